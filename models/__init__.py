@@ -1,0 +1,1 @@
+"""The statistical models. They need no broker, database or clock."""

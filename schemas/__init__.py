@@ -1,0 +1,1 @@
+"""Records, batches, settings and errors: what every other folder agrees on."""

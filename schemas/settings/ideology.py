@@ -1,0 +1,7 @@
+"""The `[ideology]` table."""
+
+from .section import Section
+
+
+class IdeologySettings(Section):
+    """How politicians and citizens are placed."""

@@ -1,0 +1,7 @@
+"""The `[input]` table."""
+
+from .section import Section
+
+
+class InputSettings(Section):
+    """How files and feeds are read."""

@@ -1,0 +1,29 @@
+"""The `[store]` table."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from .section import Section
+
+Identities = Literal["pseudonyms", "keep", "none"]
+
+
+class StoreSettings(Section):
+    """What the database keeps, and for how long."""
+
+    identities: Identities = "pseudonyms"
+    """`pseudonyms` stores citizens under keyed hashes, `keep` under their names, `none` not at
+    all."""
+    key_file: Path | None = None
+    """The pseudonym key; by default the database's path with `.key` added. `HUSTINGS_KEY` in the
+    environment takes its place."""
+    retention_days: float | None = Field(None, gt=0)
+    """Per-post and per-person rows older than this, in event time, expire. Aggregates stay."""
+    duplicate_horizon: int = Field(10_000_000, ge=1)
+    """A post id seen again within this many kept posts is a duplicate."""
+    commit_seconds: float = Field(0.25, gt=0)
+    """The longest that a live post waits for its commit."""
+    memory_mb: int = Field(768, ge=128)
+    """DuckDB's share of memory."""

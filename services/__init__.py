@@ -1,0 +1,1 @@
+"""The command line, the Python entry points, the HTTP API and the dashboard."""

@@ -1,0 +1,1 @@
+"""Sources, stages, the store, alert rules and the two runners."""

@@ -1,0 +1,17 @@
+"""Real data for tests and benchmarks. It is not part of the project, and may be absent."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+REFERENCE = Path(os.environ.get("HUSTINGS_REFERENCE", ROOT.parent / "shared"))
+
+
+def reference(name):
+    """The path of a reference file, such as `data/us2020/politicians.csv`; skips without it."""
+    path = REFERENCE / name
+    if not path.exists():
+        pytest.skip(f"{name} is absent: point HUSTINGS_REFERENCE at the reference data")
+    return path
