@@ -1,0 +1,182 @@
+"""64-bit keys for strings, and a table that numbers them.
+
+Keys stand in for words, posts and authors on the hot path. Model files and databases store them,
+so the hash functions here are part of both formats.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from ..schemas.arrays import Array, Bytes, Indices, Keys
+from .kernels import inline, kernel
+
+FNV_OFFSET = np.uint64(0xCBF29CE484222325)
+FNV_PRIME = np.uint64(0x100000001B3)
+
+
+@inline
+def scramble(key: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser: every output bit depends on every input bit."""
+    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return key ^ (key >> np.uint64(31))
+
+
+@inline
+def gram_key(first: np.uint64, second: np.uint64) -> np.uint64:
+    """The key of `first` followed by `second`. A trigram is a bigram followed by a word."""
+    return scramble(first * FNV_PRIME + second)
+
+
+@inline
+def hash_span(data: Bytes, start: int, end: int) -> np.uint64:
+    key = FNV_OFFSET
+    for position in range(start, end):
+        key = (key ^ np.uint64(data[np.uint64(position)])) * FNV_PRIME
+    return scramble(key)
+
+
+def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[Bytes, Indices]:
+    """The UTF-8 bytes and the offsets of Arrow strings, read-only. A null reads as empty."""
+    if isinstance(strings, pa.ChunkedArray):
+        strings = strings.chunk(0) if strings.num_chunks == 1 else strings.combine_chunks()
+    if strings.type != pa.string():
+        strings = strings.cast(pa.string())
+    if strings.null_count:
+        strings = strings.fill_null("")
+    if len(strings) == 0:  # an empty array need not have its one offset
+        return np.frombuffer(b"", np.uint8), np.frombuffer(bytes(4), np.int32)
+    _, offsets, data = strings.buffers()
+    text = np.frombuffer(data or b"", np.uint8)
+    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
+    # Numba compiles again for each mix of writable and read-only arguments.
+    text.flags.writeable = bounds.flags.writeable = False
+    return text, bounds
+
+
+def hash_strings(strings: pa.Array | pa.ChunkedArray) -> Keys:
+    """A key per string, the same in every process."""
+    data, offsets = string_buffers(strings)
+    keys = np.empty(len(strings), np.uint64)
+    _hash_each(data, offsets, keys)
+    return keys
+
+
+@kernel
+def _hash_each(data: Bytes, offsets: Indices, keys: Keys) -> None:
+    for row in range(len(keys)):
+        keys[row] = hash_span(data, offsets[row], offsets[row + 1])
+
+
+def grown(array: Array, length: int) -> Array:
+    """The array itself if it has that many rows; if not, a longer copy padded with zeros."""
+    if length <= len(array):
+        return array
+    longer = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+class KeyTable:
+    """Numbers well-mixed keys 0, 1, 2, ... in order of first appearance.
+
+    >>> table = KeyTable()
+    >>> table.add(np.array([70, 5, 70], np.uint64)).tolist()
+    [0, 1, 0]
+    >>> table.find(np.array([5, 6], np.uint64)).tolist()
+    [1, -1]
+    """
+
+    def __init__(self) -> None:
+        # Open addressing. A slot is (key, number + 1), and (0, 0) when free.
+        self.slots: Keys = np.zeros((1024, 2), np.uint64)
+        self._size = 0
+
+    def __len__(self) -> int:
+        return self._size
+
+    def add(self, keys: Keys) -> Indices:
+        """Each key's number; unseen keys get the next ones."""
+        keys = _plain(keys)
+        numbers = np.empty(len(keys), np.int32)
+        done = 0
+        while True:
+            done, self._size = _add(self.slots, self._size, keys, numbers, done)
+            if done == len(keys):
+                return numbers
+            larger = np.zeros((2 * len(self.slots), 2), np.uint64)
+            _move(self.slots, larger)
+            self.slots = larger
+
+    def find(self, keys: Keys) -> Indices:
+        """Each key's number, or -1."""
+        numbers = np.empty(len(keys), np.int32)
+        _find(self.slots, _plain(keys), numbers)
+        return numbers
+
+
+def _plain(keys: Keys) -> Keys:
+    view = np.ascontiguousarray(keys, np.uint64).view()
+    view.flags.writeable = False
+    return view
+
+
+def first_appearances(numbers: Indices, known: int) -> Array:
+    """Where the keys that `KeyTable.add` had not seen first appear, given its earlier size."""
+    positions = np.empty(len(numbers), np.int64)
+    return positions[: _first_appearances(numbers, known, positions)]
+
+
+@kernel
+def _first_appearances(numbers: Indices, known: int, positions: Array) -> int:
+    found = 0
+    for position in range(len(numbers)):
+        if numbers[position] == known + found:
+            positions[found] = position
+            found += 1
+    return found
+
+
+@inline
+def _slot(slots: Keys, key: np.uint64) -> np.uint64:
+    mask = np.uint64(len(slots) - 1)
+    slot = key & mask
+    while slots[slot, 0] != key and slots[slot, 1] != 0:
+        slot = (slot + np.uint64(1)) & mask
+    return slot
+
+
+@inline
+def probe(slots: Keys, key: np.uint64) -> np.int64:
+    """Inside a kernel: the key's number in `KeyTable.slots`, or -1."""
+    return np.int64(slots[_slot(slots, key), 1]) - 1
+
+
+@kernel
+def _add(slots: Keys, size: int, keys: Keys, numbers: Indices, start: int) -> tuple[int, int]:
+    full = len(slots) * 5 // 8
+    for position in range(start, len(keys)):
+        slot = _slot(slots, keys[position])
+        if slots[slot, 1] == 0:
+            if size == full:
+                return position, size
+            size += 1
+            slots[slot, 0] = keys[position]
+            slots[slot, 1] = size
+        numbers[position] = np.int64(slots[slot, 1]) - 1
+    return len(keys), size
+
+
+@kernel
+def _find(slots: Keys, keys: Keys, numbers: Indices) -> None:
+    for position in range(len(keys)):
+        numbers[position] = probe(slots, keys[position])
+
+
+@kernel
+def _move(slots: Keys, larger: Keys) -> None:
+    for old in range(len(slots)):
+        if slots[old, 1] != 0:
+            new = _slot(larger, slots[old, 0])
+            larger[new, 0] = slots[old, 0]
+            larger[new, 1] = slots[old, 1]

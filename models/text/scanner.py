@@ -1,0 +1,273 @@
+"""Finds the words in UTF-8 bytes, and steps over links, handles and entities."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ...schemas.arrays import Bools, Bytes, Indices, Ints, Keys
+from ..hashing import hash_span, string_buffers
+from ..kernels import inline, kernel
+from .characters import (
+    CLASSIFIED,
+    DIGIT,
+    IDEOGRAPH,
+    LOWER,
+    MARK,
+    OTHER,
+    SPACE,
+    STOP,
+    SYMBOL,
+    UPPER,
+    character_classes,
+)
+from .tokens import BREAK, EMOJI, HASHTAG, PART, QUOTED
+
+LONGEST_WORD = 120  # bytes; anything longer is not a word
+
+_HASH, _AMPERSAND, _APOSTROPHE, _HYPHEN, _DOT, _SLASH, _COLON, _SEMICOLON = b"#&'-./:;"
+_AT, _UNDERSCORE, _BLANK, _Q, _T, _W = b"@_ QTw"
+_CURLY_APOSTROPHE = ord("’")
+_FIRST_FLAG_LETTER, _LAST_FLAG_LETTER = 0x1F1E6, 0x1F1FF
+
+
+class Spans(NamedTuple):
+    """Where the raw words of each post lie in `data`."""
+
+    data: Bytes
+    offsets: Ints
+    starts: Indices
+    lengths: Bytes
+    flags: Bytes
+
+    def keys(self) -> Keys:
+        keys = np.empty(len(self.starts), np.uint64)
+        _hash_spans(self.data, self.starts, self.lengths, keys)
+        return keys
+
+    def lines(self, chosen: Ints) -> str:
+        """The chosen words, one on each line."""
+        lengths = self.lengths[chosen]
+        text = np.empty(int(lengths.sum()) + len(chosen), np.uint8)
+        _copy_lines(self.data, self.starts[chosen], lengths, text)
+        return text[:-1].tobytes().decode()
+
+
+def scan(texts: pa.Array, split_hashtags: bool) -> Spans:
+    data, bounds = string_buffers(texts)
+    most = int(bounds[-1] - bounds[0])  # no token is shorter than a byte
+    offsets = np.zeros(len(texts) + 1, np.int64)
+    starts = np.empty(most, np.int32)
+    lengths, flags = np.empty(most, np.uint8), np.empty(most, np.uint8)
+    _scan(data, bounds, character_classes(), split_hashtags, offsets, starts, lengths, flags)
+    found = offsets[-1]
+    return Spans(data, offsets, starts[:found], lengths[:found], flags[:found])
+
+
+@inline
+def _byte(data: Bytes, at: int) -> int:
+    return int(np.int64(data[np.uint64(at)]))  # unsigned, to skip the check for a negative index
+
+
+@kernel
+def _character(data: Bytes, classes: Bytes, at: int) -> tuple[int, int, int]:
+    """The code point that starts here, its class, and where the next one starts."""
+    code, after = _byte(data, at), at + 1
+    if code >= 0x80:
+        more = 1 if code < 0xE0 else 2 if code < 0xF0 else 3
+        code &= 0x3F >> more
+        for _ in range(more):
+            code = code << 6 | _byte(data, after) & 0x3F
+            after += 1
+    if code < CLASSIFIED:
+        return code, _byte(classes, code), after
+    return code, IDEOGRAPH if code < 0x40000 else OTHER, after
+
+
+@kernel
+def _word_end(data: Bytes, classes: Bytes, at: int, end: int, hashtag: bool) -> int:
+    while at < end:
+        code = _byte(data, at)
+        if code < 0x80 and _byte(classes, code) >= MARK:
+            at += 1
+            continue
+        if code == _BLANK:
+            break
+        code, kind, after = _character(data, classes, at)
+        if hashtag:
+            joins = code == _UNDERSCORE or kind == IDEOGRAPH
+        else:
+            joins = (
+                (code == _APOSTROPHE or code == _CURLY_APOSTROPHE)  # noqa: SIM109
+                and after < end
+                and _character(data, classes, after)[1] >= LOWER
+            )
+        if kind < MARK and not joins:
+            break
+        at = after
+    return at
+
+
+@kernel
+def _address_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
+    """The end of a handle or host name, which may hold dots (`@ada.example.org`)."""
+    while at < end:
+        code, kind, after = _character(data, classes, at)
+        inner = code == _DOT or code == _HYPHEN or code == _AT
+        if inner and after < end and _character(data, classes, after)[1] >= DIGIT:
+            kind = LOWER
+        if kind < MARK and code != _UNDERSCORE:
+            break
+        at = after
+    return at
+
+
+@kernel
+def _link_end(data: Bytes, classes: Bytes, start: int, at: int, end: int) -> int:
+    """The end of the link that the word from `start` to `at` begins; `at` if it begins none."""
+    if _byte(data, at) == _COLON:
+        is_link = at + 2 < end and _byte(data, at + 1) == _SLASH and _byte(data, at + 2) == _SLASH
+    else:
+        after = _address_end(data, classes, at, end)
+        if _byte(data, at) == _AT:
+            return after
+        www = (
+            at - start == 3 and data[start] | 32 == data[start + 1] | 32 == data[at - 1] | 32 == _W
+        )
+        has_path = after < end and data[after] == _SLASH and data[after - 1] >= 97
+        is_link = after > at + 2 and (www or has_path)
+    while is_link and at < end and _BLANK < _byte(data, at) < 0x80:
+        at += 1
+    return at
+
+
+@kernel
+def _part_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
+    """The end of one word inside a hashtag: `Stop|TTIP|Now|2027`."""
+    _, last, at = _character(data, classes, at)
+    while at < end:
+        _, kind, after = _character(data, classes, at)
+        if kind != MARK:
+            if kind < MARK or last < MARK or (kind == DIGIT) != (last == DIGIT):
+                break
+            if kind == UPPER and (
+                last == LOWER or (after < end and _character(data, classes, after)[1] == LOWER)
+            ):
+                break
+            last = kind
+        at = after
+    return at
+
+
+@kernel
+def _scan(
+    data: Bytes,
+    bounds: Indices,
+    classes: Bytes,
+    split_hashtags: bool,
+    offsets: Ints,
+    starts: Indices,
+    lengths: Bytes,
+    flags: Bytes,
+) -> None:
+    found = 0
+    for post in range(len(bounds) - 1):
+        at, end = int(np.int64(bounds[post])), int(np.int64(bounds[post + 1]))
+        pending, quoted = BREAK, 0
+        while at < end:
+            if _byte(data, at) == _BLANK:
+                at += 1
+                continue
+            start, flag = at, 0
+            code, kind, at = _character(data, classes, at)
+            if kind >= DIGIT:
+                at = _word_end(data, classes, at, end, False)
+                following = _byte(data, at) if at + 1 < end else 0
+                if following == _COLON or following == _DOT or following == _AT:  # noqa: SIM109
+                    word_end, at = at, _link_end(data, classes, start, at, end)
+                    if at > word_end:
+                        pending = BREAK
+                        continue
+                elif (code == _Q and at - start == 2 and data[start + 1] == _T) and (
+                    following == _BLANK and data[at + 1] == _AT
+                ):
+                    quoted = QUOTED
+                    continue
+            elif code == _HASH:
+                start, flag = at, HASHTAG
+                at = _word_end(data, classes, at, end, True)
+            elif kind == SYMBOL:
+                flag = EMOJI
+                is_flag = _FIRST_FLAG_LETTER <= code <= _LAST_FLAG_LETTER and at < end
+                if is_flag and (
+                    _FIRST_FLAG_LETTER <= _character(data, classes, at)[0] <= _LAST_FLAG_LETTER
+                ):
+                    at += 4
+            elif kind != IDEOGRAPH:
+                if code == _AT:
+                    at = _address_end(data, classes, at, end)
+                elif code == _AMPERSAND:
+                    at += _common_entity(data, at, end)
+                if code == _AT or kind == STOP:
+                    pending = BREAK
+                continue
+            if not 0 < at - start <= LONGEST_WORD:
+                continue
+            starts[found], lengths[found], flags[found] = start, at - start, flag | pending | quoted
+            found += 1
+            pending = 0
+            if flag == HASHTAG and split_hashtags:
+                part, flag = start, PART | BREAK
+                while part < at:
+                    part_end = _part_end(data, classes, part, at)
+                    if part_end - part < at - start and data[part] != _UNDERSCORE:
+                        starts[found], lengths[found] = part, part_end - part
+                        flags[found] = flag | quoted
+                        found += 1
+                        flag = PART
+                    part = part_end
+        offsets[post + 1] = found
+
+
+@kernel
+def _common_entity(data: Bytes, at: int, end: int) -> int:
+    """The length of `amp;`, `lt;` or `gt;` here, or 0. What they stand for is never a word."""
+    if at + 4 <= end and data[at + 3] == _SEMICOLON:
+        return 4 if data[at] == 97 and data[at + 1] == 109 and data[at + 2] == 112 else 0
+    if at + 3 <= end and data[at + 2] == _SEMICOLON and data[at + 1] == 116:
+        return 3 if data[at] == 108 or data[at] == 103 else 0
+    return 0
+
+
+def rare_entities(texts: pa.Array) -> Ints:
+    """The texts that may hold an HTML entity that `scan` does not step over."""
+    data, bounds = string_buffers(texts)
+    ampersands = np.flatnonzero(data[bounds[0] : bounds[-1]] == _AMPERSAND) + bounds[0]
+    rows = np.searchsorted(bounds, ampersands, side="right") - 1
+    rare = np.empty(len(rows), np.bool_)
+    _is_rare(data, ampersands + 1, bounds[rows + 1], character_classes(), rare)
+    return np.unique(rows[rare])
+
+
+@kernel
+def _is_rare(data: Bytes, starts: Ints, ends: Indices, classes: Bytes, rare: Bools) -> None:
+    for index in range(len(starts)):
+        at, end = starts[index], int(np.int64(ends[index]))
+        rare[index] = at < end and classes[data[at]] != SPACE and _common_entity(data, at, end) == 0
+
+
+@kernel
+def _hash_spans(data: Bytes, starts: Indices, lengths: Bytes, keys: Keys) -> None:
+    for span in range(len(keys)):
+        keys[span] = hash_span(data, starts[span], starts[span] + lengths[span])
+
+
+@kernel
+def _copy_lines(data: Bytes, starts: Indices, lengths: Bytes, text: Bytes) -> None:
+    written = 0
+    for span in range(len(starts)):
+        for at in range(starts[span], starts[span] + lengths[span]):
+            text[written] = data[at]
+            written += 1
+        text[written] = 10
+        written += 1
