@@ -1,0 +1,16 @@
+"""Topics: seeded from labelled answers, and discovered by a Dirichlet process."""
+
+from .fitting import fit_topics
+from .seeded import SeededTopics
+from .starter import starter_seeds
+from .tracker import UNASSIGNED, Assignments, Topic, TopicTracker
+
+__all__ = [
+    "UNASSIGNED",
+    "Assignments",
+    "SeededTopics",
+    "Topic",
+    "TopicTracker",
+    "fit_topics",
+    "starter_seeds",
+]
