@@ -1,0 +1,118 @@
+"""The one estimation problem behind every score: a position from two sums.
+
+Counts `z_w ~ Poisson(exp(s + p_w + θ_w x))` say no more about `x` than `N = Σ z_w` and
+`T = Σ z_w θ_w`. With the best `s` put in and a normal prior, the objective is
+
+    T x − N K(x) − prior · x² / 2,    K(x) = log Σ exp(p_w + θ_w x)
+
+It is concave, and `K′` is tabulated once, so a maximum costs one search of that table.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...schemas.arrays import Floats
+from ..kernels import kernel
+
+UNIT = 1 << 24  # stored sums are whole multiples of 1 / UNIT, so their order cannot matter
+CELLS = 4096  # a power of two, for the search
+CHUNK = 4096  # terms summed at once, which bounds memory
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`K`, `K′` and `K″` at each point of `grid`, whose ends bound every position.
+
+    >>> scale = Scale.tabulate(np.zeros(2), np.array([-1.0, 1.0]), reach=5)
+    >>> position, information = scale.maximise(np.array([10.0]), np.array([5.0]), prior=0.0)
+    >>> float(position[0].round(4))  # tanh(x) = 5 / 10
+    0.5493
+    """
+
+    grid: Floats
+    log_total: Floats
+    mean: Floats
+    variance: Floats
+
+    @classmethod
+    def tabulate(
+        cls, popularity: Floats, weights: Floats, reach: float, knots: int = 513
+    ) -> "Scale":
+        """Sum exactly at a few knots and interpolate between them."""
+        from scipy.interpolate import CubicHermiteSpline
+
+        at, grid = _spread(reach, knots), _spread(reach, CELLS + 1)
+        log_total, mean, variance = _moments(popularity, weights, at)
+        mean_curve = CubicHermiteSpline(at, mean, variance)
+        return cls(
+            grid,
+            CubicHermiteSpline(at, log_total, mean)(grid),
+            np.maximum.accumulate(mean_curve(grid)),
+            np.maximum(mean_curve(grid, 1), 0.0),
+        )
+
+    def maximise(self, mass: Floats, weight: Floats, prior: float) -> tuple[Floats, Floats]:
+        """The best position for each `(N, T)`, and the information `N K″` there."""
+        position, information = np.empty(len(mass)), np.empty(len(mass))
+        _search(
+            self.grid, self.mean, self.variance, mass, weight, float(prior), position, information
+        )
+        return position, information
+
+    def intercept(self, mass: Floats, position: Floats) -> Floats:
+        """The best `s` at each position."""
+        intercept: Floats = np.log(mass) - np.interp(position, self.grid, self.log_total)
+        return intercept
+
+
+def _spread(reach: float, points: int) -> Floats:
+    """From `-reach` to `reach`, closest together near zero, where nearly all positions are."""
+    end = np.arcsinh(2 * reach)
+    return np.sinh(np.linspace(-end, end, points)) / 2
+
+
+def _moments(popularity: Floats, weights: Floats, at: Floats) -> tuple[Floats, Floats, Floats]:
+    peak = np.full(len(at), -np.inf)
+    sums = np.zeros((len(at), 3))
+    for start in range(0, len(weights), CHUNK):
+        chunk = weights[start : start + CHUNK]
+        logs = np.multiply.outer(at, chunk)
+        logs += popularity[start : start + CHUNK]
+        higher = np.maximum(peak, logs.max(axis=1))
+        logs -= higher[:, None]
+        sums *= np.exp(peak - higher)[:, None]
+        sums += np.exp(logs, out=logs) @ np.vander(chunk, 3, increasing=True)
+        peak = higher
+    total, first, second = sums.T
+    mean = first / total
+    return peak + np.log(total), mean, np.maximum(second / total - mean**2, 0.0)
+
+
+@kernel
+def _search(
+    grid: Floats,
+    mean: Floats,
+    variance: Floats,
+    mass: Floats,
+    weight: Floats,
+    prior: float,
+    position: Floats,
+    information: Floats,
+) -> None:
+    """Find where the increasing `N K′(x) + prior · x` crosses `T`."""
+    # Halving all the ranges in step lets the processor overlap their table reads.
+    cells = np.zeros(len(mass), np.uint32)
+    step = np.uint32(CELLS // 2)
+    while step:
+        for i in range(len(mass)):
+            upper = np.uint32(cells[i] + step)
+            cells[i] += step * np.uint32(mass[i] * mean[upper] + prior * grid[upper] < weight[i])
+        step = np.uint32(step // 2)
+    for i in range(len(mass)):
+        cell = cells[i]
+        low = mass[i] * mean[cell] + prior * grid[cell]
+        high = mass[i] * mean[cell + 1] + prior * grid[cell + 1]
+        share = min(max((weight[i] - low) / max(high - low, 1e-300), 0.0), 1.0)
+        position[i] = grid[cell] + share * (grid[cell + 1] - grid[cell])
+        information[i] = mass[i] * (variance[cell] + share * (variance[cell + 1] - variance[cell]))

@@ -1,0 +1,83 @@
+"""Everything that `fit` learns, frozen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ..schemas.arrays import Floats
+from ..schemas.settings.text import TextSettings
+from . import archive
+from .ideology.lexicon import Lexicon
+from .ideology.network import Network
+from .ideology.roster import Roster
+from .topics import SeededTopics
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    text: TextSettings
+    roster: Roster
+    lexicon: Lexicon | None = None
+    network: Network | None = None
+    topics: SeededTopics | None = None
+    network_share: float = 0.86  # λ
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return archive.fingerprint(self._contents())
+
+    def blend(
+        self, ideology: Floats, se: Floats, network: Floats, network_se: Floats
+    ) -> tuple[Floats, Floats]:
+        share = np.where(np.isnan(ideology), 1.0, self.network_share * ~np.isnan(network))
+        neither = np.where(np.isnan(ideology) & np.isnan(network), np.nan, 0.0)
+        ideology, se, network, network_se = np.nan_to_num([ideology, se, network, network_se])
+        return (
+            share * network + (1 - share) * ideology + neither,
+            np.hypot(share * network_se, (1 - share) * se) + neither,
+        )
+
+    def politicians_table(self) -> pa.Table:
+        table = self.roster.table()
+        return table if self.network else table.drop_columns("network")
+
+    def terms_table(self) -> pa.Table:
+        lexicon = self.lexicon
+        schema = pa.schema({"term": pa.string(), "weight": "float64", "popularity": "float64"})
+        if lexicon is None:
+            return schema.empty_table()
+        columns = [lexicon.terms, lexicon.weights, lexicon.popularity]
+        return pa.table(columns, schema=schema).sort_by("weight")
+
+    def save(self, path: Path | str) -> None:
+        archive.write(self._contents(), Path(path))
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Model":
+        contents = archive.read(Path(path))
+        lexicon, network, topics = (
+            archive.section(contents, name) for name in ("lexicon", "network", "topics")
+        )
+        try:
+            return cls(
+                TextSettings.model_validate(contents["text"]),
+                archive.rebuild(Roster, archive.section(contents, "roster")),
+                archive.rebuild(Lexicon, lexicon) if lexicon else None,
+                archive.rebuild(Network, network) if network else None,
+                SeededTopics.from_arrays(topics) if topics else None,
+                contents["network_share"],
+            )
+        except (KeyError, ValueError):
+            raise archive.damaged(Path(path)) from None
+
+    def _contents(self) -> archive.Contents:
+        contents = {"text": self.text.model_dump(mode="json"), "network_share": self.network_share}
+        for name in ("roster", "lexicon", "network"):
+            if (part := getattr(self, name)) is not None:
+                contents |= archive.flatten(part, name)
+        if self.topics is not None:
+            contents |= {f"topics.{name}": a for name, a in self.topics.to_arrays().items()}
+        return contents
