@@ -44,6 +44,7 @@ NOTICES = pa.schema(
         ("author", pa.string()),
         ("target", pa.string()),
         ("platform", pa.string()),
+        ("after_posts", pa.int32()),  # how many of the batch's posts came before it; null for all
     ]
 )
 

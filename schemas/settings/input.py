@@ -1,7 +1,82 @@
 """The `[input]` table."""
 
+import zoneinfo
+from typing import Literal
+
+from pydantic import Field, field_validator
+
 from .section import Section
+
+FormatName = Literal[
+    "auto",
+    "plain",
+    "table",
+    "x-v1",
+    "x-v2",
+    "x-deleted-posts",
+    "x-deleted-accounts",
+    "zeeschuimer",
+    "jetstream",
+    "mastodon",
+    "twarc-csv",
+    "rtweet",
+    "academictwitter",
+    "tcat",
+    "4cat",
+    "crowdtangle",
+    "meta",
+]
 
 
 class InputSettings(Section):
     """How files and feeds are read."""
+
+    format: FormatName = "auto"
+    """The kind of record. `auto` recognises each by its fields."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """Your names for Hustings' columns, such as `{ text = "body", author = "user.name" }`."""
+    encoding: str = "utf-8"
+    """The encoding of text files, such as `cp1252` or `utf-16`."""
+    dates: Literal["dmy", "mdy"] | None = None
+    """Whether `03/11/2020` has the day or the month first. Needed only if no date in the file
+    shows it."""
+    timezone: str | None = None
+    """The zone of times that name none, such as `Europe/Paris`; UTC by default."""
+    keywords: tuple[str, ...] = ()
+    """Keep only posts with one of these words or phrases, in any case. `elect*` matches any
+    ending."""
+    languages: tuple[str, ...] = ()
+    """Skip posts that are marked as being in another language than these."""
+    watch: bool = False
+    """Keep reading files as they grow, and new files as they appear."""
+    silence_seconds: float | None = Field(None, gt=0)
+    """Reconnect to a live feed after this long without a byte; by default 21 for X and 30 for
+    Jetstream."""
+    max_record_bytes: int = Field(16_000_000, ge=1_000, le=1_000_000_000)
+    """A longer line, row or JSON object is rejected without being held in memory."""
+    max_text_characters: int = Field(100_000, ge=1)
+    """A post with a longer text is rejected. Unless you set it, `fit` takes any length."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError("not an encoding; try utf-8, cp1252 or utf-16") from None
+        return name
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return name if name is None else zoneinfo.ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError("not a time zone; use a name like Europe/Paris") from None
+
+    @field_validator("keywords", "languages")
+    @classmethod
+    def _not_blank(cls, words: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(word.strip(" *") for word in words):
+            raise ValueError("an entry is empty")
+        return words

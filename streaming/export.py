@@ -1,0 +1,165 @@
+"""Tables as CSV, JSON Lines or Parquet files."""
+
+import csv
+import functools
+import io
+import os
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ..schemas.errors import SettingsError
+
+# A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
+FORMULA = r"^(\s*[-=+@]|[\t\r])"
+NUMBER = r"^[-+]?\d+(\.\d+)?$"
+BATCH_ROWS = 65_536
+
+
+def write_table(table: pa.Table | pa.RecordBatchReader, path: Path | str) -> int:
+    """Write the kind of file that the ending names, whole or not at all. Returns the row count."""
+    path = Path(path)
+    write = WRITERS.get(path.suffix.lower())
+    if write is None:
+        raise SettingsError(
+            f"Cannot tell what to write to {path}. End it in .csv, .jsonl or .parquet."
+        )
+    rows = 0
+
+    def counted() -> Iterator[pa.RecordBatch]:
+        nonlocal rows
+        for batch in table.to_batches(BATCH_ROWS) if isinstance(table, pa.Table) else table:
+            rows += len(batch)
+            yield batch
+
+    target = path.resolve()
+    partial = target.with_name(f".{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():  # a file that was private stays so
+                partial.chmod(target.stat().st_mode)
+            write(table.schema, counted(), file)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot write {path}: {error.strerror or error}. Check --out."
+        ) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+    return rows
+
+
+def csv_bytes(table: pa.Table) -> bytes:
+    """A table as CSV in which no cell is a formula.
+
+    >>> csv_bytes(pa.table({"text": ["=1+1"], "score": [-0.5]}))
+    b'text,score\\n"\\'=1+1",-0.5\\n'
+    """
+    buffer = io.BytesIO()
+    _write_csv(table.schema, table.to_batches(BATCH_ROWS), buffer)
+    return buffer.getvalue()
+
+
+def json_lines(table: pa.Table | pa.RecordBatch, nulls: bool = True) -> bytes:
+    """One object a line. Without `nulls`, empty fields are left out."""
+    columns = {
+        name: column
+        for name, column in zip(table.schema.names, table.columns, strict=True)
+        if nulls or column.null_count < len(column)
+    }
+    if not columns:
+        return b""
+    values = [_plain(column).to_pylist() for column in columns.values()]
+    row = _row_type(tuple(columns), nulls)
+    return msgspec.json.Encoder(enc_hook=str).encode_lines(list(map(row, *values)))
+
+
+@functools.lru_cache(64)
+def _row_type(names: tuple[str, ...], nulls: bool) -> type[msgspec.Struct]:
+    keys = {f"column{index}": name for index, name in enumerate(names)}
+    fields = [(key, Any, None) for key in keys]
+    return msgspec.defstruct("Row", fields, rename=keys, omit_defaults=not nulls, gc=False)
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """Times as ISO 8601 text, and nothing in place of NaN."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _plain(column.cast(kind.value_type))
+    if pa.types.is_floating(kind):
+        return pc.if_else(pc.is_finite(column), column, None)
+    if not pa.types.is_timestamp(kind):
+        return column
+    text = column.cast(pa.timestamp(kind.unit)).cast(pa.string())
+    text = pc.binary_replace_slice(text, 10, 11, "T")
+    if kind.unit != "s":  # a fraction of zero is left out
+        whole = pc.ends_with(text, "." + "000" * ("s", "ms", "us", "ns").index(kind.unit))
+        text = pc.if_else(whole, pc.binary_replace_slice(text, 19, 99, ""), text)
+    return pc.binary_replace_slice(text, 99, 99, "Z") if kind.tz else text
+
+
+def _cells(column: pa.Array) -> pa.Array:
+    kind = column.type
+    if pa.types.is_timestamp(kind):
+        return _plain(column)
+    column = _plain(column)
+    if pa.types.is_nested(kind) or pa.types.is_interval(kind) or "binary" in str(kind):
+        column = pa.array([_cell(value) for value in column.to_pylist()], pa.string())
+    elif "string" not in str(column.type):
+        return column
+    column = column.cast(pa.string())
+    risky = pc.match_substring_regex(column, FORMULA)
+    if not pc.any(risky).as_py():
+        return column
+    risky = pc.and_not(risky, pc.match_substring_regex(column, NUMBER))
+    return pc.if_else(risky, pc.binary_replace_slice(column, 0, 0, "'"), column)
+
+
+def _cell(value: Any) -> str | None:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return ", ".join(value)
+    return None if value is None else msgspec.json.encode(value, enc_hook=str).decode()
+
+
+def _write_csv(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(_cells(pa.array(schema.names)).to_pylist())
+    file.write(header.getvalue().encode())
+    options = pyarrow.csv.WriteOptions(include_header=False)
+    for batch in batches:
+        cells = pa.table([_cells(column) for column in batch.columns], schema.names)
+        pyarrow.csv.write_csv(cells, file, options)
+
+
+def _write_json(_schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
+    file.writelines(map(json_lines, batches))
+
+
+def _write_parquet(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
+    from pyarrow import parquet
+
+    with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+        for batch in batches:
+            columns = [
+                _plain(column) if pa.types.is_floating(column.type) else column
+                for column in batch.columns
+            ]
+            writer.write_batch(pa.record_batch(columns, schema=schema))
+
+
+WRITERS: dict[str, Callable[[pa.Schema, Iterable[pa.RecordBatch], IO[bytes]], None]] = {
+    ".csv": _write_csv,
+    ".jsonl": _write_json,
+    ".ndjson": _write_json,
+    ".parquet": _write_parquet,
+}

@@ -1,0 +1,78 @@
+"""Columns of text as people and programs leave them: padded, guarded, or typed as numbers."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+PADDING = " \t\r\n\u00a0\u200b\ufeff"
+PADDING_BYTES = b" \t\r\n\xa0\x8b\xbf"  # the last byte of each in UTF-8
+# What keeps a spreadsheet from reading a cell as a number or a formula: '123 and ="123".
+GUARDED = r"""^(?:'([-+=@\d].*)|="(.*)")$"""
+NO_TEXT = pa.nulls(1, pa.string())[0]
+
+
+def column_key(name: str) -> str:
+    """A header without its case, spacing and punctuation.
+
+    >>> column_key(" Created At ") == column_key("createdAt") == column_key("created_at")
+    True
+    """
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def holds_any(strings: pa.Array, wanted: bytes) -> bool:
+    """Whether any of these bytes may occur: a far cheaper test than a pass over each string."""
+    characters = bytes(strings.buffers()[2] or b"")
+    return any(byte in characters for byte in wanted)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Any column as strings. Whole numbers that a data frame made floats lose their `.0`."""
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+        if (pc.max(pc.abs(column)).as_py() or 0) < 2**53:
+            with suppress(pa.ArrowInvalid):
+                column = column.cast(pa.int64())
+    return column.cast(pa.string())
+
+
+def json_text(value: Any) -> str | None:
+    """A JSON value as the cell that a table would hold."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return str(value) if type(value) in (int, float) else None
+
+
+def tidied(column: pa.Array) -> pa.Array:
+    """Names and ids without padding or guards. An empty one is null."""
+    cells = as_text(column)
+    if holds_any(cells, PADDING_BYTES):
+        cells = pc.utf8_trim(cells, PADDING)
+    if holds_any(cells, b"'="):
+        cells = pc.replace_substring_regex(cells, GUARDED, r"\1\2")
+    lengths = pc.binary_length(cells)
+    if pc.min(lengths).as_py() == 0:
+        cells = pc.if_else(lengths.cast(pa.bool_()), cells, NO_TEXT)
+    return cells
+
+
+def optional(column: pa.Array) -> pa.Array:
+    """As `tidied`, and null where R, pandas or SQL wrote their word for a missing value."""
+    cells = tidied(column)
+    if not holds_any(cells, b"Nn"):
+        return cells
+    missing = pc.match_substring_regex(cells, r"^(NA|N/A|#N/A|<NA>|NaN|nan|NULL|null|None|\\N)$")
+    return pc.if_else(missing, NO_TEXT, cells)
+
+
+def name_lists(column: pa.Array) -> pa.Array:
+    """Lists of accounts, from lists or from text such as `["@a", "@b"]` and `a; b`."""
+    if pa.types.is_nested(column.type):
+        return column.cast(pa.list_(pa.string()))
+    spaced = pc.replace_substring_regex(optional(column), r"""[\s,;|\[\]"']+@?|^@""", " ")
+    return pc.ascii_split_whitespace(tidied(spaced))

@@ -1,0 +1,45 @@
+"""How far a file has been read, with proof that it is still the same file."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import msgspec
+from isal.isal_zlib import crc32
+
+from ...schemas.settings.input import InputSettings
+
+
+class Cursor(msgspec.Struct, omit_defaults=True):
+    offset: int = 0  # bytes after decompression; rows of a Parquet file
+    checksum: int = 0  # of the reading options, then of every byte before the offset
+    count: int = 0  # lines or records before the offset
+    # The size and checksum of an unfinished last record, which is read again only if it grows.
+    tail: tuple[int, int] | None = None
+    inode: int = 0
+    undelivered: int | None = 0
+
+    def advance(self, data: bytes | memoryview) -> None:
+        self.offset += len(data)
+        self.checksum = crc32(data, self.checksum)
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def first_cursor(settings: InputSettings, inode: int = 0) -> Cursor:
+    """Other options read a file differently, so under them it counts as another file."""
+    options = settings.model_dump(exclude_defaults=True, exclude={"watch", "silence_seconds"})
+    return Cursor(checksum=crc32(msgspec.json.encode(options, order="sorted")), inode=inode)
+
+
+def stored_cursors(positions: Mapping[str, str], key: str, inode: int) -> list[Cursor]:
+    """The cursors that may be this file's, under its name or an earlier one; furthest first."""
+    cursors = []
+    mark = f'"inode":{inode}'
+    for name, stored in positions.items():
+        if name == key or (inode and mark in stored):
+            with suppress(msgspec.DecodeError):
+                cursor = msgspec.json.decode(stored, type=Cursor)
+                if name == key or cursor.inode == inode:
+                    cursors.append(cursor)
+    return sorted(cursors, key=lambda cursor: (cursor.offset, cursor.tail or ()), reverse=True)

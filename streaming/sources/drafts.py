@@ -1,0 +1,173 @@
+"""What a parser found in some records, and the checks that every post passes, whatever its form."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...schemas.arrays import Ints
+from ...schemas.batches import NOTICES, POSTS, PostBatch, Receipt, Reject
+from ...schemas.settings.input import InputSettings
+from .cells import holds_any
+from .times import parse_times
+
+REQUIRED = ("id", "author", "created_at", "text")
+ROUNDED = r"^\d[.,]\d+[eE]\+?[12]\d$|^\d[eE]\+[12]\d$"
+ROUNDED_REMEDY = (
+    "was rounded by a spreadsheet (like 1.23E+18) and cannot be repaired; export it again as "
+    "text, or name another column with --columns"
+)
+NOT_TEXT = "not UTF-8 text; name the file's encoding, as in --encoding cp1252"
+TOO_LARGE = "the record is larger than input.max_record_bytes"
+NOTICE_NEEDS = {
+    "delete": ("id",),
+    "delete_account": ("author",),
+    "follow": ("author", "target"),
+    "unfollow": ("author", "target"),
+}
+DAY_SECONDS = 86_400
+YEAR_1900_US = -2_208_988_800_000_000
+REJECT_CONTENT_BYTES = 2_000
+NO_POSTS = pa.Table.from_batches([], POSTS)
+NO_NOTICES = pa.Table.from_batches([], NOTICES)
+
+
+@dataclass
+class Draft:
+    """Unchecked posts and notices. Each table has a `record` column, which says where a row came
+    from, and may lack any other. `created_at` is still as the source wrote it."""
+
+    place: Callable[[int], str]
+    content: Callable[[int], bytes | None] = lambda _record: None
+    posts: list[pa.Table] = field(default_factory=list)
+    notices: list[pa.Table] = field(default_factory=list)
+    faults: list[tuple[int, str]] = field(default_factory=list)
+    receipt: Receipt = field(default_factory=Receipt)
+
+    def finish(self, settings: InputSettings) -> PostBatch:
+        posts = [self._checked_posts(table, settings) for table in self.posts if len(table)]
+        notices = [self._checked_notices(table) for table in self.notices if len(table)]
+        for record, reason in sorted(self.faults):
+            content = self.content(record)
+            excerpt = content and content[:REJECT_CONTENT_BYTES].decode(errors="replace")
+            self.receipt.rejects.append(Reject(reason, self.place(record), excerpt or None))
+        batch = PostBatch(NO_POSTS, NO_NOTICES, self.receipt)
+        before: Ints = np.zeros(0, np.int64)
+        if posts:
+            batch.posts, before = _in_order(posts)
+        if notices:
+            table, records = _in_order(notices)
+            after = pa.array(np.searchsorted(before, records), pa.int32())
+            batch.notices = table.set_column(len(NOTICES) - 1, "after_posts", after)
+        return batch
+
+    def _checked_posts(self, table: pa.Table, settings: InputSettings) -> pa.Table:
+        columns = _completed(table, POSTS)
+        written = columns["created_at"]
+        columns["created_at"], faults = parse_times(written, settings)
+        for reason, rows in _post_faults(columns, settings):
+            for row in pc.indices_nonzero(rows).to_pylist():
+                faults.setdefault(row, reason)
+        posts = self._without(pa.table(columns), faults)
+        if settings.languages:
+            wanted = pa.array([_language(code) for code in settings.languages] + [None, "und"])
+            code = pc.replace_substring_regex(pc.ascii_lower(posts["lang"]), "[-_].*", "")
+            posts = self._only(posts, pc.is_in(code, wanted), "another language")
+        if settings.keywords:
+            pattern = _keyword_pattern(settings.keywords)
+            found = pc.match_substring_regex(posts["text"], pattern, ignore_case=True)
+            posts = self._only(posts, found, "no keyword")
+        return posts
+
+    def _checked_notices(self, table: pa.Table) -> pa.Table:
+        columns = _completed(table, NOTICES)
+        kinds = columns["kind"]
+        unknown = pc.invert(pc.is_in(kinds, pa.array(list(NOTICE_NEEDS))))
+        checks = [(f"notice is not one of {', '.join(NOTICE_NEEDS)}", unknown)]
+        for name in ("id", "author", "target"):
+            needing = pa.array([kind for kind, needs in NOTICE_NEEDS.items() if name in needs])
+            absent = pc.and_(pc.is_in(kinds, needing), columns[name].is_null())
+            checks += [(f"the notice has no {name}", absent), *_rounded(name, columns[name])]
+        faults = {
+            row: reason for reason, rows in checks for row in pc.indices_nonzero(rows).to_pylist()
+        }
+        return self._without(pa.table(columns), faults)
+
+    def _without(self, table: pa.Table, faults: dict[int, str]) -> pa.Table:
+        if not faults:
+            return table
+        records = table["record"].to_numpy()
+        self.faults += [(int(records[row]), reason) for row, reason in faults.items()]
+        sound = np.ones(len(table), bool)
+        sound[list(faults)] = False
+        return table.filter(sound)
+
+    def _only(self, posts: pa.Table, wanted: pa.Array, reason: str) -> pa.Table:
+        kept = posts.filter(wanted)
+        if len(kept) < len(posts):
+            self.receipt.passed["skipped", reason] += len(posts) - len(kept)
+        return kept
+
+
+def _completed(table: pa.Table, schema: pa.Schema) -> dict[str, pa.Array]:
+    given = {
+        name: column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+    return {
+        column.name: given[column.name]
+        if column.name in given
+        else pa.nulls(len(table), column.type)
+        for column in schema
+    } | {"record": given["record"]}
+
+
+def _post_faults(
+    columns: dict[str, pa.Array], settings: InputSettings
+) -> Iterator[tuple[str, pa.Array]]:
+    """Each reason to reject, with its rows. A cheap test of the whole column comes first."""
+    for name in REQUIRED:
+        if columns[name].null_count:
+            yield f"no {name}", columns[name].is_null()
+    for name in ("id", "author"):
+        yield from _rounded(name, columns[name])
+    times = columns["created_at"].view(pa.int64())
+    earliest, latest = (bound.as_py() or 0 for bound in pc.min_max(times).values())
+    horizon = int((time.time() + DAY_SECONDS) * 1e6)
+    if latest > horizon:
+        yield "created_at is in the future", pc.greater(times, horizon)
+    if earliest < YEAR_1900_US:
+        yield "created_at is before 1900", pc.less(times, YEAR_1900_US)
+    limit = settings.max_text_characters
+    if (pc.max(pc.binary_length(columns["text"])).as_py() or 0) > limit:
+        too_long = pc.greater(pc.utf8_length(columns["text"]), limit)
+        yield "the text is longer than input.max_text_characters", too_long
+
+
+def _rounded(name: str, ids: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    if holds_any(ids, b"+.,"):
+        yield f"the {name} {ROUNDED_REMEDY}", pc.match_substring_regex(ids, ROUNDED)
+
+
+def _in_order(tables: list[pa.Table]) -> tuple[pa.Table, Ints]:
+    table = tables[0] if len(tables) == 1 else pa.concat_tables(tables).sort_by("record")
+    records = table["record"].combine_chunks()
+    return table.drop_columns("record"), np.from_dlpack(records)
+
+
+def _language(code: str) -> str:
+    return re.split("[-_]", code.strip().lower())[0]
+
+
+def _keyword_pattern(keywords: tuple[str, ...]) -> str:
+    """Whole words, except in scripts that are written without spaces."""
+    edge = r"[^\pL\pN]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+    phrases = []
+    for keyword in keywords:
+        words = (re.escape(word) for word in keyword.strip().rstrip("*").split())
+        phrases.append(r"\s+".join(words) + ("" if keyword.endswith("*") else f"(?:$|{edge})"))
+    return f"(?:^|{edge})(?:{'|'.join(phrases)})"

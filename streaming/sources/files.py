@@ -1,0 +1,226 @@
+"""Text files and pipes, read in large pieces from a checked position."""
+
+import functools
+import os
+import tempfile
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing
+from copy import copy
+from pathlib import Path
+from typing import IO
+
+from isal.isal_zlib import crc32
+
+from ...schemas.errors import InputError
+from ...schemas.settings.input import InputSettings
+from . import streams
+from .base import Reading
+from .cursors import Cursor, first_cursor, stored_cursors
+from .drafts import Draft
+from .framing import Framer
+from .inspection import inspect, refuse_if_hopeless
+from .records import RecordReader
+from .sniffing import HEAD_BYTES, choose_framer
+from .streams import PIECE_BYTES, Intake, Pieces
+
+BATCH_BYTES = 8 << 20
+CUT_OFF = "the compressed file is cut off here"
+
+
+class Scan:
+    """One pass over a stream. Its generators yield None whenever the stream is idle."""
+
+    def __init__(self, raw: Pieces, name: str, settings: InputSettings, inode: int = 0) -> None:
+        self.name = name
+        self.intake = Intake(
+            streams.in_utf8(streams.decompressed(raw, name), settings.encoding, name)
+        )
+        self.reader = RecordReader(settings, name)
+        self.cursor = first_cursor(settings, inode)
+        self._framer: Framer
+        self._start = 0
+
+    def begin(self) -> Iterator[None]:
+        """Recognise the kind of file, as soon as enough of it has arrived."""
+        intake = self.intake
+        while True:
+            arrived = intake.fill(HEAD_BYTES)
+            head = intake.data[:HEAD_BYTES]
+            complete = intake.ended or len(head) == HEAD_BYTES
+            if complete or b"\n" in head.lstrip():
+                try:
+                    self._framer, self._start = choose_framer(head, self.name, self.reader)
+                    return
+                except InputError:
+                    if complete or head.count(b"\n") > 30:
+                        raise
+            if not arrived:
+                yield None
+
+    def skip_to(
+        self, stored: Cursor, spool: IO[bytes] | None = None
+    ) -> Generator[None, None, bool]:
+        """Pass over what was read before. False if these are other bytes; they go to `spool`."""
+        intake, cursor = self.intake, copy(self.cursor)
+        while cursor.offset < stored.offset:
+            yield from intake.wait_for(1)
+            if not (piece := intake.take(stored.offset - cursor.offset)):
+                return False
+            cursor.advance(piece)
+            if spool:
+                spool.write(piece)
+        if cursor.checksum != stored.checksum:
+            return False
+        self._start = max(self._start - stored.offset, 0)
+        self._framer.count = cursor.count = stored.count
+        self.reader.undelivered = stored.undelivered
+        self.cursor = cursor
+        if stored.tail:
+            size, checksum = stored.tail
+            yield from intake.wait_for(size + 1)
+            if crc32(intake.data[:size]) == checksum and intake.data[size : size + 1] in b"\r\n":
+                cursor.advance(intake.take(size))
+                intake.cut_off &= bool(intake.data)
+        return True
+
+    def drafts(self, size: int) -> Iterator[tuple[Draft, Cursor] | None]:
+        """Each draft, with the position after it."""
+        intake, cursor = self.intake, self.cursor
+        self.reader.undelivered = self.reader.undelivered or 0
+        cursor.advance(intake.take(self._start))
+        used = len(intake.data)
+        while used or not intake.ended:
+            arrived = not intake.ended and intake.fill(size - len(intake.data) if used else size)
+            if not (arrived or used):
+                yield None
+                continue
+            used, draft = self._framer.cut(intake.data, final=False)
+            cursor.advance(intake.take(used))
+            if draft:
+                cursor.count, cursor.undelivered = self._framer.count, self.reader.undelivered
+                yield draft, cursor
+        _, draft = self._framer.cut(intake.data, final=True)
+        if intake.cut_off:
+            draft = draft or Draft(lambda _record: f"the end of {self.name}")
+            draft.faults = [
+                *draft.faults[:-1],
+                (draft.faults[-1][0] if draft.faults else 0, CUT_OFF),
+            ]
+        if draft:
+            cursor.tail = len(intake.data), crc32(intake.data)
+            yield draft, cursor
+
+    def batches(self, key: str, settings: InputSettings, inspected: bool) -> Reading:
+        for step in self.drafts(BATCH_BYTES):
+            if step is None:
+                yield None
+                continue
+            draft, cursor = step
+            if not inspected and draft.posts:
+                settings, inspected = inspect(draft, (), self.name, settings), True
+            draft.receipt.positions[key] = cursor.encode()
+            yield draft.finish(settings)
+
+
+class TextFile:
+    def __init__(self, path: Path, settings: InputSettings) -> None:
+        self.path = path
+        self.key = printable(path.resolve())
+        self.name = printable(path)
+        self.live = settings.watch
+        self._given = self._settings = settings
+        self._size = path.stat().st_size
+        self._done = 0
+        self._inspected = False
+        if self._size:
+            self._inspect()
+
+    def _inspect(self) -> None:
+        with closing(self._pieces(HEAD_BYTES, watch=False)) as raw:
+            scan = Scan(raw, self.name, self._given)
+            list(scan.begin())
+            drafts = (step[0] for step in scan.drafts(HEAD_BYTES) if step)
+            if first := next(drafts, None):
+                self._settings = inspect(first, drafts, self.name, self._given)
+                self._inspected = bool(first.posts)
+                refuse_if_hopeless(first, self._settings)
+        self._done = 0
+
+    def read(self, positions: Mapping[str, str]) -> Reading:
+        inode = self.path.stat().st_ino
+        for stored in [*stored_cursors(positions, self.key, inode), None]:
+            with closing(self._pieces(PIECE_BYTES, self.live, stored)) as raw:
+                scan = Scan(raw, self.name, self._given, inode)
+                yield from scan.begin()
+                if stored is None or (yield from scan.skip_to(stored)):
+                    yield from scan.batches(self.key, self._settings, self._inspected)
+                    return
+
+    def _pieces(self, size: int, watch: bool, stored: Cursor | None = None) -> Generator[bytes]:
+        """A watched file ends only when it is replaced, truncated or removed."""
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                self._done = 0
+                while True:
+                    ended = not watch or self._replaced(file)
+                    while piece := file.read(size):
+                        self._done += len(piece)
+                        yield piece
+                    if ended:
+                        return
+                    yield b""
+        except OSError as error:
+            raise InputError(f"Cannot read {self.name}: {error.strerror}.") from None
+
+    def _replaced(self, file: IO[bytes]) -> bool:
+        try:
+            now = self.path.stat()
+        except FileNotFoundError:
+            return True
+        return now.st_ino != os.fstat(file.fileno()).st_ino or now.st_size < file.tell()
+
+    def progress(self) -> tuple[int, int | None]:
+        return self._done, max(self._size, self._done)
+
+
+class Pipe:
+    """Standard input, or another stream that can be read only once."""
+
+    live = False
+
+    def __init__(self, pipe: IO[bytes], name: str, settings: InputSettings) -> None:
+        self.name = name
+        self._pipe = pipe
+        self._settings = settings
+        self._done = 0
+
+    def read(self, positions: Mapping[str, str]) -> Reading:
+        scan = Scan(self._pieces(), self.name, self._settings)
+        yield from scan.begin()
+        intake = scan.intake
+        # A pipe has no name of its own, so it goes by its first line.
+        first_line = intake.data[:HEAD_BYTES].lstrip().partition(b"\n")[0][:1000].rstrip()
+        key = f"pipe {crc32(first_line):08x}"
+        with tempfile.SpooledTemporaryFile(8 * BATCH_BYTES) as spool:
+            for stored in stored_cursors(positions, key, 0):
+                if not (yield from scan.skip_to(stored, spool)):
+                    spool.write(intake.take(len(intake.data)))
+                    spool.seek(0)
+                    intake.put_back(iter(functools.partial(spool.read, PIECE_BYTES), b""))
+                    yield from intake.wait_for(1)
+            yield from scan.batches(key, self._settings, inspected=False)
+
+    def _pieces(self) -> Pieces:
+        try:
+            for piece in streams.pipe_pieces(self._pipe):
+                self._done += len(piece)
+                yield piece
+        except OSError as error:
+            raise InputError(f"Cannot read {self.name}: {error.strerror}.") from None
+
+    def progress(self) -> tuple[int, int | None]:
+        return self._done, None
+
+
+def printable(path: Path) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")

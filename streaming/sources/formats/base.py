@@ -1,0 +1,128 @@
+"""What a platform's JSON format is made of, and where its posts are gathered."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow as pa
+
+from ....schemas.batches import NOTICES, POSTS, Gap
+from ..drafts import Draft
+
+Id = str | int | None
+RECORD = pa.field("record", pa.int64())
+POST_FIELDS = [
+    RECORD,
+    *(column.with_type(pa.string()) if column.name == "created_at" else column for column in POSTS),
+]
+
+
+class Fields(msgspec.Struct, gc=False):
+    """Some fields of a JSON object; the others are stepped over. Nearly all may be absent, so
+    that one faulty post does not cost the rest of its page."""
+
+
+class Found:
+    """The posts and notices of the records read so far."""
+
+    def __init__(self, source: str = "", undelivered: int | None = None) -> None:
+        self.source = source
+        self.undelivered = undelivered  # X's running total of rate-limited posts
+        self.record = 0
+        self.posts: list[tuple[Any, ...]] = []
+        self.notices: list[tuple[Any, ...]] = []
+        self.faults: list[tuple[int, str]] = []
+        self.passed: Counter[tuple[str, str]] = Counter()
+        self.gaps: list[Gap] = []
+
+    def post(
+        self,
+        *,
+        id: Id,
+        author: Id,
+        created_at: Id,
+        text: str | None,
+        platform: str,
+        handle: str | None = None,
+        lang: str | None = None,
+        revision: int | None = None,
+        repost_of: Id = None,
+        repost_of_handle: str | None = None,
+        reply_to: Id = None,
+        reply_to_handle: str | None = None,
+        mentions: list[str] | None = None,
+    ) -> None:
+        self.posts.append(
+            (
+                self.record,
+                id or None,
+                author or None,
+                created_at,
+                text,
+                handle,
+                platform,
+                lang,
+                revision or None,
+                repost_of,
+                repost_of_handle,
+                reply_to,
+                reply_to_handle,
+                mentions or None,
+            )
+        )
+
+    def notice(
+        self, kind: str, platform: str, *, id: Id = None, author: Id = None, target: Id = None
+    ) -> None:
+        self.notices.append((self.record, kind, id or None, author or None, target, platform))
+
+    def skip(self, reason: str) -> None:
+        self.passed["skipped", reason] += 1
+
+    def reject(self, reason: str) -> None:
+        self.faults.append((self.record, reason))
+
+    def rate_limited(self, total: int, at: datetime | None) -> None:
+        """The total runs for one connection, so a fall means that a new one began."""
+        before, self.undelivered = self.undelivered, total
+        lost = None if before is None else total - before if total >= before else total
+        self.passed["notice", "rate limit"] += 1
+        if lost != 0:
+            at = at or datetime.now(UTC)
+            self.gaps.append(Gap(self.source or "x", "rate limit", at, at, lost))
+
+    def add_to(self, draft: Draft) -> None:
+        if self.posts:
+            draft.posts.append(_table(self.posts, POST_FIELDS))
+        if self.notices:
+            draft.notices.append(_table(self.notices, [RECORD, *NOTICES][:-1]))
+        draft.faults += self.faults
+        draft.receipt.passed += self.passed
+        draft.receipt.gaps += self.gaps
+
+
+def _table(rows: list[tuple[Any, ...]], fields: Sequence[pa.Field]) -> pa.Table:
+    columns = {}
+    for field, values in zip(fields, zip(*rows, strict=True), strict=True):
+        try:
+            columns[field.name] = pa.array(values, field.type)
+        except pa.ArrowTypeError:  # ids and times may be JSON numbers
+            texts = [None if value is None else str(value) for value in values]
+            columns[field.name] = pa.array(texts, field.type)
+    return pa.table(columns)
+
+
+class Format(NamedTuple):
+    """One shape of record. Its type must refuse every record that lacks the marks."""
+
+    name: str
+    marks: str  # the top-level keys by which it is recognised
+    record: type[Fields]
+    read: Callable[[Any, Found], None]
+
+
+def quoting(text: str | None, handle: Id, quoted: str | None) -> str | None:
+    """Quoted words follow ` QT @name`, which the analyzer takes as the end of the author's own."""
+    return f"{text} QT @{handle or 'unknown'} {quoted}" if quoted and text is not None else text

@@ -1,0 +1,124 @@
+"""Tables of posts: which columns hold what, for each tool that writes them."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...schemas.arrays import Ints
+from ...schemas.batches import POSTS
+from ...schemas.errors import InputError
+from ...schemas.settings.input import InputSettings
+from . import cells
+from .drafts import REQUIRED, Draft
+from .formats.tables import FOLLOWS, LAYOUTS, NOTICES, Layout
+
+
+class MissingColumnsError(InputError):
+    """These columns are not a table of posts. The message holds none of the user's names."""
+
+
+class Mapped(NamedTuple):
+    """A layout matched to one header."""
+
+    layout: Layout
+    sources: dict[str, str]  # our name -> the table's
+
+    def add(self, draft: Draft, table: pa.Table, records: Ints) -> None:
+        """Put a table's rows into the draft."""
+        columns = {}
+        for ours, theirs in self.sources.items():
+            column = table[theirs]
+            column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            try:
+                columns[ours] = READERS.get(ours, cells.optional)(column)
+            except pa.ArrowException:
+                raise InputError(
+                    f"The column {theirs} holds {column.type}, which cannot be read as {ours}. "
+                    "Name another with --columns."
+                ) from None
+        for name, value in self.layout.constants.items():
+            columns.setdefault(name, pa.repeat(value, len(table)))
+        for repair in self.layout.repairs:
+            repair(columns)
+        parts = draft.notices if "kind" in columns else draft.posts
+        numbers = pa.Array.from_buffers(pa.int64(), len(records), [None, pa.py_buffer(records)])
+        parts.append(pa.table(columns | {"record": numbers}))
+
+
+def _times(column: pa.Array) -> pa.Array:
+    if pa.types.is_temporal(column.type) or pa.types.is_integer(column.type):
+        return column
+    return cells.as_text(column)
+
+
+def _revisions(column: pa.Array) -> pa.Array:
+    if pa.types.is_integer(column.type):
+        return column.cast(pa.int64())
+    digits = pc.extract_regex(cells.tidied(column), r"^(?P<whole>\d{1,18})(?:\.0*)?$")
+    return pc.struct_field(digits, "whole").cast(pa.int64())
+
+
+READERS: Mapping[str, Callable[[pa.Array], pa.Array]] = {
+    "id": cells.tidied,
+    "author": cells.tidied,
+    "target": cells.tidied,
+    "created_at": _times,
+    "text": cells.as_text,
+    "revision": _revisions,
+    "mentions": cells.name_lists,
+    "mention_ids": cells.name_lists,
+}
+
+
+def match_layout(names: Sequence[str], settings: InputSettings) -> Mapped:
+    """The layout of a table with these columns."""
+    return _match(tuple(names), settings.format, tuple(settings.columns.items()))
+
+
+@functools.lru_cache(256)
+def _match(names: tuple[str, ...], format: str, renamed: tuple[tuple[str, str], ...]) -> Mapped:
+    keys = [cells.column_key(name) for name in names]
+    named = dict(zip(keys, names, strict=True))
+    chosen = {
+        ours: named[cells.column_key(theirs)]
+        for ours, theirs in renamed
+        if cells.column_key(theirs) in named
+    }
+    forced = [layout for layout in LAYOUTS if layout.name == format]
+    present = named.keys() | {cells.column_key(ours) for ours in chosen}
+    recognised = [
+        layout
+        for layout in (NOTICES, *(forced or LAYOUTS), FOLLOWS)
+        if layout in forced or present >= set(map(cells.column_key, layout.marks.split()))
+    ]
+    missing: list[str] = []
+    for layout in recognised:
+        sources = {}
+        for ours, spellings in layout.columns.items():
+            found = [key for key in map(cells.column_key, spellings.split()) if key in named]
+            if found:
+                sources[ours] = named[found[0]]
+        if layout is FOLLOWS:
+            sources |= {FOLLOW_NAMES[ours]: chosen[ours] for ours in FOLLOW_NAMES.keys() & chosen}
+        elif layout is not NOTICES:
+            sources |= {ours: chosen[ours] for ours in chosen if ours in POSTS.names}
+            if "author" not in sources and "handle" in sources:
+                sources["author"] = sources["handle"]
+            misnamed = [ours for ours, _ in renamed if ours in POSTS.names and ours not in chosen]
+            if lacking := [name for name in REQUIRED if name not in sources or name in misnamed]:
+                missing = lacking if not missing or len(lacking) < len(missing) else missing
+                continue
+        for ours, theirs in sources.items():
+            if keys.count(cells.column_key(theirs)) > 1:
+                raise MissingColumnsError(f"two columns could be {ours}; rename or remove one")
+        return Mapped(layout, sources)
+    raise MissingColumnsError(
+        f"no {' or '.join(missing)}; name yours with --columns "
+        + ",".join(f"{name}=NAME" for name in missing)
+    )
+
+
+FOLLOW_NAMES = {"follower": "author", "followed": "target"}

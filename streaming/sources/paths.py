@@ -1,0 +1,51 @@
+"""From a path, folder or glob to open files."""
+
+import glob
+import os
+from pathlib import Path
+
+from ...schemas.errors import InputError
+from ...schemas.settings.input import InputSettings
+from .base import Part
+from .columnar import ParquetFile
+from .files import Pipe, TextFile
+from .sniffing import PARQUET
+
+ENDINGS = {".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".sse"}
+COMPRESSED = {".gz", ".zst", ".bz2", ".xz"}
+
+
+def find_files(location: str, required: bool = True) -> list[Path]:
+    """A file, the data files in a folder and below it, or a glob's matches; sorted by name."""
+    path = Path(os.path.expanduser(location))  # noqa: PTH111 (leaves an unknown ~name alone)
+    if os.path.exists(path):  # noqa: PTH110 (never raises)
+        matches = [path]
+    else:
+        matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    files = [file for match in matches for file in (_within(match) if match.is_dir() else [match])]
+    if files or not required:
+        return files
+    if matches:
+        raise InputError(f"{location} holds no JSON, CSV or Parquet file. Name the files instead.")
+    raise InputError(f"There is no file {location}. Check the path.")
+
+
+def _within(folder: Path) -> list[Path]:
+    files = []
+    for path in sorted(folder.rglob("*")):
+        name = path.stem if path.suffix.lower() in COMPRESSED else path.name
+        hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        if Path(name).suffix.lower() in ENDINGS and not hidden and path.is_file():
+            files.append(path)
+    return files
+
+
+def open_file(path: Path, settings: InputSettings) -> Part:
+    try:
+        if not path.is_file():
+            return Pipe(path.open("rb", buffering=0), str(path), settings)
+        with path.open("rb") as file:
+            is_parquet = file.read(len(PARQUET)) == PARQUET
+        return ParquetFile(path, settings) if is_parquet else TextFile(path, settings)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
