@@ -117,7 +117,7 @@ def _read_regular(
                 block_size=used + 1,
                 column_names=[str(place) for place in range(len(header.names))],
             ),
-            pyarrow.csv.ParseOptions(header.separator, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(delimiter=header.separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
                 include_columns=places, column_types=dict.fromkeys(places, pa.string())
             ),

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -155,8 +156,8 @@ def _rounded(name: str, ids: pa.Array) -> Iterator[tuple[str, pa.Array]]:
 
 def _in_order(tables: list[pa.Table]) -> tuple[pa.Table, Ints]:
     table = tables[0] if len(tables) == 1 else pa.concat_tables(tables).sort_by("record")
-    records = table["record"].combine_chunks()
-    return table.drop_columns("record"), np.from_dlpack(records)
+    records: Any = np.from_dlpack(table["record"].combine_chunks())
+    return table.drop_columns("record"), records
 
 
 def _language(code: str) -> str:

@@ -91,7 +91,7 @@ class Scan:
         used = len(intake.data)
         while used or not intake.ended:
             arrived = not intake.ended and intake.fill(size - len(intake.data) if used else size)
-            if not (arrived or used):
+            if not (arrived or used or intake.ended):
                 yield None
                 continue
             used, draft = self._framer.cut(intake.data, final=False)
