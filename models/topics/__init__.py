@@ -3,7 +3,8 @@
 from .fitting import fit_topics
 from .seeded import SeededTopics
 from .starter import starter_seeds
-from .tracker import UNASSIGNED, Assignments, Topic, TopicTracker
+from .topic import UNASSIGNED, Assignments, Topic
+from .tracker import TopicTracker
 
 __all__ = [
     "UNASSIGNED",

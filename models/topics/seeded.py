@@ -19,18 +19,36 @@ class SeededTopics:
     keys: Keys  # per stem of the vocabulary
     words: tuple[str, ...]  # per stem: a readable word
     counts: Indices  # per stem and topic: its uses in the seed answers
-    background: Array  # per stem: how many of the politicians' posts use it
+    background: Ints  # per stem: how many of the politicians' posts use it
     names: Keys  # the stems of parties and candidates, which topics ignore
+    learned: Mapping[str, Array]  # the fields of a `Classifier`, or of the paper's `Counts`
+
+    @classmethod
+    def empty(cls) -> Self:
+        """No topics and no words: what is known without a model."""
+        numbers, keys = np.zeros(0, np.int64), np.zeros(0, np.uint64)
+        return cls("anchored", (), numbers, keys, (), np.zeros((0, 0), np.int32), numbers, keys, {})
 
     def to_arrays(self) -> dict[str, Array]:
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        plain = [field.name for field in fields(self) if field.name != "learned"]
+        return {name: np.asarray(getattr(self, name)) for name in plain} | {
+            f"learned.{name}": array for name, array in self.learned.items()
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        plain = {field.name: arrays[field.name] for field in fields(cls)}
         return cls(
-            method=str(plain.pop("method")),
-            labels=tuple(plain.pop("labels").tolist()),
-            words=tuple(plain.pop("words").tolist()),
-            **plain,
+            method=str(arrays["method"]),
+            labels=tuple(arrays["labels"].tolist()),
+            sizes=arrays["sizes"],
+            keys=arrays["keys"],
+            words=tuple(arrays["words"].tolist()),
+            counts=arrays["counts"],
+            background=arrays["background"],
+            names=arrays["names"],
+            learned={
+                name.removeprefix("learned."): array
+                for name, array in arrays.items()
+                if name.startswith("learned.")
+            },
         )

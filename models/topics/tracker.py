@@ -1,129 +1,110 @@
 """Gives each post of a stream one topic, known or new."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
-from ...schemas.arrays import Array, Indices, Ints, Keys
+from ...schemas.arrays import Array, Ints
+from ...schemas.errors import SettingsError
+from ...schemas.settings.text import TextSettings
 from ...schemas.settings.topics import TopicSettings
-from ..kernels import kernel
-from ..text import Tokens
+from ..hashing import KeyTable
+from ..text import Analyzer, Tokens
+from . import paper
+from .classifier import Classifier
+from .discovery import Discovery
 from .seeded import SeededTopics
+from .topic import UNASSIGNED, Assignments, Speller, Topic
+from .words import bags_of_words
 
-UNASSIGNED = -1
-BUCKETS = 1 << 14
-
-Speller = Callable[[Keys], list[str | None]]
-
-
-class Assignments(NamedTuple):
-    topic: Indices  # `UNASSIGNED` for a post that is too short
-    probability: Array  # float32
-
-
-@dataclass(frozen=True)
-class Topic:
-    id: int
-    label: str
-    known: bool  # seeded, rather than discovered
-    born_at: int | None  # microseconds since 1970; `None` for a known topic
-    top_words: tuple[str, ...]
-    merged_into: int | None = None
-    retired: bool = False
+EVERYDAY_WORDS = 200_000  # the politicians' language weighs at most as much as this many words
 
 
 class TopicTracker:
-    """One pass of a Dirichlet-process mixture whose prior follows overall word frequency."""
+    """Assigns topics online. The result depends on the order of posts, not on how they are batched.
 
-    def __init__(self, seeded: SeededTopics | None, settings: TopicSettings | None = None) -> None:
-        self._settings = settings or TopicSettings()
-        self._labels = seeded.labels if seeded else ()
-        self._names = seeded.names if seeded else np.zeros(0, np.uint64)
-        known, room = len(self._labels), len(self._labels) + self._settings.max_topics
-        self._state: dict[str, Array] = {
-            "keys": np.zeros(BUCKETS, np.uint64),
-            "counts": np.zeros((BUCKETS + 1, room + 1), np.float32),  # the last are totals
-            "sizes": np.zeros(room, np.int64),
-            "born_at": np.zeros(room, np.int64),
-        }
-        if seeded:
-            rows, counts = seeded.keys % np.uint64(BUCKETS), self._state["counts"]
-            order = np.argsort(seeded.counts.sum(axis=1))
-            self._state["keys"][rows[order]] = seeded.keys[order]
-            np.add.at(counts[:, :known], rows, seeded.counts)
-            counts[:, -1] = counts.sum(axis=1)
-            counts[-1] = counts.sum(axis=0)
-            self._state["sizes"][:known] = seeded.sizes
+    Known topics have the ids from 0 up, in the order of `seeded.labels`. `text` says how the
+    posts were analysed, and matters only for `settings.ignore`.
+
+    >>> from hustings.models.topics import fit_topics, starter_seeds
+    >>> seeded = fit_topics(*starter_seeds("en"), None, Analyzer())
+    >>> tokens = Analyzer().analyze(["My landlord raised the rent again", "Wow"])
+    >>> topics = TopicTracker(seeded).assign(tokens, np.zeros(2, np.int64)).topic
+    >>> seeded.labels[topics[0]], int(topics[1])
+    ('Housing', -1)
+    """
+
+    def __init__(
+        self,
+        seeded: SeededTopics | None = None,
+        settings: TopicSettings | None = None,
+        text: TextSettings | None = None,
+    ) -> None:
+        self._settings = settings = settings or TopicSettings()
+        self._seeded = seeded = seeded or SeededTopics.empty()
+        self._rows = KeyTable()
+        self._rows.add(seeded.keys)
+        ignored = seeded.names
+        if settings.ignore:
+            ignored = np.union1d(ignored, Analyzer(text).analyze(settings.ignore).keys)
+        ignored_rows = self._rows.add(ignored)
+        # These have one more row, the last, for every word that the model does not know.
+        self._usable = ~np.isin(np.arange(len(self._rows) + 1), ignored_rows)
+        self._expected = np.zeros(len(self._usable))
+        share = min(1.0, EVERYDAY_WORDS / max(1, seeded.background.sum()))
+        self._expected[: len(seeded.keys)] = share * seeded.background
+
+        self._counts: paper.Counts | None = None
+        self._classifier: Classifier | None = None
+        if seeded.method == "paper":
+            self._counts = paper.Counts(**seeded.learned).widened(settings.max_topics)
+        elif seeded.labels:
+            self._classifier = Classifier(**seeded.learned)
+        self._discovery = Discovery(settings, len(seeded.labels), self._expected.sum())
 
     def assign(self, tokens: Tokens, created_at: Ints) -> Assignments:
-        found = Assignments(np.empty(len(tokens), np.int32), np.empty(len(tokens), np.float32))
-        keys = np.where(np.isin(tokens.keys, self._names), np.uint64(0), tokens.keys)
-        state = self._state
-        _assign(
-            tokens.offsets,
-            keys[tokens.stems],
-            np.array(created_at, np.int64),
-            self._settings.min_words,
-            (state["keys"], state["counts"], state["sizes"], state["born_at"]),
-            found,
-        )
+        """The topics of the next posts, whose times are in microseconds."""
+        rows, created_at = self._rows.find(tokens.keys), np.array(created_at, np.int64)
+        usable, min_words = self._usable[rows], self._settings.min_words
+        if self._counts:
+            bags = bags_of_words(tokens, usable & (rows >= 0), min_words, repeats=True)
+            topics = np.full(len(tokens), UNASSIGNED, np.int32)
+            return paper.sweep(self._counts, bags.through(rows), topics, created_at, self._settings)
+
+        bags = bags_of_words(tokens, usable, min_words)
+        if self._classifier:
+            found = Assignments(*self._classifier.classify(bags, rows))
+        else:
+            found = Assignments(np.zeros(len(tokens), np.int32), np.ones(len(tokens), np.float32))
+        self._discovery.assign(bags, tokens.keys.copy(), self._expected[rows], created_at, found)
         return found
 
     def state(self) -> dict[str, Array]:
-        return self._state
+        """All that the stream has changed: not copies, and of shapes that never change."""
+        return self._counts._asdict() if self._counts else self._discovery.state()
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        for name, array in self._state.items():
+        """Go on from a `state` of the same model."""
+        for name, array in self.state().items():
+            if state[name].size != array.size:
+                raise SettingsError(
+                    "These topics were begun with another topics.max_topics. Set it back, or "
+                    "start a new database."
+                )
             array[...] = state[name].reshape(array.shape)
+        self._discovery.forget_ended()
 
     def describe(self, spell: Speller) -> list[Topic]:
-        counts, topics = self._state["counts"], []
-        for topic in np.flatnonzero(self._state["sizes"]).tolist():
-            scores = counts[:-1, topic] ** 2 / (counts[:-1, -1] + 5)
-            best = np.argsort(-scores)[:10]
-            words = tuple(filter(None, spell(self._state["keys"][best[scores[best] > 0]])))
-            known = topic < len(self._labels)
-            label = self._labels[topic] if known else ", ".join(words[:3]) or f"Topic {topic}"
-            born_at = None if known else int(self._state["born_at"][topic])
-            topics.append(Topic(topic, label, known, born_at, words))
-        return topics
+        """The live topics, and those that merged or retired since the last call.
 
-
-@kernel
-def _assign(
-    offsets: Ints,
-    keys: Keys,
-    created_at: Ints,
-    min_words: int,
-    state: tuple[Array, Array, Array, Array],
-    found: Assignments,
-) -> None:
-    stems, counts, sizes, born_at = state
-    for post in range(len(offsets) - 1):
-        words = keys[offsets[post] : offsets[post + 1]]
-        words = words[words != 0]
-        found.topic[post], found.probability[post] = UNASSIGNED, 0
-        if len(words) < min_words:
-            continue
-        weights = sizes.astype(np.float64)
-        empty = np.argmin(sizes)
-        if sizes[empty] == 0:
-            weights[empty] = 0.01 * sizes.sum() + 1
-        for key in words[:40]:
-            row = key % np.uint64(BUCKETS)
-            share = (counts[row, -1] + 1) / (counts[-1, -1] + BUCKETS)
-            for topic in range(len(sizes)):
-                weights[topic] *= (counts[row, topic] / share + 3000) / (counts[-1, topic] + 3000)
-        best = np.argmax(weights)
-        found.topic[post], found.probability[post] = best, weights[best] / weights.sum()
-        if sizes[best] == 0:
-            born_at[best] = created_at[post]
-        sizes[best] += 1
-        for key in words:
-            row = key % np.uint64(BUCKETS)
-            if counts[row, -1] == 0:
-                stems[row] = key
-            for cell in ((np.int64(row), best), (np.int64(row), -1), (-1, best), (-1, -1)):
-                counts[cell] += 1
+        `spell` gives a readable word for each stem's key, or `None` for one too rare to show.
+        """
+        labels, words = self._seeded.labels, self._seeded.words
+        if self._counts:
+            return paper.describe(self._counts, labels, words)
+        top_words = self._classifier.top_words.tolist() if self._classifier else []
+        known = [
+            Topic(topic, labels[topic], True, None, tuple(words[row] for row in rows if row >= 0))
+            for topic, rows in enumerate(top_words)
+        ]
+        return known + self._discovery.describe(spell)

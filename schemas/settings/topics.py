@@ -6,11 +6,31 @@ from .section import Section
 
 
 class TopicSettings(Section):
-    """How posts are given topics."""
+    """How posts are given topics. Spans are counted in posts, so they suit a stream of any pace."""
 
     min_words: int = Field(default=3, ge=1)
     """A post with fewer distinct words, not counting stop words and names, gets no topic."""
-    max_topics: int = Field(default=100, ge=8, le=2000)
-    """How many discovered topics may be alive at once."""
+    ignore: tuple[str, ...] = ()
+    """More words to leave out, such as the names of candidates who are not among the
+    politicians."""
+    min_posts: int = Field(default=20, ge=1)
+    """How many recent posts a new story needs to become a topic. Early in a stream, fewer do."""
+    max_topics: int = Field(default=100, ge=1, le=3000)
+    """How many discovered topics may be alive. Beyond that, the quietest retire."""
+    half_life: int = Field(default=5000, ge=50)
+    """After this many further posts, a post counts half as much towards its topic being recent."""
+    retire_after: int = Field(default=50_000, ge=100)
+    """A discovered topic retires when this many posts go by without one of its own."""
+    alpha: float = Field(default=1.0, gt=0, le=1e6)
+    """The concentration of the Dirichlet process. Higher values open more topics."""
+    tightness: float = Field(default=0.7, ge=0, le=3)
+    """The evidence per word, in nats, that a post needs to join a discovered topic. Higher values
+    give more and narrower topics."""
+    merge_similarity: float = Field(default=0.5, gt=0, le=1)
+    """Two discovered topics merge when the cosine of their weighted word counts exceeds this."""
+    beta: float = Field(default=1.5, ge=1e-6, le=1e6)
+    """With `--method paper`: the Dirichlet prior on each topic's words."""
+    sweeps: int = Field(default=100, ge=1)
+    """With `--method paper`: how many Gibbs sweeps `fit` makes over the politicians' posts."""
     seed: int = Field(default=0, ge=0, lt=2**63)
-    """The seed of the sampler's random numbers."""
+    """The seed of the random numbers in `fit` and in the paper's sampler."""

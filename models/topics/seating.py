@@ -1,0 +1,226 @@
+"""The Dirichlet process, one post at a time: join the likeliest cluster, or open a new one.
+
+Under a cluster, each word of a post comes either from that cluster's own words or from everyday
+language. Against everyday language alone, that multiplies the likelihood by
+
+    1 + (the word's rate in the cluster) / (its rate in the stream)
+
+up to a factor that all clusters share. So only clusters that hold one of the words need scoring.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
+from ..kernels import inline, kernel
+from .clusters import CLUSTER_BITS, CLUSTER_MASK, NO_ID, ONE_USE, SLOTS, VOCABULARY, WAYS, Memory
+from .topic import UNASSIGNED, Assignments
+from .words import Bags
+
+LONGEST_POST = 40  # words; more could overflow a product of likelihoods
+PRIOR_WORDS = 14.0  # added to a cluster's words, so that one short post does not fix its rates
+# Taken off each count, and the second once per post: a word must be more than a stray to count.
+# Otherwise a large topic would swallow a new story after taking in a few of its posts.
+DISCOUNT, STRAY_SHARE = 0.5, 0.005
+CANDIDATE_HOLD = 0.35  # how firmly each use holds a slot for a cluster that is not yet a topic
+# A word surges if this share of a cluster's posts use it, this many times as often as is usual.
+CORE_SHARE, SURGE = 0.15, 20.0
+# A post with no topic of its own borrows the nearest, given this much evidence per word and this
+# share of the evidence that the topic's own posts have. A breaking story is choosier.
+LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.22, 0.17, 0.4
+
+# What scoring needs of each cluster, kept together for the processor's cache.
+SCORE = np.dtype(
+    [
+        ("fit", np.float64),  # the likelihood ratio of the post in hand; 1 between posts
+        ("pull", np.float64),  # the prior weight
+        ("scale", np.float32),  # a word's rate is `count * scale - cut`
+        ("cut", np.float32),
+        ("is_topic", np.float64),
+    ]
+)
+
+
+class Rules(NamedTuple):
+    alpha: float
+    tightness: float  # as a factor per word
+    growth: float  # of the clock's weight, per post
+    unseen: float  # words of everyday language that are assumed before the stream starts
+    other: int  # the topic of posts that fit nowhere
+
+
+class Posts(NamedTuple):
+    bags: Bags
+    created_at: Ints
+    keys: Keys  # per entry of the batch's vocabulary
+    expected: Floats  # per entry: its uses among `Rules.unseen`
+    rows: Indices  # per entry: the row of the memory where it was last seen, or any row
+
+
+@kernel
+def seat(memory: Memory, rules: Rules, posts: Posts, start: int, found: Assignments) -> int:
+    """Assign posts from `start` until upkeep is due or they run out. Returns where it stopped.
+
+    `found` holds the known topics' verdicts, which stand unless a post joins a breaking story.
+    """
+    keys, uses, slots, clusters, _ = memory
+    clock, (offsets, words) = memory.clock[0], posts.bags
+    rows = np.empty(LONGEST_POST, np.uint32)
+    rarity, expected = np.empty(LONGEST_POST), np.empty(LONGEST_POST)
+    scores = np.empty(len(clusters), SCORE)
+    for index in range(len(clusters)):
+        _refresh(scores[index], clusters[index])
+
+    for post in range(start, len(offsets) - 1):
+        if clock.posts == clock.next_upkeep:
+            return post
+        length = min(offsets[post + 1] - offsets[post], LONGEST_POST)
+        if length == 0:
+            found.topic[post], found.probability[post] = UNASSIGNED, 0
+            continue
+
+        # 1. Look the words up, and weigh a new cluster against those that hold any of them.
+        everyday = clock.words + rules.unseen
+        fresh = rules.alpha * np.sqrt(clock.recent + 10 * clock.weight)
+        for i in range(length):
+            word = np.uint32(words[offsets[post] + i])
+            row = np.uint32(posts.rows[word])
+            if keys[row] != posts.keys[word]:
+                posts.rows[word] = row = np.uint32(_admit(keys, uses, slots, posts.keys[word]))
+            uses[row] += 1
+            rows[i], expected[i] = row, posts.expected[word]
+            rarity[i] = everyday / (uses[row] + expected[i])
+            fresh *= rules.tightness
+        index, weight, nearest, near_weight, total = _weigh(slots, scores, rows, rarity, length)
+        near_fit, total = near_weight / scores[nearest].pull, total + fresh
+
+        # 2. Join the likeliest.
+        if weight > fresh:
+            clusters[index].evidence += np.log(weight / scores[index].pull) / length
+        else:
+            index, weight = _open(clusters, clock, posts.created_at[post]), fresh
+        cluster, surges = clusters[index], False
+        _join(cluster, clock, length, rules.growth)
+        _refresh(scores[index], cluster)
+        core = max(3, CORE_SHARE * cluster.posts)
+        surge = SURGE * (clock.posts - cluster.first_post) * clock.words / clock.posts
+        for i in range(length):
+            count = _count(slots, scores, rows[i], index, rarity[i])
+            usual = max(expected[i] / rules.unseen, (uses[rows[i]] - count) / everyday)
+            surges |= count >= max(core, surge * usual)
+        if cluster.posts > 3:
+            cluster.novelty += 1 if surges else -1
+
+        # 3. Report a breaking story, else a known topic, else its own topic, else the nearest.
+        if cluster.id != NO_ID and cluster.novelty > 0:
+            found.topic[post], found.probability[post] = cluster.id, weight / total
+        elif found.topic[post] == rules.other:
+            if cluster.id != NO_ID:
+                found.topic[post], share = cluster.id, weight / total
+            elif nearest and _lends(clusters[nearest], np.log(near_fit) / length):
+                found.topic[post], share = clusters[nearest].id, near_weight / total
+            else:
+                share = 1 - near_weight / total
+            found.probability[post] *= share
+    return len(offsets) - 1
+
+
+@kernel
+def _admit(keys: Keys, uses: Indices, slots: Indices, key: np.uint64) -> int:
+    """The word's row. A new word takes the row of the least used of its `WAYS` rivals."""
+    weakest = first = int(np.int64(key % np.uint64(VOCABULARY // WAYS))) * WAYS
+    for row in range(first, first + WAYS):
+        if keys[row] == key:
+            return row
+        if uses[row] < uses[weakest]:
+            weakest = row
+    keys[weakest], uses[weakest] = key, 0
+    for slot in range(SLOTS):
+        slots[weakest, slot] = 0
+    return weakest
+
+
+@kernel
+def _weigh(
+    slots: Indices, scores: Array, rows: Array, rarity: Floats, length: int
+) -> tuple[int, float, int, float, float]:
+    """The likeliest cluster and its weight, the likeliest topic and its, and all weights' sum."""
+    for i in range(length):
+        row, boost = rows[i], rarity[i]
+        for slot in range(SLOTS):
+            cell = slots[row, slot]
+            score = scores[cell & CLUSTER_MASK]
+            score.fit *= 1 + max((cell >> CLUSTER_BITS) * score.scale - score.cut, 0.0) * boost
+    best = nearest = 0
+    best_weight = near_weight = total = 0.0
+    for i in range(length):
+        row = rows[i]
+        for slot in range(SLOTS):
+            index = slots[row, slot] & CLUSTER_MASK
+            score = scores[index]
+            weight, score.fit = (score.fit - 1) * score.pull, 1  # so a second visit adds nothing
+            total += weight
+            if weight > near_weight:
+                if weight > best_weight:
+                    best, best_weight = index, weight
+                if score.is_topic:
+                    nearest, near_weight = index, weight
+    return best, best_weight, nearest, near_weight, total
+
+
+@kernel
+def _open(clusters: Array, clock: Any, created_at: int) -> int:
+    """Upkeep has left a free place for every post until the next."""
+    clock.cursor += 1
+    while clusters[clock.cursor].posts:
+        clock.cursor += 1
+    clusters[clock.cursor].born_at, clusters[clock.cursor].first_post = created_at, clock.posts
+    return int(clock.cursor)
+
+
+@inline
+def _join(cluster: Any, clock: Any, length: int, growth: float) -> None:
+    clock.posts += 1
+    clock.words += length
+    clock.recent += clock.weight
+    cluster.posts += 1
+    cluster.words += length
+    cluster.recent += clock.weight
+    cluster.last_post = clock.posts
+    if cluster.id == NO_ID and cluster.recent >= clock.bar * clock.weight:
+        cluster.id = clock.next_id
+        clock.next_id += 1
+    clock.weight *= growth
+
+
+@inline
+def _refresh(score: Any, cluster: Any) -> None:
+    scale = 1 / (cluster.words + PRIOR_WORDS)
+    score.scale, score.cut = scale, (DISCOUNT + STRAY_SHARE * cluster.posts) * scale
+    score.fit, score.pull, score.is_topic = 1, np.sqrt(cluster.recent), cluster.id != NO_ID
+
+
+@kernel
+def _count(slots: Indices, scores: Array, row: int, index: int, rarity: float) -> int:
+    """Count a word's use in a cluster, if need be in the weakest slot. Returns the new count."""
+    held = 0
+    for slot in range(SLOTS):
+        held += (slots[row, slot] & CLUSTER_MASK == index) * (slot + 1)
+    if held:
+        slots[row, held - 1] += ONE_USE
+        return int(slots[row, held - 1] >> CLUSTER_BITS)
+    weakest, least = 0, np.inf
+    for slot in range(SLOTS):
+        score = scores[slots[row, slot] & CLUSTER_MASK]
+        per_use = CANDIDATE_HOLD + score.is_topic * (score.scale * rarity - CANDIDATE_HOLD)
+        hold = (slots[row, slot] >> CLUSTER_BITS) * per_use
+        weakest, least = (slot if hold < least else weakest), min(hold, least)
+    slots[row, weakest] = ONE_USE | index
+    return 1
+
+
+@inline
+def _lends(topic: Any, evidence: float) -> bool:
+    share = SHARE_TO_BORROW_STORY if topic.novelty > 0 else SHARE_TO_BORROW
+    return bool(evidence > max(LEAST_EVIDENCE, share * topic.evidence / topic.posts))

@@ -1,0 +1,82 @@
+"""Merging twins and retiring dead clusters, at fixed places in the stream."""
+
+import numpy as np
+
+from ...schemas.arrays import Bools, Indices
+from ...schemas.settings.topics import TopicSettings
+from ..kernels import kernel
+from .clusters import CANDIDATES, CLUSTER_BITS, CLUSTER_MASK, NO_ID, SLOTS, UPKEEP_INTERVAL, Memory
+from .profiles import Profiles
+
+LARGEST_CLUSTER = 1 << 16  # posts; then its counts are halved, so that they fit their slots
+LARGEST_BACKGROUND = 4e6  # words; then all uses are halved, so that new words can take root
+
+
+def find_heirs(memory: Memory, profiles: Profiles, settings: TopicSettings) -> Indices:
+    """Each cluster's heir: itself, the larger twin that it merges into, or 0 if it ends."""
+    clusters = memory.clusters
+    heirs = np.zeros(len(clusters), np.int32)
+    idle = memory.clock["posts"] - clusters["last_post"]
+    awake = (clusters["posts"] > 0) & (idle < settings.retire_after)
+    is_topic = clusters["id"] != NO_ID
+    for wanted, room in ((is_topic, settings.max_topics), (~is_topic, CANDIDATES)):
+        kept = np.flatnonzero(awake & wanted)
+        kept = kept[np.argsort(-clusters["recent"][kept], kind="stable")[:room]]
+        heirs[kept] = kept
+    for smaller, larger in profiles.twins(settings.merge_similarity):
+        heirs[smaller] = heirs[larger] or heirs[smaller]
+    return heirs
+
+
+def hand_over(memory: Memory, heirs: Indices) -> None:
+    """Give each cluster's counts to its heir, and free the clusters that end."""
+    clusters = memory.clusters
+    leaving = heirs != np.arange(len(heirs))
+    for index in np.flatnonzero(leaving & (heirs > 0)):
+        twin, heir = clusters[index], clusters[heirs[index]]
+        for field in ("posts", "words", "recent", "evidence", "novelty"):
+            heir[field] += twin[field]
+        heir["last_post"] = max(heir["last_post"], twin["last_post"])
+        if twin["first_post"] < heir["first_post"]:
+            heir["first_post"], heir["born_at"] = twin["first_post"], twin["born_at"]
+    memory.numbers()["clusters"][leaving] = 0
+    halvings = np.maximum(np.frexp(clusters["posts"] / LARGEST_CLUSTER)[1], 0)
+    if halvings.any():
+        for field in ("posts", "words", "evidence", "novelty"):
+            clusters[field] /= 1 << halvings
+    _move_slots(memory.slots, heirs, halvings, leaving | (halvings > 0))
+
+
+def wind_clock(memory: Memory, settings: TopicSettings) -> None:
+    """Keep the counts within range, and set the rules until the next upkeep."""
+    clusters, clock = memory.clusters, memory.clock[0]
+    if clock["words"] > LARGEST_BACKGROUND:
+        memory.uses[:] >>= 1
+        clock["words"] /= 2
+    if clock["weight"] > 1e30:
+        clusters["recent"] /= clock["weight"]
+        clock["recent"] /= clock["weight"]
+        clock["weight"] = 1
+
+    clock["bar"] = min(settings.min_posts, max(3, np.sqrt(clock["posts"]) / 4)) - 0.5
+    recent = clusters["recent"][clusters["id"] != NO_ID] / clock["weight"]
+    if len(recent) >= settings.max_topics:  # a newcomer must be busier than the one it displaces
+        clock["bar"] = max(clock["bar"], recent.min())
+    clock["next_upkeep"] = clock["posts"] + np.clip(clock["posts"] // 4, 64, UPKEEP_INTERVAL)
+    clock["cursor"] = 0
+
+
+@kernel
+def _move_slots(slots: Indices, heirs: Indices, halvings: Indices, changed: Bools) -> None:
+    for row in range(len(slots)):
+        pending = 0
+        for slot in range(SLOTS):
+            pending |= changed[slots[row, slot] & CLUSTER_MASK]
+        for slot in range(SLOTS if pending else 0):
+            heir = heirs[slots[row, slot] & CLUSTER_MASK]
+            count = slots[row, slot] >> CLUSTER_BITS >> halvings[heir]
+            slots[row, slot] = count << CLUSTER_BITS | heir if count and heir else 0
+            for earlier in range(slot if slots[row, slot] else 0):
+                if slots[row, earlier] & CLUSTER_MASK == heir:
+                    slots[row, earlier] += count << CLUSTER_BITS
+                    slots[row, slot] = 0
