@@ -18,20 +18,25 @@ from .topics import SeededTopics
 
 @dataclass(frozen=True, repr=False)
 class Model:
+    """Made by `fit`. Without posts it has no lexicon; without follows, no network."""
+
     text: TextSettings
     roster: Roster
     lexicon: Lexicon | None = None
     network: Network | None = None
     topics: SeededTopics | None = None
     network_share: float = 0.86  # λ
+    method: str = "guided"
 
     @cached_property
     def fingerprint(self) -> str:
+        """A digest of all that the model holds."""
         return archive.fingerprint(self._contents())
 
     def blend(
         self, ideology: Floats, se: Floats, network: Floats, network_se: Floats
     ) -> tuple[Floats, Floats]:
+        """The paper's equation 3, and its error. With one estimate missing, it is the other."""
         share = np.where(np.isnan(ideology), 1.0, self.network_share * ~np.isnan(network))
         neither = np.where(np.isnan(ideology) & np.isnan(network), np.nan, 0.0)
         ideology, se, network, network_se = np.nan_to_num([ideology, se, network, network_se])
@@ -41,10 +46,18 @@ class Model:
         )
 
     def politicians_table(self) -> pa.Table:
-        table = self.roster.table()
-        return table if self.network else table.drop_columns("network")
+        """Each politician's position; with follows, also the network's and the blend."""
+        roster = self.roster
+        table = roster.table().append_column("posts", pa.array(roster.posts))
+        if self.network is None:
+            return table.drop_columns(["network", "network_se"])
+        blend = self.blend(roster.ideology, roster.se, roster.network, roster.network_se)
+        for name, values in zip(("blend", "blend_se"), blend, strict=True):
+            table = table.append_column(name, pa.array(values, from_pandas=True))
+        return table
 
     def terms_table(self) -> pa.Table:
+        """Each term's weight θ and popularity p, from left to right."""
         lexicon = self.lexicon
         schema = pa.schema({"term": pa.string(), "weight": "float64", "popularity": "float64"})
         if lexicon is None:
@@ -69,12 +82,17 @@ class Model:
                 archive.rebuild(Network, network) if network else None,
                 SeededTopics.from_arrays(topics) if topics else None,
                 contents["network_share"],
+                contents["method"],
             )
         except (KeyError, ValueError):
             raise archive.damaged(Path(path)) from None
 
     def _contents(self) -> archive.Contents:
-        contents = {"text": self.text.model_dump(mode="json"), "network_share": self.network_share}
+        contents = {
+            "text": self.text.model_dump(mode="json"),
+            "network_share": self.network_share,
+            "method": self.method,
+        }
         for name in ("roster", "lexicon", "network"):
             if (part := getattr(self, name)) is not None:
                 contents |= archive.flatten(part, name)

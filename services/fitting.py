@@ -1,72 +1,180 @@
 """Fit a model from files or tables."""
 
-from collections.abc import Sequence
+import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..models.ideology.counting import count_terms, totals
-from ..models.ideology.lexicon import Lexicon
-from ..models.ideology.roster import Roster
-from ..models.ideology.scale import Scale
+from ..models.ideology.counting import Corpus
+from ..models.ideology.network_fit import fit_network, link_table
+from ..models.ideology.order import Order, party_positions
+from ..models.ideology.roster import Roster, account_keys
+from ..models.ideology.text_fit import fit_text
 from ..models.model import Model
 from ..models.text import Analyzer
 from ..models.topics import fit_topics, starter_seeds
+from ..schemas.arrays import Indices
+from ..schemas.errors import FitError, InputError, SettingsError
 from ..schemas.settings import Settings
 from ..streaming.sources import read_posts, read_table
+
+log = logging.getLogger(__name__)
 
 
 def fit(
     posts: Any,
     politicians: Any,
-    order: str | Sequence[str],
+    order: Order,
     *,
     seeds: Any = None,
     follows: Any = None,
+    accounts: Any = None,
     language: str | None = None,
     method: str | None = None,
     settings: Settings | None = None,
     out: Path | str | None = None,
 ) -> Model:
+    """Learn a model, and save it if `out` is given. Each input is a path or a table in memory.
+
+    Args:
+        posts: The politicians' posts, or `None` to fit from follows alone.
+        politicians: `author, party`, and optionally `name` and `handle`.
+        order: Parties from left to right: `"D,R"`, a list, or a mapping to positions.
+        seeds: `text, topic`; `None` for the starter seeds, and `"none"` for no known topics.
+        follows: `follower, followed`.
+        accounts: `handle, author`: further accounts of the same politicians.
+        language: The posts' language, such as `"de"`.
+        method: `"guided"` or `"paper"`.
+    """
     settings = (settings or Settings()).updated(
         text={"language": language}, ideology={"method": method}
     )
-    parties = order.split(",") if isinstance(order, str) else list(order)
-    listed = read_table(politicians, ("author", "party")).to_pydict()
-    authors, size = listed["author"], len(listed["author"])
-    ideology, se, nothing = np.full((3, size), np.nan)
-    owners = np.arange(size, dtype=np.int32)
-    roster = Roster(
-        authors, listed["party"], authors, owners, parties, ideology, se, nothing, nothing
-    )
-    table: pa.Table = read_posts(posts, settings.input)
-    writers = roster.find(table["author"])
+    if isinstance(posts, list | tuple) and not posts:
+        posts = None
+    if posts is None and follows is None:
+        raise SettingsError("There is nothing to fit. Give politicians' posts, --follows, or both.")
+    if out is not None:
+        refuse_overwriting(out, posts, politicians, seeds, follows, accounts)
     analyzer = Analyzer(settings.text)
-    tokens = analyzer.analyze(table["text"].filter(writers >= 0))
-    counts = count_terms(tokens, writers[writers >= 0], [1, 2], max(2, size // 100), True)
-    matrix = totals(counts.by_post, writers[writers >= 0], size)
-    guides = np.array([party in parties for party in roster.party]) & (matrix.sum(axis=1) > 0)
-    x = np.array([parties.index(party) for party in np.array(roster.party)[guides]], float)
-    x, guiding = (x - x.mean()) / x.std(), matrix[guides]
-    documents = Scale.tabulate(np.log(guiding.sum(axis=1)), x, 10.0)
-    weights, _ = documents.maximise(guiding.sum(axis=0), guiding.T @ x, 4.0)
-    popularity = documents.intercept(guiding.sum(axis=0) + 0.01, weights)
-    scale = Scale.tabulate(popularity, weights, 10.0)
-    lexicon = Lexicon(
-        counts.vocabulary.keys, counts.terms, weights, popularity, scale, 2, True, 1.0
+    roster, names = _read_roster(politicians, accounts, order, settings)
+    answers, labels = _read_seeds(seeds, analyzer.settings.language, settings)
+    party = np.array([name or "" for name in roster.party])
+
+    network = lexicon = tokens = None
+    if follows is not None:
+        followers, followed = read_follows(follows, roster, settings)
+        numbers = np.unique(account_keys(followers), return_inverse=True)[1]
+        links = link_table(numbers, followed, (numbers.max() + 1, len(roster)))
+        linked = fit_network(links, party, roster.party_position, settings.ideology)
+        network = linked.network
+        roster = replace(roster, network=linked.positions, network_se=linked.se)
+    if posts is not None:
+        corpus = _read_corpus(posts, roster, analyzer, settings)
+        text = fit_text(corpus, party, roster.party_position, settings.ideology)
+        lexicon, tokens = text.lexicon, corpus.tokens
+        roster = replace(
+            roster,
+            ideology=text.ideology,
+            se=text.se,
+            left_out=text.left_out,
+            guides=text.guides,
+            posts=corpus.sums(),
+        )
+    topics = fit_topics(
+        answers, labels, tokens, analyzer, names, settings.topics, settings.ideology.method
     )
-    sums = [np.bincount(writers[writers >= 0], a, size) for a in lexicon.evidence(tokens)]
-    ideology[:], se[:] = lexicon.score(sums[1], sums[2], sums[0])
-    if seeds is None:
-        texts, labels = starter_seeds(analyzer.settings.language) or ([], [])
-    elif seeds == "none":
-        texts, labels = [], []
-    else:
-        texts, labels = read_table(seeds, ("text", "topic")).to_pydict().values()
-    topics = fit_topics(texts, labels, tokens, analyzer, parties, settings.topics, method)
-    model = Model(analyzer.settings, roster, lexicon, None, topics)
+    model = Model(
+        analyzer.settings,
+        roster,
+        lexicon,
+        network,
+        topics,
+        settings.ideology.network_share,
+        settings.ideology.method,
+    )
     if out is not None:
         model.save(out)
     return model
+
+
+def refuse_overwriting(out: Path | str, *inputs: Any) -> None:
+    for given in inputs:
+        for path in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(path, str | Path) and Path(path).resolve() == Path(out).resolve():
+                raise SettingsError(f"Writing to {out} would replace it. Choose another name.")
+
+
+def politicians_behind(posts: pa.Table, roster: Roster) -> Indices:
+    """The politician who wrote each post, known by id or by handle, or -1."""
+    by_id = roster.find(posts["author"])
+    return np.where(by_id >= 0, by_id, roster.find(posts["handle"]))
+
+
+def read_follows(follows: Any, roster: Roster, settings: Settings) -> tuple[pa.Array, Indices]:
+    """Each follower of a politician, and that politician."""
+    table = read_table(follows, ("follower", "followed"), settings=settings.input).drop_null()
+    followed = roster.find(table["followed"])
+    if not (followed >= 0).any():
+        raise FitError(
+            "No one in the follows table follows a listed politician. Its `followed` column must "
+            "hold the ids or handles of --politicians."
+        )
+    # A politician is one follower, from whichever account; following oneself says nothing.
+    own = roster.find(table["follower"])
+    canonical = pa.array(roster.authors, pa.string()).take(pa.array(own, mask=own < 0))
+    kept = (followed >= 0) & (own != followed)
+    return pc.coalesce(canonical, table["follower"]).filter(kept), followed[kept]
+
+
+def _read_roster(
+    politicians: Any, accounts: Any, order: Order, settings: Settings
+) -> tuple[Roster, list[str]]:
+    """The roster without positions, and the names of its people and parties."""
+    listed = read_table(politicians, ("author", "party"), ("name", "handle"), settings.input)
+    if listed["author"].null_count or not len(listed):
+        raise InputError("The politicians table needs an `author` in every row, and some rows.")
+    further = listed.select(["handle", "author"])
+    if accounts is not None:
+        table = read_table(accounts, ("handle", "author"), settings=settings.input)
+        further = pa.concat_tables([further, table])
+    roster = Roster.listing(
+        zip(listed["author"].to_pylist(), listed["party"].to_pylist(), strict=True),
+        zip(*further.drop_null().to_pydict().values(), strict=True),
+    )
+    parties = sorted({party for party in roster.party if party})
+    names = pc.coalesce(listed["name"], listed["handle"], listed["author"]).unique().to_pylist()
+    return replace(roster, order=party_positions(order, parties)), names + parties
+
+
+def _read_seeds(seeds: Any, language: str, settings: Settings) -> tuple[list[str], list[str]]:
+    if seeds is None:
+        return starter_seeds(language) or ([], [])
+    if isinstance(seeds, str | Path) and str(seeds).lower() == "none":
+        return [], []
+    table = read_table(seeds, ("text", "topic"), settings=settings.input)
+    complete = table.drop_null()
+    if not len(complete):
+        raise InputError("No seed has both a `text` and a `topic`. Fill them, or use --seeds none.")
+    if len(complete) < len(table):
+        log.warning(
+            "%d seeds lack a text or a topic, and were left out.", len(table) - len(complete)
+        )
+    return complete["text"].to_pylist(), complete["topic"].to_pylist()
+
+
+def _read_corpus(posts: Any, roster: Roster, analyzer: Analyzer, settings: Settings) -> Corpus:
+    table = read_posts(posts, settings.input)
+    authors = politicians_behind(table, roster)
+    listed = authors >= 0
+    if not listed.any():
+        raise FitError(
+            f"None of the {len(table):,} posts is by a listed politician. The `author` column of "
+            f"--politicians (such as {roster.authors[0]!r}) must hold the posts' ids or handles."
+        )
+    if not listed.all():
+        log.warning("%d posts are not by listed politicians, and were left out.", (~listed).sum())
+    return Corpus(analyzer.analyze(table["text"].filter(listed)), authors[listed], len(roster))

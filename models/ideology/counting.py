@@ -1,47 +1,59 @@
-"""From politicians' posts to a vocabulary and a sparse table of counts."""
+"""From politicians' posts to a vocabulary and sparse tables of counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from ...schemas.arrays import Array, Floats
+from ...schemas.arrays import Array, Keys
 from ..hashing import KeyTable, first_appearances
 from ..text.tokens import Tokens
 from .terms import Vocabulary, grams
 
 
 @dataclass(frozen=True)
-class Counts:
-    vocabulary: Vocabulary
-    terms: list[str]
-    by_post: csr_array
+class Corpus:
+    """Posts, and which of `size` authors wrote each."""
 
+    tokens: Tokens
+    authors: Array
+    size: int
 
-def count_terms(
-    tokens: Tokens, authors: Array, lengths: list[int], min_authors: int, once_per_post: bool
-) -> Counts:
-    """Find the terms that at least `min_authors` authors use, and count them in each post."""
-    writers = np.repeat(authors, tokens.lengths)
-    keys, terms = [], []
-    for length in lengths:
-        firsts, found = grams(tokens, length)
-        numbers = KeyTable().add(found)
-        examples = first_appearances(numbers, 0)
-        shape = (len(examples), authors.max(initial=0) + 1)
-        users = csr_array((np.ones(len(numbers), bool), (numbers, writers[firsts])), shape)
-        shared = examples[np.diff(users.indptr) >= min_authors]
-        words = [tokens.words.take(tokens.stems[firsts[shared] + step]) for step in range(length)]
-        keys.append(found[shared])
-        terms += pc.binary_join_element_wise(*words, " ").to_pylist()
-    vocabulary = Vocabulary(np.concatenate(keys), max(lengths), once_per_post)
-    offsets, matched = vocabulary.match(tokens)
-    by_post = csr_array((np.ones(len(matched)), matched, offsets), (len(tokens), len(terms)))
-    return Counts(vocabulary, terms, by_post)
+    def of(self, wanted: Array) -> "Corpus":
+        """Only the posts of the wanted authors, who keep their numbers."""
+        kept = wanted[self.authors]
+        return Corpus(self.tokens.filter(kept), self.authors[kept], self.size)
 
+    def sums(self, per_post: Array | None = None) -> Array:
+        """Each author's total of something; without an argument, their number of posts."""
+        return np.bincount(self.authors, per_post, self.size)
 
-def totals(rows: csr_array, groups: Array, size: int, scale: Floats | None = None) -> csr_array:
-    """The sum of each group's rows, each multiplied by its `scale`."""
-    scale = np.ones(len(groups)) if scale is None else scale
-    return csr_array((scale, (groups, np.arange(len(groups)))), (size, len(groups))) @ rows
+    def shared_terms(self, lengths: Sequence[int], min_authors: float) -> tuple[Keys, list[str]]:
+        """The keys and spellings of the terms that enough authors use, most widely used first."""
+        tokens, writers = self.tokens, np.repeat(self.authors, self.tokens.lengths)
+        keys, users, spellings = [], [], []
+        for length in sorted(set(lengths)):
+            firsts, found = grams(tokens, length)
+            numbers = KeyTable().add(found)
+            examples = first_appearances(numbers, 0)
+            uses = (np.ones(len(numbers), np.bool_), (numbers, writers[firsts]))
+            authors = np.diff(csr_array(uses, (len(examples), self.size)).indptr)
+            shared = examples[authors >= min_authors]
+            words = [tokens.words.take(tokens.stems[firsts[shared] + at]) for at in range(length)]
+            keys.append(found[shared])
+            users.append(authors[authors >= min_authors])
+            spellings += pc.binary_join_element_wise(*words, " ").to_pylist()
+        order = np.lexsort((np.concatenate(keys), -np.concatenate(users)))
+        return np.concatenate(keys)[order], [spellings[term] for term in order]
+
+    def count(self, vocabulary: Vocabulary) -> tuple[csr_array, csr_array]:
+        """The tables of posts × terms and of authors × terms."""
+        offsets, terms = vocabulary.match(self.tokens)
+        posts = len(self.tokens)
+        by_post = csr_array((np.ones(len(terms)), terms, offsets), (posts, len(vocabulary.keys)))
+        wrote = csr_array((np.ones(posts), (self.authors, np.arange(posts))), (self.size, posts))
+        by_author = wrote @ by_post
+        by_author.sort_indices()  # so that sums do not depend on the order of the posts
+        return by_post, by_author

@@ -1,4 +1,4 @@
-"""The frozen lexicon, and citizens' scores against it."""
+"""The frozen lexicon, and anyone's score against it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.arrays import Array, Floats, Ints, Keys
+from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
+from ..kernels import kernel
 from ..text.tokens import Tokens
 from .scale import UNIT, Scale
 from .terms import Vocabulary
@@ -15,38 +16,61 @@ from .terms import Vocabulary
 class Evidence(NamedTuple):
     """What each post says about its author. Sums of these are all that a score needs."""
 
-    terms: Ints
+    terms: Ints  # N: how many lexicon terms it holds
     mass: Ints
-    weight: Ints
+    weight: Ints  # T: the sum of their weights, in units of 1 / UNIT
 
 
 @dataclass(frozen=True)
 class Lexicon:
+    """Term `i` is entry `i` of `keys`, `terms`, `weights` (θ) and `popularity` (p)."""
+
     keys: Keys
     terms: list[str]
     weights: Floats
     popularity: Floats
-    scale: Scale
     longest: int
     once_per_post: bool
+    scale: Scale
     prior: float
+    clustering: float = 0.0  # ρ: how alike the terms of one post are
+    left_stretch: float = 1.0
+    right_stretch: float = 1.0
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.keys, self.longest, self.once_per_post)
 
     @cached_property
-    def _fixed(self) -> Ints:
+    def _fixed_weights(self) -> Ints:
         return np.rint(self.weights * UNIT).astype(np.int64)
 
     def evidence(self, tokens: Tokens) -> Evidence:
         offsets, found = self.vocabulary.match(tokens)
-        terms = np.diff(offsets)
-        running = np.concatenate(([0], np.cumsum(self._fixed[found])))
-        return Evidence(terms, terms * UNIT, np.diff(running[offsets]))
+        terms, weight = np.diff(offsets), np.empty(len(tokens), np.int64)
+        _sum_weights(offsets, found, self._fixed_weights, weight)
+        return Evidence(terms, terms, weight)
 
-    def score(self, mass: Array, weight: Array, posts: Array) -> tuple[Floats, Floats]:
-        position, information = self.scale.maximise(mass / UNIT, weight / UNIT, self.prior)
-        error = (information + self.prior) ** -0.5
-        position[mass == 0] = error[mass == 0] = np.nan
-        return position, error
+    def score(self, terms: Array, weight: Array, posts: Array) -> tuple[Floats, Floats]:
+        """Each author's position and its standard error, from their sums; NaN without terms."""
+        best, information = self.scale.maximise(terms, weight / UNIT, self.prior)
+        design_effect = 1 + self.clustering * np.maximum(terms / np.maximum(posts, 1) - 1, 0)
+        # Before any evidence, an author is as uncertain as politicians are spread: 1.
+        error = 1 / np.sqrt(1 + information / design_effect)
+        best[terms == 0] = np.nan
+        return self.stretched(best), (
+            self.stretched(best + error) - self.stretched(best - error)
+        ) / 2
+
+    def stretched(self, best: Floats) -> Floats:
+        """From the objective's maximum to the politicians' scale."""
+        return best * np.where(best < 0, self.left_stretch, self.right_stretch)
+
+
+@kernel
+def _sum_weights(offsets: Ints, terms: Indices, weights: Ints, sums: Ints) -> None:
+    for post in range(len(sums)):
+        total = 0
+        for at in range(offsets[post], offsets[post + 1]):
+            total += weights[np.uint32(terms[np.uint64(at)])]
+        sums[post] = total

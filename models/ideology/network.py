@@ -1,26 +1,32 @@
-"""Positions from links to politicians: follows and reposts."""
+"""Citizens' positions from their links to politicians: follows and reposts."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...schemas.arrays import Array, Bools, Floats, Ints
-from .scale import UNIT, Scale
+from .scale import UNIT
 
 
 @dataclass(frozen=True)
 class Network:
-    weights: Floats
-    placed: Bools
-    scale: Scale
-    prior: float
+    """A citizen stands at the mean of their links' weights, drawn toward 0 while links are few.
+
+    >>> network = Network(np.array([-1.0, 1.0, 2.0]), np.ones(3, bool), variance=1.0)
+    >>> link_sum = network.evidence(np.array([1, 2])).sum(keepdims=True)
+    >>> network.score(np.array([2]), link_sum)[0].tolist()
+    [1.0]
+    """
+
+    weights: Floats  # per politician
+    placed: Bools  # per politician: whether a link to them says anything
+    variance: float  # of the weights of one citizen's links
 
     def evidence(self, politicians: Array) -> Ints:
         """What a link to each politician adds to `link_sum`. Count it only if they are `placed`."""
         return np.rint(self.weights[politicians] * UNIT).astype(np.int64)
 
     def score(self, links: Array, link_sum: Array) -> tuple[Floats, Floats]:
-        position, information = self.scale.maximise(links * 1.0, link_sum / UNIT, self.prior)
-        error = (information + self.prior) ** -0.5
-        position[links == 0] = error[links == 0] = np.nan
-        return position, error
+        """Each citizen's position and its standard error; NaN without links."""
+        precision = np.where(links > 0, links + self.variance, np.nan)
+        return link_sum / UNIT / precision, np.sqrt(self.variance / precision)

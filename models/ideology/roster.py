@@ -1,5 +1,7 @@
 """Who the politicians are, which accounts are theirs, and where they stand."""
 
+import string
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Bytes, Floats, Indices, Keys
+from ...schemas.arrays import Array, Bools, Bytes, Floats, Indices, Keys
+from ...schemas.errors import InputError
 from ..hashing import FNV_OFFSET, FNV_PRIME, KeyTable, scramble, string_buffers
 from ..kernels import kernel
 
@@ -21,27 +24,68 @@ class Party(NamedTuple):
 
 @dataclass(frozen=True)
 class Roster:
-    """Politician `i` is entry `i` of `authors`, `party` and each array of positions."""
+    """Politician `i` is entry `i` of `authors`, `party` and each array. NaN is "not placed".
+
+    >>> roster = Roster.listing([("ann", "Green"), ("bo", None)], [("ann4mayor", "ann")])
+    >>> roster.find(pa.array(["@Bo", "Ann4Mayor", "cy", None])).tolist()
+    [1, 0, -1, -1]
+    """
 
     authors: list[str]
     party: list[str | None]
     accounts: list[str]
     owners: Indices  # per account: its politician
-    order: list[str]  # the parties that guide the axis, as given
-    ideology: Floats  # NaN for a politician who could not be placed
+    order: dict[str, float]  # the parties that guide the axis, at their given positions
+    posts: Array
+    guides: Bools  # whose posts shaped the lexicon
+    ideology: Floats
     se: Floats
+    left_out: Floats  # their position when the fit is not told their party
     network: Floats
     network_se: Floats
+
+    @classmethod
+    def listing(
+        cls, members: Iterable[tuple[str, str | None]], handles: Iterable[tuple[str, str]] = ()
+    ) -> "Roster":
+        """Unplaced politicians, from `(author, party)` pairs and `(handle, author)` pairs."""
+        authors: list[str] = []
+        parties: list[str | None] = []
+        spellings: dict[str, str] = {}
+        owners: dict[str, int] = {}
+        for author, name in members:
+            party = spellings.setdefault(name.casefold(), name) if name else None
+            number = owners.setdefault(_folded(author), len(authors))
+            if number == len(authors):
+                authors.append(author)
+                parties.append(party)
+            elif parties[number] != party:
+                raise InputError(f"{author!r} is listed with two parties. Keep one of the rows.")
+        for handle, author in handles:
+            owner = owners.get(_folded(author))
+            if owner is not None and owners.setdefault(_folded(handle), owner) != owner:
+                raise InputError(f"{handle!r} is listed for two politicians. Keep one of them.")
+        owners.pop("", None)  # a missing account reads as empty, and is no one's
+        size, numbers = len(authors), np.array(list(owners.values()), np.int32)
+        counts = np.zeros(size, np.int64), np.zeros(size, np.bool_)
+        return cls(
+            authors, parties, list(owners), numbers, {}, *counts, *np.full((5, size), np.nan)
+        )
 
     def __len__(self) -> int:
         return len(self.authors)
 
+    @cached_property
+    def party_position(self) -> Floats:
+        """Each politician's party's given position; NaN outside the order."""
+        return np.array([self.order.get(party or "", np.nan) for party in self.party])
+
     def table(self) -> pa.Table:
-        positions = {"ideology": self.ideology, "se": self.se, "network": self.network}
+        positions = ("ideology", "se", "network", "network_se", "left_out")
         return pa.table(
             {"author": pa.array(self.authors, pa.string())}
             | {"party": pa.array(self.party, pa.string())}
-            | {name: pa.array(values, from_pandas=True) for name, values in positions.items()}
+            | {name: pa.array(getattr(self, name), from_pandas=True) for name in positions}
         )
 
     def find(self, accounts: pa.Array | pa.ChunkedArray) -> Indices:
@@ -52,18 +96,30 @@ class Roster:
     @cached_property
     def _lookup(self) -> tuple[KeyTable, Indices]:
         table = KeyTable()
-        numbers = table.add(account_keys(pa.array(self.accounts, pa.string())))
-        owners = np.full(len(table) + 1, -1, np.int32)
-        owners[numbers] = self.owners
-        return table, owners
+        table.add(account_keys(pa.array(self.accounts, pa.string())))
+        return table, np.append(self.owners, np.int32(-1))
 
     def parties(self) -> list[Party]:
-        """Each guiding party at its median politician, left to right."""
-        positions = self.network if np.isnan(self.ideology).all() else self.ideology
+        """Where each party of the order lies for an author whom the fit has not seen.
+
+        That is its median left-out member. Members' own scores lie further out, since the lexicon
+        has learned their habits, and would make every citizen look like a centrist.
+        """
+        positions = self.network if np.isnan(self.left_out).all() else self.left_out
         party, placed = np.array(self.party, object), ~np.isnan(positions)
         members = {name: positions[placed & (party == name)] for name in self.order}
         medians = [Party(name, float(np.median(x))) for name, x in members.items() if len(x)]
         return sorted(medians, key=lambda party: party.position)
+
+    def closest_party(self, position: float) -> str:
+        return min(self.parties(), key=lambda party: abs(party.position - position)).name
+
+
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def _folded(account: str) -> str:
+    return account.lstrip("@ ").rstrip(" ").translate(_LOWER)
 
 
 def account_keys(accounts: pa.Array | pa.ChunkedArray) -> Keys:

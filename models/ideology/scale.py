@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...schemas.arrays import Floats
+from ...schemas.arrays import Array, Floats
 from ..kernels import kernel
 
 UNIT = 1 << 24  # stored sums are whole multiples of 1 / UNIT, so their order cannot matter
@@ -52,8 +52,9 @@ class Scale:
             np.maximum(mean_curve(grid, 1), 0.0),
         )
 
-    def maximise(self, mass: Floats, weight: Floats, prior: float) -> tuple[Floats, Floats]:
+    def maximise(self, mass: Array, weight: Array, prior: float) -> tuple[Floats, Floats]:
         """The best position for each `(N, T)`, and the information `N K″` there."""
+        mass, weight = np.array(mass, np.float64), np.array(weight, np.float64)
         position, information = np.empty(len(mass)), np.empty(len(mass))
         _search(
             self.grid, self.mean, self.variance, mass, weight, float(prior), position, information

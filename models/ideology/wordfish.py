@@ -26,6 +26,7 @@ class Wordfish:
     se: Floats
     weights: Floats
     popularity: Floats
+    prior: float  # the weight of the normal prior on positions that gives them variance 1
     sweeps: int
 
 
@@ -57,7 +58,7 @@ def wordfish(
         previous, positions = positions, standardise(moved)
         if abs(positions - previous).max() < tolerance:
             break
-    return Wordfish(positions, (information + prior) ** -0.5, weights, popularity, sweep)
+    return Wordfish(positions, (information + prior) ** -0.5, weights, popularity, prior, sweep)
 
 
 def standardise(positions: Floats) -> Floats:

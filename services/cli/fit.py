@@ -6,21 +6,41 @@ from typing import Any
 import click
 
 from . import _options
+from ._input import input_options
 
 
 @click.command("fit")
 @click.argument("posts", nargs=-1)
 @click.option("--politicians", type=_options.FILE, required=True, help="A table of author,party.")
-@click.option("--order", required=True, help="Parties from left to right.")
+@click.option(
+    "--order",
+    required=True,
+    metavar="PARTY,...",
+    help="Parties from left to right: D,R, or with positions, Linke=-3,SPD=-1.5,CDU=1.",
+)
 @click.option("--out", type=_options.FILE, required=True, help="The model file to write.")
-@click.option("--language", help="The posts' language.")
-@click.option("--method", type=click.Choice(["guided", "paper"]), help="How to find the axis.")
-@click.option("--seeds", help="A table of text,topic, or `none`.")
+@click.option("--language", metavar="CODE", help="The posts' language; en by default.")
+@click.option(
+    "--method",
+    type=click.Choice(["guided", "paper"]),
+    help="Tie the axis to the parties (the default), or follow the published recipes.",
+)
+@click.option(
+    "--seeds",
+    metavar="FILE|none",
+    help="A table of text,topic that defines the known topics; a starter set by default.",
+)
 @click.option("--follows", type=_options.FILE, help="A table of follower,followed.")
+@click.option(
+    "--accounts", type=_options.FILE, help="A table of handle,author: politicians' other accounts."
+)
 @_options.config
-def command(posts: tuple[str, ...], config: Path | None, **options: Any) -> None:
-    """Learn a lexicon from politicians' posts, and freeze it in a model file."""
+@input_options
+def command(
+    posts: tuple[str, ...], config: Path | None, input: dict[str, Any], **options: Any
+) -> None:
+    """Learn left and right from politicians' POSTS and followers, and freeze it in a model."""
     from ...schemas.settings import Settings
     from ..fitting import fit
 
-    fit(list(posts), settings=Settings.load(config), **options)
+    fit(list(posts), settings=Settings.load(config).updated(input=input), **options)

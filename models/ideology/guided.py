@@ -1,0 +1,96 @@
+"""The party-guided fit: politicians stand at their party's position while terms are weighed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+
+from ...schemas.arrays import Array, Floats
+from .calibration import Posts
+from .scale import Scale
+from .wordfish import WEIGHT_SD
+
+SHARPENING = 1.5
+PRIOR = 3.0  # a standard normal prior, against posts whose design effect is about 3
+REACH = 8.0
+FOLDS = 10
+
+
+def term_weights(counts: csr_array, positions: Floats) -> tuple[Floats, Floats]:
+    """θ and p for a politicians × terms table with no empty row or column.
+
+    >>> weights, _ = term_weights(csr_array([[9.0, 5, 0], [0, 5, 9]]), np.array([-1.0, 1.0]))
+    >>> np.sign(weights.round(6) + 0).tolist()
+    [-1.0, 0.0, 1.0]
+    """
+    # Ten politicians who say a thing once tell more than one who says it ten times.
+    damped = counts.copy()
+    damped.data = 1 + np.log(damped.data)
+    authors = Scale.tabulate(np.log(damped.sum(axis=1)), positions, 4 * REACH, knots=257)
+    weights, _ = authors.maximise(damped.sum(axis=0), damped.T @ positions, WEIGHT_SD**-2)
+    # A slight tilt is mostly subject matter or habit, and a strong one is mostly politics.
+    weights = np.sign(weights) * np.abs(weights) ** SHARPENING
+
+    # Scores come from plain counts, so popularity must too.
+    lengths, totals = counts.sum(axis=1), counts.sum(axis=0)
+    places, place_of = np.unique(positions, return_inverse=True)
+    rates = np.exp(np.multiply.outer(places, weights) - np.abs(places).max() * np.abs(weights))
+    volume = activity = np.bincount(place_of, lengths)
+    for _ in range(30):
+        popularity = totals / (activity @ rates)
+        activity = volume / (rates @ popularity)
+    return weights, np.log(popularity) - np.abs(places).max() * np.abs(weights)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """What the guides look like to lexicons that were fitted without them."""
+
+    positions: Floats  # NaN for one who shares no term with the others
+    posts: Posts
+
+
+def leave_out(
+    by_post: csr_array, authors: Array, counts: csr_array, positions: Floats, min_authors: int
+) -> LeftOut:
+    """Cross-validate over folds that each hold their share of every party."""
+    folds = np.empty(len(positions), np.int64)
+    folds[np.argsort(positions, kind="stable")] = np.arange(len(positions)) % FOLDS
+    best, parts = np.full(len(positions), np.nan), []
+    for fold in np.unique(folds):
+        inside = np.flatnonzero(folds != fold)
+        known = (counts[inside] > 0).sum(axis=0) >= min_authors
+        table = counts[inside][:, known]
+        used = table.sum(axis=1) > 0
+        if not used.any():
+            continue
+        weights = np.zeros(len(known))
+        weights[known], popularity = term_weights(table[used], positions[inside[used]])
+        scale = Scale.tabulate(popularity, weights[known], REACH, knots=65)
+
+        outside = np.flatnonzero(folds[authors] == fold)
+        posts = by_post[outside]
+        terms, weight, writers = posts @ (known * 1.0), posts @ weights, authors[outside]
+        fold_best, fold_posts = Posts.scored(scale, PRIOR, writers, terms, weight)
+        best[: len(fold_best)] = np.fmax(best[: len(fold_best)], fold_best)
+        parts.append(fold_posts)
+    return LeftOut(best, Posts.joined(parts))
+
+
+def divide(left_out: Floats, positions: Floats) -> float:
+    """The score at which an unseen politician is as likely to be left as right.
+
+    It is a logistic regression in which each politician counts by their party's distance from
+    the centre, so that both sides weigh the same whatever their sizes.
+    """
+    known = ~np.isnan(left_out)
+    centre, spread = left_out[known].mean(), left_out[known].std()
+    scores, parties = (left_out[known] - centre) / max(spread, 1e-9), positions[known]
+
+    def loss(line: Floats) -> float:
+        margins = np.sign(parties) * (line[0] + line[1] * scores)
+        return float(np.abs(parties) @ np.logaddexp(0, -margins) + (line[1] / WEIGHT_SD) ** 2 / 2)
+
+    intercept, slope = minimize(loss, [0.0, 1.0]).x
+    return float(centre - spread * intercept / slope) if slope > 0 else float(centre)
