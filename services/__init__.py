@@ -1,1 +1,44 @@
-"""The command line, the Python entry points, the HTTP API and the dashboard."""
+"""Hustings from Python: the same abilities as the command line. See docs/python.md."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..models.model import Model
+    from ..schemas.errors import HustingsError
+    from ..schemas.settings import Settings
+    from .editing import forget, rename
+    from .fitting import fit
+    from .querying import export, query
+    from .running import run
+
+# Each is imported on first use, so that `hustings --help` answers at once.
+_HOMES = {
+    "HustingsError": "..schemas.errors",
+    "Model": "..models.model",
+    "Settings": "..schemas.settings",
+    "export": ".querying",
+    "fit": ".fitting",
+    "forget": ".editing",
+    "query": ".querying",
+    "rename": ".editing",
+    "run": ".running",
+}
+
+__all__ = [
+    "HustingsError",
+    "Model",
+    "Settings",
+    "export",
+    "fit",
+    "forget",
+    "query",
+    "rename",
+    "run",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)

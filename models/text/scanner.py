@@ -113,7 +113,7 @@ def _address_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
     """The end of a handle or host name, which may hold dots (`@ada.example.org`)."""
     while at < end:
         code, kind, after = _character(data, classes, at)
-        inner = code == _DOT or code == _HYPHEN or code == _AT
+        inner = code in (_DOT, _HYPHEN, _AT)
         if inner and after < end and _character(data, classes, after)[1] >= DIGIT:
             kind = LOWER
         if kind < MARK and code != _UNDERSCORE:

@@ -9,76 +9,83 @@ from ..kernels import kernel
 from .tokens import Tokens
 
 TRACKED_STEMS = 1_000_000
+MIN_POSTS = 3
 
 
 class Spellings:
-    """Learns a stem's spelling once `min_posts` posts have used it.
+    """Numbers and spells a stem once `MIN_POSTS` posts have used it.
 
     A word that one person wrote once may be a name or an address, so it is never written down.
+    `common` is what earlier calls of `observe` returned.
 
     >>> from hustings.models.text import Analyzer
-    >>> tokens = Analyzer().analyze(["voting rights", "voting day"])
-    >>> spellings = Spellings(min_posts=2)
-    >>> spellings.observe(tokens)["word"].to_pylist()
-    ['voting']
-    >>> spellings.spell(tokens.keys)
-    ['voting', None, None]
+    >>> tokens = Analyzer().analyze(["voting rights", "voting day", "voted"])
+    >>> spellings = Spellings()
+    >>> numbers, new = spellings.observe(tokens)
+    >>> numbers.tolist(), spellings.spell(tokens.keys)
+    ([0, -1, -1], ['voting', None, None])
     """
 
-    def __init__(self, min_posts: int = 3) -> None:
-        self._min_posts = min_posts
+    def __init__(self, common: pa.Table | None = None) -> None:
         self._stems = KeyTable()
         self._keys: Keys = np.zeros(0, np.uint64)
         self._posts: Ints = np.zeros(0, np.int64)
+        self._numbers: Ints = np.zeros(0, np.int64)
         self._words: Array = np.zeros(0, object)
+        self._next_number = 0
+        if common:
+            rows = self._rows(common["key"].to_numpy())
+            self._posts[rows] = MIN_POSTS
+            self._numbers[rows] = common["number"].to_numpy()
+            self._words[rows] = common["word"].to_pylist()
+            self._next_number = int(common["number"].to_numpy().max()) + 1
 
-    def observe(self, tokens: Tokens) -> pa.Table:
-        """Count these posts, and return the `key` and `word` of stems that became common."""
+    def observe(self, tokens: Tokens) -> tuple[Ints, pa.Table]:
+        """Count these posts. Returns a number or -1 per stem, and the stems that became common."""
         if len(self._stems) > TRACKED_STEMS:
             self._forget_rare()
-        numbers = self._number(tokens.keys)
-        uses = np.zeros(len(numbers), np.int64)
-        _count_posts(tokens.offsets, tokens.stems, uses)
-        before = self._posts[numbers]
-        self._posts[numbers] = before + uses
-        new = np.flatnonzero((before < self._min_posts) & (before + uses >= self._min_posts))
-        words = tokens.words.take(new)
-        self._words[numbers[new]] = words.to_pylist()
-        return pa.table({"key": tokens.keys[new], "word": words})
-
-    def learn(self, keys: Keys, words: list[str]) -> None:
-        """Take spellings that were found to be common before."""
-        numbers = self._number(keys)
-        self._posts[numbers] = self._min_posts
-        self._words[numbers] = words
+        rows = self._rows(tokens.keys)
+        before = self._posts[rows]
+        after = before.copy()
+        _count_posts(tokens.offsets, tokens.stems, after)
+        self._posts[rows] = after
+        new = np.flatnonzero((before < MIN_POSTS) & (after >= MIN_POSTS))
+        numbers, words = self._next_number + np.arange(len(new)), tokens.words.take(new)
+        self._next_number += len(new)
+        self._numbers[rows[new]], self._words[rows[new]] = numbers, words.to_pylist()
+        return (
+            np.where(after >= MIN_POSTS, self._numbers[rows], -1),
+            pa.table({"number": numbers, "key": tokens.keys[new], "word": words}),
+        )
 
     def spell(self, keys: Keys) -> list[str | None]:
-        numbers = self._stems.find(keys).tolist()
-        return [(self._words[number] or None) if number >= 0 else None for number in numbers]
+        rows = self._stems.find(keys).tolist()
+        return [(self._words[row] or None) if row >= 0 else None for row in rows]
 
-    def _number(self, keys: Keys) -> Indices:
-        numbers = self._stems.add(keys)
-        self._keys = grown(self._keys, len(self._stems))
-        self._posts = grown(self._posts, len(self._stems))
-        self._words = grown(self._words, len(self._stems))
-        self._keys[numbers] = keys
-        return numbers
+    def _rows(self, keys: Keys) -> Indices:
+        rows = self._stems.add(keys)
+        self._keys, self._posts, self._numbers, self._words = (
+            grown(column, len(self._stems))
+            for column in (self._keys, self._posts, self._numbers, self._words)
+        )
+        self._keys[rows] = keys
+        return rows
 
     def _forget_rare(self) -> None:
         """Keep the most used quarter. Halving their counts lets words that fell silent go too."""
         kept = np.argsort(-self._posts, kind="stable")[: TRACKED_STEMS // 4]
-        kept = kept[self._posts[kept] >= self._min_posts]
-        self._keys, self._words = self._keys[kept], self._words[kept]
-        self._posts = np.maximum(self._posts[kept] // 2, self._min_posts)
+        kept = kept[self._posts[kept] >= MIN_POSTS]
+        self._keys, self._numbers = self._keys[kept], self._numbers[kept]
+        self._words, self._posts = self._words[kept], np.maximum(self._posts[kept] // 2, MIN_POSTS)
         self._stems = KeyTable()
         self._stems.add(self._keys)
 
 
 @kernel
 def _count_posts(offsets: Ints, stems: Indices, uses: Ints) -> None:
-    last_post = np.full(len(uses), -1, np.int64)
+    last_post = np.full(len(uses), -1, np.int32)
     for post in range(len(offsets) - 1):
         for token in range(offsets[post], offsets[post + 1]):
-            stem = stems[token]
+            stem = np.uint32(stems[np.uint64(token)])
             uses[stem] += last_post[stem] != post
             last_post[stem] = post

@@ -19,11 +19,13 @@ class StoreSettings(Section):
     key_file: Path | None = None
     """The pseudonym key; by default the database's path with `.key` added. `HUSTINGS_KEY` in the
     environment takes its place."""
-    retention_days: float | None = Field(None, gt=0)
+    retention_days: float | None = Field(default=None, gt=0)
     """Per-post and per-person rows older than this, in event time, expire. Aggregates stay."""
-    duplicate_horizon: int = Field(10_000_000, ge=1)
-    """A post id seen again within this many kept posts is a duplicate."""
-    commit_seconds: float = Field(0.25, gt=0)
+    duplicate_horizon: int = Field(default=10_000_000, ge=1)
+    """A post id seen again within this many posts is a duplicate."""
+    commit_seconds: float = Field(default=0.25, gt=0)
     """The longest that a live post waits for its commit."""
-    memory_mb: int = Field(768, ge=128)
+    query_seconds: float = Field(default=60, gt=0)
+    """The longest that `query` or `export` may keep a live database busy."""
+    memory_mb: int = Field(default=768, ge=128)
     """DuckDB's share of memory."""

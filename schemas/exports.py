@@ -1,0 +1,17 @@
+"""The tables that `export` writes."""
+
+MODEL_EXPORTS = ("politicians", "terms")
+
+# A `?` is the width of a window.
+DATABASE_EXPORTS = {
+    "citizens": "FROM citizens ORDER BY author",
+    "posts": "SELECT * EXCLUDE (serial) FROM posts ORDER BY serial",
+    "topics": "FROM topics",
+    "ingest": "FROM ingest",
+    "rejects": "FROM rejects",
+    "gaps": "FROM gaps",
+    "windows": "FROM windows(?)",
+    "topic-windows": "FROM topic_windows(?)",
+    "distribution": "SELECT * EXCLUDE (topic) FROM ideology_distribution(?)",
+    "volume": "FROM volume(?) ORDER BY ALL",
+}

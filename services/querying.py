@@ -1,0 +1,64 @@
+"""Reading results, from a stopped database or a live one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from ..schemas.errors import SettingsError, StoreBusyError
+from ..schemas.exports import DATABASE_EXPORTS, MODEL_EXPORTS
+from ..streaming.export import write_table
+from ..streaming.store.files import connect
+from ..streaming.store.reading import selecting
+from .control import asking
+
+if TYPE_CHECKING:
+    from ..models.model import Model
+
+
+def query(sql: str, db: Path | str, parameters: Sequence[Any] = ()) -> pa.Table:
+    """The result of one SELECT. `parameters` fill its `?` marks."""
+    with rows_of(sql, Path(db), parameters) as rows:
+        return rows.read_all()
+
+
+@contextmanager
+def rows_of(sql: str, db: Path, parameters: Sequence[Any] = ()) -> Iterator[pa.RecordBatchReader]:
+    with ExitStack() as stack:
+        try:
+            connection = stack.enter_context(closing(connect(db, read_only=True)))
+        except StoreBusyError:
+            rows = asking(db, sql=sql, parameters=list(parameters))
+        else:
+            rows = selecting(connection, sql, parameters)
+        yield stack.enter_context(rows)
+
+
+def export(
+    table: str,
+    out: Path | str,
+    *,
+    db: Path | str | None = None,
+    model: "Model | Path | str | None" = None,
+    width: str = "1 hour",
+) -> int:
+    """Write a table as CSV, JSON Lines or Parquet, and return its number of rows."""
+    if table in MODEL_EXPORTS:
+        if model is None:
+            raise SettingsError(f"The {table} are part of the model. Name it with --model.")
+        from ..models.model import Model
+
+        model = model if isinstance(model, Model) else Model.load(model)
+        return write_table(
+            model.terms_table() if table == "terms" else model.politicians_table(), out
+        )
+    if table not in DATABASE_EXPORTS:
+        known = ", ".join([*MODEL_EXPORTS, *DATABASE_EXPORTS])
+        raise SettingsError(f"There is no table {table!r} to export. Choose one of: {known}.")
+    if db is None:
+        raise SettingsError(f"The {table} table is part of the database. Name it with --db.")
+    sql = DATABASE_EXPORTS[table]
+    with rows_of(sql, Path(db), [width] * sql.count("?")) as rows:
+        return write_table(rows, out)

@@ -1,0 +1,107 @@
+"""A run: the scorer, with everything that watches it."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..models.model import Model
+from ..schemas.settings import Settings
+from ..schemas.settings.store import Identities
+from ..streaming.embedded import run_embedded
+from ..streaming.scorer import Scorer
+from ..streaming.sources import open_source
+from ..streaming.store.database import run as run_sql
+from .control import listening
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`outcomes` and `seconds` are this run's; the rest describes the whole database."""
+
+    outcomes: Counter[tuple[str, str]]  # (outcome, reason) -> records
+    seconds: float
+    topics: pa.Table
+
+    @property
+    def kept(self) -> int:
+        return self.outcomes["kept", ""]
+
+
+class Watcher:
+    """Hears how a run is getting on. The command line's draws a progress bar."""
+
+    def serving(self, url: str) -> None:
+        """The dashboard is up."""
+
+    def advanced(self, posts: int, done: int, total: int | None) -> None:
+        """More posts are scored, and `done` of the source's `total` bytes are read."""
+
+    def ended(self, summary: Summary) -> None:
+        """The input has ended and is committed. With `serve`, the run goes on serving."""
+
+
+def run(
+    sources: Any,
+    db: Path | str,
+    model: Model | Path | str | None = None,
+    *,
+    settings: Settings | None = None,
+    identities: Identities | None = None,
+    serve: bool = False,
+    on_alert: Callable[[Any], None] | None = None,
+    stop: threading.Event | None = None,
+    watcher: Watcher | None = None,
+) -> Summary:
+    """Score posts into a database, resuming where an earlier run left off.
+
+    `sources` are paths, feeds, a data frame or dicts. It returns when they end, or with `serve` or
+    a live feed when `stop` is set.
+    """
+    started = time.monotonic()
+    stop, watcher, db = stop or threading.Event(), watcher or Watcher(), Path(db)
+    settings = (settings or Settings()).updated(store={"identities": identities})
+    source = open_source(sources, settings.input) if sources is not None else None
+    live = source is None or source.live
+    with monitoring(db, model, settings, live, serve, on_alert, watcher) as scorer:
+        if source:
+            run_embedded(
+                source,
+                scorer,
+                stop,
+                lambda batch: watcher.advanced(len(batch.posts), *source.progress()),
+            )
+            watcher.ended(summarise(scorer, started))
+        while serve and not stop.wait(0.1):
+            scorer.commit_if_due()
+        return summarise(scorer, started)
+
+
+@contextmanager
+def monitoring(
+    db: Path,
+    model: Model | Path | str | None,
+    settings: Settings,
+    live: bool,
+    serve: bool,
+    on_alert: Callable[[Any], None] | None,
+    watcher: Watcher,
+) -> Iterator[Scorer]:
+    """An open scorer, reachable by other commands, with its alerts and its dashboard."""
+    if isinstance(model, Path | str):
+        model = Model.load(model)
+    with Scorer(db, model, settings, live=live) as scorer, ExitStack() as stack:
+        stack.enter_context(listening(scorer))
+        yield scorer
+
+
+def summarise(scorer: Scorer, started: float) -> Summary:
+    with scorer.store.cursor() as cursor:
+        topics = run_sql(cursor, "FROM topics WHERE posts > 0")
+    return Summary(scorer.outcomes.copy(), time.monotonic() - started, topics)

@@ -1,0 +1,115 @@
+"""Decides which posts and notices count: not repeats, not what has already been deleted."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..models.hashing import KeyTable
+from ..schemas.arrays import Bools, Keys
+from ..schemas.batches import NoticeKind
+from .grouping import numbers
+from .seen import DELETED, EDIT, NEW, OUTDATED, REPEATED, WITHDRAWN, Seen
+from .stages import TermsBatch
+from .store.database import Store, run
+from .store.platforms import Platforms
+from .store.removal import Removals, tombstone_keys
+
+ACCOUNT_GONE = WITHDRAWN + 1
+
+OUTCOMES = {
+    NEW: ("kept", ""),
+    EDIT: ("notice", "edit"),
+    REPEATED: ("duplicate", "id seen before"),
+    OUTDATED: ("duplicate", "replaced by an edit"),
+    WITHDRAWN: ("skipped", "post was deleted"),
+    ACCOUNT_GONE: ("skipped", "account was deleted"),
+}
+
+
+@dataclass
+class Admitted:
+    """A batch's posts with their platform numbered and part of their `key`."""
+
+    posts: pa.Table
+    wanted: Bools
+    follows: pa.Table | None  # follows and unfollows, keyed likewise
+    outcomes: Counter[tuple[str, str]]
+
+
+class Admission:
+    """Takes each post and notice in its source's order, so batch sizes make no difference."""
+
+    def __init__(self, store: Store, horizon: int, platforms: Platforms) -> None:
+        self._platforms = platforms
+        self._seen = Seen(horizon)
+        self._gone = KeyTable()
+        self.removals = Removals()
+        gone = run(store.personal, "SELECT key FROM internal.tombstones WHERE serial IS NULL")
+        self._gone.add(numbers(gone["key"]))
+        since = store.facts.get("posts", 0) - horizon
+        recent = store.personal.sql(
+            f"SELECT key, revision FROM internal.posts WHERE serial >= {since} UNION ALL "
+            f"SELECT key, {DELETED} FROM internal.tombstones WHERE serial >= {since}"
+        )
+        for rows in recent.to_arrow_reader(1_000_000):
+            self._seen.admit(numbers(rows["key"]), numbers(rows["revision"]))
+
+    def __call__(self, batch: TermsBatch) -> Admitted:
+        posts, notices = self._platforms.numbered(batch.posts), batch.notices
+        keys, revisions = numbers(posts["key"]), numbers(posts["revision"])
+        outcomes: Counter[tuple[str, str]] = Counter()
+        gone = self._is_gone(posts)
+        follows = None
+        if len(notices):
+            outcomes.update(("notice", kind) for kind in notices["kind"].to_pylist())
+            gone |= self._delete_accounts(_of_kind(notices, NoticeKind.DELETE_ACCOUNT), posts)
+            follows = _of_kind(notices, NoticeKind.FOLLOW, NoticeKind.UNFOLLOW)
+            follows = self._platforms.numbered(follows.filter(~self._is_gone(follows)))
+            follows = follows.filter(~self._is_deleted(follows["key"]))
+            deleted, places = self._delete_posts(_of_kind(notices, NoticeKind.DELETE))
+            is_post = np.insert(np.ones(len(keys), np.bool_), places, False)
+            verdicts = self._seen.admit(
+                np.insert(keys, places, deleted), np.insert(revisions, places, DELETED)
+            )[is_post]
+        else:
+            verdicts = self._seen.admit(keys, revisions)
+        verdicts[gone] = ACCOUNT_GONE
+        for verdict, count in enumerate(np.bincount(verdicts).tolist()):
+            outcomes[OUTCOMES[verdict]] += count
+        wanted = verdicts <= EDIT
+        # Also where the first version lies beyond the horizon.
+        edits = wanted & (revisions > 0)
+        self.removals.supersede(keys[edits], revisions[edits])
+        return Admitted(posts, wanted, follows, outcomes)
+
+    def close_accounts(self, authors: Keys) -> None:
+        self._gone.add(tombstone_keys(authors))
+        self.removals.accounts += authors.tolist()
+
+    def _is_gone(self, rows: pa.Table) -> Bools:
+        if not len(self._gone):
+            return np.zeros(len(rows), np.bool_)
+        return self._gone.find(tombstone_keys(numbers(rows["author"]))) >= 0
+
+    def _is_deleted(self, keys: pa.ChunkedArray) -> Bools:
+        return self._seen.is_deleted(numbers(keys.fill_null(0))) & numbers(keys.is_valid())
+
+    def _delete_accounts(self, notices: pa.Table, posts: pa.Table) -> Bools:
+        """Which of the batch's posts come after their author's deletion."""
+        authors, accounts = numbers(notices["author"]), KeyTable()
+        self.close_accounts(authors)
+        deleted_at = np.full(len(authors) + 1, len(posts))
+        np.minimum.at(deleted_at, accounts.add(authors), numbers(notices["after_posts"]))
+        return deleted_at[accounts.find(numbers(posts["author"]))] <= np.arange(len(posts))
+
+    def _delete_posts(self, notices: pa.Table) -> tuple[Keys, Keys]:
+        rows, keys = self._platforms.meant_by(notices.filter(notices["key"].is_valid()))
+        self.removals.supersede(keys, np.full(len(keys), DELETED))
+        return keys, numbers(rows["after_posts"])
+
+
+def _of_kind(notices: pa.Table, *kinds: NoticeKind) -> pa.Table:
+    return notices.filter(pc.is_in(notices["kind"], pa.array(kinds, pa.string())))

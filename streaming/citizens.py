@@ -1,0 +1,190 @@
+"""Every citizen's running sums: in memory for speed, and in the database as a log of changes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..models.hashing import KeyTable
+from ..models.kernels import kernel
+from ..models.model import Model
+from ..schemas.arrays import Array, Floats, Indices, Ints, Keys
+from .grouping import numbers
+from .stages import NOBODY
+from .store.database import Store, append, run
+from .store.tally import stamped
+
+TEXT_SUMS = ("posts", "terms", "mass", "weight")
+SUMS = (*TEXT_SUMS, "links", "link_sum")
+
+_CITIZEN = np.dtype(
+    [(name, np.int64) for name in ("terms", "mass", "weight", "link_sum")]
+    + [("author", np.uint64), ("posts", np.int32), ("links", np.int32)]
+    + [("commit", np.int32), ("changed", np.int32)]  # `commit` is 0 if there is no row
+)
+
+SPARE_ROWS = 500_000  # the log may hold twice the citizens, and this many more
+REWRITTEN_PER_COMMIT = 250_000
+
+
+class Standing(NamedTuple):
+    """Where each post's author stood just after writing it."""
+
+    posts: Ints
+    terms: Ints
+    ideology: Floats
+    se: Floats
+
+
+class Citizens:
+    def __init__(self, store: Store, model: Model | None) -> None:
+        self._store, self._model = store, model
+        self._index = KeyTable()
+        self._rows: Array = np.zeros(0, _CITIZEN)
+        self._changed: list[Indices] = []
+        self._new_names: list[pa.Table] = []
+        self._logged = self._written = 0
+        self._sweep: tuple[int, int] | None = None  # the commit at which it began; the next citizen
+        self._load()
+
+    def add(self, posts: pa.Table) -> Standing:
+        """Count these citizens' posts."""
+        rows = self._touch(numbers(posts["author"]), posts["name"])
+        running = self._accumulate(rows, posts, 1)
+        count, terms, mass, weight = running
+        return Standing(count, terms, *text_scores(self._model, mass, weight, count))
+
+    def subtract(self, posts: pa.Table) -> None:
+        """Take posts out again. Politicians' posts among them are passed over."""
+        posts = posts.filter(numbers(posts["politician"]) == NOBODY)
+        self._accumulate(self._touch(numbers(posts["author"])), posts, -1)
+
+    def set_links(self, authors: Keys, names: pa.ChunkedArray, links: Ints, sums: Ints) -> None:
+        rows = self._touch(authors, names)
+        self._rows["links"][rows], self._rows["link_sum"][rows] = links, sums
+
+    def remove(self, authors: Keys) -> None:
+        rows = self._touch(authors[self._index.find(authors) >= 0])
+        for name in SUMS:
+            self._rows[name][rows] = 0
+
+    def write(self) -> None:
+        """Log the citizens who changed, and erase those of whom nothing is left."""
+        if not self._changed:
+            return
+        personal, commit = self._store.personal, self._store.commit
+        rows = np.concatenate(self._changed + self._swept())
+        citizens = self._rows.take(rows)
+        present = (citizens["posts"] > 0) | (citizens["links"] > 0)
+        self._rows["commit"][rows], self._rows["changed"][rows] = present * commit, 0
+        if self._new_names:
+            append(personal, "names", pa.concat_tables(self._new_names))
+        if not present.all():
+            for table in ("citizens", "names"):
+                statement = f"DELETE FROM internal.{table} WHERE author IN (FROM gone)"
+                run(personal, statement, gone={"author": citizens["author"][~present]})
+            citizens = citizens[present]
+        if self._written == commit:  # expiry has changed citizens that this commit already logged
+            again = (
+                f"DELETE FROM internal.citizens WHERE commit = {commit} AND author IN (FROM again)"
+            )
+            run(personal, again, again={"author": citizens["author"].copy()})
+        self._written = commit
+        append(personal, "citizens", stamped(self._scored(citizens), commit))
+        self._logged += len(citizens)
+        self._changed, self._new_names = [], []
+
+    def _load(self) -> None:
+        reader = self._store.personal.sql(
+            f"SELECT author, commit, {', '.join(SUMS)} FROM internal.citizens"
+        ).to_arrow_reader(500_000)
+        for logged in reader:
+            rows = self._number(numbers(logged["author"]))
+            commits = numbers(logged["commit"])
+            np.maximum.at(self._rows["commit"], rows, commits)
+            latest = self._rows["commit"][rows] == commits
+            for name in ("author", *SUMS):
+                self._rows[name][rows[latest]] = numbers(logged[name])[latest]
+            self._logged += len(logged)
+
+    def _number(self, authors: Keys) -> Indices:
+        rows = self._index.add(authors)
+        if len(self._index) > len(self._rows):  # in place: a copy would double the peak memory
+            self._rows.resize(len(self._index) * 9 // 8, refcheck=False)
+        return rows
+
+    def _touch(self, authors: Keys, names: pa.ChunkedArray | None = None) -> Indices:
+        rows = self._number(authors)
+        first = np.empty(len(rows), np.int64)
+        first = first[: _mark_changed(self._rows, rows, authors.copy(), first)]
+        self._changed.append(rows[first])
+        if names is not None and names.null_count < len(names):
+            new = first[self._rows["commit"][rows[first]] == 0]
+            self._new_names.append(pa.table({"author": authors[new], "name": names.take(new)}))
+        return rows
+
+    def _accumulate(self, rows: Indices, posts: pa.Table, sign: int) -> Ints:
+        sums = np.ones((len(TEXT_SUMS), len(rows)), np.int64)
+        sums[1:] = [numbers(posts[name]) for name in TEXT_SUMS[1:]]
+        _accumulate(self._rows, rows, sign, sums)
+        return sums
+
+    def _swept(self) -> list[Indices]:
+        """Compact the log in steps: write everyone again, then drop all that came before."""
+        if self._sweep is None:
+            if self._logged <= 2 * len(self._index) + SPARE_ROWS:
+                return []
+            self._sweep, self._logged = (self._store.commit, 0), 0
+        began, start = self._sweep
+        step = self._rows[start : start + REWRITTEN_PER_COMMIT]
+        stale = (step["commit"] > 0) & (step["commit"] < began) & (step["changed"] == 0)
+        self._sweep = began, start + len(step)
+        if start + len(step) >= len(self._index):
+            run(self._store.personal, f"DELETE FROM internal.citizens WHERE commit < {began}")
+            self._sweep = None
+        return [(start + np.flatnonzero(stale)).astype(np.int32)]
+
+    def _scored(self, citizens: Array) -> pa.Table:
+        columns = {name: np.ascontiguousarray(citizens[name]) for name in ("author", *SUMS)}
+        text = text_scores(self._model, columns["mass"], columns["weight"], columns["posts"])
+        scores = {"ideology": text[0], "se": text[1]}
+        if self._model and self._model.network:
+            network = self._model.network.score(columns["links"], columns["link_sum"])
+            scores["network"], scores["network_se"] = network
+            scores["blend"], scores["blend_se"] = self._model.blend(*text, *network)
+        return pa.table(columns | {name: nullable(values) for name, values in scores.items()})
+
+
+def text_scores(
+    model: Model | None, mass: Array, weight: Array, posts: Array
+) -> tuple[Floats, Floats]:
+    if model and model.lexicon:
+        return model.lexicon.score(mass, weight, posts)
+    return np.full(len(mass), np.nan), np.full(len(mass), np.nan)
+
+
+def nullable(values: Array) -> pa.Array:
+    """NaN becomes null."""
+    return pa.array(values, mask=np.isnan(values))
+
+
+@kernel
+def _mark_changed(citizens: Array, rows: Indices, authors: Keys, first: Ints) -> int:
+    found = 0
+    for place in range(len(rows)):
+        citizen = citizens[rows[place]]
+        first[found] = place
+        found += 1 - citizen["changed"]
+        citizen["changed"], citizen["author"] = 1, authors[place]
+    return found
+
+
+@kernel
+def _accumulate(citizens: Array, rows: Indices, sign: int, sums: Ints) -> None:
+    """Add each column of `sums` to its citizen, and leave the running total in its place."""
+    for place in range(len(rows)):
+        citizen = citizens[rows[place]]
+        sums[0, place] = citizen["posts"] = citizen["posts"] + sign * sums[0, place]
+        sums[1, place] = citizen["terms"] = citizen["terms"] + sign * sums[1, place]
+        sums[2, place] = citizen["mass"] = citizen["mass"] + sign * sums[2, place]
+        sums[3, place] = citizen["weight"] = citizen["weight"] + sign * sums[3, place]

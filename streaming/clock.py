@@ -1,0 +1,53 @@
+"""Event time: how far the stream has got, in microseconds since 1970."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..schemas.arrays import Ints
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+WITNESSES = 16  # a power of two
+
+
+class EventClock:
+    """Moves only to a time that `WITNESSES` posts in a row have reached, so strays cannot move it.
+
+    >>> clock = EventClock()
+    >>> clock.observe(np.array([*range(20), 10**15, 20]))
+    >>> clock.reached
+    6
+    """
+
+    def __init__(self, reached: int | None = None, recent: Sequence[int] = ()) -> None:
+        self.reached = reached
+        self.recent: Ints = np.array(recent, np.int64)
+        self._heard = time.monotonic()
+
+    def observe(self, times: Ints) -> None:
+        self._heard = time.monotonic()
+        earliest = np.concatenate((self.recent, times))
+        self.recent = earliest[1 - WITNESSES :].copy()
+        for shift in 2 ** np.arange(WITNESSES.bit_length() - 1):
+            earliest = np.minimum(earliest[shift:], earliest[:-shift])
+        # A post from the last minute needs no witness, or a quiet live feed would lag far behind.
+        wall = wall_time()
+        trusted = np.concatenate((earliest, times[np.abs(times - wall) < MINUTE]))
+        if len(trusted):
+            latest = min(int(trusted.max()), wall)
+            self.reached = latest if self.reached is None else max(self.reached, latest)
+
+    def now(self, live: bool) -> int | None:
+        """On live input, time also passes while nothing arrives."""
+        if self.reached is None or not live:
+            return self.reached
+        return min(self.reached + int((time.monotonic() - self._heard) * SECOND), wall_time())
+
+
+def wall_time() -> int:
+    return time.time_ns() // 1000

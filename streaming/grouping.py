@@ -1,0 +1,42 @@
+"""Grouping rows by columns of whole numbers, without a trip through the database."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ..models.hashing import KeyTable, first_appearances, gram_key
+from ..models.kernels import kernel
+from ..schemas.arrays import Array, Indices, Ints, Keys
+
+
+def numbers(column: pa.Array | pa.ChunkedArray) -> Array:
+    """A column without nulls as NumPy's; times are microseconds since 1970."""
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.int64())
+    values: Array = column.to_numpy(zero_copy_only=False)
+    return values
+
+
+def group(rows: pa.Table, by: Sequence[str]) -> tuple[Indices, pa.Table]:
+    """Each row's group, and each group's values, in order of first appearance."""
+    keys = np.zeros(len(rows), np.uint64)
+    for name in by:
+        _extend(keys, numbers(rows[name]).astype(np.int64))
+    groups = KeyTable().add(keys)
+    return groups, rows.select(by).take(first_appearances(groups, 0))
+
+
+def summed(rows: pa.Table, by: Sequence[str]) -> pa.Table:
+    """One row for each group, with the sums of all other columns."""
+    groups, sums = group(rows, by)
+    for name in rows.drop_columns(by).column_names:
+        total = np.bincount(groups, numbers(rows[name]), len(sums))
+        sums = sums.append_column(name, [total.astype(np.int64)])
+    return sums
+
+
+@kernel
+def _extend(keys: Keys, values: Ints) -> None:
+    for row in range(len(keys)):
+        keys[row] = gram_key(keys[row], np.uint64(values[row]) ^ np.uint64(0x9E3779B97F4A7C15))

@@ -1,0 +1,92 @@
+"""How people and posts are named once they are inside Hustings."""
+
+import hashlib
+import os
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..schemas.arrays import Keys
+from ..schemas.errors import SettingsError
+from ..schemas.settings.store import Identities, StoreSettings
+from .siphash import siphash
+
+SHORTEST_SECRET = 16
+_HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Turns accounts and post ids into 64-bit keys, and says which names may be stored."""
+
+    mode: Identities
+    key: bytes = field(default=bytes(16), repr=False)
+
+    @classmethod
+    def load(cls, settings: StoreSettings, db: Path | None, *, create: bool = False) -> "Identity":
+        """Take the secret from `HUSTINGS_KEY` or the key file; `create` may write a new file."""
+        if settings.identities == "keep":
+            return cls("keep")
+        secret = os.environ.get("HUSTINGS_KEY", "").strip().encode()
+        if not secret and (path := key_path(settings, db)):
+            secret = _read_secret(path, create)
+        if len(secret) < SHORTEST_SECRET:
+            raise SettingsError(
+                f"The pseudonym key needs at least {SHORTEST_SECRET} characters. Give the same "
+                "random secret to every process, in HUSTINGS_KEY or in the file store.key_file."
+            )
+        return cls(settings.identities, hashlib.blake2b(secret, digest_size=16).digest())
+
+    @property
+    def check(self) -> str:
+        """Tells two keys apart without revealing either."""
+        return hashlib.blake2b(self.mode.encode(), key=self.key, digest_size=8).hexdigest()
+
+    def author_keys(self, accounts: pa.Array | pa.ChunkedArray) -> Keys:
+        return siphash(accounts, self.key, accounts=True)
+
+    def post_keys(self, ids: pa.Array | pa.ChunkedArray) -> Keys:
+        return siphash(ids, self.key)
+
+    def stored_names(self, accounts: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        return accounts if self.mode == "keep" else pa.nulls(len(accounts), pa.string())
+
+    def stored_ids(self, ids: pa.ChunkedArray, keys: Keys) -> pa.Array | pa.ChunkedArray:
+        """An id that is an address (`at://did/...`) names its author, so it is hidden too."""
+        if self.mode == "none":
+            return pa.nulls(len(ids), pa.string())
+        if self.mode == "pseudonyms":
+            addresses = pc.match_substring(ids, "/")
+            if pc.any(addresses).as_py():
+                return pc.if_else(addresses, pseudonyms(keys), ids)
+        return ids
+
+
+def pseudonyms(keys: Keys) -> pa.Array:
+    """Keys as the database's views show them: 16 hexadecimal digits."""
+    octets = keys.astype(">u8").view(np.uint8)
+    digits = _HEX_DIGITS[np.stack([octets >> 4, octets & 15], axis=1)]
+    offsets = np.arange(len(keys) + 1, dtype=np.int32) * 16
+    return pa.StringArray.from_buffers(len(keys), pa.py_buffer(offsets), pa.py_buffer(digits))
+
+
+def key_path(settings: StoreSettings, db: Path | None) -> Path | None:
+    return settings.key_file or (db and db.with_name(db.name + ".key"))
+
+
+def _read_secret(path: Path, create: bool) -> bytes:
+    try:
+        if create and not (path.exists() and path.stat().st_size):
+            with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                print(secrets.token_hex(32), file=file, flush=True)
+                os.fsync(file.fileno())
+        return path.read_bytes().strip()
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot use the pseudonym key {path}: {error.strerror}. Put the file back, name it in "
+            "store.key_file, or set HUSTINGS_KEY to its contents."
+        ) from None

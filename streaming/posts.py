@@ -1,0 +1,72 @@
+"""From admitted posts to their rows: role, party, topic and position."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ..models.model import Model
+from ..models.text import Tokens
+from ..models.topics import Assignments
+from ..schemas.arrays import Array, Bools
+from .citizens import Standing, nullable, text_scores
+from .grouping import numbers
+from .stages import NOBODY
+from .store.setup import party_names
+
+PUBLIC, AUDIENCE, POLITICIAN = range(3)
+
+_CARRIED = ["key", "id", "revision", "author", "politician", "platform", "created_at"]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A batch's new posts, as the hooks see them."""
+
+    posts: pa.Table  # the columns of `internal.posts`
+    tokens: Tokens
+    names: pa.ChunkedArray  # the authors', under `--identities keep`
+    by_citizen: Bools
+    standing: Standing  # of the citizens among them
+
+
+class PostRows:
+    def __init__(self, model: Model | None, min_terms: int) -> None:
+        self._model, self._min_terms = model, min_terms
+        names = party_names(model) if model else []
+        parties = (
+            [names.index(name) if name else -1 for name in model.roster.party] if model else []
+        )
+        positions = model.roster.ideology if model else np.zeros(0)
+        # By politician; the last entry serves `NOBODY`.
+        self._parties = np.array([*parties, -1], np.int16)
+        self._sides = np.sign(np.nan_to_num([*positions, 0])).astype(np.int8)
+
+    def build(self, posts: pa.Table, tokens: Tokens, topics: Assignments, serial: int) -> pa.Table:
+        politician, addressed = numbers(posts["politician"]), numbers(posts["addressed"])
+        mass, weight = numbers(posts["mass"]), numbers(posts["weight"])
+        ideology, _ = text_scores(self._model, mass, weight, np.ones(len(posts), np.int64))
+        roles = np.where(politician != NOBODY, POLITICIAN, addressed != NOBODY)
+        return pa.table(
+            {name: posts[name] for name in _CARRIED}
+            | {
+                "serial": serial + np.arange(len(posts)),
+                "role": roles.astype(np.int8),
+                "party": self._parties[np.where(politician != NOBODY, politician, addressed)],
+                "topic": topics.topic,
+                "probability": topics.probability,
+                "words": tokens.lengths.astype(np.int32),
+                "terms": numbers(posts["terms"]).astype(np.int32),
+                "mass": mass,
+                "weight": weight,
+                "ideology": nullable(ideology.astype(np.float32)),
+            }
+        )
+
+    def sides(self, scored: Scored) -> Array:
+        """-1 or 1 where a post's author is known to be left or right of centre; otherwise 0."""
+        sides: Array = self._sides[numbers(scored.posts["politician"])]
+        standing = scored.standing
+        known = standing.terms >= self._min_terms
+        sides[scored.by_citizen] = np.sign(np.where(known, standing.ideology, 0))
+        return sides

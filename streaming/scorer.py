@@ -1,0 +1,259 @@
+"""The database's one writer: it scores citizens, assigns topics and commits."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..models.model import Model
+from ..models.text import Tokens
+from ..schemas.arrays import Bools
+from ..schemas.batches import PostBatch, Receipt
+from ..schemas.errors import InputError, StoreError
+from ..schemas.settings import Settings
+from .admission import Admission
+from .citizens import Citizens
+from .clock import EventClock
+from .grouping import numbers
+from .posts import PostRows, Scored
+from .retention import Retention
+from .stages import NOBODY, TermsBatch, TextStage
+from .store import Store, forgetting
+from .store.accounts import Accounts
+from .store.database import append
+from .store.links import Links
+from .store.minutes import Minutes
+from .store.platforms import Platforms
+from .store.removal import Removals, remove_accounts, remove_posts
+from .store.setup import prepare
+from .store.topics import StoredTopics, rename
+from .words import WordCounts
+
+MOST_PENDING = 245_760  # posts: two of DuckDB's row groups, which bypass its log
+FILE_COMMIT_SECONDS = 2.0
+IDLE_COMMIT_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Commit:
+    """What a transaction holds."""
+
+    store: Store
+    batches: list[Scored]
+    receipt: Receipt  # `passed` counts every record, whatever became of it
+    now: int | None  # the event clock, in microseconds; `None` before it has started
+    live: bool
+    final: bool  # the input has ended
+
+
+class Scorer:
+    """Takes batches with `add`, and makes them durable with `commit`. Any thread may call it.
+
+    `hooks` run inside each transaction, after its rows are written: what they write commits with
+    the posts, and if they raise, nothing does. `listeners` run once it is durable. After a failure
+    memory is ahead of the database, so the scorer refuses further work: open a new one.
+    """
+
+    def __init__(
+        self, db: Path, model: Model | None, settings: Settings, *, live: bool = False
+    ) -> None:
+        self.model, self.live = model, live
+        self.hooks: list[Callable[[Commit], None]] = []
+        self.listeners: list[Callable[[Commit], None]] = []
+        self.outcomes: Counter[tuple[str, str]] = Counter()  # committed since it was opened
+        self.store = Store(db, settings.store.memory_mb)
+        try:
+            self.settings, self.identity = prepare(self.store, model, settings)
+            self._restore()
+        except BaseException:
+            self.store.close()
+            raise
+        self._lock = threading.RLock()
+        self._failure: BaseException | None = None
+        self._own_stage: TextStage | None = None
+        self._pending: list[Scored] = []
+        self._pending_records = 0
+        self._committed_at, self._commit_took = time.monotonic(), 0.0
+
+    def _restore(self) -> None:
+        store, model, settings = self.store, self.model, self.settings
+        self.clock = EventClock(*store.facts.get("clock", ()))
+        self._serial: int = store.facts["posts"]
+        self._accounts = Accounts(store)
+        self._platforms = Platforms(store)
+        self._admission = Admission(store, settings.store.duplicate_horizon, self._platforms)
+        self._rows = PostRows(model, settings.ideology.min_terms)
+        self._citizens = Citizens(store, model)
+        self._links = Links(store, model.network) if model and model.network else None
+        self._topics = StoredTopics(store, model.topics if model else None, settings.topics)
+        self._words = WordCounts(store)
+        self._minutes = Minutes(store)
+        self._retention = Retention(store, settings.store, self._citizens, self._links)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self.close()
+        if failure and self.store.is_new and not self.outcomes:
+            self.store.path.unlink()  # it holds nothing, and would tie a retry to these settings
+
+    @property
+    def positions(self) -> dict[str, str]:
+        """How far each source had been read at the last commit."""
+        return self._accounts.positions
+
+    def text_stage(self) -> TextStage:
+        """A new stage whose batches this scorer can take."""
+        return TextStage(self.model, self.settings.text, self.identity)
+
+    def add(self, batch: TermsBatch) -> None:
+        with self.exclusive():
+            receipt, pending = batch.receipt, self._accounts.pending
+            pending.merge(receipt)
+            self._pending_records += len(batch.posts) + len(batch.notices) + len(receipt.rejects)
+            if not len(batch.posts) and not len(batch.notices):
+                return
+            admitted = self._admission(batch)
+            pending.passed += admitted.outcomes
+            if admitted.wanted.any():
+                posts = _filtered(admitted.posts, admitted.wanted)
+                self._score(posts, batch.tokens.filter(admitted.wanted))
+            if self._links and admitted.follows:
+                self._links.add_follows(admitted.follows, self.clock.reached)
+
+    def _score(self, posts: pa.Table, tokens: Tokens) -> None:
+        times = numbers(posts["created_at"])
+        self.clock.observe(times)
+        self._retention.observe(times)
+        rows = self._rows.build(
+            posts, tokens, self._topics.tracker.assign(tokens, times), self._serial
+        )
+        self._serial += len(rows)
+        by_citizen = numbers(posts["politician"]) == NOBODY
+        citizen_posts = _filtered(posts, by_citizen)
+        scored = Scored(rows, tokens, posts["name"], by_citizen, self._citizens.add(citizen_posts))
+        if self._links:
+            self._links.add_reposts(citizen_posts)
+        self._words.add(rows, self._rows.sides(scored), tokens)
+        self._pending.append(scored)
+
+    def commit_if_due(self) -> None:
+        """Call this after each batch, and a few times a second while there are none."""
+        if not self.live:
+            wait = FILE_COMMIT_SECONDS
+        elif self._pending_records:
+            # Slow commits come less often, so that they leave time for scoring.
+            wait = max(self.settings.store.commit_seconds, self._commit_took)
+        else:
+            wait = IDLE_COMMIT_SECONDS
+        if self._pending_records >= MOST_PENDING or time.monotonic() - self._committed_at >= wait:
+            self.commit()
+
+    def commit(self, *, final: bool = False) -> Commit:
+        """Write posts, state, aggregates and source positions in one transaction."""
+        with self.exclusive():
+            started = time.monotonic()
+            batches, self._pending, self._pending_records = self._pending, [], 0
+            with self.store.transaction():
+                self._write(batches)
+                receipt = self._accounts.write()
+                now = self.clock.now(self.live)
+                commit = Commit(self.store, batches, receipt, now, self.live, final)
+                for hook in self.hooks:
+                    hook(commit)
+                self._retention.apply(now)
+            self.outcomes += receipt.passed
+            self._committed_at = time.monotonic()
+            self._commit_took = self._committed_at - started
+        for listener in self.listeners:
+            listener(commit)
+        return commit
+
+    def _write(self, batches: list[Scored]) -> None:
+        added = [pa.concat_tables(scored.posts for scored in batches)] if batches else []
+        if added:
+            append(self.store.personal, "posts", added[0])
+            clock = self.clock.reached, self.clock.recent.tolist()
+            self.store.remember(posts=self._serial, clock=clock)
+            self._words.write()
+        if added or self._serial == 0:
+            self._topics.write(self._words.spellings)
+        removals, self._admission.removals = self._admission.removals, Removals()
+        if self._links:
+            self._links.write(removals.deleted)
+        removed = self._remove(removals)
+        if self._links:
+            self._links.recount(self._citizens)
+        self._citizens.write()
+        self._minutes.count(added, removed)
+        self._platforms.write()
+
+    def _remove(self, removals: Removals) -> list[pa.Table]:
+        removed = []
+        if removals.revisions:
+            horizon = self.settings.store.duplicate_horizon
+            removed.append(remove_posts(self.store, removals, horizon))
+            self._citizens.subtract(removed[0])
+        if removals.accounts:
+            authors = np.array(removals.accounts, np.uint64)
+            removed.append(remove_accounts(self.store, authors))
+            self._citizens.remove(authors)
+        return removed
+
+    def submit(self, batch: PostBatch) -> Counter[tuple[str, str]]:
+        """Score a batch from outside the source; returns its outcomes once they are durable."""
+        with self.exclusive():
+            self._own_stage = self._own_stage or self.text_stage()
+            earlier = self._accounts.pending
+            before = earlier.passed + Counter(("rejected", r.reason) for r in earlier.rejects)
+            self.add(self._own_stage(batch))
+            return self.commit().receipt.passed - before
+
+    def forget(self, author: str) -> int:
+        """Remove a person at once, and keep their later posts out. Returns the posts removed."""
+        with self.exclusive():
+            self.commit()
+            keys = forgetting.find_person(self.store, self.identity, author)
+            self._admission.close_accounts(keys)
+            self._citizens.remove(keys)
+            return forgetting.forget(self.store, self._minutes, keys, author)
+
+    def rename(self, topic: int, label: str) -> None:
+        with self.exclusive():
+            rename(self.store, topic, label)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Hold off other threads, for instance around a `store.transaction` of one's own."""
+        with self._lock:
+            if self._failure is not None:
+                raise StoreError(f"The run has stopped: {self._failure}") from self._failure
+            try:
+                yield
+            except InputError:  # a refused request, which has changed nothing
+                raise
+            except BaseException as error:
+                self._failure = error
+                raise
+
+    def close(self) -> None:
+        """Let go of the database. What was added since the last commit is dropped."""
+        with self._lock:
+            try:
+                if self._failure is None and not self._pending_records:
+                    self._retention.close()
+            finally:
+                self._failure = self._failure or StoreError("the database is closed.")
+                self.store.close()
+
+
+def _filtered(rows: pa.Table, wanted: Bools) -> pa.Table:
+    return rows if wanted.all() else rows.filter(wanted)

@@ -1,0 +1,57 @@
+"""SipHash-2-4 (Aumasson and Bernstein, 2012) over a whole column of strings."""
+
+import numpy as np
+import pyarrow as pa
+
+from ..models.hashing import string_buffers
+from ..models.kernels import inline, kernel
+from ..schemas.arrays import Bytes, Indices, Keys
+
+Word = np.uint64
+_INITIAL = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(np.uint64)
+_AT, _A, _Z = b"@AZ"
+
+
+def siphash(strings: pa.Array | pa.ChunkedArray, key: bytes, *, accounts: bool = False) -> Keys:
+    """Each string's hash under a 16-byte key. Accounts ignore ASCII case and a leading `@`."""
+    hashes = np.empty(len(strings), np.uint64)
+    start = _INITIAL ^ np.tile(np.frombuffer(key, "<u8"), 2)
+    _hash_each(*string_buffers(strings), start, accounts, hashes)
+    return hashes
+
+
+@inline
+def _rotated(word: Word, bits: int) -> Word:
+    return word << Word(bits) | word >> Word(64 - bits)
+
+
+@kernel
+def _mixed(a: Word, b: Word, c: Word, d: Word, rounds: int) -> tuple[Word, Word, Word, Word]:
+    for _ in range(rounds):
+        a, c = a + b, c + d
+        b, d = _rotated(b, 13) ^ a, _rotated(d, 16) ^ c
+        c, a = c + b, _rotated(a, 32) + d
+        b, d = _rotated(b, 17) ^ c, _rotated(d, 21) ^ a
+        c = _rotated(c, 32)
+    return a, b, c, d
+
+
+@kernel
+def _hash_each(data: Bytes, offsets: Indices, initial: Keys, accounts: bool, hashes: Keys) -> None:
+    for row in range(len(hashes)):
+        start, end = int(np.int64(offsets[row])), int(np.int64(offsets[row + 1]))
+        if accounts and start < end and data[start] == _AT:
+            start += 1
+        a, b, c, d = initial[0], initial[1], initial[2], initial[3]
+        for block in range(start, end + 1, 8):
+            size = min(8, end - block)
+            word = Word(end - start) << Word(56) if size < 8 else Word(0)
+            for place in range(size):
+                byte = data[Word(block + place)]
+                word |= Word(byte + 32 * (accounts & (byte >= _A) & (byte <= _Z))) << Word(
+                    8 * place
+                )
+            a, b, c, d = _mixed(a, b, c, d ^ word, 2)
+            a ^= word
+        a, b, c, d = _mixed(a, b, c ^ Word(0xFF), d, 4)
+        hashes[row] = a ^ b ^ c ^ d

@@ -1,0 +1,106 @@
+"""The text stage: posts in, stems and evidence out. It holds no state, so it scales out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..models.model import Model
+from ..models.text import Analyzer, Tokens
+from ..schemas.arrays import Indices
+from ..schemas.batches import PostBatch, Receipt
+from ..schemas.settings.text import TextSettings
+from .identity import Identity
+
+NOBODY = -1  # in a column of politicians
+
+
+@dataclass
+class TermsBatch:
+    """A `PostBatch` without its texts, and with only the names that may be stored.
+
+    `posts` has `key, id, revision, author, name, platform, created_at`; the evidence `terms, mass,
+    weight`; and the politician who wrote it, whom it `reposted` and whom it `addressed`.
+    `notices` has `kind, key, author, name, politician, platform, after_posts`.
+    """
+
+    posts: pa.Table
+    tokens: Tokens
+    notices: pa.Table
+    receipt: Receipt
+
+
+class TextStage:
+    """Not safe to share between threads: the analyzer caches stems."""
+
+    def __init__(self, model: Model | None, text: TextSettings, identity: Identity) -> None:
+        self._model = model
+        self._identity = identity
+        self._analyzer = Analyzer(model.text if model else text)
+
+    def __call__(self, batch: PostBatch) -> TermsBatch:
+        tokens = self._analyzer.analyze(batch.posts["text"])
+        receipt = batch.receipt
+        if self._identity.mode != "keep":
+            receipt.rejects = [reject._replace(content=None) for reject in receipt.rejects]
+        notices = self._notices(batch.notices, len(batch.posts))
+        return TermsBatch(self._posts(batch.posts, tokens), tokens, notices, receipt)
+
+    def _posts(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
+        keys = self._identity.post_keys(posts["id"])
+        if self._model and self._model.lexicon:
+            terms, mass, weight = self._model.lexicon.evidence(tokens)
+        else:
+            terms = mass = weight = np.zeros(len(posts), np.int64)
+        return pa.table(
+            {
+                "key": keys,
+                "id": self._identity.stored_ids(posts["id"], keys),
+                "revision": posts["revision"].fill_null(0),
+                "author": self._identity.author_keys(posts["author"]),
+                "name": self._identity.stored_names(posts["author"]),
+                "platform": posts["platform"],
+                "created_at": posts["created_at"],
+                "terms": terms,
+                "mass": mass,
+                "weight": weight,
+                "politician": self._politicians(posts["author"], posts["handle"]),
+                "reposted": self._politicians(posts["repost_of"], posts["repost_of_handle"]),
+                "addressed": self._addressed(posts),
+            }
+        )
+
+    def _notices(self, notices: pa.Table, posts: int) -> pa.Table:
+        ids, authors = notices["id"], notices["author"]
+        return pa.table(
+            {
+                "kind": notices["kind"],
+                "key": pc.if_else(ids.is_valid(), self._identity.post_keys(ids), None),
+                "author": self._identity.author_keys(authors),
+                "name": self._identity.stored_names(authors),
+                "politician": self._politicians(notices["target"]),
+                "platform": notices["platform"],
+                "after_posts": notices["after_posts"].fill_null(posts),
+            }
+        )
+
+    def _politicians(self, *accounts: pa.ChunkedArray) -> Indices:
+        """Per row, the first politician that one of these columns names."""
+        found = np.full(len(accounts[0]), NOBODY, np.int32)
+        for column in accounts:
+            if self._model and column.null_count < len(column):
+                found = np.where(found == NOBODY, self._model.roster.find(column), found)
+        return found
+
+    def _addressed(self, posts: pa.Table) -> Indices:
+        """The politician whom a post answers, or else the first that it mentions."""
+        found = self._politicians(posts["reply_to"], posts["reply_to_handle"])
+        if posts["mentions"].null_count < len(posts):
+            mentions = posts["mentions"].combine_chunks()
+            mentioned = self._politicians(pc.list_flatten(mentions))
+            rows = pc.list_parent_indices(mentions).to_numpy()[mentioned != NOBODY]
+            rows, first = np.unique(rows, return_index=True)
+            unset = found[rows] == NOBODY
+            found[rows[unset]] = mentioned[mentioned != NOBODY][first[unset]]
+        return found

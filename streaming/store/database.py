@@ -1,0 +1,155 @@
+"""The one writer's hold on the database."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from ...schemas.errors import StoreError
+from .files import FORMAT, STORAGE, Connection, busy, connect, first_line, is_empty, read_facts
+
+_open_paths: set[Path] = set()  # a file lock does not keep out the process that holds it
+
+
+class Store:
+    """Creates or opens a database for writing. A new one is empty until its first `transaction`.
+
+    Rows about one post or one person go through `personal`, and all others through `durable`.
+    They are the same connection, unless `keep_people_in_memory` has been called.
+    """
+
+    def __init__(self, path: Path, memory_mb: int) -> None:
+        self.path = path.resolve()
+        if self.path in _open_paths:
+            raise busy(path)
+        self.durable = self.personal = connect(
+            path,
+            read_only=False,
+            memory_limit=f"{memory_mb}MiB",
+            threads=usable_cores(),
+            storage_compatibility_version=STORAGE,
+        )
+        _open_paths.add(self.path)
+        self.is_new = is_empty(self.durable)
+        self.facts: dict[str, Any] = {} if self.is_new else read_facts(self.durable)
+        # While the database is live, other people's queries run inside this process.
+        self.durable.execute("SET enable_external_access = false")
+
+    @property
+    def commit(self) -> int:
+        """The number of the open transaction, or else of the last one."""
+        return int(self.facts.get("commit", 0))
+
+    @property
+    def keeps_people(self) -> bool:
+        return self.personal is self.durable
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """A transaction in which the tables exist and the views are this release's."""
+        views = _sql("views")
+        digest = hashlib.sha256(views.encode()).hexdigest()
+        outdated = self.facts.get("views") != digest
+        with self.transaction():
+            if self.is_new:
+                self.durable.execute("CREATE SCHEMA internal;" + _sql("schema"))
+                self.remember(format=FORMAT)
+            if outdated:
+                self.durable.execute(views)
+                self.remember(views=digest)
+            yield
+        if outdated:
+            self.durable.execute("CHECKPOINT")  # DuckDB's log does not replay all DDL safely
+
+    def keep_people_in_memory(self) -> None:
+        """Give `personal` tables and views of its own, which never reach the file."""
+        self.durable.execute("ATTACH ':memory:' AS \"in memory\"")
+        self.personal = _in_memory(self.durable.cursor())
+        self.personal.execute("CREATE SCHEMA internal;" + _sql("schema", "personal.sql"))
+        for table, stored in self.durable.execute(_DURABLE_TABLES).fetchall():
+            self.personal.execute(f"CREATE VIEW IF NOT EXISTS internal.{table} AS FROM {stored}")
+        self.personal.execute(_sql("views"))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. After a failure, the store is fit only to be closed."""
+        connections = [self.durable] if self.keeps_people else [self.durable, self.personal]
+        self.facts["commit"] = self.commit + 1
+        try:
+            for connection in connections:
+                connection.begin()
+            yield
+            self.remember()
+            for connection in connections:
+                connection.commit()
+        except duckdb.Error as error:
+            raise StoreError(
+                f"Cannot write {self.path}: {first_line(error)} What was committed is safe: "
+                "remove the cause and run the same command again."
+            ) from error
+
+    def cursor(self) -> Connection:
+        """A connection for one reading thread. It sees what has been committed."""
+        cursor = self.durable.cursor()
+        return cursor if self.keeps_people else _in_memory(cursor)
+
+    def remember(self, **facts: Any) -> None:
+        self.facts |= facts
+        names = [*facts] or ["commit"]
+        values = [json.dumps(self.facts[name]) for name in names]
+        replace(self.durable, "facts", pa.table({"name": names, "value": values}))
+
+    def close(self) -> None:
+        self.personal.close()
+        self.durable.close()
+        _open_paths.discard(self.path)
+
+
+def run(connection: Connection, statement: str, **tables: pa.Table | Mapping[str, Any]) -> pa.Table:
+    """Execute a statement that reads these tables by their names, each of them once."""
+    for name, table in tables.items():
+        rows = table if isinstance(table, pa.Table) else pa.table(table)
+        connection.register(name, rows.__arrow_c_stream__())
+    result = connection.sql(statement).to_arrow_table()
+    for name in tables:
+        connection.unregister(name)
+    return result
+
+
+def append(connection: Connection, table: str, rows: pa.Table) -> None:
+    if len(rows):
+        run(connection, f"INSERT INTO internal.{table} BY NAME FROM incoming", incoming=rows)
+
+
+def replace(connection: Connection, table: str, rows: pa.Table) -> None:
+    """Append to a small table, in place of the rows that have the same first column."""
+    if len(rows):
+        statement = f"DELETE FROM internal.{table} WHERE {rows.column_names[0]} IN (FROM changed)"
+        run(connection, statement, changed=rows.select([0]))
+        append(connection, table, rows)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _in_memory(cursor: Connection) -> Connection:
+    return cursor.execute('USE "in memory"')
+
+
+def _sql(folder: str, only: str | None = None) -> str:
+    scripts = sorted((files(__package__) / folder).iterdir(), key=lambda script: script.name)
+    return "\n".join(script.read_text("utf-8") for script in scripts if only in (None, script.name))
+
+
+_DURABLE_TABLES = """
+    SELECT table_name, printf('"%s".internal.%s', replace(database_name, '"', '""'), table_name)
+    FROM duckdb_tables() WHERE database_name = current_database() AND schema_name = 'internal'
+"""

@@ -1,0 +1,95 @@
+"""Who follows or reposts which politician."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...models.ideology.network import Network
+from ...schemas.arrays import Bools, Keys
+from ...schemas.batches import TIME, NoticeKind
+from ..citizens import Citizens
+from ..grouping import numbers
+from .database import Store, run
+
+_EVENT = ("author", "name", "politician", "key", "kind", "created_at")
+
+_UNFOLLOW = """
+    DELETE FROM internal.links USING ended
+    WHERE links.follow AND links.author = ended.author AND links.politician = ended.politician
+"""
+_STANDING = """
+    INSERT INTO internal.links
+    SELECT author, politician, key, kind = 'follow', created_at FROM events
+    QUALIFY kind = 'repost' OR place > coalesce(
+        max(place) FILTER (kind = 'unfollow') OVER (PARTITION BY author, politician), -1
+    )
+"""
+_RECOUNT = """
+    WITH people AS MATERIALIZED (SELECT author, min(name) AS name FROM touched GROUP BY author)
+    SELECT author, name, count(politician) AS links, coalesce(sum(weight), 0)::BIGINT AS link_sum
+    FROM people
+    LEFT JOIN (
+        SELECT DISTINCT author, politician FROM internal.links SEMI JOIN people USING (author)
+    ) USING (author)
+    LEFT JOIN weights USING (politician)
+    GROUP BY ALL
+"""
+
+
+class Links:
+    def __init__(self, store: Store, network: Network) -> None:
+        self._store = store
+        self._placed = np.append(network.placed, False)  # the last stands for no politician
+        politicians = np.flatnonzero(network.placed)
+        self._weights = {"politician": politicians, "weight": network.evidence(politicians)}
+        self._events: list[pa.Table] = []
+        self._touched: list[pa.Table] = []
+
+    def add_reposts(self, posts: pa.Table) -> None:
+        """Take citizens' posts."""
+        reposts = posts.filter(self._is_placed(posts["reposted"])).drop_columns("politician")
+        kind = pa.repeat("repost", len(reposts))
+        self._add(reposts.rename_columns({"reposted": "politician"}).append_column("kind", kind))
+
+    def add_follows(self, notices: pa.Table, now: int | None) -> None:
+        notices = notices.filter(self._is_placed(notices["politician"]))
+        self._add(
+            notices.append_column("created_at", pa.repeat(pa.scalar(now, TIME), len(notices)))
+        )
+
+    def write(self, deleted: Keys) -> None:
+        personal = self._store.personal
+        if self._events:
+            events = pa.concat_tables(self._events)
+            self._touched.append(events.select(["author", "name"]))
+            self._events = []
+            if len(ended := events.filter(pc.equal(events["kind"], NoticeKind.UNFOLLOW.value))):
+                run(personal, _UNFOLLOW, ended=ended)
+            run(personal, _STANDING, events=events.append_column("place", [np.arange(len(events))]))
+        if len(deleted):
+            self._delete("key IN (FROM deleted)", deleted=pa.table({"key": deleted}))
+
+    def expire(self, before: str, earliest: str) -> None:
+        """A follow from before the first post is as old as that post."""
+        self._delete(f"coalesce(created_at, {earliest}) < {before}")
+
+    def recount(self, citizens: Citizens) -> None:
+        if self._touched:
+            touched, self._touched = pa.concat_tables(self._touched), []
+            sums = run(self._store.personal, _RECOUNT, touched=touched, weights=self._weights)
+            links, link_sum = numbers(sums["links"]), numbers(sums["link_sum"])
+            citizens.set_links(numbers(sums["author"]), sums["name"], links, link_sum)
+
+    def _is_placed(self, politicians: pa.ChunkedArray) -> Bools:
+        return self._placed[numbers(politicians)]
+
+    def _add(self, events: pa.Table) -> None:
+        if len(events):
+            self._events.append(events.select(_EVENT))
+
+    def _delete(self, condition: str, **tables: pa.Table) -> None:
+        statement = (
+            f"DELETE FROM internal.links WHERE {condition} RETURNING author, NULL::TEXT AS name"
+        )
+        if len(touched := run(self._store.personal, statement, **tables)):
+            self._touched.append(touched)

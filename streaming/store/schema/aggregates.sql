@@ -1,0 +1,50 @@
+-- Sums over many posts. They outlive the posts. Rows with the same keys add up.
+
+CREATE TABLE internal.minutes (
+    commit INTEGER NOT NULL,
+    minute TIMESTAMPTZ NOT NULL,
+    topic INTEGER NOT NULL,
+    role TINYINT NOT NULL,
+    party SMALLINT NOT NULL,
+    platform INTEGER NOT NULL,
+    posts BIGINT NOT NULL,           -- negative for posts that were taken out
+    covered BIGINT NOT NULL,         -- posts with at least one term of the lexicon
+    words BIGINT NOT NULL,
+    terms BIGINT NOT NULL
+);
+
+-- What `internal.people` said of windows whose post rows have since gone.
+CREATE TABLE internal.sealed (
+    commit INTEGER NOT NULL,
+    minutes INTEGER NOT NULL,        -- the window's width
+    start TIMESTAMPTZ NOT NULL,
+    topic INTEGER,                   -- null for all topics together
+    bin TINYINT,
+    authors BIGINT NOT NULL,
+    posts BIGINT NOT NULL,
+    sum_x DOUBLE,
+    sum_xx DOUBLE,
+    sum_error DOUBLE,
+    sum_posts_x DOUBLE,
+    sum_posts_posts DOUBLE
+);
+
+CREATE TABLE internal.words (
+    commit INTEGER NOT NULL,
+    hour TIMESTAMPTZ NOT NULL,
+    topic INTEGER NOT NULL,
+    role TINYINT NOT NULL,
+    party SMALLINT NOT NULL,
+    platform INTEGER NOT NULL,
+    side TINYINT NOT NULL,           -- -1 left, 1 right, 0 not known
+    uses BLOB NOT NULL USING COMPRESSION uncompressed  -- see streaming/words.py
+);
+
+CREATE TABLE internal.vocabulary (number INTEGER NOT NULL, key UBIGINT NOT NULL, word VARCHAR);
+
+CREATE TABLE internal.ingest (
+    commit INTEGER NOT NULL,
+    outcome VARCHAR NOT NULL,
+    reason VARCHAR NOT NULL,
+    count BIGINT NOT NULL
+);

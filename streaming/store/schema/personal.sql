@@ -1,0 +1,55 @@
+-- Rows about one post or one person. Under `--identities none` they exist only in memory.
+-- No table has an index: rows are appended, and now and then deleted in bulk.
+
+CREATE TABLE internal.posts (
+    serial BIGINT NOT NULL,          -- order of arrival
+    key UBIGINT NOT NULL USING COMPRESSION uncompressed,  -- hash of the platform and the id
+    id VARCHAR USING COMPRESSION zstd,
+    revision BIGINT NOT NULL,
+    author UBIGINT NOT NULL USING COMPRESSION uncompressed,
+    politician INTEGER NOT NULL,     -- -1 for a citizen
+    role TINYINT NOT NULL,           -- 0 public, 1 audience, 2 politician
+    party SMALLINT NOT NULL,         -- a politician's own, or that of the one addressed; or -1
+    platform INTEGER NOT NULL,
+    created_at TIMESTAMPTZ NOT NULL,
+    topic INTEGER NOT NULL,          -- as assigned, before any merge; -1 for none
+    probability FLOAT USING COMPRESSION uncompressed,
+    words INTEGER NOT NULL,
+    terms INTEGER NOT NULL,
+    mass BIGINT NOT NULL,
+    weight BIGINT NOT NULL,
+    ideology FLOAT USING COMPRESSION uncompressed  -- from this post's words alone
+);
+
+-- A log: each citizen's row with the highest `commit` counts.
+CREATE TABLE internal.citizens (
+    commit INTEGER NOT NULL,
+    author UBIGINT NOT NULL USING COMPRESSION uncompressed,
+    posts INTEGER NOT NULL,
+    terms BIGINT NOT NULL,
+    mass BIGINT NOT NULL,
+    weight BIGINT NOT NULL,
+    links INTEGER NOT NULL,
+    link_sum BIGINT NOT NULL,
+    ideology DOUBLE USING COMPRESSION uncompressed,
+    se DOUBLE USING COMPRESSION uncompressed,
+    network DOUBLE,
+    network_se DOUBLE,
+    blend DOUBLE,
+    blend_se DOUBLE
+);
+
+-- Only under `--identities keep`.
+CREATE TABLE internal.names (author UBIGINT NOT NULL, name VARCHAR NOT NULL);
+
+-- Follows and reposts of politicians. Any number of rows for one pair make one link.
+CREATE TABLE internal.links (
+    author UBIGINT NOT NULL,
+    politician INTEGER NOT NULL,
+    key UBIGINT,                     -- the repost, or the follow if it has an id
+    follow BOOLEAN NOT NULL,
+    created_at TIMESTAMPTZ
+);
+
+-- Deleted posts within the duplicate horizon, and deleted accounts for good (`serial` is null).
+CREATE TABLE internal.tombstones (key UBIGINT NOT NULL, serial BIGINT);

@@ -1,0 +1,54 @@
+-- What a run was started with, and how far it has got.
+
+CREATE TABLE internal.facts (name VARCHAR NOT NULL, value JSON NOT NULL);
+
+CREATE TABLE internal.positions (source VARCHAR NOT NULL, cursor VARCHAR NOT NULL);
+
+CREATE TABLE internal.rejects (
+    rejected_at TIMESTAMPTZ NOT NULL,
+    reason VARCHAR NOT NULL,
+    place VARCHAR NOT NULL,
+    content VARCHAR
+);
+
+CREATE TABLE internal.gaps (
+    source VARCHAR NOT NULL,
+    reason VARCHAR NOT NULL,
+    started_at TIMESTAMPTZ NOT NULL,
+    ended_at TIMESTAMPTZ NOT NULL,
+    lost BIGINT
+);
+
+CREATE TABLE internal.politicians (
+    politician INTEGER NOT NULL,
+    author VARCHAR NOT NULL,
+    party VARCHAR,
+    ideology DOUBLE,
+    se DOUBLE,
+    network DOUBLE
+);
+
+-- Only the parties that guide the axis have a position.
+CREATE TABLE internal.parties (party SMALLINT NOT NULL, name VARCHAR NOT NULL, position DOUBLE);
+
+CREATE TABLE internal.platforms (platform INTEGER NOT NULL, name VARCHAR);
+
+CREATE TABLE internal.topics (
+    topic INTEGER NOT NULL,
+    current INTEGER NOT NULL,        -- itself, or the topic at the end of its merges
+    label VARCHAR NOT NULL,
+    known BOOLEAN NOT NULL,
+    born_at TIMESTAMPTZ,
+    top_words VARCHAR NOT NULL,
+    retired BOOLEAN NOT NULL
+);
+
+CREATE TABLE internal.labels (topic INTEGER NOT NULL, label VARCHAR NOT NULL);
+
+-- The topic sampler's arrays: see streaming/store/snapshots.py.
+CREATE TABLE internal.snapshots (
+    commit INTEGER NOT NULL,
+    name VARCHAR NOT NULL,
+    cells BLOB USING COMPRESSION uncompressed,
+    data BLOB NOT NULL USING COMPRESSION uncompressed
+);

@@ -1,0 +1,100 @@
+"""What a database is started with, and holds every later run to."""
+
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from ...models.model import Model
+from ...models.text.stemming import frozen
+from ...schemas.errors import StoreError
+from ...schemas.settings import Settings
+from ...schemas.settings.section import Section
+from ..identity import Identity
+from .database import Store, append
+
+Frozen = TypeVar("Frozen", bound=Section)
+
+
+def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Settings, Identity]:
+    """Record a new database's set-up, or check an old one's. Returns the settings in force."""
+    if not store.is_new:
+        _check_model(store, model)
+        settings = settings.model_copy(
+            update={
+                "text": model.text if model else _resumed(store, "text", settings.text),
+                "topics": _resumed(store, "topics", settings.topics),
+            }
+        )
+    identity = checked_identity(store, settings)
+    with store.preparing():
+        store.remember(min_terms=settings.ideology.min_terms, min_links=settings.ideology.min_links)
+        if store.is_new:
+            store.remember(
+                model=model and model.fingerprint,
+                identities=identity.mode,
+                key_check=identity.check,
+                text=frozen(model.text if model else settings.text).model_dump(mode="json"),
+                topics=settings.topics.model_dump(mode="json"),
+                posts=0,
+            )
+            if model:
+                _describe(store, model)
+    if identity.mode == "none":
+        store.keep_people_in_memory()
+    return settings, identity
+
+
+def checked_identity(store: Store, settings: Settings) -> Identity:
+    mode = store.facts.get("identities", settings.store.identities)
+    if mode != settings.store.identities:
+        raise StoreError(
+            f"{store.path} was started with `--identities {mode}`. Give that again, or choose "
+            "another --db."
+        )
+    # Under `none` nothing stored depends on the key, so any key will do.
+    identity = Identity.load(settings.store, store.path, create=store.is_new or mode == "none")
+    if mode == "pseudonyms" and store.facts.get("key_check", identity.check) != identity.check:
+        raise StoreError(
+            f"{store.path} was started with another pseudonym key. Restore its key file or "
+            "HUSTINGS_KEY, or choose another --db."
+        )
+    return identity
+
+
+def party_names(model: Model) -> list[str]:
+    """The parties in the order of their numbers."""
+    return sorted({party for party in model.roster.party if party})
+
+
+def _check_model(store: Store, model: Model | None) -> None:
+    stored, given = store.facts["model"], model and model.fingerprint
+    if stored != given:
+        raise StoreError(
+            f"{store.path} was started with {_named(stored)}, and this run has {_named(given)}. "
+            "Scores from two models cannot be mixed: run it as before, or choose another --db."
+        )
+
+
+def _named(fingerprint: Any) -> str:
+    return f"the model {fingerprint[:12]}" if fingerprint else "no model"
+
+
+def _resumed(store: Store, name: str, given: Frozen) -> Frozen:
+    """The stored settings, so that neither a missing file nor a new default changes a run."""
+    stored = type(given).model_validate(store.facts[name])
+    for key in sorted(given.model_fields_set):
+        if getattr(given, key) != getattr(stored, key):
+            raise StoreError(
+                f"{store.path} was started with {name}.{key} = {getattr(stored, key)!r:.60}. Set "
+                "it back, or choose another --db."
+            )
+    return stored
+
+
+def _describe(store: Store, model: Model) -> None:
+    roster, names = model.roster.table(), party_names(model)
+    positions = {party.name: party.position for party in model.roster.parties()}
+    columns = roster.select(["author", "party", "ideology", "se", "network"])
+    append(store.durable, "politicians", columns.append_column("politician", [range(len(roster))]))
+    parties = {"party": range(len(names)), "name": names, "position": [*map(positions.get, names)]}
+    append(store.durable, "parties", pa.table(parties))

@@ -1,0 +1,103 @@
+-- One row for each post, citizen, politician or topic. docs/database.md describes the columns.
+
+CREATE OR REPLACE MACRO internal.fact(wanted) AS
+(SELECT value FROM internal.facts WHERE name = wanted);
+
+CREATE OR REPLACE MACRO internal.pseudonym(author) AS printf('%016x', author);
+
+CREATE OR REPLACE MACRO internal.role_name(role) AS ['public', 'audience', 'politician'][role + 1];
+
+CREATE OR REPLACE VIEW internal.latest_citizens AS
+SELECT author, arg_max_null(COLUMNS(* EXCLUDE (author)), commit)
+FROM internal.citizens
+GROUP BY author;
+
+-- Enough evidence to count in the aggregates.
+CREATE OR REPLACE MACRO internal.counted(terms, links) AS
+terms >= internal.fact('min_terms')::INTEGER OR links >= internal.fact('min_links')::INTEGER;
+
+CREATE OR REPLACE VIEW politicians AS
+SELECT author, party, ideology, se, network FROM internal.politicians ORDER BY politician;
+
+CREATE OR REPLACE VIEW parties AS
+SELECT name AS party, position FROM internal.parties WHERE position IS NOT NULL ORDER BY position;
+
+-- The stretch of the scale that is closer to each party than to any other.
+CREATE OR REPLACE VIEW internal.territories AS
+SELECT
+    name AS party,
+    coalesce((position + lag(position) OVER (ORDER BY position)) / 2, '-inf') AS border
+FROM internal.parties
+WHERE position IS NOT NULL;
+
+CREATE OR REPLACE VIEW citizens AS
+SELECT
+    coalesce(names.name, internal.pseudonym(citizen.author)) AS author,
+    posts, terms, ideology, se,
+    links, network, network_se,
+    coalesce(blend, ideology) AS blend,
+    coalesce(blend_se, se) AS blend_se,
+    (SELECT list(party ORDER BY border) FROM internal.territories)[
+        len(list_filter(
+            (SELECT list(border) FROM internal.territories),
+            lambda border: border <= coalesce(blend, ideology)
+        ))
+    ] AS closest_party,
+    internal.counted(terms, links) AS counted
+FROM internal.latest_citizens AS citizen
+LEFT JOIN internal.names USING (author);
+
+CREATE OR REPLACE VIEW internal.named_topics AS
+SELECT topic, current, coalesce(labels.label, topics.label) AS topic_label, topics.* EXCLUDE (topic, current, label)
+FROM internal.topics
+LEFT JOIN internal.labels USING (topic);
+
+-- From the id that a post was given to the topic that it belongs to now.
+CREATE OR REPLACE VIEW internal.successors AS
+SELECT given.topic AS assigned, present.topic, present.topic_label, present.known
+FROM internal.topics AS given
+JOIN internal.named_topics AS present ON present.topic = given.current;
+
+CREATE OR REPLACE VIEW topics AS
+SELECT
+    named.topic, topic_label, known, coalesce(sizes.posts, 0)::BIGINT AS posts, top_words,
+    born_at, retired
+FROM internal.named_topics AS named
+LEFT JOIN (
+    SELECT topics.current AS topic, sum(posts) AS posts
+    FROM internal.minutes JOIN internal.topics USING (topic)
+    GROUP BY ALL
+) AS sizes USING (topic)
+WHERE named.topic = named.current
+ORDER BY posts DESC, topic;
+
+CREATE OR REPLACE VIEW merged_topics AS
+SELECT topic, current AS merged_into FROM internal.topics WHERE topic <> current;
+
+CREATE OR REPLACE VIEW posts AS
+SELECT
+    post.id,
+    coalesce(politicians.author, names.name, internal.pseudonym(post.author)) AS author,
+    post.created_at, successors.topic, successors.topic_label, successors.known,
+    CASE WHEN post.topic >= 0 THEN post.probability END AS probability,
+    post.terms, post.ideology,
+    internal.role_name(post.role) AS role,
+    parties.name AS party,
+    platforms.name AS platform,
+    post.serial
+FROM internal.posts AS post
+LEFT JOIN internal.successors ON successors.assigned = post.topic
+LEFT JOIN internal.politicians ON politicians.politician = post.politician
+LEFT JOIN internal.names ON names.author = post.author
+LEFT JOIN internal.parties ON parties.party = post.party
+LEFT JOIN internal.platforms ON platforms.platform = post.platform;
+
+CREATE OR REPLACE VIEW ingest AS
+SELECT outcome, nullif(reason, '') AS reason, sum(count)::BIGINT AS count
+FROM internal.ingest
+GROUP BY outcome, reason
+ORDER BY outcome <> 'kept', outcome, count DESC, reason;
+
+CREATE OR REPLACE VIEW rejects AS FROM internal.rejects;
+
+CREATE OR REPLACE VIEW gaps AS FROM internal.gaps;

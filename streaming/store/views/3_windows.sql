@@ -1,0 +1,90 @@
+-- Rolling aggregates, for any width of window. docs/database.md describes the columns.
+
+CREATE OR REPLACE MACRO volume(width, since := NULL, until := NULL) AS TABLE
+SELECT
+    start, successors.topic, topic_label, known,
+    internal.role_name(role) AS role,
+    parties.name AS party,
+    platforms.name AS platform,
+    sum(COLUMNS('^(posts|covered|words|terms)$'))::BIGINT
+FROM (
+    SELECT
+        internal.window_start(minute, internal.minutes_in(width), since) AS start,
+        topic AS assigned, role, party, platform,
+        sum(COLUMNS('^(posts|covered|words|terms)$'))
+    FROM internal.minutes
+    WHERE internal.within(minute, since, until)
+    GROUP BY ALL
+)
+LEFT JOIN internal.successors USING (assigned)
+LEFT JOIN internal.parties USING (party)
+LEFT JOIN internal.platforms USING (platform)
+GROUP BY ALL
+HAVING sum(posts) > 0;
+
+CREATE OR REPLACE MACRO internal.summary(width, since, until, by_topic, sample) AS TABLE
+WITH counts AS (
+    SELECT
+        internal.window_start(minute, internal.minutes_in(width), since) AS start,
+        CASE WHEN by_topic THEN coalesce(topics.current, -1) END AS topic,
+        sum(posts)::BIGINT AS all_roles,
+        coalesce(sum(posts) FILTER (role < 2), 0)::BIGINT AS citizen_posts,
+        coalesce(sum(posts) FILTER (role = 2), 0)::BIGINT AS politician_posts,
+        sum(covered) / sum(posts) AS coverage,
+        sum(terms) / nullif(sum(words), 0) AS terms_per_word
+    FROM internal.minutes
+    LEFT JOIN internal.topics USING (topic)
+    WHERE internal.within(minute, since, until)
+    GROUP BY ALL
+    HAVING sum(posts) > 0
+)
+SELECT
+    counts.start, counts.topic, all_roles AS posts, citizen_posts, politician_posts,
+    -- Distinct people cannot be added up from parts, nor counted from rows that were lost.
+    CASE
+        WHEN citizen_posts = 0 THEN 0
+        WHEN whole AND (sampled OR all_posts = citizen_posts) THEN authors
+    END AS authors,
+    CASE
+        WHEN citizen_posts = 0 THEN 0
+        WHEN whole THEN scored_authors
+    END AS scored_authors,
+    coalesce(scored_posts, 0) AS scored_posts,
+    ideology, se, ideology_per_post, se_per_post, left_share, 1 - left_share AS right_share,
+    coverage, terms_per_word
+FROM counts
+LEFT JOIN internal.leanings(internal.minutes_in(width), since, until, by_topic, sample) AS leanings
+    ON leanings.start = counts.start AND leanings.topic IS NOT DISTINCT FROM counts.topic;
+
+CREATE OR REPLACE MACRO windows(width, since := NULL, until := NULL, sample := 1) AS TABLE
+SELECT * EXCLUDE (topic) FROM internal.summary(width, since, until, false, sample) ORDER BY start;
+
+CREATE OR REPLACE MACRO topic_windows(width, since := NULL, until := NULL, sample := 1) AS TABLE
+SELECT
+    start, topic, topic_label, known,
+    citizen_posts / nullif(sum(citizen_posts) OVER (PARTITION BY start), 0) AS citizen_salience,
+    politician_posts / nullif(sum(politician_posts) OVER (PARTITION BY start), 0) AS politician_salience,
+    summary.* EXCLUDE (start, topic)
+FROM internal.summary(width, since, until, true, sample) AS summary
+JOIN internal.named_topics USING (topic)
+ORDER BY start, topic;
+
+CREATE OR REPLACE MACRO ideology_distribution(
+    width, since := NULL, until := NULL, sample := 1, by_topic := false
+) AS TABLE
+SELECT
+    start, nullif(topic, -1) AS topic, bin / 4 AS low, (bin + 1) / 4 AS high,
+    CASE WHEN min(min(part)) OVER same = max(max(part)) OVER same
+        THEN round(sum(authors / share))::BIGINT
+    END AS authors,
+    round(sum(posts / share))::BIGINT AS posts,
+    sum(authors / share) / sum(sum(authors / share)) OVER same AS share
+FROM internal.parts(internal.minutes_in(width), since, until, by_topic, sample)
+WHERE bin IS NOT NULL
+GROUP BY start, topic, bin
+WINDOW same AS (PARTITION BY start, topic)
+ORDER BY start, topic, low;
+
+CREATE OR REPLACE VIEW minutes AS FROM windows('1 minute');
+
+CREATE OR REPLACE VIEW topic_minutes AS FROM topic_windows('1 minute');

@@ -1,0 +1,113 @@
+"""How often each common word was used, by hour, topic, corpus and side.
+
+A row of `internal.words` holds its words as little-endian 32-bit entries: the word's number in
+`internal.vocabulary`, shifted left by `COUNT_BITS`, plus a count. Entries for one word add up.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ..models.kernels import kernel
+from ..models.text import Spellings, Tokens
+from ..schemas.arrays import Array, Indices, Ints
+from ..schemas.batches import TIME
+from .clock import HOUR
+from .grouping import group, numbers
+from .store.database import Store, append, run
+from .store.tally import Tally
+
+COUNT_BITS = 6
+MOST = 2**COUNT_BITS - 1
+REMEMBERED_WORDS = 250_000
+
+CELL = ("hour", "topic", "role", "party", "platform", "side")
+
+
+class WordCounts:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._tally = Tally(store, "words", lambda rows: merged(rows, CELL))
+        self._pending: list[pa.Table] = []
+        self._new_words: list[pa.Table] = []
+        latest = f"FROM internal.vocabulary ORDER BY number DESC LIMIT {REMEMBERED_WORDS}"
+        self.spellings = Spellings(run(store.durable, latest))
+
+    def add(self, posts: pa.Table, sides: Array, tokens: Tokens) -> None:
+        words, new = self.spellings.observe(tokens)
+        self._new_words.append(new)
+        entries = np.where(words >= 0, words << COUNT_BITS | 1, 0).astype(np.uint32)
+        cells = posts.select(CELL[1:-1]).append_column("side", [sides])
+        hours = pa.array(numbers(posts["created_at"]) // HOUR * HOUR, TIME)
+        uses = _blobs(tokens.offsets, entries.take(tokens.stems))
+        self._pending.append(cells.add_column(0, "hour", hours).append_column("uses", uses))
+
+    def write(self) -> None:
+        if self._pending:
+            append(self._store.durable, "vocabulary", pa.concat_tables(self._new_words))
+            self._tally.add(pa.concat_tables(self._pending))
+            self._pending, self._new_words = [], []
+
+
+def merged(rows: pa.Table, by: Sequence[str]) -> pa.Table:
+    """One row for each group, with the entries of its `uses` added up."""
+    groups, cells = group(rows, by)
+    offsets, entries = _entries(rows["uses"])
+    order = np.argsort(groups, kind="stable")
+    bounds, sums = np.zeros(len(cells) + 1, np.int64), np.empty(len(entries), np.uint32)
+    counts = np.zeros(int(entries.max(initial=0) >> COUNT_BITS) + 1, np.int64)
+    _merge(order, groups, offsets, entries, counts, bounds, sums)
+    return cells.append_column("uses", _blobs(bounds, sums[: bounds[-1]].copy()))
+
+
+def unpacked(rows: pa.Table) -> pa.Table:
+    """A row for each entry, with the word's `number` and its count in `uses`."""
+    offsets, entries = _entries(rows["uses"])
+    cells = rows.drop_columns("uses").take(np.repeat(np.arange(len(rows)), np.diff(offsets)))
+    return cells.append_column("number", [entries >> COUNT_BITS]).append_column(
+        "uses", [entries & MOST]
+    )
+
+
+def _blobs(offsets: Ints, entries: Array) -> pa.Array:
+    buffers = [None, pa.py_buffer(offsets * 4), pa.py_buffer(entries)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+
+
+def _entries(uses: pa.ChunkedArray) -> tuple[Ints, Array]:
+    blobs = uses.cast(pa.large_binary()).combine_chunks()
+    _, offsets, data = blobs.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(blobs) + 1, 8 * blobs.offset) // 4
+    entries = np.frombuffer(data or b"", "<u4", bounds[-1])
+    entries.flags.writeable = False
+    return bounds, entries
+
+
+@kernel
+def _merge(
+    order: Ints,
+    groups: Indices,
+    offsets: Ints,
+    entries: Array,
+    counts: Ints,
+    bounds: Ints,
+    sums: Array,
+) -> None:
+    used = np.empty(len(counts) + 1, np.uint32)
+    distinct = written = 0
+    for place, row in enumerate(order):
+        for at in range(offsets[row], offsets[row + 1]):
+            entry = entries[np.uint64(at)]
+            word, count = np.uint32(entry >> COUNT_BITS), entry & MOST
+            used[distinct] = word
+            distinct += (counts[word] == 0) & (count > 0)
+            counts[word] += count
+        if place + 1 == len(order) or groups[order[place + 1]] != groups[row]:
+            for word in used[:distinct]:
+                while counts[word]:
+                    count = min(counts[word], MOST)
+                    sums[written] = word << COUNT_BITS | count
+                    counts[word] -= count
+                    written += 1
+            bounds[groups[row] + 1], distinct = written, 0
