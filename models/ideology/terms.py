@@ -6,8 +6,13 @@ import numpy as np
 
 from ...schemas.arrays import Bytes, Indices, Ints, Keys
 from ..hashing import KeyTable, gram_key, probe
-from ..kernels import kernel
+from ..kernels import inline, kernel
 from ..text.tokens import BREAK, QUOTED, Tokens
+
+# One bit per value of a key's top 21 bits. It fits the processor's cache, as the table does not,
+# and most runs of words in a stream are not terms.
+_SIEVE_BYTES = 1 << 18
+_BYTE_SHIFT, _BIT_SHIFT = np.uint64(46), np.uint64(43)
 
 
 class Matches(NamedTuple):
@@ -18,27 +23,40 @@ class Matches(NamedTuple):
 
 
 class Vocabulary:
+    """Finds the terms with these keys. Quoted words are somebody else's, and never count."""
+
     def __init__(self, keys: Keys, longest: int, once_per_post: bool) -> None:
-        self.keys, self.longest, self.once_per_post = keys, longest, once_per_post
+        self.keys, self._longest, self._once_per_post = keys, longest, once_per_post
         self._table = KeyTable()
         self._table.add(keys)
+        bits = np.zeros(8 * _SIEVE_BYTES, np.bool_)
+        bits[keys >> _BIT_SHIFT] = True
+        self._sieve = np.packbits(bits, bitorder="little")
 
     def match(self, tokens: Tokens) -> Matches:
-        offsets = np.zeros(len(tokens) + 1, np.int64)
-        terms = np.empty(self.longest * len(tokens.stems), np.int32)
+        ends = np.zeros(len(tokens) + 1, np.int64)
+        terms = np.empty(self._longest * len(tokens.stems) + 1, np.int32)
         _match(
             tokens.offsets,
             tokens.stems,
             tokens.flags,
             tokens.keys,
+            self._table.find(tokens.keys),
             self._table.slots,
-            self.longest,
-            self.once_per_post,
-            np.zeros(len(self.keys), np.int32),
-            offsets,
+            self._sieve,
+            self._longest,
+            self._once_per_post,
+            np.zeros(len(self.keys) + 1, np.int32),
+            np.empty(self._longest * int(tokens.lengths.max(initial=0)) + 1, np.uint64),
+            ends,
             terms,
         )
-        return Matches(offsets, terms[: offsets[-1]])
+        return Matches(ends, terms[: ends[-1]])
+
+
+@inline
+def _sifted(sieve: Bytes, key: np.uint64) -> int:
+    return int(np.int64(sieve[key >> _BYTE_SHIFT] >> (key >> _BIT_SHIFT & np.uint64(7)))) & 1
 
 
 @kernel
@@ -47,29 +65,43 @@ def _match(
     stems: Indices,
     flags: Bytes,
     keys: Keys,
+    singles: Indices,
     slots: Keys,
+    sieve: Bytes,
     longest: int,
     once: bool,
-    seen: Indices,
+    last_post: Indices,
+    runs: Keys,
     ends: Ints,
     terms: Indices,
 ) -> None:
-    found = 0
+    """Each candidate is written, then kept or not by a sum: a branch there cannot be predicted."""
+    found, mark = 0, np.int32(once)
     for post in range(1, len(offsets)):
-        for first in range(offsets[post - 1], offsets[post]):
-            if flags[first] & QUOTED:
+        waiting = joined = 0
+        previous = pair = np.uint64(0)
+        for token in range(offsets[post - 1], offsets[post]):
+            flag, stem = flags[np.uint64(token)], np.uint32(stems[np.uint64(token)])
+            if flag & QUOTED:
                 break
-            key = keys[stems[first]]
-            for last in range(first, min(first + longest, offsets[post])):
-                if last > first:
-                    if flags[last] & BREAK:
-                        break
-                    key = gram_key(key, keys[stems[last]])
-                term = probe(slots, key)
-                if term >= 0 and not (once and seen[term] == post):
-                    seen[term] = post
-                    terms[found] = term
-                    found += 1
+            term, key = singles[stem], keys[stem]
+            terms[np.uint64(found)] = term
+            found += (term >= 0) & (last_post[np.uint32(term + 1)] != post)
+            last_post[np.uint32(term + 1)] = post * mark
+
+            joined = (joined + 1) * (flag & BREAK == 0)
+            if longest == 3:
+                runs[np.uint64(waiting)] = triple = gram_key(pair, key)
+                waiting += (joined >= 2) & _sifted(sieve, triple)
+            if longest >= 2:
+                runs[np.uint64(waiting)] = pair = gram_key(previous, key)
+                waiting += (joined >= 1) & _sifted(sieve, pair)
+            previous = key
+        for run in range(waiting):
+            term = np.int32(probe(slots, runs[run]))
+            terms[np.uint64(found)] = term
+            found += (term >= 0) & (last_post[np.uint32(term + 1)] != post)
+            last_post[np.uint32(term + 1)] = post * mark
         ends[post] = found
 
 
