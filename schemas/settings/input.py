@@ -47,6 +47,8 @@ class InputSettings(Section):
     ending."""
     languages: tuple[str, ...] = ()
     """Skip posts that are marked as being in another language than these."""
+    public_only: bool = False
+    """Skip Mastodon posts for followers only, and direct ones."""
     watch: bool = False
     """Keep reading files as they grow, and new files as they appear."""
     silence_seconds: float | None = Field(None, gt=0)

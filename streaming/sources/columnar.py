@@ -16,7 +16,7 @@ from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from .base import BATCH_POSTS, HEARTBEAT_SECONDS, Reading
 from .cursors import first_cursor, stored_cursors
-from .drafts import Draft
+from .drafts import Draft, numbered
 from .files import printable
 from .inspection import inspect, refuse_if_hopeless
 from .layouts import MissingColumnsError, match_layout
@@ -56,7 +56,7 @@ class Table:
             end += len(piece)
             if end > start:
                 first = max(start, end - len(piece))
-                draft = Draft(lambda row: f"{self.name}, row {row + 1}")
+                draft = Draft(numbered(f"{self.name}, row ", 0))
                 self._mapped.add(
                     draft, piece.slice(len(piece) - end + first), np.arange(first, end)
                 )
@@ -122,9 +122,7 @@ class Records:
         records = iter(self._records)
         self._done = 0
         while piece := list(_encoded(records)):
-            place = functools.partial(
-                lambda first, index: f"record {first + index}", self._done + 1
-            )
+            place = numbered("record ", self._done)
             self._done += len(piece)
             yield reader.read_records(piece, place).finish(self._settings)
 

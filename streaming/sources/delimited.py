@@ -15,8 +15,8 @@ import pyarrow.csv
 from ...schemas.arrays import Ints
 from ...schemas.errors import InputError
 from .cells import PADDING
-from .drafts import NOT_TEXT, TOO_LARGE, Draft
-from .framing import Lines, Place
+from .drafts import NOT_TEXT, TOO_LARGE, Draft, Place
+from .framing import Lines
 from .layouts import Mapped, MissingColumnsError
 from .records import RecordReader, line_ends
 

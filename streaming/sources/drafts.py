@@ -16,6 +16,8 @@ from ...schemas.settings.input import InputSettings
 from .cells import holds_any
 from .times import parse_times
 
+Place = Callable[[int], str]
+
 REQUIRED = ("id", "author", "created_at", "text")
 ROUNDED = r"^\d[.,]\d+[eE]\+?[12]\d$|^\d[eE]\+[12]\d$"
 ROUNDED_REMEDY = (
@@ -42,7 +44,7 @@ class Draft:
     """Unchecked posts and notices. Each table has a `record` column, which says where a row came
     from, and may lack any other. `created_at` is still as the source wrote it."""
 
-    place: Callable[[int], str]
+    place: Place
     content: Callable[[int], bytes | None] = lambda _record: None
     posts: list[pa.Table] = field(default_factory=list)
     notices: list[pa.Table] = field(default_factory=list)
@@ -112,6 +114,11 @@ class Draft:
         if len(kept) < len(posts):
             self.receipt.passed["skipped", reason] += len(posts) - len(kept)
         return kept
+
+
+def numbered(prefix: str, before: int) -> Place:
+    """Names each record by its number, when so many came before the first."""
+    return lambda index: f"{prefix}{before + index + 1}"
 
 
 def _completed(table: pa.Table, schema: pa.Schema) -> dict[str, pa.Array]:

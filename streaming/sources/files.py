@@ -11,12 +11,13 @@ from typing import IO
 
 from isal.isal_zlib import crc32
 
+from ...schemas.batches import PostBatch, Receipt
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import streams
 from .base import Reading
 from .cursors import Cursor, first_cursor, stored_cursors
-from .drafts import Draft
+from .drafts import NO_NOTICES, NO_POSTS, Draft
 from .framing import Framer
 from .inspection import inspect, refuse_if_hopeless
 from .records import RecordReader
@@ -129,7 +130,8 @@ class TextFile:
         self.name = printable(path)
         self.live = settings.watch
         self._given = self._settings = settings
-        self._size = path.stat().st_size
+        stat = path.stat()
+        self._size, self._inode = stat.st_size, stat.st_ino
         self._done = 0
         self._inspected = False
         if self._size:
@@ -147,16 +149,18 @@ class TextFile:
         self._done = 0
 
     def read(self, positions: Mapping[str, str]) -> Reading:
-        inode = self.path.stat().st_ino
-        for stored in [*stored_cursors(positions, self.key, inode), None]:
-            with closing(self._pieces(PIECE_BYTES, self.live, stored)) as raw:
-                scan = Scan(raw, self.name, self._given, inode)
+        for stored in [*stored_cursors(positions, self.key, self._inode), None]:
+            with closing(self._pieces(PIECE_BYTES, self.live)) as raw:
+                scan = Scan(raw, self.name, self._given, self._inode)
                 yield from scan.begin()
                 if stored is None or (yield from scan.skip_to(stored)):
+                    if stored and positions.get(self.key) != stored.encode():  # it was renamed
+                        receipt = Receipt(positions={self.key: stored.encode()})
+                        yield PostBatch(NO_POSTS, NO_NOTICES, receipt)
                     yield from scan.batches(self.key, self._settings, self._inspected)
                     return
 
-    def _pieces(self, size: int, watch: bool, stored: Cursor | None = None) -> Generator[bytes]:
+    def _pieces(self, size: int, watch: bool) -> Generator[bytes]:
         """A watched file ends only when it is replaced, truncated or removed."""
         try:
             with self.path.open("rb", buffering=0) as file:

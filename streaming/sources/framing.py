@@ -1,20 +1,18 @@
 """Where JSON records begin and end in a stream of bytes."""
 
 import re
-from collections.abc import Callable
 from typing import Protocol
 
 import msgspec
 import numpy as np
 
 from ...schemas.arrays import Ints
-from .drafts import TOO_LARGE, Draft
+from .drafts import TOO_LARGE, Draft, Place, numbered
 from .records import RecordReader, line_ends
 
 QUOTE, OPEN, CLOSE = b'"{}'
 BETWEEN = b"[], \t\r\n"
 ESCAPES = re.compile(rb'\\[\\"]')
-Place = Callable[[int], str]
 
 
 class Framer(Protocol):
@@ -36,11 +34,7 @@ class Lines:
         self._discarding = False
 
     def cut(self, data: bytes, final: bool) -> tuple[int, Draft | None]:
-        first = self.count + 1
-
-        def place(index: int) -> str:
-            return f"{self.name}:{first + index}"
-
+        place = numbered(f"{self.name}:", self.count)
         if self._discarding:
             end = data.find(b"\n") + 1
             if not end and not final:
@@ -102,11 +96,7 @@ class Documents:
         self._open = b""
 
     def cut(self, data: bytes, final: bool) -> tuple[int, Draft | None]:
-        first = self.count + 1
-
-        def place(index: int) -> str:
-            return f"{self.name}, record {first + index}"
-
+        place = numbered(f"{self.name}, record ", self.count)
         text = self._open + data
         starts, ends, state = _objects(text)
         if self._open and (len(ends) or final):

@@ -80,45 +80,51 @@ def match_layout(names: Sequence[str], settings: InputSettings) -> Mapped:
 
 @functools.lru_cache(256)
 def _match(names: tuple[str, ...], format: str, renamed: tuple[tuple[str, str], ...]) -> Mapped:
-    keys = [cells.column_key(name) for name in names]
-    named = dict(zip(keys, names, strict=True))
-    chosen = {
-        ours: named[cells.column_key(theirs)]
-        for ours, theirs in renamed
-        if cells.column_key(theirs) in named
-    }
+    header = Columns(names)
+    chosen = {ours: header.find(theirs) for ours, theirs in renamed}
+    keys = header.keys | {cells.column_key(ours) for ours, theirs in chosen.items() if theirs}
     forced = [layout for layout in LAYOUTS if layout.name == format]
-    present = named.keys() | {cells.column_key(ours) for ours in chosen}
-    recognised = [
-        layout
-        for layout in (NOTICES, *(forced or LAYOUTS), FOLLOWS)
-        if layout in forced or present >= set(map(cells.column_key, layout.marks.split()))
-    ]
-    missing: list[str] = []
-    for layout in recognised:
+    missing = list(REQUIRED)
+    for layout in (NOTICES, *(forced or LAYOUTS), FOLLOWS):
+        if layout not in forced and not keys >= set(map(cells.column_key, layout.marks.split())):
+            continue
         sources = {}
         for ours, spellings in layout.columns.items():
-            found = [key for key in map(cells.column_key, spellings.split()) if key in named]
+            option = FOLLOWS.columns[ours] if layout is FOLLOWS else ours
+            found = chosen[option] if option in chosen else header.find(*spellings.split())
             if found:
-                sources[ours] = named[found[0]]
-        if layout is FOLLOWS:
-            sources |= {FOLLOW_NAMES[ours]: chosen[ours] for ours in FOLLOW_NAMES.keys() & chosen}
-        elif layout is not NOTICES:
-            sources |= {ours: chosen[ours] for ours in chosen if ours in POSTS.names}
-            if "author" not in sources and "handle" in sources:
-                sources["author"] = sources["handle"]
-            misnamed = [ours for ours, _ in renamed if ours in POSTS.names and ours not in chosen]
-            if lacking := [name for name in REQUIRED if name not in sources or name in misnamed]:
-                missing = lacking if not missing or len(lacking) < len(missing) else missing
-                continue
-        for ours, theirs in sources.items():
-            if keys.count(cells.column_key(theirs)) > 1:
-                raise MissingColumnsError(f"two columns could be {ours}; rename or remove one")
-        return Mapped(layout, sources)
+                sources[ours] = found
+        if layout in (NOTICES, FOLLOWS):
+            return Mapped(layout, sources)
+        sources |= {ours: found for ours, found in chosen.items() if found and ours in POSTS.names}
+        if "author" not in sources and "author" not in chosen and "handle" in sources:
+            sources["author"] = sources["handle"]
+        needed = [name for name in POSTS.names if name in REQUIRED or name in chosen]
+        if not (missing := [name for name in needed if name not in sources]):
+            return Mapped(layout, sources)
     raise MissingColumnsError(
         f"no {' or '.join(missing)}; name yours with --columns "
         + ",".join(f"{name}=NAME" for name in missing)
     )
 
 
-FOLLOW_NAMES = {"follower": "author", "followed": "target"}
+class Columns:
+    """The names in a header, found in any case, spacing and punctuation."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names: dict[str, list[str]] = {}
+        for name in names:
+            self._names.setdefault(cells.column_key(name), []).append(name)
+        self.keys = set(self._names)
+
+    def find(self, *spellings: str) -> str | None:
+        """The first of these that is present."""
+        for spelling in spellings:
+            if alike := self._names.get(cells.column_key(spelling)):
+                closest = [
+                    name for name in alike if name.casefold() == spelling.casefold()
+                ] or alike
+                if len(closest) > 1:
+                    raise MissingColumnsError(f"two {spelling} columns; rename or remove one")
+                return closest[0]
+        return None

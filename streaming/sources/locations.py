@@ -12,7 +12,6 @@ from ...schemas.settings.input import InputSettings
 from .base import Part, Source
 from .columnar import Records, Table, as_table
 from .files import Pipe
-from .layouts import FOLLOW_NAMES
 from .paths import find_files, open_file
 from .watching import Watched
 
@@ -29,7 +28,13 @@ def open_source(locations: Any, settings: InputSettings | None = None) -> Source
     [1]
     """
     settings = settings or InputSettings()
-    if unknown := settings.columns.keys() - {*POSTS.names, *FOLLOW_NAMES, "party", "topic"}:
+    if unknown := settings.columns.keys() - {
+        *POSTS.names,
+        "follower",
+        "followed",
+        "party",
+        "topic",
+    }:
         raise SettingsError(
             f"--columns: there is no column {min(unknown)}. Write ours=yours, where ours is one "
             f"of {', '.join(POSTS.names)}."
@@ -48,7 +53,7 @@ def open_source(locations: Any, settings: InputSettings | None = None) -> Source
             from .feeds import open_feed
 
             parts.append(open_feed(name, settings))
-        elif settings.watch:
+        elif settings.watch and not Path(name).is_fifo():
             watched.append(name)
         else:
             for path in find_files(name):

@@ -17,7 +17,7 @@ from ...schemas.settings.input import InputSettings
 from . import cells
 from .drafts import NOT_TEXT, REQUIRED, TOO_LARGE, Draft
 from .formats import FORMATS, plain
-from .formats.base import Fields, Format, Found
+from .formats.base import Count, Fields, Format, Found
 from .formats.tables import LAYOUTS, PLAIN
 from .layouts import Mapped, MissingColumnsError, match_layout
 
@@ -53,7 +53,7 @@ class RecordReader:
             for format in FORMATS
             if format.name == settings.format
             or format is plain.GAP
-            or (settings.format == "auto" and not settings.columns and "deleted" not in format.name)
+            or (settings.format == "auto" and not settings.columns)
         ]
 
     def read_records(self, records: Sequence[bytes | None], place: Callable[[int], str]) -> Draft:
@@ -123,7 +123,7 @@ class RecordReader:
 
     def _read_mixed(self, draft: Draft, records: list[bytes], indices: list[int]) -> None:
         """Sort out the plain posts, which are still read at once, and read the rest one by one."""
-        found = Found(self.source, self.undelivered)
+        found = Found(self.source, self.undelivered, self.settings.public_only)
         sound: list[int] = []
         flat: dict[tuple[str, ...], list[tuple[int, dict[str, Any]]]] = defaultdict(list)
         limit = self.settings.max_record_bytes
@@ -138,14 +138,14 @@ class RecordReader:
             if decode:
                 try:
                     fields = decode(record)
-                except UNREADABLE:
-                    pass
-                else:
                     usual.read(fields, found) if usual else sound.append(index)
                     continue
-            if format := self._read_one(record, found, flat):
+                except UNREADABLE:
+                    pass
+            format = self._read_one(record, found, flat)
+            if format and not format.alone:
                 usual, decode = format, _decoder(format.record).decode
-            elif usual and self._may_be_plain:
+            elif usual and not format and self._may_be_plain:
                 usual, decode = None, _decoder(_Plain).decode
         if sound and not self._read_sound(draft, records, sound):
             for found.record in sound:
@@ -181,7 +181,7 @@ class RecordReader:
             if not isinstance(fields, dict):
                 found.reject("not a JSON object")
             elif format := self._recognised(fields):
-                format.read(msgspec.convert(fields, format.record), found)
+                format.read(_decoder(format.record).decode(record), found)
             elif self.settings.format in TABLE_FORMATS or self.settings.format == "auto":
                 fields = _flattened(fields)
                 flat[tuple(fields)].append((found.record, fields))
@@ -195,7 +195,11 @@ class RecordReader:
         named = self._may_be_plain and isinstance(fields.get("author"), str | int)
         if named and all(name in fields for name in REQUIRED):
             return None
-        return next((format for marks, format in self._formats if marks <= fields.keys()), None)
+        keys = fields.keys() - {"__twarc"}
+        for marks, format in self._formats:
+            if marks == keys if format.alone else marks <= keys:
+                return format
+        return None
 
     def _read_flat(
         self,
@@ -225,7 +229,7 @@ class _Plain(Fields):
     author: str | int
     created_at: str | float
     text: str
-    revision: plain.Count | None = None
+    revision: Count | None = None
     mentions: list[str] | None = None
     notice: None = None
 

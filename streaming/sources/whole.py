@@ -20,7 +20,7 @@ from .columnar import as_table, flattened, open_parquet
 from .delimited import find_header, read_rows, require_text
 from .drafts import NO_NOTICES, NO_POSTS, ROUNDED, ROUNDED_REMEDY
 from .inspection import is_zero_filled
-from .layouts import MissingColumnsError
+from .layouts import Columns, MissingColumnsError
 from .locations import open_source
 from .records import BOM
 from .sniffing import DOCUMENT, HEAD_BYTES, PARQUET, is_json, refuse_binary
@@ -128,15 +128,13 @@ def read_table(
 def _match(
     names: Sequence[str], required: Sequence[str], optional: Sequence[str], settings: InputSettings
 ) -> dict[str, str]:
-    keys = [cells.column_key(name) for name in names]
-    sources: dict[str, str] = {}
-    for ours in (*required, *optional):
-        # One --columns serves the posts too, so here our own name also counts.
-        for key in map(cells.column_key, (settings.columns.get(ours, ours), ours)):
-            if keys.count(key) > 1:
-                raise MissingColumnsError(f"two {ours} columns; rename or remove one")
-            if key in keys:
-                sources.setdefault(ours, names[keys.index(key)])
+    header = Columns(names)
+    # One --columns serves the posts too, so here our own name also counts.
+    sources = {
+        ours: found
+        for ours in (*required, *optional)
+        if (found := header.find(settings.columns.get(ours, ours), ours))
+    }
     if missing := [name for name in required if name not in sources]:
         raise MissingColumnsError(
             f"no {' or '.join(missing)} column; its header needs {','.join(required)}"

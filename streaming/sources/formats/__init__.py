@@ -1,6 +1,13 @@
 """Each platform's records, mapped to the one post record."""
 
-from . import plain
+from . import jetstream, mastodon, plain, x_v1, x_v2, x_web
 
-# Tried in this order.
-FORMATS = (plain.GAP,)
+# A record is of the first format whose marks it has.
+FORMATS = (
+    plain.GAP,
+    *x_web.FORMATS,
+    *x_v1.FORMATS,
+    *x_v2.FORMATS,
+    *jetstream.FORMATS,
+    *mastodon.FORMATS,
+)

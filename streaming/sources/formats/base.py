@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -12,6 +12,7 @@ from ....schemas.batches import NOTICES, POSTS, Gap
 from ..drafts import Draft
 
 Id = str | int | None
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 RECORD = pa.field("record", pa.int64())
 POST_FIELDS = [
     RECORD,
@@ -27,7 +28,8 @@ class Fields(msgspec.Struct, gc=False):
 class Found:
     """The posts and notices of the records read so far."""
 
-    def __init__(self, source: str = "", undelivered: int | None = None) -> None:
+    def __init__(self, source: str, undelivered: int | None, public_only: bool) -> None:
+        self.public_only = public_only
         self.source = source
         self.undelivered = undelivered  # X's running total of rate-limited posts
         self.record = 0
@@ -108,7 +110,7 @@ def _table(rows: list[tuple[Any, ...]], fields: Sequence[pa.Field]) -> pa.Table:
     for field, values in zip(fields, zip(*rows, strict=True), strict=True):
         try:
             columns[field.name] = pa.array(values, field.type)
-        except pa.ArrowTypeError:  # ids and times may be JSON numbers
+        except (pa.ArrowTypeError, OverflowError):  # ids and times may be JSON numbers
             texts = [None if value is None else str(value) for value in values]
             columns[field.name] = pa.array(texts, field.type)
     return pa.table(columns)
@@ -121,6 +123,11 @@ class Format(NamedTuple):
     marks: str  # the top-level keys by which it is recognised
     record: type[Fields]
     read: Callable[[Any, Found], None]
+    alone: bool = False  # a short message, which has no keys but these
+
+
+def skipped(name: str, marks: str, reason: str) -> Format:
+    return Format(name, marks, Fields, lambda _record, found: found.skip(reason), alone=True)
 
 
 def quoting(text: str | None, handle: Id, quoted: str | None) -> str | None:

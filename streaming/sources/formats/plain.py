@@ -11,9 +11,8 @@ import pyarrow.json
 from ....schemas.arrays import Ints
 from ....schemas.batches import POSTS, Gap, PostBatch
 from ...export import json_lines
-from .base import Fields, Format, Found
+from .base import Count, Fields, Format, Found
 
-Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 # What Arrow reads for each JSON type that a plain record may use.
 TYPES: dict[str, dict[type, pa.DataType]] = {
     name: {str: pa.string(), int: pa.int64()} for name in POSTS.names

@@ -1,0 +1,144 @@
+"""Bluesky's Jetstream events, v1 and v2.
+
+A post is dated when the server saw it, because its own `createdAt` is whatever its client claims.
+"""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+
+from ..times import EPOCH, MICROSECOND
+from .base import Count, Fields, Format, Found
+
+POST, FOLLOW, REPOST = "app.bsky.feed.post", "app.bsky.graph.follow", "app.bsky.feed.repost"
+GONE = ("deleted", "takendown")
+
+
+class Reference(Fields):
+    uri: str | None = None
+
+
+class Reply(Fields):
+    parent: Reference | None = None
+
+
+class Feature(Fields):
+    did: str | None = None
+
+
+class Facet(Fields):
+    features: list[Feature] | None = None
+
+
+class Post(Fields):
+    text: str | None = None
+    langs: list[str] | None = None
+    reply: Reply | None = None
+    facets: list[Facet] | None = None
+
+
+class Follow(Fields):
+    subject: str
+
+
+class Commit(Fields):
+    operation: str | None = None
+    collection: str | None = None
+    rkey: str | None = None
+    record: msgspec.Raw = msgspec.Raw(b"{}")  # its shape depends on the collection
+
+
+class Account(Fields):
+    active: bool | None = None
+    status: str | None = None
+
+
+class EventV1(Fields):
+    did: str
+    kind: str
+    time_us: Count
+    commit: Commit | None = None
+    account: Account | None = None
+
+
+class Payload(Commit):
+    did: str | None = None
+    time: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    account: Account | None = None
+    active: bool | None = None
+    status: str | None = None
+
+
+class EventV2(Fields):
+    type: str = msgspec.field(name="$type")
+    payload: Payload | None = None
+
+
+_post = msgspec.json.Decoder(Post).decode
+_follow = msgspec.json.Decoder(Follow).decode
+
+
+def _read_commit(commit: Commit, did: str | None, seen_us: int | None, found: Found) -> None:
+    collection = commit.collection
+    if collection != POST and collection != FOLLOW:
+        found.skip("a repost without its text" if collection == REPOST else "not a post")
+        return
+    uri = f"at://{did}/{collection}/{commit.rkey}" if did and commit.rkey else None
+    if commit.operation == "delete":
+        found.notice("delete", "bluesky", id=uri, author=did)
+    elif collection == FOLLOW:
+        found.notice("follow", "bluesky", id=uri, author=did, target=_follow(commit.record).subject)
+    else:
+        post = _post(commit.record)
+        parent = post.reply and post.reply.parent and post.reply.parent.uri
+        found.post(
+            id=uri,
+            author=did,
+            created_at=seen_us,
+            text=post.text,
+            platform="bluesky",
+            lang=post.langs[0] if post.langs else None,
+            revision=seen_us if commit.operation == "update" else None,
+            reply_to=parent.removeprefix("at://").partition("/")[0] if parent else None,
+            mentions=[
+                feature.did
+                for facet in post.facets
+                for feature in facet.features or ()
+                if feature.did
+            ]
+            if post.facets
+            else None,
+        )
+
+
+def _read_account(account: Account | Payload | None, did: str | None, found: Found) -> None:
+    if account and account.active is False and account.status in GONE:
+        found.notice("delete_account", "bluesky", author=did)
+    else:
+        found.skip("not a post")
+
+
+def read_v1(event: EventV1, found: Found) -> None:
+    if event.commit:
+        _read_commit(event.commit, event.did, event.time_us, found)
+    else:
+        _read_account(event.account, event.did, found)
+
+
+def read_v2(event: EventV2, found: Found) -> None:
+    payload = event.payload
+    if event.type != "message" or not payload:
+        found.skip("a message of the stream itself")
+    elif payload.collection:
+        seen = payload.time if payload.collection == POST else None
+        _read_commit(payload, payload.did, (seen - EPOCH) // MICROSECOND if seen else None, found)
+    else:
+        _read_account(payload.account or payload, payload.did, found)
+
+
+FORMATS = (
+    Format("jetstream", "did kind time_us", EventV1, read_v1),
+    Format("jetstream", "$type payload", EventV2, read_v2),
+    Format("jetstream", "$type error", EventV2, read_v2),
+)

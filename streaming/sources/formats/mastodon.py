@@ -1,0 +1,118 @@
+"""Mastodon statuses, alone or as the events of its streaming API.
+
+A post goes by the id that the server gave it, because a deletion carries nothing else. An account
+goes by `name@server`, which is the same everywhere.
+"""
+
+import re
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+
+from ..times import EPOCH, MICROSECOND
+from .base import Fields, Format, Found, Id, quoting
+
+BREAK = re.compile(r"<(?:br|/p|/li|/h\d|/blockquote|/pre)\b[^<>]*>")
+TAG = re.compile(r"<[^<>]*>")
+
+
+class Account(Fields):
+    id: Id = None
+    acct: str | None = None
+    url: str | None = None
+
+
+class Quote(Fields):
+    quoted_status: "Status | None" = None
+
+
+class Status(Fields):
+    id: Id = None
+    account: Account | None = None
+    created_at: str | None = None
+    edited_at: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    content: str | None = None
+    spoiler_text: str | None = None
+    language: str | None = None
+    visibility: str | None = None
+    reblog: "Status | None" = None
+    quote: Quote | None = None
+    in_reply_to_account_id: Id = None
+    mentions: list[Account] | None = None
+
+
+class StatusLine(Status, kw_only=True):
+    account: Account
+    content: str | None
+    uri: str | None
+
+
+class Event(Fields):
+    event: str
+    payload: msgspec.Raw
+
+
+_status = msgspec.json.Decoder(Status | str).decode
+_id = msgspec.json.Decoder(str | int).decode
+
+
+def _address(account: Account | None) -> str | None:
+    """A server leaves its own name off its own accounts."""
+    if not account or not account.acct:
+        return None
+    if "@" in account.acct or not account.url:
+        return account.acct
+    return f"{account.acct}@{account.url.partition('://')[2].partition('/')[0]}"
+
+
+def _text(status: Status) -> str | None:
+    if status.content is None:
+        return None
+    text = TAG.sub("", BREAK.sub("\n", status.content)).strip()
+    return f"{status.spoiler_text}\n{text}" if status.spoiler_text else text
+
+
+def read_status(status: Status, found: Found) -> None:
+    if found.public_only and status.visibility in ("private", "direct"):
+        found.skip("not public")
+        return
+    words = status.reblog or status
+    text = _text(words)
+    if quoted := words.quote and words.quote.quoted_status:
+        text = quoting(text, _address(quoted.account), _text(quoted))
+    answered = None
+    if status.in_reply_to_account_id:
+        for account in (status.account, *(status.mentions or ())):
+            if account and account.id == status.in_reply_to_account_id:
+                answered = account
+    found.post(
+        id=status.id,
+        author=_address(status.account),
+        created_at=status.created_at,
+        text=text,
+        platform="mastodon",
+        lang=words.language,
+        revision=(status.edited_at - EPOCH) // MICROSECOND if status.edited_at else None,
+        repost_of=_address(status.reblog.account) if status.reblog else None,
+        reply_to=_address(answered),
+        mentions=list(filter(None, map(_address, words.mentions))) if words.mentions else None,
+    )
+
+
+def read_event(event: Event, found: Found) -> None:
+    if event.event == "delete":
+        found.notice("delete", "mastodon", id=_id(event.payload))
+    elif event.event in ("update", "status.update"):
+        status = _status(event.payload)
+        if isinstance(status, str):  # over WebSocket, JSON inside a string
+            status = msgspec.json.decode(status, type=Status)
+        read_status(status, found)
+    else:
+        found.skip("not a post")
+
+
+FORMATS = (
+    Format("mastodon", "account content uri", StatusLine, read_status),
+    Format("mastodon", "event payload", Event, read_event),
+)
