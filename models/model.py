@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..schemas.arrays import Floats
+from ..schemas.errors import ModelError
 from ..schemas.settings.text import TextSettings
 from . import archive
+from .ideology.explanation import Explanation, explain
 from .ideology.lexicon import Lexicon
 from .ideology.network import Network
 from .ideology.roster import Roster
+from .text import Analyzer
 from .topics import SeededTopics
 
 
@@ -44,6 +47,12 @@ class Model:
             share * network + (1 - share) * ideology + neither,
             np.hypot(share * network_se, (1 - share) * se) + neither,
         )
+
+    def explain(self, *texts: str) -> Explanation:
+        """Score the texts as one author's posts, with the terms that moved the score."""
+        if self.lexicon is None:
+            raise ModelError("This model was fitted from follows alone. Fit it with posts too.")
+        return explain(self.lexicon, self.roster, Analyzer(self.text).analyze(texts))
 
     def politicians_table(self) -> pa.Table:
         """Each politician's position; with follows, also the network's and the blend."""

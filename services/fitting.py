@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..models.ideology.counting import Corpus
+from ..models.ideology.network import Network
 from ..models.ideology.network_fit import fit_network, link_table
 from ..models.ideology.order import Order, party_positions
 from ..models.ideology.roster import Roster, account_keys
@@ -17,7 +18,7 @@ from ..models.ideology.text_fit import fit_text
 from ..models.model import Model
 from ..models.text import Analyzer
 from ..models.topics import fit_topics, starter_seeds
-from ..schemas.arrays import Indices
+from ..schemas.arrays import Array, Indices
 from ..schemas.errors import FitError, InputError, SettingsError
 from ..schemas.settings import Settings
 from ..streaming.sources import read_posts, read_table
@@ -53,9 +54,7 @@ def fit(
     settings = (settings or Settings()).updated(
         text={"language": language}, ideology={"method": method}
     )
-    if isinstance(posts, list | tuple) and not posts:
-        posts = None
-    if posts is None and follows is None:
+    if not given(posts) and follows is None:
         raise SettingsError("There is nothing to fit. Give politicians' posts, --follows, or both.")
     if out is not None:
         refuse_overwriting(out, posts, politicians, seeds, follows, accounts)
@@ -66,13 +65,8 @@ def fit(
 
     network = lexicon = tokens = None
     if follows is not None:
-        followers, followed = read_follows(follows, roster, settings)
-        numbers = np.unique(account_keys(followers), return_inverse=True)[1]
-        links = link_table(numbers, followed, (numbers.max() + 1, len(roster)))
-        linked = fit_network(links, party, roster.party_position, settings.ideology)
-        network = linked.network
-        roster = replace(roster, network=linked.positions, network_se=linked.se)
-    if posts is not None:
+        network, roster = _fit_follows(follows, roster, party, settings)
+    if given(posts):
         corpus = _read_corpus(posts, roster, analyzer, settings)
         text = fit_text(corpus, party, roster.party_position, settings.ideology)
         lexicon, tokens = text.lexicon, corpus.tokens
@@ -102,16 +96,15 @@ def fit(
 
 
 def refuse_overwriting(out: Path | str, *inputs: Any) -> None:
-    for given in inputs:
-        for path in given if isinstance(given, list | tuple) else [given]:
+    for paths in inputs:
+        for path in paths if isinstance(paths, list | tuple) else [paths]:
             if isinstance(path, str | Path) and Path(path).resolve() == Path(out).resolve():
                 raise SettingsError(f"Writing to {out} would replace it. Choose another name.")
 
 
-def politicians_behind(posts: pa.Table, roster: Roster) -> Indices:
-    """The politician who wrote each post, known by id or by handle, or -1."""
-    by_id = roster.find(posts["author"])
-    return np.where(by_id >= 0, by_id, roster.find(posts["handle"]))
+def given(posts: Any) -> bool:
+    """The command line says "no posts" with an empty list."""
+    return bool(posts) if isinstance(posts, list | tuple) else posts is not None
 
 
 def read_follows(follows: Any, roster: Roster, settings: Settings) -> tuple[pa.Array, Indices]:
@@ -123,11 +116,24 @@ def read_follows(follows: Any, roster: Roster, settings: Settings) -> tuple[pa.A
             "No one in the follows table follows a listed politician. Its `followed` column must "
             "hold the ids or handles of --politicians."
         )
-    # A politician is one follower, from whichever account; following oneself says nothing.
-    own = roster.find(table["follower"])
-    canonical = pa.array(roster.authors, pa.string()).take(pa.array(own, mask=own < 0))
-    kept = (followed >= 0) & (own != followed)
-    return pc.coalesce(canonical, table["follower"]).filter(kept), followed[kept]
+    kept = (followed >= 0) & (roster.find(table["follower"]) != followed)  # not oneself
+    return roster.canonical(table["follower"]).filter(kept), followed[kept]
+
+
+def _fit_follows(
+    follows: Any, roster: Roster, party: Array, settings: Settings
+) -> tuple[Network, Roster]:
+    followers, followed = read_follows(follows, roster, settings)
+    distinct, numbers = np.unique(account_keys(followers), return_inverse=True)
+    links = link_table(numbers, followed, (len(distinct), len(roster)))
+    fit = fit_network(links, party, roster.party_position, settings.ideology)
+
+    # A politician whom no one follows is placed as a citizen is, by whom they follow.
+    own = roster.find(followers)
+    own_links = link_table(own[own >= 0], followed[own >= 0], (len(roster), len(roster)))
+    _, *as_citizens = fit.network.place(own_links)
+    positions, se = np.where(fit.network.placed, [fit.positions, fit.se], as_citizens)
+    return fit.network, replace(roster, network=positions, network_se=se)
 
 
 def _read_roster(
@@ -168,7 +174,8 @@ def _read_seeds(seeds: Any, language: str, settings: Settings) -> tuple[list[str
 
 def _read_corpus(posts: Any, roster: Roster, analyzer: Analyzer, settings: Settings) -> Corpus:
     table = read_posts(posts, settings.input)
-    authors = politicians_behind(table, roster)
+    authors = roster.find(table["author"])
+    authors = np.where(authors >= 0, authors, roster.find(table["handle"]))
     listed = authors >= 0
     if not listed.any():
         raise FitError(

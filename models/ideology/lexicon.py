@@ -62,6 +62,13 @@ class Lexicon:
             self.stretched(best + error) - self.stretched(best - error)
         ) / 2
 
+    def place(self, tokens: Tokens, authors: Array, size: int) -> tuple[Array, Floats, Floats]:
+        """The terms, position and standard error of `size` authors, given each post's author."""
+        evidence = self.evidence(tokens)
+        per_post = (evidence.terms, evidence.weight, None)
+        terms, weight, posts = (np.bincount(authors, values, size) for values in per_post)
+        return terms, *self.score(terms, weight, posts)
+
     def stretched(self, best: Floats) -> Floats:
         """From the objective's maximum to the politicians' scale."""
         return best * np.where(best < 0, self.left_stretch, self.right_stretch)

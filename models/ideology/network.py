@@ -1,11 +1,15 @@
 """Citizens' positions from their links to politicians: follows and reposts."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...schemas.arrays import Array, Bools, Floats, Ints
 from .scale import UNIT
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -30,3 +34,8 @@ class Network:
         """Each citizen's position and its standard error; NaN without links."""
         precision = np.where(links > 0, links + self.variance, np.nan)
         return link_sum / UNIT / precision, np.sqrt(self.variance / precision)
+
+    def place(self, links: "csr_array") -> tuple[Array, Floats, Floats]:
+        """The links that count, position and error of each row of a people × politicians table."""
+        counted = links @ (self.placed * 1.0)
+        return counted, *self.score(counted, links @ self.evidence(np.arange(len(self.weights))))

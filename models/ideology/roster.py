@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...schemas.arrays import Array, Bools, Bytes, Floats, Indices, Keys
 from ...schemas.errors import InputError
@@ -92,6 +93,12 @@ class Roster:
         """The politician behind each id or handle, or -1. Case and a leading `@` do not matter."""
         table, owners = self._lookup
         return owners[table.find(account_keys(accounts))]
+
+    def canonical(self, accounts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        """The accounts, with each politician's under the one name that they are listed by."""
+        found = self.find(accounts)
+        names = pa.array(self.authors, pa.string()).take(pa.array(found, mask=found < 0))
+        return pc.coalesce(names, accounts)
 
     @cached_property
     def _lookup(self) -> tuple[KeyTable, Indices]:

@@ -198,5 +198,4 @@ def _frozen(
 
 
 def _place(lexicon: Lexicon, corpus: Corpus) -> tuple[Floats, Floats]:
-    evidence = lexicon.evidence(corpus.tokens)
-    return lexicon.score(corpus.sums(evidence.terms), corpus.sums(evidence.weight), corpus.sums())
+    return lexicon.place(corpus.tokens, corpus.authors, corpus.size)[1:]
