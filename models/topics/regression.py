@@ -10,7 +10,7 @@ from ..kernels import kernel
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-DROPOUT = 0.35
+DROPOUT = 0.3
 BIAS_FEATURE = 0.3
 
 
