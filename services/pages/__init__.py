@@ -1,0 +1,53 @@
+"""Self-contained HTML pages: no script, nothing fetched, and all text escaped.
+
+A template extends `base.html`, sets `title` and fills the block `content`.
+"""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ...schemas.errors import SettingsError
+from .svg import finite
+
+__all__ = ["figure", "render", "write_page"]
+
+
+def render(template: Path, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["figure"] = figure
+    return environment.get_template(template.name).render(values)
+
+
+def write_page(html: str, path: Path | str) -> None:
+    """Write the page whole or not at all."""
+    try:
+        with tempfile.TemporaryDirectory(dir=Path(path).parent, prefix=".hustings-") as folder:
+            draft = Path(folder) / "page"
+            draft.write_text(html, encoding="utf-8")
+            draft.replace(path)
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror}. Check the path.") from None
+
+
+def figure(value: Any, spec: str | None = None) -> str:
+    """A value for people to read. Templates have it as a filter.
+
+    >>> figure(12345), figure(-0.126), figure(0.5, ".0%"), figure(float("nan")), figure(None)
+    ('12,345', '−0.13', '50%', '–', '–')
+    """
+    if value is None or (isinstance(value, float) and not finite(value)):
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return format(value, spec or ("," if isinstance(value, int) else "z,.2f")).replace("-", "−")
+    return format(value, spec or "")

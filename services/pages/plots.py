@@ -1,0 +1,239 @@
+"""Plots as inline SVG. Every name is escaped, and a value that is missing or NaN is not drawn."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from .svg import (
+    LEFT,
+    LETTER,
+    RIGHT,
+    Scale,
+    finite,
+    palette,
+    picture,
+    shortened,
+    tag,
+    x_axis,
+    y_axis,
+)
+
+WIDTH = 860
+LONGEST_NAME = 38
+
+Colours = Mapping[str, str] | None
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    name: str = ""
+    group: str = ""
+    labelled: bool = False  # the name is written beside it, if there is room
+
+
+class Estimate(NamedTuple):
+    name: str  # estimates with one name share a row
+    value: float
+    low: float | None = None
+    high: float | None = None
+    group: str = ""
+
+
+class Line(NamedTuple):
+    name: str
+    values: Sequence[float | None]
+    margins: Sequence[float | None] = ()  # half the width of a band around the values
+
+
+def scatter(
+    points: Sequence[Point],
+    x_title: str,
+    y_title: str,
+    *,
+    colours: Colours = None,
+    width: int = WIDTH,
+    height: int = 440,
+) -> Markup:
+    """Earlier points get their labels first."""
+    points = [point for point in points if finite(point.x, point.y)]
+    x = Scale.around((point.x for point in points), 52, width - 16)
+    y = Scale.around((point.y for point in points), height - 40, 24)
+    legend = palette((point.group for point in points), colours)
+    marks = [*x_axis(x, y.end, y.start, x_title), *y_axis(y, x.start, x.end, y_title)]
+    radius = 4 if len(points) < 200 else 3 if len(points) < 1000 else 2
+    for point in points:
+        place = {"cx": x(point.x), "cy": y(point.y), "r": radius, "fill": legend[point.group]}
+        marks.append(tag("circle", _hint(point.name), class_="point", **place))
+    return picture([*marks, *_labels(points, x, y)], width, height, f"{y_title}, {x_title}", legend)
+
+
+def _labels(points: Sequence[Point], x: Scale, y: Scale) -> Iterator[Markup]:
+    taken: list[tuple[float, float, float]] = []
+    for point in (point for point in points if point.labelled):
+        name = shortened(point.name, LONGEST_NAME)
+        length, base = len(name) * LETTER, y(point.y) + 4
+        for left in (x(point.x) + 6, x(point.x) - 6 - length):
+            clear = all(
+                abs(base - line) > 12 or left > end or left + length < start
+                for start, end, line in taken
+            )
+            if clear and x.start <= left <= x.end - length:
+                taken.append((left, left + length, base))
+                yield tag("text", name, x=left + length / 2, y=base, class_="middle halo")
+                break
+
+
+def intervals(
+    estimates: Sequence[Estimate],
+    title: str,
+    *,
+    colours: Colours = None,
+    kind: str = "number",
+    width: int = WIDTH,
+) -> Markup:
+    """A row for each name, from the top down, with a dot and an interval for each estimate."""
+    estimates = [estimate for estimate in estimates if finite(estimate.value)]
+    rows, left, marks = _rows([estimate.name for estimate in estimates], 18)
+    ends = (end for e in estimates for end in (e.value, e.low, e.high) if end is not None)
+    x, bottom = Scale.around(ends, left, width - 16, kind), 18 * len(rows) + 4
+    legend = palette((estimate.group for estimate in estimates), colours)
+    marks += x_axis(x, 0, bottom, title)
+    marks += [tag("line", x1=left, x2=x.end, y1=y, y2=y, class_="guide") for y in rows.values()]
+    for name, value, low, high, group in estimates:
+        y, colour = rows[name], legend[group]
+        if low is not None and high is not None and finite(low, high):
+            ends_at = {"x1": x(low), "x2": x(high), "y1": y, "y2": y}
+            marks.append(tag("line", stroke=colour, stroke_width=2, **ends_at))
+        hint = _hint(f"{name}: {_value(value, kind)} {group}")
+        marks.append(tag("circle", hint, cx=x(value), cy=y, r=4, fill=colour))
+    return picture(marks, width, bottom + 40, title, legend)
+
+
+def bars(
+    estimates: Sequence[Estimate],
+    title: str,
+    *,
+    colours: Colours = None,
+    kind: str = "number",
+    width: int = WIDTH,
+) -> Markup:
+    """A bar from zero for each estimate. Those that share a name lie one under another."""
+    estimates = [estimate for estimate in estimates if finite(estimate.value)]
+    names = [estimate.name for estimate in estimates]
+    depth = max(map(names.count, names), default=1)
+    thickness = 13 if depth == 1 else 8
+    rows, left, marks = _rows(names, depth * thickness + 7)
+    x = Scale.around([0, *(estimate.value for estimate in estimates)], left, width - 16, kind)
+    bottom = len(rows) * (depth * thickness + 7) + 4
+    legend = palette((estimate.group for estimate in estimates), colours)
+    marks += x_axis(x, 0, bottom, title)
+    for place, (name, value, _, _, group) in enumerate(estimates):
+        top = rows[name] + thickness * (names[:place].count(name) - depth / 2)
+        box = {"x": x(min(value, 0)), "y": top, "width": abs(x(value) - x(0))}
+        hint = _hint(f"{name}: {_value(value, kind)} {group}")
+        marks.append(tag("rect", hint, height=thickness - 1, fill=legend[group], **box))
+    return picture(marks, width, bottom + 40, title, legend)
+
+
+def lines(
+    along: Sequence[float] | Sequence[datetime],
+    series: Sequence[Line],
+    title: str,
+    *,
+    x_title: str = "",
+    colours: Colours = None,
+    kind: str = "number",
+    including: Sequence[float] = (0,),
+    width: int = WIDTH,
+    height: int = 280,
+) -> Markup:
+    """A missing value leaves a gap. The vertical axis reaches the values in `including`."""
+    places = [at.timestamp() if isinstance(at, datetime) else at for at in along]
+    timed = any(isinstance(at, datetime) for at in along)
+    x = Scale.around(places, 56, width - 20, "time" if timed else "number")
+    runs = [(line.name, run) for line in series for run in _runs(places, line)]
+    reach = [v + side * margin for _, run in runs for _, v, margin in run for side in (-1, 1)]
+    y = Scale.around([*including, *reach], height - (40 if x_title else 22), 24, kind)
+    legend = palette((line.name for line in series), colours)
+    marks = [*x_axis(x, y.end, y.start, x_title), *y_axis(y, x.start, x.end, title)]
+    for name, run in runs:
+        # A lone value is a short stroke, or it could not be seen.
+        spread = (-2, 2) if len(run) == 1 else (0,)
+        upper, middle, lower = (
+            [f"{x(at) + dx:.1f},{y(v + side * m):.1f}" for at, v, m in run for dx in spread]
+            for side in (1, 0, -1)
+        )
+        if upper != lower:
+            band = " ".join(upper + lower[::-1])
+            marks.append(tag("polygon", points=band, fill=legend[name], class_="band"))
+        marks.append(tag("polyline", _hint(name), points=" ".join(middle), stroke=legend[name]))
+    return picture(marks, width, height, title, legend)
+
+
+def _runs(places: Sequence[float], line: Line) -> Iterator[list[tuple[float, float, float]]]:
+    """Each unbroken stretch of (place, value, margin)."""
+    margins = line.margins if len(line.margins) else [0.0] * len(places)
+    triples = zip(places, line.values, margins, strict=True)
+    for known, run in groupby(triples, lambda triple: finite(*triple)):
+        if known:
+            yield [(at, value or 0.0, margin or 0.0) for at, value, margin in run]
+
+
+def heat_map(
+    rows: Sequence[str],
+    columns: Sequence[str],
+    values: Sequence[Sequence[float | None]],
+    title: str,
+    *,
+    kind: str = "number",
+    most: float | None = None,
+    colours: tuple[str, str] = (RIGHT, LEFT),
+    width: int = WIDTH,
+) -> Markup:
+    """Cells darken as values near ±`most`. `colours` are for negative and positive values."""
+    most = most or max((abs(v) for row in values for v in row if v and finite(v)), default=1)
+    names = [shortened(name, LONGEST_NAME) for name in rows]
+    left = max(map(len, names), default=0) * LETTER + 12
+    cell = min((width - left) / max(len(columns), 1), 120)
+    headings = [shortened(name, 30).split("\n") for name in columns]
+    top, marks = 14 * max(map(len, headings), default=1) + 6, []
+    for place, heading in enumerate(headings):
+        for line, part in enumerate(heading):
+            at = {"x": left + (place + 0.5) * cell, "y": top - 14 * (len(heading) - line) + 8}
+            marks.append(tag("text", shortened(part, int(cell / 5.6)), class_="middle", **at))
+    for number, (name, row) in enumerate(zip(names, values, strict=True)):
+        y = top + 22 * number
+        marks.append(tag("text", name, _hint(rows[number]), x=left - 8, y=y + 15, class_="end"))
+        for place, value in enumerate(row):
+            x, text = left + place * cell, "–"
+            if value is not None and finite(value):
+                # Never so dark that black figures are hard to read on it.
+                strength = f"{0.04 + 0.66 * min(abs(value) / most, 1):.2f}"
+                text = _value(value, kind)
+                box = {"x": x, "y": y, "width": cell - 1, "height": 21}
+                marks.append(tag("rect", fill=colours[int(value >= 0)], opacity=strength, **box))
+            marks.append(tag("text", text, x=x + cell / 2, y=y + 15, class_="middle"))
+    return picture(marks, left + cell * len(columns), top + 22 * len(rows), title, {})
+
+
+def _rows(names: Sequence[str], height: int) -> tuple[dict[str, float], float, list[Markup]]:
+    """The middle of each name's row, the room that the names take, and their marks."""
+    rows = {name: (place + 0.5) * height + 2 for place, name in enumerate(dict.fromkeys(names))}
+    left = min(max(map(len, rows), default=0), LONGEST_NAME) * LETTER + 20
+    marks = [
+        tag("text", shortened(name, LONGEST_NAME), x=left - 8, y=y + 4, class_="end")
+        for name, y in rows.items()
+    ]
+    return rows, left, marks
+
+
+def _hint(text: str) -> Markup:
+    return tag("title", text) if text else Markup()
+
+
+def _value(value: float, kind: str) -> str:
+    return f"{value:z.1%}" if kind == "percent" else f"{value:z,.2f}".replace("-", "−")
