@@ -21,6 +21,7 @@ from ..schemas.errors import SettingsError
 FORMULA = r"^(\s*[-=+@]|[\t\r])"
 NUMBER = r"^[-+]?\d+(\.\d+)?$"
 BATCH_ROWS = 65_536
+JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 
 
 def write_table(table: pa.Table | pa.RecordBatchReader, path: Path | str) -> int:
@@ -81,7 +82,7 @@ def json_lines(table: pa.Table | pa.RecordBatch, nulls: bool = True) -> bytes:
         return b""
     values = [_plain(column).to_pylist() for column in columns.values()]
     row = _row_type(tuple(columns), nulls)
-    return msgspec.json.Encoder(enc_hook=str).encode_lines(list(map(row, *values)))
+    return JSON.encode_lines(list(map(row, *values)))
 
 
 @functools.lru_cache(64)
@@ -128,13 +129,13 @@ def _cells(column: pa.Array) -> pa.Array:
 def _cell(value: Any) -> str | None:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return ", ".join(value)
-    return None if value is None else msgspec.json.encode(value, enc_hook=str).decode()
+    return None if value is None else JSON.encode(value).decode()
 
 
 def _write_csv(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
     header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(_cells(pa.array(schema.names)).to_pylist())
-    file.write(header.getvalue().encode())
+    csv.writer(header).writerow(_cells(pa.array(schema.names)).to_pylist())
+    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
     options = pyarrow.csv.WriteOptions(include_header=False)
     for batch in batches:
         cells = pa.table([_cells(column) for column in batch.columns], schema.names)

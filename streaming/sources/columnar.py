@@ -155,7 +155,9 @@ def as_table(data: Any) -> pa.Table:
     """An Arrow table from a data frame or anything else with Arrow's stream interface."""
     try:
         if type(data).__module__.startswith("pandas"):
-            return pa.Table.from_pandas(data, nthreads=1)
+            named = set(data.index.names) - {None, *data.columns}
+            frame = data.reset_index(list(named)) if named else data
+            return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
         return data if isinstance(data, pa.Table) else pa.table(data)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"The table cannot be read: {error}. Give each column one type.") from None

@@ -64,7 +64,10 @@ class Scan:
         """Pass over what was read before. False if these are other bytes; they go to `spool`."""
         intake, cursor = self.intake, copy(self.cursor)
         while cursor.offset < stored.offset:
-            yield from intake.wait_for(1)
+            if spool:
+                yield from intake.wait_for(1)
+            elif not intake.data:  # a file is not waited for: if it is shorter, it is another
+                intake.fill(1)
             if not (piece := intake.take(stored.offset - cursor.offset)):
                 return False
             cursor.advance(piece)

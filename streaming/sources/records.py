@@ -1,10 +1,12 @@
 """JSON records of any known format, as lines of a file or as separate messages."""
 
+import codecs
 import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -215,6 +217,7 @@ class RecordReader:
             except MissingColumnsError as error:
                 draft.faults += [(record, str(error)) for record, _ in rows]
                 continue
+            rows.sort(key=itemgetter(0))
             columns = {
                 name: pa.array([_cell(fields[name], ours) for _, fields in rows], pa.string())
                 for ours, name in mapped.sources.items()
@@ -266,7 +269,9 @@ def _reason(record: bytes, error: Exception) -> str:
     """Why a record cannot be read, in words that quote none of it."""
     if isinstance(error, RecursionError):
         return "the record is nested too deeply"
-    if isinstance(error, UnicodeError):
+    try:
+        codecs.utf_8_decode(record)  # lets a last character be cut off
+    except UnicodeError:
         return NOT_TEXT
     if isinstance(error, msgspec.ValidationError):
         path = re.search(r" - at `\$\.([^`]*)`$", str(error))

@@ -1,0 +1,111 @@
+"""Bad records, limits and filters."""
+
+import gzip
+import json
+import tracemalloc
+
+import pytest
+from hustings.schemas.settings.input import InputSettings
+from hustings.streaming.sources import parse_records
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.streaming.sources.lookalikes import ids, lines, read, reasons, simple, table
+
+POST = simple(1, 100)[0]
+
+
+def line(**changes):
+    return json.dumps(POST | changes).encode()
+
+
+BAD = {
+    line()[:-9]: "the record is cut off",
+    line() + line(): "not valid JSON",
+    b"Traceback (most recent call last):": "not valid JSON",
+    b"null": "not a JSON object",
+    b"[1, 2]": "not a JSON object",
+    line(text=None): "no text",
+    line(id=""): "no id",
+    line(id=True): "no id",
+    line(author=" "): "no author",
+    line(created_at="2099-01-01T00:00:00Z"): "created_at is in the future",
+    line(created_at="2024-02-30T00:00:00Z"): "created_at is not a date",
+    line(created_at=0): "created_at is not a date",
+    line(id=1.2316e18): "the id was rounded",
+    line(text="x" * 100_001): "the text is longer",
+    line().replace(b"Post", b"caf\xe9"): "not UTF-8",
+    line(extra=0).replace(b" 0}", b"[" * 50_000 + b"]" * 50_000 + b"}"): "nested too deeply",
+    b'{"notice": "follow", "author": "a"}': "the notice has no target",
+    b'{"notice": "mute", "author": "a"}': "notice is not one of",
+}
+ODD = [
+    line(id=100),
+    line(text="half a pair \ud83d"),
+    line(created_at=1730842207),
+    line(created_at="5 Nov 2024 21:30"),
+    line(mentions="@a, @b", revision="2", lang=None),
+    line(likes={"count": [3]}),
+    b"  " + line() + b" \r",
+    b"\xef\xbb\xbf" + line(),
+]
+
+
+@pytest.mark.parametrize("bad", BAD, ids=list(BAD.values()))
+@pytest.mark.parametrize("at", [0, 1, 2])
+def test_a_bad_line_costs_only_itself_and_is_placed(saved, bad, at):
+    records = lines(simple(2)).splitlines()
+    records.insert(at, bad)
+    path = saved(b"\n".join(records), "posts.jsonl")
+    for batch, place in (
+        (read(path), f"{path}:{at + 1}"),
+        (parse_records(records, InputSettings(), "offset {}".format), f"offset {at}"),
+    ):
+        assert ids(batch) == ["p0", "p1"]
+        [reject] = batch.receipt.rejects
+        assert BAD[bad] in reject.reason
+        assert (reject.place, reject.content[:9]) == (place, bad[:9].decode())
+
+
+@given(st.lists(st.sampled_from([*BAD, *ODD, line(), line(), b"", None]), max_size=8))
+def test_a_record_reads_the_same_in_any_company(records):
+    whole = parse_records(records, InputSettings(), str)
+    alone = [parse_records([record], InputSettings(), str) for record in records]
+    assert whole.posts.to_pylist() == [post for one in alone for post in one.posts.to_pylist()]
+    assert reasons(whole) == [reason for one in alone for reason in reasons(one)]
+    assert len(whole.posts) == sum(record in (*ODD, line()) for record in records)
+    assert len(whole.posts) + len(reasons(whole)) + whole.receipt.passed.total() == len(records)
+
+
+def test_a_message_may_span_lines_but_two_may_not_share_one_post():
+    halves = [line()[:-1] + b', "more": {}', b"}"]
+    batch = parse_records([json.dumps(POST, indent=1).encode(), *halves], InputSettings(), str)
+    assert (len(batch.posts), len(reasons(batch))) == (1, 2)
+
+
+@pytest.mark.parametrize("kind", ["lines", "array", "table"])
+def test_an_oversized_record_is_refused_in_bounded_memory(saved, kind):
+    write = {"lines": lines, "array": lambda all: json.dumps(all).encode(), "table": table}[kind]
+    before, after = write([*simple(1), POST | {"text": "HUGE"}, *simple(1, 1)]).split(b"HUGE")
+    megabyte = gzip.compress(b"a{ " * 350_000, 1)
+    path = saved(gzip.compress(before) + megabyte * 150 + gzip.compress(after))
+    tracemalloc.start()
+    batch = read(path, max_record_bytes=1_000_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert ids(batch) == ["p0", "p1"]
+    assert reasons(batch) == ["the record is larger than input.max_record_bytes"]
+    assert peak < 100e6
+
+
+def test_keywords_match_whole_words_in_any_case():
+    texts = ["VOTE!", "#vote", "devote", "évote", "Élection", "early\nvoting", "c++", "総選挙です"]
+    posts = [POST | {"id": text, "text": text} for text in texts]
+    batch = read(posts, keywords=("vote", "élect*", "early voting", "c++", "選挙"))
+    assert set(texts) - set(ids(batch)) == {"devote", "évote"}
+    assert batch.receipt.passed == {("skipped", "no keyword"): 2}
+
+
+def test_languages_keep_their_regions_and_unmarked_posts():
+    posts = [POST | {"id": str(lang), "lang": lang} for lang in ("en-GB", "fr", None, "und", "EN")]
+    assert ids(read(posts, languages=("en",))) == ["en-GB", "None", "und", "EN"]

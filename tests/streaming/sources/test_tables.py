@@ -1,0 +1,219 @@
+"""Tables as people save them, and data in memory."""
+
+import csv
+import io
+from datetime import UTC, datetime
+
+import click
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+from hustings.schemas.errors import InputError, SettingsError
+from hustings.schemas.post import Post
+from hustings.schemas.settings import Settings
+from hustings.schemas.settings.input import InputSettings
+from hustings.services.cli._input import input_options
+from hustings.streaming.sources import open_source, read_posts, read_table
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.streaming.sources.lookalikes import ids, lines, read, reasons, simple
+
+HEADER = "id,author,created_at,text\n"
+CLEAN = HEADER + '1,zoë,2024-11-05T21:30:00Z,"Yes, now"\n2,bo,2024-11-25T08:00:00Z,No\n'
+SAVED = {
+    "semicolons": CLEAN.replace(",", ";").replace("Yes;", "Yes,"),
+    "tabs": CLEAN.replace(",", "\t").replace("Yes\t", "Yes,").replace('"', ""),
+    "separator line": "sep=|\n" + CLEAN.replace(",", "|").replace("Yes|", "Yes,"),
+    "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "header case": CLEAN.replace(HEADER, "ID, Author ,Created At,TEXT\n"),
+    "spaces": CLEAN.replace(",zoë,", " , zoë\u00a0, ").replace('Z,"', 'Z, "'),
+    "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),
+    "quoted empty rows": CLEAN + '"","","",""\n',
+    "title": "Posts, by day,,\n\n" + CLEAN,
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "trailing separators": CLEAN.replace("No\n", "No,,\n"),
+    "no last newline": CLEAN.rstrip(),
+    "guarded ids": CLEAN.replace("\n1,", "\n'1,").replace("\n2,", '\n"=""2""",'),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(saved, way):
+    clean, other = saved(CLEAN, "clean.csv"), saved(SAVED[way], "other.csv")
+    batch = read(other)
+    assert (batch.posts, reasons(batch)) == (read(clean).posts, [])
+    assert read_table(other, ["author", "id"], ["text", "party"]).to_pylist() == [
+        {"author": "zoë", "id": "1", "text": "Yes, now", "party": None},
+        {"author": "bo", "id": "2", "text": "No", "party": None},
+    ]
+
+
+@given(
+    st.lists(st.text('a ,;"\n\r\té', max_size=12).map("x{}".format), min_size=1, max_size=6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
+    st.sampled_from(["", "\r\n,\r\n"]),
+)
+def test_whatever_the_csv_module_writes_is_read_back(saved, texts, separator, quoting, empty):
+    out = io.StringIO()
+    rows = [[index, "a", "2024-11-05", text] for index, text in enumerate(texts)]
+    csv.writer(out, delimiter=separator, quoting=quoting).writerows([HEADER[:-1].split(","), *rows])
+    batch = read(saved(out.getvalue() + empty.replace(",", separator)))
+    assert (batch.posts["text"].to_pylist(), reasons(batch)) == (texts, [])
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ('3,al,2024-11-05,"Never closed', "a quote is never closed"),
+        ("3,al,2024-11-05,Yes, unquoted", "more cells than the header"),
+        ("3,al,2024-11-05", "no text"),
+        ("1.23E+18,al,2024-11-05,Text", "the id was rounded"),
+        ("Total: 2", "no author"),
+    ],
+)
+def test_a_bad_row_costs_only_itself(saved, row, reason):
+    first = '0,al,2024-11-05,"Two\nlines"\n'
+    path = saved(HEADER + first + row + "\n" + CLEAN.removeprefix(HEADER))
+    batch = read(path)
+    [reject] = batch.receipt.rejects
+    assert ids(batch) == ["0", "1", "2"]
+    assert reject.reason.startswith(reason)
+    assert reject[1:] == (f"{path}:4", row)
+
+
+def test_stray_quotes_stay_in_the_text(saved):
+    batch = read(saved(HEADER + '1,a,2024-11-05,5" of rain\n2,b,2024-11-05,"Yes" she said\n'))
+    assert batch.posts["text"].to_pylist() == ['5" of rain', "Yes she said"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (CLEAN.encode("cp1252"), ":2 is not UTF-8.*--encoding"),
+        (CLEAN.encode("utf-16"), "not UTF-8.*--encoding"),
+        (CLEAN.replace("ë", "e").encode("utf-16-le"), "not UTF-8.*--encoding"),
+        (CLEAN.replace("author", "who"), "no author.*columns are id, who"),
+        (CLEAN.replace("text", "text,Text"), "two text columns"),
+        (HEADER + "1.23E+18,a,2024-11-05,Text\n", "rounded by a spreadsheet"),
+        (
+            HEADER + "".join(f"12316543210987{n}0000,a,2024-11-05,Text\n" for n in range(3)),
+            "rounded by a spreadsheet",
+        ),
+        (b"PK\x03\x04", "Save it as CSV"),
+        (b"PAR1", "damaged Parquet"),
+        (lines([{"id": "1", "who": "a", "created_at": "2024-11-05", "text": ""}]), "no author"),
+    ],
+)
+def test_what_spoils_a_whole_file_is_named_on_opening(saved, data, message):
+    with pytest.raises(InputError, match=message):
+        open_source(saved(data))
+    with pytest.raises(InputError, match=message):
+        read_table(saved(data), ["id", "author", "text"])
+
+
+def test_missing_places_are_named(tmp_path):
+    for location, message in (("none.csv", "no file"), ("*.csv", "no file"), (".", "holds no")):
+        with pytest.raises(InputError, match=message):
+            open_source(tmp_path / location)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_named_encoding_is_used(saved, encoding):
+    path = saved(CLEAN.encode(encoding))
+    assert read(path, encoding=encoding).posts["author"][0].as_py() == "zoë"
+    table = read_table(path, ["author"], settings=InputSettings(encoding=encoding))
+    assert table["author"][0].as_py() == "zoë"
+
+
+def test_day_and_month_are_settled_by_the_file_or_an_option(saved):
+    rows = HEADER + "1,a,03/11/2024,Text\n" * 5000
+    with pytest.raises(InputError, match="--dates dmy or --dates mdy"):
+        open_source(saved(rows))
+    for batch, month in (
+        (read(saved(rows), dates="mdy"), 3),
+        (read(saved(rows + "2,a,13/11/2024,Text\n")), 11),
+        (read(saved(rows + "2,a,3/13/2024,Text\n")), 3),
+    ):
+        assert (batch.posts["created_at"][0].as_py().month, reasons(batch)) == (month, [])
+
+
+def test_columns_can_be_named_in_tables_and_nested_records(saved, tmp_path):
+    nested = [{"n": 1, "by": {"name": "zoë"}, "when": "2024-11-05", "says": "Yes", "text": "No"}]
+    pq.write_table(pa.Table.from_pylist(nested), tmp_path / "posts.parquet")
+    columns = {"id": "n", "author": "by.name", "created_at": "when", "text": "says"}
+    flat = saved("N,By.Name,When,Says,Text\n1,zoë,2024-11-05,Yes,No\n")
+    for location in (nested, tmp_path / "posts.parquet", flat):
+        [post] = read(location, columns=columns).posts.to_pylist()
+        assert (post["id"], post["author"], post["text"]) == ("1", "zoë", "Yes")
+    with pytest.raises(InputError, match="no text"):
+        read(flat, columns=columns | {"text": "sayz"})
+    with pytest.raises(SettingsError, match="ours=yours"):
+        read(flat, columns={"says": "text"})
+
+
+def test_a_table_of_follows_is_read_as_notices(saved):
+    batch = read(saved("Follower;Followed\nann;@Bo\ncy;\n"))
+    assert batch.notices.select(["kind", "author", "target"]).to_pylist() == [
+        {"kind": "follow", "author": "ann", "target": "@Bo"}
+    ]
+    assert reasons(batch) == ["the notice has no target"]
+
+
+def test_data_in_memory_reads_like_a_file(saved):
+    expected = read(saved(CLEAN)).posts
+    frame = pd.read_csv(io.StringIO(CLEAN), parse_dates=["created_at"])
+    for data in (
+        expected,
+        frame,
+        frame.set_index("id"),
+        frame.astype({"id": float, "author": "category"}).assign(lang=np.nan, mentions=None),
+        frame.to_dict("records"),
+        frame.to_dict("list"),
+        (Post(**row) for row in expected.to_pylist()),
+        [expected.slice(0, 1), expected.slice(1)],
+    ):
+        assert read(data).posts == expected
+
+
+def test_posts_to_fit_on_are_current_and_rejects_are_reported(caplog):
+    first, second, third = simple(3)
+    speech = first | {"text": "word " * 50_000, "revision": 1}
+    records = [first, speech, second, third, third, {"notice": "delete", "id": "p1"}, {}]
+    posts = read_posts(records)
+    assert posts["text"].to_pylist() == [speech["text"], third["text"]]
+    assert posts["created_at"][0].as_py() == datetime(2024, 11, 5, 21, 30, 7, tzinfo=UTC)
+    assert "1 rejected, first at record 7" in caplog.text
+    with pytest.raises(InputError, match=r"No post could be read.*no text"):
+        read_posts([first | {"text": None}])
+
+
+def test_a_hand_saved_list_loses_no_row_silently(saved):
+    joined = "author,party\nann,NA\nauthor,party\nbo\n"
+    assert read_table(saved(joined), ["author", "party"]).to_pydict() == {
+        "author": ["ann", "bo"],
+        "party": ["NA", None],
+    }
+    with pytest.raises(InputError, match=":3: more cells"):
+        read_table(saved("text,topic\nJobs,Work\nTax, debt,Money\n"), ["text", "topic"])
+
+
+def test_options_become_settings():
+    @click.command()
+    @input_options
+    def command(input):
+        click.echo(Settings().updated(input=input).input.model_dump_json(exclude_unset=True))
+
+    def run(*arguments):
+        return CliRunner().invoke(command, arguments).output.strip()
+
+    assert run() == "{}"
+    assert run("--columns", "text=body, id=n", "--keywords", "a b,c") == (
+        '{"columns":{"text":"body","id":"n"},"keywords":["a b","c"]}'
+    )
+    assert "ours=yours" in run("--columns", "body")
