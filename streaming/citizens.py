@@ -14,11 +14,11 @@ from .stages import NOBODY
 from .store.database import Store, append, run
 from .store.tally import stamped
 
-TEXT_SUMS = ("posts", "terms", "mass", "weight")
+TEXT_SUMS = ("posts", "terms", "weight")
 SUMS = (*TEXT_SUMS, "links", "link_sum")
 
 _CITIZEN = np.dtype(
-    [(name, np.int64) for name in ("terms", "mass", "weight", "link_sum")]
+    [(name, np.int64) for name in ("terms", "weight", "link_sum")]
     + [("author", np.uint64), ("posts", np.int32), ("links", np.int32)]
     + [("commit", np.int32), ("changed", np.int32)]  # `commit` is 0 if there is no row
 )
@@ -51,8 +51,8 @@ class Citizens:
         """Count these citizens' posts."""
         rows = self._touch(numbers(posts["author"]), posts["name"])
         running = self._accumulate(rows, posts, 1)
-        count, terms, mass, weight = running
-        return Standing(count, terms, *text_scores(self._model, mass, weight, count))
+        count, terms, weight = running
+        return Standing(count, terms, *text_scores(self._model, terms, weight, count))
 
     def subtract(self, posts: pa.Table) -> None:
         """Take posts out again. Politicians' posts among them are passed over."""
@@ -146,7 +146,7 @@ class Citizens:
 
     def _scored(self, citizens: Array) -> pa.Table:
         columns = {name: np.ascontiguousarray(citizens[name]) for name in ("author", *SUMS)}
-        text = text_scores(self._model, columns["mass"], columns["weight"], columns["posts"])
+        text = text_scores(self._model, columns["terms"], columns["weight"], columns["posts"])
         scores = {"ideology": text[0], "se": text[1]}
         if self._model and self._model.network:
             network = self._model.network.score(columns["links"], columns["link_sum"])
@@ -156,11 +156,11 @@ class Citizens:
 
 
 def text_scores(
-    model: Model | None, mass: Array, weight: Array, posts: Array
+    model: Model | None, terms: Array, weight: Array, posts: Array
 ) -> tuple[Floats, Floats]:
     if model and model.lexicon:
-        return model.lexicon.score(mass, weight, posts)
-    return np.full(len(mass), np.nan), np.full(len(mass), np.nan)
+        return model.lexicon.score(terms, weight, posts)
+    return np.full(len(terms), np.nan), np.full(len(terms), np.nan)
 
 
 def nullable(values: Array) -> pa.Array:
@@ -186,5 +186,4 @@ def _accumulate(citizens: Array, rows: Indices, sign: int, sums: Ints) -> None:
         citizen = citizens[rows[place]]
         sums[0, place] = citizen["posts"] = citizen["posts"] + sign * sums[0, place]
         sums[1, place] = citizen["terms"] = citizen["terms"] + sign * sums[1, place]
-        sums[2, place] = citizen["mass"] = citizen["mass"] + sign * sums[2, place]
-        sums[3, place] = citizen["weight"] = citizen["weight"] + sign * sums[3, place]
+        sums[2, place] = citizen["weight"] = citizen["weight"] + sign * sums[2, place]

@@ -44,8 +44,8 @@ class PostRows:
 
     def build(self, posts: pa.Table, tokens: Tokens, topics: Assignments, serial: int) -> pa.Table:
         politician, addressed = numbers(posts["politician"]), numbers(posts["addressed"])
-        mass, weight = numbers(posts["mass"]), numbers(posts["weight"])
-        ideology, _ = text_scores(self._model, mass, weight, np.ones(len(posts), np.int64))
+        terms, weight = numbers(posts["terms"]), numbers(posts["weight"])
+        ideology, _ = text_scores(self._model, terms, weight, np.ones(len(posts), np.int64))
         roles = np.where(politician != NOBODY, POLITICIAN, addressed != NOBODY)
         return pa.table(
             {name: posts[name] for name in _CARRIED}
@@ -56,8 +56,7 @@ class PostRows:
                 "topic": topics.topic,
                 "probability": topics.probability,
                 "words": tokens.lengths.astype(np.int32),
-                "terms": numbers(posts["terms"]).astype(np.int32),
-                "mass": mass,
+                "terms": terms.astype(np.int32),
                 "weight": weight,
                 "ideology": nullable(ideology.astype(np.float32)),
             }

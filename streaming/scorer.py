@@ -22,6 +22,7 @@ from .admission import Admission
 from .citizens import Citizens
 from .clock import EventClock
 from .grouping import numbers
+from .identity import key_path
 from .posts import PostRows, Scored
 from .retention import Retention
 from .stages import NOBODY, TermsBatch, TextStage
@@ -68,12 +69,15 @@ class Scorer:
         self.hooks: list[Callable[[Commit], None]] = []
         self.listeners: list[Callable[[Commit], None]] = []
         self.outcomes: Counter[tuple[str, str]] = Counter()  # committed since it was opened
+        files = (db, key_path(settings.store, db.resolve()))
+        self._made = [path for path in files if path and not path.exists()]
         self.store = Store(db, settings.store.memory_mb)
         try:
             self.settings, self.identity = prepare(self.store, model, settings)
             self._restore()
         except BaseException:
             self.store.close()
+            self._leave_nothing()
             raise
         self._lock = threading.RLock()
         self._failure: BaseException | None = None
@@ -92,7 +96,7 @@ class Scorer:
         self._rows = PostRows(model, settings.ideology.min_terms)
         self._citizens = Citizens(store, model)
         self._links = Links(store, model.network) if model and model.network else None
-        self._topics = StoredTopics(store, model.topics if model else None, settings.topics)
+        self._topics = StoredTopics(store, model.topics if model else None, settings)
         self._words = WordCounts(store)
         self._minutes = Minutes(store)
         self._retention = Retention(store, settings.store, self._citizens, self._links)
@@ -102,8 +106,13 @@ class Scorer:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         self.close()
-        if failure and self.store.is_new and not self.outcomes:
-            self.store.path.unlink()  # it holds nothing, and would tie a retry to these settings
+        if failure and not self.outcomes:
+            self._leave_nothing()
+
+    def _leave_nothing(self) -> None:
+        """A new database that holds no record would only tie a retry to these settings."""
+        for path in self._made if self.store.is_new else ():
+            path.unlink(missing_ok=True)
 
     @property
     def positions(self) -> dict[str, str]:

@@ -20,7 +20,7 @@ NOBODY = -1  # in a column of politicians
 class TermsBatch:
     """A `PostBatch` without its texts, and with only the names that may be stored.
 
-    `posts` has `key, id, revision, author, name, platform, created_at`; the evidence `terms, mass,
+    `posts` has `key, id, revision, author, name, platform, created_at`; the evidence `terms,
     weight`; and the politician who wrote it, whom it `reposted` and whom it `addressed`.
     `notices` has `kind, key, author, name, politician, platform, after_posts`.
     """
@@ -50,9 +50,10 @@ class TextStage:
     def _posts(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
         keys = self._identity.post_keys(posts["id"])
         if self._model and self._model.lexicon:
-            terms, mass, weight = self._model.lexicon.evidence(tokens)
+            evidence = self._model.lexicon.evidence(tokens)
+            terms, weight = evidence.terms, evidence.weight
         else:
-            terms = mass = weight = np.zeros(len(posts), np.int64)
+            terms = weight = np.zeros(len(posts), np.int64)
         return pa.table(
             {
                 "key": keys,
@@ -63,7 +64,6 @@ class TextStage:
                 "platform": posts["platform"],
                 "created_at": posts["created_at"],
                 "terms": terms,
-                "mass": mass,
                 "weight": weight,
                 "politician": self._politicians(posts["author"], posts["handle"]),
                 "reposted": self._politicians(posts["repost_of"], posts["repost_of_handle"]),

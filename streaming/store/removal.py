@@ -10,7 +10,7 @@ from ..seen import DELETED
 from .database import Store, append, run
 
 # What it takes to undo a post.
-UNDO = "author, politician, created_at, topic, role, party, platform, words, terms, mass, weight"
+UNDO = "author, politician, created_at, topic, role, party, platform, words, terms, weight"
 
 _SUPERSEDED = f"""
     DELETE FROM internal.posts USING newer
@@ -27,7 +27,8 @@ class Removals:
     revisions: dict[int, int] = field(default_factory=dict)  # post key -> the version that counts
 
     def supersede(self, keys: Keys, revisions: Ints) -> None:
-        self.revisions.update(zip(keys.tolist(), revisions.tolist(), strict=True))
+        for key, revision in zip(keys.tolist(), revisions.tolist(), strict=True):
+            self.revisions[key] = max(revision, self.revisions.get(key, 0))
 
     @property
     def deleted(self) -> Keys:

@@ -9,6 +9,7 @@ from ...models.text.stemming import frozen
 from ...schemas.errors import StoreError
 from ...schemas.settings import Settings
 from ...schemas.settings.section import Section
+from ...schemas.settings.text import TextSettings
 from ..identity import Identity
 from .database import Store, append
 
@@ -17,14 +18,12 @@ Frozen = TypeVar("Frozen", bound=Section)
 
 def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Settings, Identity]:
     """Record a new database's set-up, or check an old one's. Returns the settings in force."""
+    text, topics = model.text if model else settings.text, settings.topics
     if not store.is_new:
         _check_model(store, model)
-        settings = settings.model_copy(
-            update={
-                "text": model.text if model else _resumed(store, "text", settings.text),
-                "topics": _resumed(store, "topics", settings.topics),
-            }
-        )
+        text = text if model else _resumed(store, "text", text)
+        topics = _resumed(store, "topics", topics)
+    settings = settings.model_copy(update={"text": text, "topics": topics})
     identity = checked_identity(store, settings)
     with store.preparing():
         store.remember(min_terms=settings.ideology.min_terms, min_links=settings.ideology.min_links)
@@ -33,8 +32,8 @@ def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Sett
                 model=model and model.fingerprint,
                 identities=identity.mode,
                 key_check=identity.check,
-                text=frozen(model.text if model else settings.text).model_dump(mode="json"),
-                topics=settings.topics.model_dump(mode="json"),
+                text=frozen(text).model_dump(mode="json"),
+                topics=topics.model_dump(mode="json"),
                 posts=0,
             )
             if model:
@@ -82,8 +81,9 @@ def _named(fingerprint: Any) -> str:
 def _resumed(store: Store, name: str, given: Frozen) -> Frozen:
     """The stored settings, so that neither a missing file nor a new default changes a run."""
     stored = type(given).model_validate(store.facts[name])
+    meant = frozen(given) if isinstance(given, TextSettings) else given
     for key in sorted(given.model_fields_set):
-        if getattr(given, key) != getattr(stored, key):
+        if getattr(meant, key) != getattr(stored, key):
             raise StoreError(
                 f"{store.path} was started with {name}.{key} = {getattr(stored, key)!r:.60}. Set "
                 "it back, or choose another --db."

@@ -7,7 +7,7 @@ from ...models.text import Spellings
 from ...models.topics import SeededTopics, Topic, TopicTracker
 from ...schemas.batches import TIME
 from ...schemas.errors import InputError
-from ...schemas.settings.topics import TopicSettings
+from ...schemas.settings import Settings
 from .database import Store, replace, run
 from .snapshots import Snapshots
 
@@ -20,11 +20,11 @@ _FOLLOW_MERGES = """
 
 
 class StoredTopics:
-    def __init__(self, store: Store, seeded: SeededTopics | None, settings: TopicSettings) -> None:
+    def __init__(self, store: Store, seeded: SeededTopics | None, settings: Settings) -> None:
         self._store = store
         self._snapshots = Snapshots(store)
         self._described: dict[int, Topic] = {}
-        self.tracker = TopicTracker(seeded, settings)
+        self.tracker = TopicTracker(seeded, settings.topics, settings.text)
         if state := self._snapshots.load():
             self.tracker.restore(state)
 

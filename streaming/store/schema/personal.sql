@@ -16,7 +16,6 @@ CREATE TABLE internal.posts (
     probability FLOAT USING COMPRESSION uncompressed,
     words INTEGER NOT NULL,
     terms INTEGER NOT NULL,
-    mass BIGINT NOT NULL,
     weight BIGINT NOT NULL,
     ideology FLOAT USING COMPRESSION uncompressed  -- from this post's words alone
 );
@@ -27,7 +26,6 @@ CREATE TABLE internal.citizens (
     author UBIGINT NOT NULL USING COMPRESSION uncompressed,
     posts INTEGER NOT NULL,
     terms BIGINT NOT NULL,
-    mass BIGINT NOT NULL,
     weight BIGINT NOT NULL,
     links INTEGER NOT NULL,
     link_sum BIGINT NOT NULL,

@@ -1,0 +1,22 @@
+from contextlib import closing
+
+import numpy as np
+from hustings.streaming.store import Store
+from hustings.streaming.store.snapshots import Snapshots
+
+
+def test_arrays_come_back_as_they_were_and_the_log_stays_small(tmp_path):
+    chance = np.random.default_rng(0)
+    arrays = {"grid": np.full((40, 5), np.nan, np.float32), "flags": np.zeros(300, np.bool_)}
+    with closing(Store(tmp_path / "night", 128)) as store:
+        with store.preparing():
+            snapshots = Snapshots(store)
+        for step in range(60):
+            arrays["grid"][chance.integers(40, size=5)] = chance.random()
+            arrays["flags"][chance.integers(300)] ^= True
+            arrays["growing"] = np.arange(step // 20)
+            with store.transaction():
+                snapshots.write(arrays)
+            np.testing.assert_equal(Snapshots(store).load(), arrays)
+        rows = store.durable.sql("FROM internal.snapshots WHERE name = 'grid'").fetchall()
+        assert len(rows) < 12

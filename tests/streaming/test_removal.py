@@ -1,0 +1,142 @@
+import random
+
+import numpy as np
+import pytest
+from hustings.schemas.errors import InputError
+from hustings.services import forget
+from hustings.streaming.clock import EventClock, wall_time
+from hustings.streaming.seen import NEW, REPEATED, Seen
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support import post, rows, score, stream, tiny_model
+
+KEEP = {"identities": "keep"}
+POSTS = stream(120)
+RESULTS = [
+    "FROM citizens ORDER BY author",
+    "SELECT id, author, created_at, terms, ideology FROM posts ORDER BY id",
+    "SELECT round(COLUMNS(* EXCLUDE (start)), 9) FROM minutes",
+    "SELECT round(COLUMNS(* EXCLUDE (start)), 9) FROM ideology_distribution('10 minutes')",
+]
+
+
+def results(db):
+    return [rows(db, sql) for sql in RESULTS]
+
+
+def notice(kind, **fields):
+    return {"notice": kind, **fields}
+
+
+@settings(max_examples=5)
+@given(seed=st.integers())
+def test_deletions_and_edits_are_exact_in_any_order(tmp_path_factory, seed):
+    chance, folder = random.Random(seed), tmp_path_factory.mktemp("removal")
+    deleted = {record["id"] for record in chance.sample(POSTS, 30)}
+    edits = [
+        record | {"text": f"liberty borders {word}", "revision": revision}
+        for record in chance.sample(POSTS, 20)
+        for revision, word in enumerate(["faith", "thrift"], 1)
+    ]
+    records = POSTS + edits + [notice("delete", id=id) for id in sorted(deleted)]
+    records += [notice("delete_account", author="Citizen_3"), *chance.sample(POSTS, 30)]
+    chance.shuffle(records)
+    score(folder / "eventful", records[:50], records[50:90], store=KEEP)
+    score(folder / "eventful", records[90:160], records[160:], store=KEEP)
+
+    latest = {record["id"]: record for record in POSTS + edits if record["id"] not in deleted}
+    score(folder / "plain", [r for r in latest.values() if r["author"] != "citizen_3"], store=KEEP)
+    assert results(folder / "eventful") == results(folder / "plain")
+    assert sum(row["count"] for row in rows(folder / "eventful", "FROM ingest")) == len(records)
+
+
+def test_a_notice_takes_effect_at_its_place_whatever_the_batches(tmp_path):
+    records = [
+        notice("delete", id=POSTS[5]["id"]),
+        *POSTS[:60],
+        notice("delete", id=POSTS[9]["id"]),
+    ]
+    records += [notice("delete_account", author="citizen_1"), *POSTS[60:]]
+    score(tmp_path / "one", records)
+    score(tmp_path / "many", *[records[start : start + 31] for start in range(0, 124, 31)])
+    for sql in ("FROM ingest", "SELECT id, topic, probability FROM posts ORDER BY id"):
+        assert rows(tmp_path / "one", sql) == rows(tmp_path / "many", sql)
+
+
+def test_a_deletion_finds_its_post_beyond_the_horizon_and_without_a_platform(tmp_path):
+    records = [post("old", "ada", "union", platform="x"), *POSTS]
+    score(tmp_path / "night", records, [notice("delete", id="old")], store={"duplicate_horizon": 5})
+    assert len(rows(tmp_path / "night", "FROM posts")) == len(POSTS)
+
+
+def test_forget_leaves_no_trace_and_keeps_the_person_out(tmp_path):
+    db, secret = tmp_path / "night", post("x", "Private_Person", "union workers")
+    score(db, [secret, b'{"author": "private_person"}', *POSTS], store=KEEP)
+    assert forget("@private_person", db) == 1
+    assert b"private_person" not in db.read_bytes().lower()
+    score(db, [secret | {"id": "y"}], store=KEEP)
+    score(tmp_path / "plain", POSTS, store=KEEP)
+    assert results(db) == results(tmp_path / "plain")
+    with pytest.raises(InputError, match="Nothing is stored"):
+        forget("private_person", db)
+
+
+def test_forget_takes_a_pseudonym_too(tmp_path):
+    score(db := tmp_path / "night", POSTS)
+    person, *others = rows(db, RESULTS[0])
+    assert forget(person["author"], db) == person["posts"]
+    assert rows(db, RESULTS[0]) == others
+
+
+def test_retention_expires_rows_and_keeps_aggregates(tmp_path):
+    old = [post("once", "ada", "union workers fairness equality welfare"), *stream(100, seed=1)]
+    recent = [post(f"r{n}", r["author"], r["text"], 3 * 1440) for n, r in enumerate(POSTS[:40])]
+    db = tmp_path / "night"
+    score(db, old, recent, store=KEEP | {"retention_days": 1})
+    score(tmp_path / "all", old + recent, store=KEEP)
+    score(tmp_path / "recent", recent, store=KEEP)
+    assert results(db)[:2] == results(tmp_path / "recent")[:2]
+    assert rows(db, "FROM internal.names WHERE name = 'ada'") == []
+    sql = (
+        "SELECT posts, authors, round(ideology, 9) FROM windows('5 minutes', until := '2024-06-02')"
+    )
+    assert rows(db, sql) == rows(tmp_path / "all", sql) != []
+
+
+def test_follows_and_reposts_make_one_link_each(tmp_path):
+    db, model = tmp_path / "night", tiny_model(follows=True)
+
+    def after(*records):
+        score(db, records, model=model, store=KEEP)
+        return {row["author"]: (row["links"], row["network"]) for row in rows(db, "FROM citizens")}
+
+    def follow(target, kind="follow", **fields):
+        return notice(kind, author="ada", target=target, **fields)
+
+    left = after(follow("left_1"), follow("LEFT_1"), follow("left_2", id="f"), follow("nobody"))
+    assert left["ada"][0] == 2
+    assert left["ada"][1] < 0
+    reposts = [post(n, "ada", "liberty", repost_of="right_1") for n in (1, 2)]
+    links, position = after(*reposts, follow("right_2"), follow("right_2", "unfollow"))["ada"]
+    assert links == 3
+    assert position > left["ada"][1]
+    assert after(notice("delete", id="1"), follow("right_1", "unfollow"))["ada"][0] == 3
+    assert after(notice("delete", id="2"), follow("left_1", "unfollow"), follow("left_1")) == left
+    assert after(follow("left_1", "unfollow"), notice("delete", id="f")) == {}
+
+
+def test_repeats_are_known_within_the_horizon_only():
+    seen, keys = Seen(10), np.arange(1, 41, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    assert set(seen.admit(keys[:35], np.zeros(35, np.int64))) == {NEW}
+    assert seen.admit(keys[[25, 0]], np.zeros(2, np.int64)).tolist() == [REPEATED, NEW]
+
+
+def test_stray_dates_do_not_move_the_clock_but_a_fresh_post_does():
+    clock = EventClock()
+    for time in [*range(100, 120), 0, wall_time() // 2, 120]:
+        clock.observe(np.array([time]))
+    assert clock.now(live=False) == 104
+    assert clock.now(live=True) > 104
+    clock.observe(np.array([fresh := wall_time()]))
+    assert clock.reached == fresh
