@@ -38,6 +38,7 @@ def fit(
     method: str | None = None,
     settings: Settings | None = None,
     out: Path | str | None = None,
+    report: Path | str | None = None,
 ) -> Model:
     """Learn a model, and save it if `out` is given. Each input is a path or a table in memory.
 
@@ -50,14 +51,16 @@ def fit(
         accounts: `handle, author`: further accounts of the same politicians.
         language: The posts' language, such as `"de"`.
         method: `"guided"` or `"paper"`.
+        report: Where to write the fit report, a self-contained HTML page.
     """
     settings = (settings or Settings()).updated(
         text={"language": language}, ideology={"method": method}
     )
     if not given(posts) and follows is None:
         raise SettingsError("There is nothing to fit. Give politicians' posts, --follows, or both.")
-    if out is not None:
-        refuse_overwriting(out, posts, politicians, seeds, follows, accounts)
+    inputs = (posts, politicians, seeds, follows, accounts)
+    check_destination(out, *inputs)
+    check_destination(report, out, *inputs)
     analyzer = Analyzer(settings.text)
     roster, names = _read_roster(politicians, accounts, order, settings)
     answers, labels = _read_seeds(seeds, analyzer.settings.language, settings)
@@ -92,10 +95,19 @@ def fit(
     )
     if out is not None:
         model.save(out)
+    if report is not None:
+        from .ideology_pages import write_fit_page
+
+        write_fit_page(model, Path(report))
     return model
 
 
-def refuse_overwriting(out: Path | str, *inputs: Any) -> None:
+def check_destination(out: Path | str | None, *inputs: Any) -> None:
+    """Refuse, before any work, an output that has no folder or that would replace an input."""
+    if out is None:
+        return
+    if not Path(out).parent.is_dir():
+        raise SettingsError(f"Cannot write {out}: its folder does not exist. Create it first.")
     for paths in inputs:
         for path in paths if isinstance(paths, list | tuple) else [paths]:
             if isinstance(path, str | Path) and Path(path).resolve() == Path(out).resolve():

@@ -1,7 +1,7 @@
 """Check a model against reference positions or party labels, as the paper's section 4 does."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,12 +38,30 @@ class Row(NamedTuple):
 @dataclass(frozen=True)
 class Validation:
     model: Model
-    listed: int  # people with a reference
     rows: list[Row]
     blend: BlendChoice | None  # None unless enough people have both estimates
+    notes: list[str]
 
-    def table(self) -> pa.Table:
-        return pa.Table.from_pylist([row._asdict() for row in self.rows])
+    def table(self, digits: int | None = None) -> pa.Table:
+        """The paper's table 1, without the measures that this reference does not allow."""
+        columns = dict(zip(Row._fields, zip(*self.rows, strict=True), strict=True))
+        for name in ("r", "auc", "right_side"):
+            values = tuple(round(x, digits) if digits and x else x for x in columns.pop(name))
+            if name == "r" or any(value is not None for value in values):
+                columns[name] = pa.array(values, pa.float64())
+        return pa.table(columns)
+
+    def blended_model(self) -> Model:
+        """The model with the cross-validated λ. Nothing else is learned from the reference."""
+        if self.blend is None:
+            raise InputError("λ needs 20 people with both estimates. Give more posts or --follows.")
+        return replace(self.model, network_share=self.blend.network_share)
+
+    def write_report(self, path: Path | str) -> None:
+        """The table and the paper's figures 1 and 2, as one self-contained HTML page."""
+        from .ideology_pages import write_validation_page
+
+        write_validation_page(self.model, self.table(3), self.blend, self.notes, Path(path))
 
 
 def validate(
@@ -107,7 +125,17 @@ def validate(
             if (~np.isnan(estimates[name]) != both).any():
                 estimates[f"{name}, people with both"] = np.where(both, estimates[name], np.nan)
         estimates["blend"] = blend.blended
-    return Validation(model, people.size, people.compare(estimates), blend)
+    notes = [
+        f"{people.size:,} people have a reference. Citizens count with "
+        f"{settings.ideology.min_terms} terms or {settings.ideology.min_links} links; "
+        "politicians are judged by their left-out positions."
+    ]
+    if blend:
+        notes.append(
+            f"Cross-validation chooses λ = {blend.network_share:.2f}; the model has "
+            f"{model.network_share:.2f}. Each person is blended with a λ chosen without them."
+        )
+    return Validation(model, people.compare(estimates), blend, notes)
 
 
 def _baselines(

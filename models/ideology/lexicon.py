@@ -17,7 +17,6 @@ class Evidence(NamedTuple):
     """What each post says about its author. Sums of these are all that a score needs."""
 
     terms: Ints  # N: how many lexicon terms it holds
-    mass: Ints
     weight: Ints  # T: the sum of their weights, in units of 1 / UNIT
 
 
@@ -49,7 +48,7 @@ class Lexicon:
         offsets, found = self.vocabulary.match(tokens)
         terms, weight = np.diff(offsets), np.empty(len(tokens), np.int64)
         _sum_weights(offsets, found, self._fixed_weights, weight)
-        return Evidence(terms, terms, weight)
+        return Evidence(terms, weight)
 
     def score(self, terms: Array, weight: Array, posts: Array) -> tuple[Floats, Floats]:
         """Each author's position and its standard error, from their sums; NaN without terms."""

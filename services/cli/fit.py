@@ -34,13 +34,32 @@ from ._input import input_options
 @click.option(
     "--accounts", type=_options.FILE, help="A table of handle,author: politicians' other accounts."
 )
+@click.option("--report", type=_options.FILE, help="Also write the fit report as an HTML page.")
 @_options.config
 @input_options
 def command(
     posts: tuple[str, ...], config: Path | None, input: dict[str, Any], **options: Any
 ) -> None:
     """Learn left and right from politicians' POSTS and followers, and freeze it in a model."""
+    from rich.console import Console
+
+    from ...models.ideology import summary
     from ...schemas.settings import Settings
     from ..fitting import fit
+    from ._tables import as_table, plain
 
-    fit(list(posts), settings=Settings.load(config).updated(input=input), **options)
+    settings = Settings.load(config).updated(input=input)
+    with Console(stderr=True).status("Fitting (the first run also compiles)"):
+        model = fit(list(posts), settings=settings, **options)
+
+    console = Console(highlight=False)
+    console.print("\n".join(summary.findings(model.roster, model.lexicon)) + "\n")
+    console.print(as_table(summary.party_table(model.roster)))
+    console.print()
+    if lexicon := model.lexicon:
+        for name, side in (("Left", -1), ("Right", 1)):
+            terms = (lexicon.terms[term] for term in summary.partisan_terms(lexicon, side, 12))
+            console.print(plain(f"{name}: {', '.join(terms)}"))
+    known = len(model.topics.labels) if model.topics else 0
+    written = " and ".join(str(path) for path in (options["out"], options["report"]) if path)
+    console.print(plain(f"Wrote {written}: model {model.fingerprint}, {known} known topics."))

@@ -1,0 +1,70 @@
+"""`hustings validate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import _options
+from ._input import input_options
+
+
+@click.command("validate")
+@click.argument("posts", nargs=-1)
+@click.option("--model", type=_options.FILE, required=True, help="The model file.")
+@click.option(
+    "--reference",
+    type=_options.FILE,
+    required=True,
+    help="A table of author,reference (a position) or author,party; optionally also group.",
+)
+@click.option("--column", metavar="NAME", help="The reference's column, if it has another name.")
+@click.option("--follows", type=_options.FILE, help="A table of follower,followed.")
+@click.option(
+    "--sample",
+    type=click.IntRange(min=0),
+    default=1000,
+    show_default=True,
+    help="The most people on whom the Wordfish baselines run.",
+)
+@click.option("--out", type=_options.FILE, help="Write the table as .csv, .jsonl or .parquet.")
+@click.option("--report", type=_options.FILE, help="Write the table and figures as an HTML page.")
+@click.option(
+    "--save-blend",
+    type=_options.FILE,
+    metavar="MODEL",
+    help="Write a copy of the model that blends with the cross-validated λ.",
+)
+@_options.config
+@input_options
+def command(
+    posts: tuple[str, ...],
+    out: Path | None,
+    report: Path | None,
+    save_blend: Path | None,
+    config: Path | None,
+    input: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Check a model against reference positions or party labels, given those people's POSTS."""
+    from rich.console import Console
+
+    from ...schemas.settings import Settings
+    from ...streaming.export import write_table
+    from ..fitting import check_destination
+    from ..validating import validate
+    from ._tables import as_table
+
+    for path in (out, report, save_blend):
+        check_destination(path, posts, config, *options.values())
+    settings = Settings.load(config).updated(input=input)
+    result = validate(posts=list(posts), settings=settings, **options)
+    console = Console(highlight=False)
+    console.print(as_table(result.table(digits=3)))
+    console.print("\n" + "\n".join(result.notes), markup=False)
+    if save_blend:
+        result.blended_model().save(save_blend)
+    if out:
+        write_table(result.table(), out)
+    if report:
+        result.write_report(report)
