@@ -1,0 +1,46 @@
+"""An alert, as receivers, the API and the `alerts` view have it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Kind = Literal["volume_spike", "topic_surge", "new_topic", "ideology_shift", "silence", "lag"]
+
+
+class Alert(BaseModel):
+    """What changed, by how much, against what baseline, and the terms behind it."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    id: str
+    """The same in every delivery, and when the alert is resolved."""
+    rule: str
+    """The rule's name in the settings."""
+    kind: Kind | Literal["test"]
+    state: Literal["firing", "resolved"] = "firing"
+    started_at: datetime
+    """Where the evidence begins. Times are the posts' own, except for lag."""
+    fired_at: datetime
+    """Where the evidence ends."""
+    resolved_at: datetime | None = None
+    topic: int | None = None
+    """Empty if the alert is about the whole stream."""
+    topic_label: str | None = None
+    value: float
+    """Posts a minute; for a shift, the mean position; for lag, seconds."""
+    baseline: float
+    """What was expected, in the same unit."""
+    authors: int = 0
+    """The people behind `value`, each counted once per window."""
+    terms: tuple[str, ...] = ()
+    """Words that rose against the baseline, strongest first."""
+    title: str
+    """What changed, in a few words of plain text."""
+    message: str
+    """By how much and against what, in plain text."""
+
+    @property
+    def delivery_id(self) -> str:
+        """Receivers drop repeats by this: delivery is at least once."""
+        return f"{self.id}-{self.state}"

@@ -1,0 +1,31 @@
+-- See schemas/alerts.py.
+CREATE TABLE internal.alerts (
+    id VARCHAR NOT NULL,
+    rule VARCHAR NOT NULL,
+    kind VARCHAR NOT NULL,
+    state VARCHAR NOT NULL,
+    started_at TIMESTAMPTZ NOT NULL,
+    fired_at TIMESTAMPTZ NOT NULL,
+    resolved_at TIMESTAMPTZ,
+    topic INTEGER,
+    topic_label VARCHAR,
+    value DOUBLE NOT NULL,
+    baseline DOUBLE NOT NULL,
+    authors BIGINT NOT NULL,
+    terms VARCHAR[] NOT NULL,
+    title VARCHAR NOT NULL,
+    message VARCHAR NOT NULL
+);
+
+-- Notifications that a destination has not yet accepted. It is named by kind and place, not by URL.
+CREATE TABLE internal.outbox (
+    serial BIGINT NOT NULL,
+    destination VARCHAR NOT NULL,
+    alert JSON NOT NULL
+);
+
+-- What the rules saw, if the posts' rows will not last. See streaming/alerts/measures.py.
+CREATE TABLE internal.measures (
+    minutes INTEGER NOT NULL,        -- the windows' width
+    cells BLOB NOT NULL
+);
