@@ -1,24 +1,19 @@
-"""Teaches the seeds' topics the way people post, from unlabelled posts.
+"""Teaches the seeds' topics the way people post.
 
-Seeds are survey answers or bill titles, and posts use other words for the same things. Three
-views, each tied to the seeds, label the posts. One classifier then learns from seeds and posts.
-Nothing is iterated to convergence, because that is how a topic drifts away from its label.
+Seeds are survey answers or bill titles, and posts use other words for the same things. So the
+seeds first label the politicians' posts, and one classifier then learns from seeds and posts alike.
 """
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
-from scipy.special import expit, softmax
 
 from ...schemas.arrays import Array, Bools, Indices
 from .classifier import PRIOR_LENGTH, Classifier
+from .labelling import label_posts
 from .regression import regress
 from .topic import TOP_WORDS
 from .words import Bags
 
-TOPICAL_WORDS = 0.15  # the share of a post's words that come from its topic
-DISTINCT_WORDS = 0.1  # the share of a seed's words that set its topic apart
-ADAPTATION = 0.8  # how much of a topic's vocabulary the posts supply
-PLAUSIBLE, LIKELY = 1.5, 2.3  # log likelihood ratios of a topic against everyday language
 SHORTEST_SEED = 5  # shorter seeds are weighted as if they stood in a post of this many words
 FEWEST_POSTS = 200  # fewer tell too little about how words go together
 FITS = 3  # their average is steadier than one
@@ -45,19 +40,13 @@ def anchor(seed_bags: Bags, topics: Indices, post_bags: Bags, kept: Bools, seed:
         bias -= max(0, np.quantile((seed_rows @ weights + bias).max(axis=1), 0.1))
         uses = counts
     else:
-        ratios = _likelihood_ratios(counts, answers.sum(axis=0), posts)
-        likeness = _seed_likeness(counts, posts, post_rows)
-        company = _company(seed_rows, answers, post_rows, expit(4 * likeness), random)
-        scores = 0.5 * ratios + 7 * company + 10 * likeness
-        # Only the ratios have a natural scale, so they say how many posts have no known topic.
-        of_none = np.mean(ratios.max(axis=1) < LIKELY)
-        labels = _against(scores, np.quantile(scores.max(axis=1), of_none))
+        labels, of_none = label_posts(counts, seed_rows, answers, posts, post_rows, random)
         jumbled = _jumbled(post_rows, rarity, random)
         nothing = np.zeros((jumbled.shape[0], answers.shape[1]), np.float32)
         lessons = [(seed_rows, answers), (post_rows, labels), (jumbled, nothing)]
         weights, bias = _learn(lessons, random)
         bias -= np.clip(np.quantile((post_rows @ weights + bias).max(axis=1), of_none), -1, 1)
-        uses = _shares(counts) + posts.T @ labels
+        uses = counts / counts.sum(axis=0) + posts.T @ labels
     weights = np.ascontiguousarray(weights * rarity[:, None])
     return Classifier(weights, np.minimum(bias, HIGHEST_BIAS), _top_words(uses, weights))
 
@@ -70,7 +59,7 @@ def _learn(
     labels = np.vstack([labels for _, labels in lessons])
     targets = np.hstack((labels, (1 - labels.sum(axis=1, keepdims=True)).clip(0)))
     targets[: len(lessons[0][1])] *= 2  # the seeds' labels are the sure ones
-    fits = [regress(rows, targets, _epochs(rows), 2.5, random) for _ in range(FITS)]
+    fits = [regress(rows, targets, 2.5, random) for _ in range(FITS)]
     weights, bias = (np.mean(part, axis=0) for part in zip(*fits, strict=True))
     return weights[:, :-1] - weights[:, -1:], bias[:-1] - bias[-1]
 
@@ -81,65 +70,6 @@ def _jumbled(post_rows: csr_array, rarity: Array, random: np.random.Generator) -
     words = random.choice(post_rows.indices, texts.nnz)
     values = texts.data / rarity[texts.indices] * rarity[words]
     return csr_array((values, words, texts.indptr), texts.shape)
-
-
-def _likelihood_ratios(counts: Array, sizes: Array, posts: csr_array) -> Array:
-    """How much better each topic, mixed with everyday language, explains a post than that alone."""
-    everyday = _shares(posts.sum(axis=0)[:, None] + 0.5)
-    prior = np.log(len(sizes) * _shares(np.sqrt(sizes))).astype(np.float32)
-
-    def ratios(words: Array) -> Array:
-        mixed = np.log(1 - TOPICAL_WORDS + TOPICAL_WORDS * words / everyday)
-        return np.asarray(posts @ mixed.astype(np.float32) + prior)
-
-    own = _distinct(counts)
-    uses = posts.T @ _against(ratios(own), PLAUSIBLE)
-    beyond_chance = np.maximum(uses - 1.5 * everyday * uses.sum(axis=0) - np.sqrt(uses), 0)
-    return ratios((1 - ADAPTATION) * own + ADAPTATION * _shares(beyond_chance))
-
-
-def _distinct(counts: Array) -> Array:
-    """Each topic's words, less what all seeds share (Hiemstra, Robertson and Zaragoza, 2004)."""
-    shared, words = _shares(counts.sum(axis=1, keepdims=True)), _shares(counts)
-    for _ in range(15):
-        own = DISTINCT_WORDS * words
-        words = _shares(counts * own / (own + (1 - DISTINCT_WORDS) * shared + 1e-12))
-    return words
-
-
-def _company(
-    seed_rows: csr_array,
-    answers: Array,
-    post_rows: csr_array,
-    trust: Array,
-    random: np.random.Generator,
-) -> Array:
-    """What a classifier of the seeds alone says of the posts that share words with each post."""
-    weights, bias = regress(seed_rows, answers, 3 * _epochs(seed_rows), 2.0, random)
-    verdicts = trust * softmax(1.4 * (post_rows @ weights + bias), axis=1)
-    scores = _spread(verdicts, post_rows) / (verdicts.mean(axis=0) + 1e-9) ** 0.25
-    return np.asarray(scores / (scores.max(axis=1).std() + 1e-6))
-
-
-def _seed_likeness(counts: Array, posts: csr_array, post_rows: csr_array) -> Array:
-    """Whether a post keeps the company of words that seeds use more than posts do."""
-    in_seeds, in_posts = _shares(counts.sum(axis=1)), _shares(posts.sum(axis=0) + 0.5)
-    likeness = in_seeds / (in_seeds + in_posts)
-    scores = post_rows @ (likeness - likeness @ in_posts)[:, None]
-    scores = _spread(_spread(scores, post_rows), post_rows)
-    return np.asarray((scores - scores.mean()) / (scores.std() + 1e-6))
-
-
-def _spread(scores: Array, rows: csr_array) -> Array:
-    """From posts to their words, by averaging, and back to posts."""
-    per_word = rows.T @ (scores - scores.mean(axis=0)) / (rows.sum(axis=0) + 2)[:, None]
-    return np.asarray(rows @ per_word)
-
-
-def _against(scores: Array, threshold: float) -> Array:
-    """The topics' probabilities, when having none of them scores `threshold`."""
-    padded = np.pad(scores, ((0, 0), (0, 1)), constant_values=threshold)
-    return np.asarray(softmax(padded, axis=1)[:, :-1])
 
 
 def _matrix(bags: Bags, width: int) -> csr_array:
@@ -153,15 +83,6 @@ def _matrix(bags: Bags, width: int) -> csr_array:
 def _scaled(texts: csr_array, rarity: Array, shortest: int) -> csr_array:
     lengths = np.maximum(texts.sum(axis=1), shortest) + PRIOR_LENGTH
     return diags_array(1 / np.sqrt(lengths, dtype=np.float32)) @ texts @ diags_array(rarity)
-
-
-def _shares(counts: Array) -> Array:
-    return np.asarray(counts / (counts.sum(axis=0) + 1e-9), np.float32)
-
-
-def _epochs(rows: csr_array) -> int:
-    """One pass is enough for a large corpus."""
-    return int(np.clip(30_000 // rows.shape[0], 1, 30))
 
 
 def _top_words(uses: Array, weights: Array) -> Indices:

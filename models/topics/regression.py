@@ -15,7 +15,7 @@ BIAS_FEATURE = 0.3
 
 
 def regress(
-    rows: "csr_array", targets: Array, epochs: int, step: float, random: np.random.Generator
+    rows: "csr_array", targets: Array, step: float, random: np.random.Generator, effort: int = 1
 ) -> tuple[Array, Array]:
     """The weights and the bias, by AdaGrad (Duchi, Hazan and Singer, 2011).
 
@@ -27,7 +27,7 @@ def regress(
     sparse = rows.indptr.astype(np.int64), rows.indices.astype(np.int32)
     values = rows.data.astype(np.float32) / np.float32(1 - DROPOUT)
     targets = np.ascontiguousarray(targets, np.float32)
-    for _ in range(epochs):
+    for _ in range(effort * np.clip(30_000 // len(targets), 1, 30)):  # one pass for a large corpus
         order, shown = random.permutation(len(targets)), random.random(len(values)) >= DROPOUT
         _descend(*sparse, values, shown, targets, order, step, weights, squares)
     return weights[:-1], weights[-1] * np.float32(BIAS_FEATURE)

@@ -1,0 +1,98 @@
+"""Labels for unlabelled posts, from three views that are each tied to the seeds.
+
+Nothing here is iterated to convergence, because that is how a topic drifts away from its label.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit, softmax
+
+from ...schemas.arrays import Array
+from .regression import regress
+
+TOPICAL_WORDS = 0.15  # the share of a post's words that come from its topic
+DISTINCT_WORDS = 0.1  # the share of a seed's words that set its topic apart
+ADAPTATION = 0.8  # how much of a topic's vocabulary the posts supply
+PLAUSIBLE, LIKELY = 1.5, 2.2  # log likelihood ratios of a topic against everyday language
+RATIO_WEIGHT, COMPANY_WEIGHT, LIKENESS_WEIGHT = 0.4, 7, 12
+ROUNDS = 3
+
+
+def label_posts(
+    counts: Array,
+    seed_rows: csr_array,
+    answers: Array,
+    posts: csr_array,
+    post_rows: csr_array,
+    random: np.random.Generator,
+) -> tuple[Array, float]:
+    """Each post's probability of each topic, and the share of posts that have none of them.
+
+    `counts` are the seeds' words by topic, and `answers` their topics, one-hot. `posts` has 1 for
+    each word of a post, and the `rows` are weighted as the classifier will see them.
+    """
+    ratios = _likelihood_ratios(counts, answers.sum(axis=0), posts)
+    # Only this view has a natural scale, so it says how many posts have no known topic.
+    of_none = float(np.mean(ratios.max(axis=1) < LIKELY))
+    likeness = _seed_likeness(counts, posts, post_rows)
+
+    # The third view: what is said of the other posts that use a post's words. At first that is
+    # the verdict of a classifier of seeds, trusted as far as those posts are like seeds.
+    weights, bias = regress(seed_rows, answers, 2.0, random, effort=3)
+    verdicts = expit(4 * likeness) * softmax(1.4 * (post_rows @ weights + bias), axis=1)
+    for _ in range(ROUNDS):
+        company = _spread(verdicts, post_rows) / (verdicts.mean(axis=0) + 1e-9) ** 0.15
+        company /= company.max(axis=1).std() + 1e-6
+        scores = RATIO_WEIGHT * ratios + COMPANY_WEIGHT * company + LIKENESS_WEIGHT * likeness
+        labels = _against(scores, np.quantile(scores.max(axis=1), of_none))
+        verdicts = (verdicts + labels) / 2
+    return labels, of_none
+
+
+def _likelihood_ratios(counts: Array, sizes: Array, posts: csr_array) -> Array:
+    """How much better each topic, mixed with everyday language, explains a post than that alone."""
+    everyday = _shares(posts.sum(axis=0)[:, None] + 0.5)
+    prior = np.log(len(sizes) * _shares(np.sqrt(sizes))).astype(np.float32)
+
+    def ratios(words: Array) -> Array:
+        mixed = np.log(1 - TOPICAL_WORDS + TOPICAL_WORDS * words / everyday)
+        return np.asarray(posts @ mixed.astype(np.float32) + prior)
+
+    own = _distinct(counts)
+    uses = posts.T @ _against(ratios(own), PLAUSIBLE)
+    beyond_chance = np.maximum(uses - 1.5 * everyday * uses.sum(axis=0) - np.sqrt(uses), 0)
+    return ratios((1 - ADAPTATION) * own + ADAPTATION * _shares(beyond_chance))
+
+
+def _distinct(counts: Array) -> Array:
+    """Each topic's words, less what all seeds share (Hiemstra, Robertson and Zaragoza, 2004)."""
+    shared, words = _shares(counts.sum(axis=1, keepdims=True)), _shares(counts)
+    for _ in range(15):
+        own = DISTINCT_WORDS * words
+        words = _shares(counts * own / (own + (1 - DISTINCT_WORDS) * shared + 1e-12))
+    return words
+
+
+def _seed_likeness(counts: Array, posts: csr_array, post_rows: csr_array) -> Array:
+    """Whether a post keeps the company of words that seeds use more than posts do."""
+    in_seeds, in_posts = _shares(counts.sum(axis=1)), _shares(posts.sum(axis=0) + 0.5)
+    likeness = in_seeds / (in_seeds + in_posts)
+    scores = post_rows @ (likeness - likeness @ in_posts)[:, None]
+    scores = _spread(_spread(scores, post_rows), post_rows)
+    return np.asarray((scores - scores.mean()) / (scores.std() + 1e-6))
+
+
+def _spread(scores: Array, rows: csr_array) -> Array:
+    """From posts to their words, by averaging, and back to posts."""
+    per_word = rows.T @ (scores - scores.mean(axis=0)) / (rows.sum(axis=0) + 2)[:, None]
+    return np.asarray(rows @ per_word)
+
+
+def _against(scores: Array, threshold: float) -> Array:
+    """The topics' probabilities, when having none of them scores `threshold`."""
+    padded = np.pad(scores, ((0, 0), (0, 1)), constant_values=threshold)
+    return np.asarray(softmax(padded, axis=1)[:, :-1])
+
+
+def _shares(counts: Array) -> Array:
+    return np.asarray(counts / (counts.sum(axis=0) + 1e-9), np.float32)
