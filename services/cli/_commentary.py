@@ -1,0 +1,79 @@
+"""What the demo says in the terminal."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ..demo import Election, Findings, Scenario, Spectator
+from ..demo.folder import DATABASE, MODEL
+from ..demo.wording import STORY, TOPICS
+
+
+class Commentary(Spectator):
+    def __init__(self, speed: float) -> None:
+        self._console = Console(highlight=False, markup=False)
+        self._speed, self._scenario = speed, Scenario()
+
+    def simulated(self, election: Election) -> None:
+        self._scenario = election.scenario
+        self._say("A simulated election night: every party, account and post is invented.", "bold")
+        self._say(
+            f"Fitting {len(election.speeches):,} posts by {len(election.politicians)} politicians "
+            f"of {', '.join(election.order)}."
+        )
+
+    def found(self, findings: Findings) -> None:
+        self._say(
+            f"\nStreamed {findings.posts:,} posts, from {self._scenario.start:%H:%M} to "
+            f"{findings.until:%H:%M} UTC.\n"
+        )
+        table = Table(
+            "", "Simulated", "Found", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
+        )
+        table.columns[0].style = "bold"
+        for row in self._rows(findings):
+            table.add_row(*row)
+        self._console.print(table)
+
+    def _rows(self, findings: Findings) -> Iterator[tuple[str, str, str]]:
+        scenario = self._scenario
+        for name, placed in (
+            ("Politicians", findings.politicians),
+            ("Citizens", findings.citizens),
+        ):
+            found = f"r = {placed.correlation:.3f}; {placed.same_side:.0%} on their true side"
+            yield name, f"{placed.people:,} positions", found
+        yield "Topics", f"{STORY - 1} known topics", f"{findings.topic_accuracy:.1%} of posts right"
+        yield "Chatter", "on none of them", f"{findings.chatter_kept_out:.1%} kept out of them"
+        if scenario.story_at and (broke := scenario.time(scenario.story_at)) < findings.until:
+            found = "no topic of its own"
+            if story := findings.story:
+                found = (
+                    f'"{story.label}"\nafter {story.delay.total_seconds():.0f} s; '
+                    f"precision {story.precision:.0%}, recall {story.recall:.0%}"
+                )
+            yield "Story", f"{TOPICS[STORY]}\nat {broke:%H:%M}", found
+        if scenario.shift and (shift := findings.shift):
+            planted = f"{shift.true:+.2f} at {scenario.time(scenario.shift.at):%H:%M}"
+            yield "Shift", planted, f"{shift.found:+.2f} ± {1.96 * shift.se:.2f}"
+
+    def serving(self, url: str) -> None:
+        self._say(f"\nDashboard: {url}", "bold")
+        self._say(
+            f"The rest of the night plays at {self._speed:g} times its pace. Ctrl-C stops it."
+        )
+
+    def next_steps(self, out: Path | None, served: bool) -> None:
+        if out:
+            db, model = (shlex.quote(str(out / name)) for name in (DATABASE, MODEL))
+            self._say(f"\nThe files are in {out.resolve()}. Try:")
+            self._say(f"  hustings report --db {db} --model {model} --out report.html")
+        elif not served:
+            self._say("\nAdd --serve to watch the dashboard, or --out FOLDER to keep the files.")
+
+    def _say(self, text: str, style: str | None = None) -> None:
+        self._console.print(text, style=style, soft_wrap=True, emoji=False)

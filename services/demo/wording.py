@@ -1,0 +1,77 @@
+"""From a topic and a position on the scale to the words of a post."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...schemas.arrays import Array, Floats, Ints
+
+_PHRASES = tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(encoding="utf-8"))
+
+# Topics are numbered: the known ones, then the chatter, then the story.
+THEMES = [*_PHRASES["topics"].values(), _PHRASES["chatter"], _PHRASES["story"]]
+TOPICS: list[str] = [*_PHRASES["topics"], "Everyday chatter", _PHRASES["story"]["name"]]
+CHATTER, STORY = len(TOPICS) - 2, len(TOPICS) - 1
+
+PARTISANSHIP = 2.0  # log-odds of a right-wing phrase, per unit of the scale
+
+
+def weights(name: str) -> Floats:
+    """One of the topics' numbers, such as `lean`."""
+    return np.array([theme.get(name, 0) for theme in THEMES], float)
+
+
+def write_posts(chance: np.random.Generator, topic: Ints, position: Floats) -> pa.Array:
+    openings = [
+        _framed(theme.get("frames", _PHRASES["frames"]), _split(theme["subjects"]))
+        for theme in THEMES
+    ]
+    stances = [
+        _split(theme.get(side) or theme["asides"]) for theme in THEMES for side in ("left", "right")
+    ]
+    slogans = [_split(text) for text in _PHRASES["slogans"].values()]
+    right = chance.logistic(size=(2, len(topic))) < PARTISANSHIP * position
+    slogan_rate = np.where(topic < CHATTER, 0.55, np.where(topic == STORY, 0.15, 0))
+    return pc.binary_join_element_wise(
+        _pick(chance, openings, topic),
+        _pick(chance, stances, 2 * topic + right[0], rate=0.8),
+        _pick(chance, slogans, right[1].astype(int), rate=slogan_rate),
+        " ",
+        null_handling="skip",
+    )
+
+
+def write_answers(chance: np.random.Generator, topic: Ints) -> pa.Array:
+    """Answers to a survey's question about the most important problem."""
+    answers = [
+        _framed(_PHRASES["answers"], _split(theme["subjects"]))
+        + _split(theme["left"])
+        + _split(theme["right"])
+        for theme in THEMES[:CHATTER]
+    ]
+    return _pick(chance, answers, topic)
+
+
+def _split(phrases: str) -> list[str]:
+    return re.split(r" \| |\n", phrases.strip())
+
+
+def _framed(frames: str, subjects: Sequence[str]) -> list[str]:
+    return [frame.format(subject) for frame in _split(frames) for subject in subjects]
+
+
+def _pick(
+    chance: np.random.Generator, lists: list[list[str]], which: Ints, rate: float | Array = 1
+) -> pa.Array:
+    """For each of `which`, a phrase from that list; or null, in all but a share `rate`."""
+    sizes = np.array([len(phrases) for phrases in lists])
+    picked = (sizes.cumsum() - sizes)[which] + chance.integers(sizes[which])
+    silent = chance.random(len(which)) >= rate
+    return pa.array([phrase for phrases in lists for phrase in phrases]).take(
+        pa.array(picked, mask=silent)
+    )
