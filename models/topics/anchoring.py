@@ -17,6 +17,7 @@ from .words import Bags
 SHORTEST_SEED = 5  # shorter seeds are weighted as if they stood in a post of this many words
 FEWEST_POSTS = 200  # fewer tell too little about how words go together
 FITS = 3  # their average is steadier than one
+CAUTION = 0.6  # scales the log odds, since the labels learnt from are surer than they are right
 HIGHEST_BIAS = -1.0  # so that a post of unknown words has no known topic
 
 
@@ -47,8 +48,8 @@ def anchor(seed_bags: Bags, topics: Indices, post_bags: Bags, kept: Bools, seed:
         weights, bias = _learn(lessons, random)
         bias -= np.clip(np.quantile((post_rows @ weights + bias).max(axis=1), of_none), -1, 1)
         uses = counts / counts.sum(axis=0) + posts.T @ labels
-    weights = np.ascontiguousarray(weights * rarity[:, None])
-    return Classifier(weights, np.minimum(bias, HIGHEST_BIAS), _top_words(uses, weights))
+    weights = np.ascontiguousarray(CAUTION * weights * rarity[:, None])
+    return Classifier(weights, CAUTION * np.minimum(bias, HIGHEST_BIAS), _top_words(uses, weights))
 
 
 def _learn(

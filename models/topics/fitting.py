@@ -48,10 +48,12 @@ def fit_topics(
     )
     words = np.array(seeds.words.to_pylist() + posts.words.to_pylist(), object)[first]
     seed_rows, post_rows = np.split(rows.astype(np.int32), [len(seeds.keys)])
-    usable, repeats = ~np.isin(keys, ignored), method == "paper"
-    seed_bags = bags_of_words(seeds, usable[seed_rows], 1, repeats=True).through(seed_rows)
-    post_bags = bags_of_words(posts, usable[post_rows], settings.min_words, repeats)
-    post_bags = post_bags.through(post_rows)
+    usable, exact = ~np.isin(keys, ignored), method == "paper"
+    seed_bags = bags_of_words(seeds, usable[seed_rows], 1, repeats=True, signs=not exact)
+    post_bags = bags_of_words(
+        posts, usable[post_rows], settings.min_words, repeats=exact, signs=not exact
+    )
+    seed_bags, post_bags = seed_bags.through(seed_rows), post_bags.through(post_rows)
 
     counts = np.zeros((len(keys), len(labels)), np.int32)
     np.add.at(counts, (seed_bags.words, np.repeat(topics, np.diff(seed_bags.offsets))), 1)
@@ -66,14 +68,14 @@ def fit_topics(
     sizes = np.bincount(topics, minlength=len(labels))
 
     learned: dict[str, Array] = {}
-    if method == "paper":
+    if exact:
         learned = paper.fit(counts[kept], sizes, post_bags.through(places), settings)._asdict()
     elif labels:
         from .anchoring import anchor  # SciPy is slow to import, and only a fit needs it
 
         learned = anchor(seed_bags, topics, post_bags, kept, settings.seed)._asdict()
     return SeededTopics(
-        method="paper" if method == "paper" else "anchored",
+        method="paper" if exact else "anchored",
         labels=labels,
         sizes=sizes,
         keys=keys[kept],

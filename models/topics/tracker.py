@@ -71,11 +71,12 @@ class TopicTracker:
             topics = np.full(len(tokens), UNASSIGNED, np.int32)
             return paper.sweep(self._counts, bags.through(rows), topics, created_at, self._settings)
 
-        bags = bags_of_words(tokens, usable, min_words)
         if self._classifier:
+            bags = bags_of_words(tokens, usable, min_words, signs=True)
             found = Assignments(*self._classifier.classify(bags, rows))
         else:
             found = Assignments(np.zeros(len(tokens), np.int32), np.ones(len(tokens), np.float32))
+        bags = bags_of_words(tokens, usable, min_words)
         self._discovery.assign(bags, tokens.keys.copy(), self._expected[rows], created_at, found)
         return found
 

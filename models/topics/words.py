@@ -23,13 +23,16 @@ class Bags(NamedTuple):
         return Bags(kept[self.offsets], words[words >= 0])
 
 
-def bags_of_words(tokens: Tokens, usable: Bools, min_words: int, repeats: bool = False) -> Bags:
+def bags_of_words(
+    tokens: Tokens, usable: Bools, min_words: int, *, repeats: bool = False, signs: bool = False
+) -> Bags:
     """Each post's usable words, once each unless `repeats`. A post with too few is left empty.
 
-    Emoji are dropped. A hashtag that was cut into words counts as those words only.
+    `signs` keeps emoji, and a hashtag beside the words cut from it. They help to recognise a known
+    topic, but would count one piece of evidence several times in discovering a new one.
     """
     bags = Bags(np.zeros(len(tokens) + 1, np.int64), np.empty(len(tokens.stems), np.int32))
-    _gather(tokens.offsets, tokens.stems, tokens.flags, usable, min_words, repeats, bags)
+    _gather(tokens.offsets, tokens.stems, tokens.flags, usable, min_words, repeats, signs, bags)
     return Bags(bags.offsets, bags.words[: bags.offsets[-1]])
 
 
@@ -41,6 +44,7 @@ def _gather(
     usable: Bools,
     min_words: int,
     repeats: bool,
+    signs: bool,
     bags: Bags,
 ) -> None:
     last_post = np.full(len(usable), -1, np.int32)
@@ -48,14 +52,13 @@ def _gather(
     for post in range(len(offsets) - 1):
         distinct, end = 0, offsets[post + 1]
         for token in range(offsets[post], end):
-            word = stems[token]
-            was_cut = flags[token] & HASHTAG and token + 1 < end and flags[token + 1] & PART
-            if flags[token] & EMOJI or was_cut or not usable[word]:
-                continue
-            is_new = last_post[word] != post
-            last_post[word] = post
+            word, flag = np.uint32(stems[token]), flags[token]
+            was_cut = (flag & HASHTAG != 0) & (flags[min(token + 1, end - 1)] & PART != 0)
+            wanted = usable[word] & (signs | ~(was_cut | (flag & EMOJI != 0)))
+            is_new = wanted & (last_post[word] != post)
+            last_post[word] = post if wanted else last_post[word]
             bags.words[kept] = word
-            kept += is_new or repeats
+            kept += is_new | (wanted & repeats)
             distinct += is_new
         if distinct < min_words:
             kept = bags.offsets[post]
