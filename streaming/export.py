@@ -6,7 +6,7 @@ import io
 import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -40,13 +40,21 @@ def write_table(table: pa.Table | pa.RecordBatchReader, path: Path | str) -> int
             rows += len(batch)
             yield batch
 
-    target = path.resolve()
+    with replacing(path) as file:
+        write(table.schema, counted(), file)
+    return rows
+
+
+@contextmanager
+def replacing(path: Path | str) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is written whole."""
+    target = Path(path).resolve()
     partial = target.with_name(f".{secrets.token_hex(4)}.partial")
     try:
         with partial.open("xb") as file:
             if target.exists():  # a file that was private stays so
                 partial.chmod(target.stat().st_mode)
-            write(table.schema, counted(), file)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
@@ -57,7 +65,6 @@ def write_table(table: pa.Table | pa.RecordBatchReader, path: Path | str) -> int
     finally:
         with suppress(OSError):
             partial.unlink()
-    return rows
 
 
 def csv_bytes(table: pa.Table) -> bytes:

@@ -76,3 +76,10 @@ def name_lists(column: pa.Array) -> pa.Array:
         return column.cast(pa.list_(pa.string()))
     spaced = pc.replace_substring_regex(optional(column), r"""[\s,;|\[\]"']+@?|^@""", " ")
     return pc.ascii_split_whitespace(tidied(spaced))
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """Nested columns get dotted names, such as `user.name`."""
+    while any(pa.types.is_struct(column.type) for column in table.schema):
+        table = table.flatten()
+    return table

@@ -15,6 +15,7 @@ import pyarrow as pa
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from .base import BATCH_POSTS, HEARTBEAT_SECONDS, Reading
+from .cells import flattened
 from .cursors import first_cursor, stored_cursors
 from .drafts import Draft, numbered
 from .files import printable
@@ -161,13 +162,6 @@ def as_table(data: Any) -> pa.Table:
         return data if isinstance(data, pa.Table) else pa.table(data)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"The table cannot be read: {error}. Give each column one type.") from None
-
-
-def flattened(table: pa.Table) -> pa.Table:
-    """Nested columns get dotted names, such as `user.name`."""
-    while any(pa.types.is_struct(column.type) for column in table.schema):
-        table = table.flatten()
-    return table
 
 
 @contextmanager

@@ -14,14 +14,16 @@ import pyarrow.csv
 
 from ...schemas.arrays import Ints
 from ...schemas.errors import InputError
+from .bulk import line_ends, offsets_of
 from .cells import PADDING
 from .drafts import NOT_TEXT, TOO_LARGE, Draft, Place
 from .framing import Lines
 from .layouts import Mapped, MissingColumnsError
-from .records import RecordReader, line_ends
+from .records import RecordReader
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 30
+BLOCK_BYTES = 1 << 18  # stays in the processor's cache
 QUOTE, RETURN, NEWLINE = b'"\r\n'
 LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 UNDECODED = re.compile("[\udc80-\udcff]")
@@ -89,7 +91,7 @@ def _read_regular(
     """None unless quotes only ever enclose whole cells, and every row is as wide as the header."""
     octets = np.frombuffer(data, np.uint8)
     newlines = line_ends(data)
-    quotes = np.flatnonzero(octets == QUOTE)
+    quotes = offsets_of(QUOTE, data)
     last_lines = np.flatnonzero(np.searchsorted(quotes, newlines) % 2 == 0)
     if not len(last_lines):
         return None
@@ -114,7 +116,7 @@ def _read_regular(
             pa.py_buffer(data)[:used],
             pyarrow.csv.ReadOptions(
                 use_threads=False,
-                block_size=used + 1,
+                block_size=max(BLOCK_BYTES, 2 * int(sizes.max())),
                 column_names=[str(place) for place in range(len(header.names))],
             ),
             pyarrow.csv.ParseOptions(delimiter=header.separator, newlines_in_values=True),

@@ -7,8 +7,9 @@ import msgspec
 import numpy as np
 
 from ...schemas.arrays import Ints
+from .bulk import line_ends
 from .drafts import TOO_LARGE, Draft, Place, numbered
-from .records import RecordReader, line_ends
+from .records import RecordReader
 
 QUOTE, OPEN, CLOSE = b'"{}'
 BETWEEN = b"[], \t\r\n"
@@ -55,7 +56,7 @@ class Lines:
             return 0, None
         self.count += len(ends)
         used = int(ends[-1]) + 1
-        return used, self.reader.read_lines(memoryview(data)[:used], ends, place)
+        return used, self.reader.read_lines(data, ends, place)
 
 
 class Events(Lines):

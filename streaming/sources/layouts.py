@@ -13,7 +13,7 @@ from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import cells
 from .drafts import REQUIRED, Draft
-from .formats.tables import FOLLOWS, LAYOUTS, NOTICES, Layout
+from .formats.tables import FOLLOWS, LAYOUTS, NOTICES, PLAIN, Layout
 
 
 class MissingColumnsError(InputError):
@@ -31,6 +31,8 @@ class Mapped(NamedTuple):
         columns = {}
         for ours, theirs in self.sources.items():
             column = table[theirs]
+            if column.null_count == len(table) and ours in OPTIONAL and self.layout is PLAIN:
+                continue
             column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
             try:
                 columns[ours] = READERS.get(ours, cells.optional)(column)
@@ -61,6 +63,7 @@ def _revisions(column: pa.Array) -> pa.Array:
     return pc.struct_field(digits, "whole").cast(pa.int64())
 
 
+OPTIONAL = set(POSTS.names) - set(REQUIRED)
 READERS: Mapping[str, Callable[[pa.Array], pa.Array]] = {
     "id": cells.tidied,
     "author": cells.tidied,

@@ -16,7 +16,7 @@ from ...schemas.batches import Reject
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import cells, streams
-from .columnar import as_table, flattened, open_parquet
+from .columnar import as_table, open_parquet
 from .delimited import find_header, read_rows, require_text
 from .drafts import NO_NOTICES, NO_POSTS, ROUNDED, ROUNDED_REMEDY
 from .inspection import is_zero_filled
@@ -144,7 +144,7 @@ def _match(
 
 def _in_memory(data: Any) -> pa.Table:
     if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__"):
-        return flattened(as_table(data))
+        return cells.flattened(as_table(data))
     rows = list(data)
     if not all(isinstance(row, dict) for row in rows):
         raise InputError("Each row of a table must be a dict of its cells.")
@@ -164,7 +164,7 @@ def _from_file(
         data = Path(name).read_bytes()
         if data.startswith(PARQUET):
             with open_parquet(Path(name)) as file:
-                return flattened(file.read())
+                return cells.flattened(file.read())
         refuse_binary(data, name)
         pieces = streams.decompressed(iter([data]), name)
         data = b"".join(streams.in_utf8(pieces, settings.encoding, name)).removeprefix(BOM)

@@ -33,6 +33,9 @@ class Found:
         self.source = source
         self.undelivered = undelivered  # X's running total of rate-limited posts
         self.record = 0
+        self.plain: list[int] = []
+        self.skipped: list[str] = []
+        self.skip = self.skipped.append  # takes the reason
         self.posts: list[tuple[Any, ...]] = []
         self.notices: list[tuple[Any, ...]] = []
         self.faults: list[tuple[int, str]] = []
@@ -80,9 +83,6 @@ class Found:
     ) -> None:
         self.notices.append((self.record, kind, id or None, author or None, target, platform))
 
-    def skip(self, reason: str) -> None:
-        self.passed["skipped", reason] += 1
-
     def reject(self, reason: str) -> None:
         self.faults.append((self.record, reason))
 
@@ -102,6 +102,8 @@ class Found:
             draft.notices.append(_table(self.notices, [RECORD, *NOTICES][:-1]))
         draft.faults += self.faults
         draft.receipt.passed += self.passed
+        for reason, count in Counter(self.skipped).items():
+            draft.receipt.passed["skipped", reason] += count
         draft.receipt.gaps += self.gaps
 
 

@@ -11,7 +11,8 @@ import msgspec
 from ..times import EPOCH, MICROSECOND
 from .base import Count, Fields, Format, Found
 
-POST, FOLLOW, REPOST = "app.bsky.feed.post", "app.bsky.graph.follow", "app.bsky.feed.repost"
+WANTED = POST, FOLLOW = "app.bsky.feed.post", "app.bsky.graph.follow"
+UNWANTED: dict[str | None, str] = {"app.bsky.feed.repost": "a repost without its text"}
 GONE = ("deleted", "takendown")
 
 
@@ -81,9 +82,6 @@ _follow = msgspec.json.Decoder(Follow).decode
 
 def _read_commit(commit: Commit, did: str | None, seen_us: int | None, found: Found) -> None:
     collection = commit.collection
-    if collection != POST and collection != FOLLOW:
-        found.skip("a repost without its text" if collection == REPOST else "not a post")
-        return
     uri = f"at://{did}/{collection}/{commit.rkey}" if did and commit.rkey else None
     if commit.operation == "delete":
         found.notice("delete", "bluesky", id=uri, author=did)
@@ -120,19 +118,23 @@ def _read_account(account: Account | Payload | None, did: str | None, found: Fou
 
 
 def read_v1(event: EventV1, found: Found) -> None:
-    if event.commit:
-        _read_commit(event.commit, event.did, event.time_us, found)
-    else:
+    if not (commit := event.commit):
         _read_account(event.account, event.did, found)
+    elif commit.collection in WANTED:
+        _read_commit(commit, event.did, event.time_us, found)
+    else:
+        found.skip(UNWANTED.get(commit.collection, "not a post"))
 
 
 def read_v2(event: EventV2, found: Found) -> None:
     payload = event.payload
     if event.type != "message" or not payload:
         found.skip("a message of the stream itself")
-    elif payload.collection:
-        seen = payload.time if payload.collection == POST else None
+    elif payload.collection in WANTED:
+        seen = payload.time
         _read_commit(payload, payload.did, (seen - EPOCH) // MICROSECOND if seen else None, found)
+    elif payload.collection:
+        found.skip(UNWANTED.get(payload.collection, "not a post"))
     else:
         _read_account(payload.account or payload, payload.did, found)
 

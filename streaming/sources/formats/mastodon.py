@@ -13,7 +13,7 @@ import msgspec
 from ..times import EPOCH, MICROSECOND
 from .base import Fields, Format, Found, Id, quoting
 
-BREAK = re.compile(r"<(?:br|/p|/li|/h\d|/blockquote|/pre)\b[^<>]*>")
+BREAKS = [(start, f"\n{start}") for start in ("<br", "</p", "</li", "</h", "</blockquote")]
 TAG = re.compile(r"<[^<>]*>")
 
 
@@ -67,9 +67,12 @@ def _address(account: Account | None) -> str | None:
 
 
 def _text(status: Status) -> str | None:
-    if status.content is None:
+    if (text := status.content) is None:
         return None
-    text = TAG.sub("", BREAK.sub("\n", status.content)).strip()
+    for start, broken in BREAKS:
+        if start in text:
+            text = text.replace(start, broken)
+    text = TAG.sub("", text).strip()
     return f"{status.spoiler_text}\n{text}" if status.spoiler_text else text
 
 

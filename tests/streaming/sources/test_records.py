@@ -67,20 +67,37 @@ def test_a_bad_line_costs_only_itself_and_is_placed(saved, bad, at):
         assert (reject.place, reject.content[:9]) == (place, bad[:9].decode())
 
 
-@given(st.lists(st.sampled_from([*BAD, *ODD, line(), line(), b"", None]), max_size=8))
-def test_a_record_reads_the_same_in_any_company(records):
+@given(
+    st.lists(st.sampled_from([*BAD, *ODD, line(), line(), b"", None]), max_size=5),
+    st.sampled_from([1, 50]),
+)
+def test_a_record_reads_the_same_in_any_company(records, copies):
+    alone = [parse_records([record], InputSettings(), str) for record in records] * copies
+    records = records * copies
     whole = parse_records(records, InputSettings(), str)
-    alone = [parse_records([record], InputSettings(), str) for record in records]
     assert whole.posts.to_pylist() == [post for one in alone for post in one.posts.to_pylist()]
     assert reasons(whole) == [reason for one in alone for reason in reasons(one)]
     assert len(whole.posts) == sum(record in (*ODD, line()) for record in records)
     assert len(whole.posts) + len(reasons(whole)) + whole.receipt.passed.total() == len(records)
 
 
+def test_records_with_other_names_read_the_same_at_once_as_one_by_one():
+    post = {"n": 1, "by": {"name": "ann"}, "date": "2024-11-05", "body": "Yes"}
+    settings = InputSettings(columns={"id": "n", "author": "by.name"})
+    for odd in ({}, {"lang": "en"}, {"by": None}, {"n": "a"}, {"likes": 3}, {"notice": "delete"}):
+        records = [json.dumps(record).encode() for record in [post] * 60 + [post | odd]]
+        whole, last = (parse_records(some, settings, str) for some in (records, records[-1:]))
+        assert whole.posts["text"][:60].to_pylist() == ["Yes"] * 60
+        assert (whole.posts[60:], len(whole.notices)) == (last.posts, len(last.notices))
+        assert reasons(whole) == reasons(last)
+
+
 def test_a_message_may_span_lines_but_two_may_not_share_one_post():
     halves = [line()[:-1] + b', "more": {}', b"}"]
     batch = parse_records([json.dumps(POST, indent=1).encode(), *halves], InputSettings(), str)
     assert (len(batch.posts), len(reasons(batch))) == (1, 2)
+    batch = parse_records([line()] * 50 + halves + [line() + line()], InputSettings(), str)
+    assert (len(batch.posts), len(reasons(batch))) == (50, 3)
 
 
 @pytest.mark.parametrize("kind", ["lines", "array", "table"])
