@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..schemas.arrays import Array, Bytes, Indices, Keys
-from .kernels import inline, kernel
+from .kernels import bare, inline
 
 FNV_OFFSET = np.uint64(0xCBF29CE484222325)
 FNV_PRIME = np.uint64(0x100000001B3)
@@ -62,7 +62,7 @@ def hash_strings(strings: pa.Array | pa.ChunkedArray) -> Keys:
     return keys
 
 
-@kernel
+@bare
 def _hash_each(data: Bytes, offsets: Indices, keys: Keys) -> None:
     for row in range(len(keys)):
         keys[row] = hash_span(data, offsets[row], offsets[row + 1])
@@ -95,6 +95,13 @@ class KeyTable:
     def __len__(self) -> int:
         return self._size
 
+    def clear(self) -> None:
+        """Forget every key, but keep the memory."""
+        if self._size < len(self.slots) // 16:  # unless that is mostly idle
+            self.slots = np.zeros((max(1024, len(self.slots) // 4), 2), np.uint64)
+        self.slots.fill(0)
+        self._size = 0
+
     def add(self, keys: Keys) -> Indices:
         """Each key's number; unseen keys get the next ones."""
         keys = _plain(keys)
@@ -123,17 +130,16 @@ def _plain(keys: Keys) -> Keys:
 
 def first_appearances(numbers: Indices, known: int) -> Array:
     """Where the keys that `KeyTable.add` had not seen first appear, given its earlier size."""
-    positions = np.empty(len(numbers), np.int64)
+    positions = np.empty(int(numbers.max(initial=known)) - known + 2, np.int64)
     return positions[: _first_appearances(numbers, known, positions)]
 
 
-@kernel
+@bare
 def _first_appearances(numbers: Indices, known: int, positions: Array) -> int:
     found = 0
     for position in range(len(numbers)):
-        if numbers[position] == known + found:
-            positions[found] = position
-            found += 1
+        positions[np.uint64(found)] = position
+        found += numbers[position] == known + found
     return found
 
 
@@ -152,7 +158,7 @@ def probe(slots: Keys, key: np.uint64) -> np.int64:
     return np.int64(slots[_slot(slots, key), 1]) - 1
 
 
-@kernel
+@bare
 def _add(slots: Keys, size: int, keys: Keys, numbers: Indices, start: int) -> tuple[int, int]:
     full = len(slots) * 5 // 8
     for position in range(start, len(keys)):
@@ -167,13 +173,13 @@ def _add(slots: Keys, size: int, keys: Keys, numbers: Indices, start: int) -> tu
     return len(keys), size
 
 
-@kernel
+@bare
 def _find(slots: Keys, keys: Keys, numbers: Indices) -> None:
     for position in range(len(keys)):
         numbers[position] = probe(slots, keys[position])
 
 
-@kernel
+@bare
 def _move(slots: Keys, larger: Keys) -> None:
     for old in range(len(slots)):
         if slots[old, 1] != 0:

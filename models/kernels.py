@@ -13,6 +13,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def bare(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to its arrays."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    return cast(Function, njit(**options)(function))
+
+
 def inline(function: Function) -> Function:
     """A helper that is compiled into the kernels that call it."""
     return cast(Function, njit(inline="always", error_model="numpy")(function))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..models.hashing import KeyTable
-from ..models.kernels import kernel
+from ..models.kernels import bare
 from ..models.model import Model
 from ..schemas.arrays import Array, Floats, Indices, Ints, Keys
 from .grouping import numbers
@@ -168,7 +168,7 @@ def nullable(values: Array) -> pa.Array:
     return pa.array(values, mask=np.isnan(values))
 
 
-@kernel
+@bare
 def _mark_changed(citizens: Array, rows: Indices, authors: Keys, first: Ints) -> int:
     found = 0
     for place in range(len(rows)):
@@ -179,7 +179,7 @@ def _mark_changed(citizens: Array, rows: Indices, authors: Keys, first: Ints) ->
     return found
 
 
-@kernel
+@bare
 def _accumulate(citizens: Array, rows: Indices, sign: int, sums: Ints) -> None:
     """Add each column of `sums` to its citizen, and leave the running total in its place."""
     for place in range(len(rows)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..models.hashing import KeyTable
-from ..models.kernels import kernel
+from ..models.kernels import bare
 from ..schemas.arrays import Bools, Bytes, Indices, Ints, Keys
 
 DELETED = np.iinfo(np.int64).max  # the revision that no other can follow
@@ -58,7 +58,7 @@ class _Generation:
         self.revisions: Ints = np.zeros(size, np.int64)  # pages that stay zero take no memory
 
 
-@kernel
+@bare
 def _judge(
     numbers: Indices,
     known: int,

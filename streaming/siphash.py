@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..models.hashing import string_buffers
-from ..models.kernels import inline, kernel
+from ..models.kernels import bare, inline
 from ..schemas.arrays import Bytes, Indices, Keys
 
 Word = np.uint64
@@ -25,7 +25,7 @@ def _rotated(word: Word, bits: int) -> Word:
     return word << Word(bits) | word >> Word(64 - bits)
 
 
-@kernel
+@bare
 def _mixed(a: Word, b: Word, c: Word, d: Word, rounds: int) -> tuple[Word, Word, Word, Word]:
     for _ in range(rounds):
         a, c = a + b, c + d
@@ -36,7 +36,7 @@ def _mixed(a: Word, b: Word, c: Word, d: Word, rounds: int) -> tuple[Word, Word,
     return a, b, c, d
 
 
-@kernel
+@bare
 def _hash_each(data: Bytes, offsets: Indices, initial: Keys, accounts: bool, hashes: Keys) -> None:
     for row in range(len(hashes)):
         start, end = int(np.int64(offsets[row])), int(np.int64(offsets[row + 1]))

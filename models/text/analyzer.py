@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
+from ...schemas.arrays import Bytes, Indices, Ints, Keys
 from ...schemas.settings.text import TextSettings
 from ..hashing import KeyTable, first_appearances, grown, hash_strings
-from ..kernels import kernel
-from .scanner import Spans, rare_entities, scan
+from ..kernels import bare
+from .pieces import Pieces
+from .scanner import scan
 from .stemming import WordStemmer, frozen
 from .tokens import BREAK, Tokens
 
@@ -33,11 +34,12 @@ class Analyzer:
     def __init__(self, settings: TextSettings | None = None) -> None:
         self.settings = frozen(settings or TextSettings())
         self._stemmer = WordStemmer(self.settings)
+        self._pieces = Pieces()
         self._forget()
 
     def _forget(self) -> None:
         self._raw_words = KeyTable()
-        self._spellings: Array = np.zeros(0, object)
+        self._spellings = pa.array([], pa.string())
         self._per_word: Indices = np.zeros((0, 2), np.int32)  # its stem or -1; uses in this batch
         self._stems = KeyTable()
         self._stem_keys: Keys = np.zeros(0, np.uint64)
@@ -46,28 +48,29 @@ class Analyzer:
     def analyze(self, texts: pa.Array | pa.ChunkedArray | Sequence[str]) -> Tokens:
         if len(self._raw_words) > CACHED_WORDS:
             self._forget()
-        spans = scan(_decoded(texts), self.settings.split_hashtags)
+        if not isinstance(texts, pa.Array | pa.ChunkedArray):
+            texts = pa.array(texts, pa.string())
+        pieces = self._pieces.cut(texts)
+        spans = scan(_decoded(pieces), self.settings.split_hashtags)
         known = len(self._raw_words)
         words = self._raw_words.add(spans.keys())
         if len(self._raw_words) > known:
-            self._learn(spans, first_appearances(words, known), known)
+            self._learn(spans.words(first_appearances(words, known)), known)
 
-        commonest = np.empty(min(len(words), len(self._raw_words)), np.int32)
+        commonest, used = np.empty((2, min(len(words), len(self._raw_words))), np.int32)
+        offsets, flags, breaks = spans.offsets, spans.flags, spans.breaks
         size = _keep_stems(
-            spans.offsets, words, spans.flags, self._per_word, self._entries, commonest
+            offsets, words, flags, breaks, self._per_word, self._entries, commonest, used
         )
-        kept, commonest = spans.offsets[-1], commonest[:size]
         return Tokens(
-            offsets=spans.offsets,
-            stems=words[:kept],
-            flags=spans.flags[:kept],
-            keys=self._stem_keys[self._per_word[commonest, 0]],
-            words=pa.array(self._spellings[commonest].tolist(), pa.string()),
+            *self._pieces.join(pieces, offsets, words, flags, breaks),
+            keys=self._stem_keys[self._per_word[commonest[:size], 0]],
+            words=self._spellings.take(commonest[:size]),
         )
 
-    def _learn(self, spans: Spans, new: Ints, known: int) -> None:
-        words = self._stemmer.normalise(spans.lines(new))
-        stems = pa.array(self._stemmer.stem(words), pa.string())
+    def _learn(self, new: pa.StringArray, known: int) -> None:
+        words = self._stemmer.normalise(new)
+        stems = self._stemmer.stem(words)
         keys = hash_strings(stems)
         numbers = self._stems.add(keys)
         self._stem_keys = grown(self._stem_keys, len(self._stems))
@@ -75,42 +78,35 @@ class Analyzer:
         self._entries = grown(self._entries, len(self._stems))
 
         total = len(self._raw_words)
-        self._spellings = grown(self._spellings, total)
-        self._spellings[known:total] = words
+        self._spellings = pa.concat_arrays([self._spellings, words])
         self._per_word = grown(self._per_word, total)
         self._per_word[known:total, 0] = np.where(pc.binary_length(stems).to_numpy(), numbers, -1)
 
 
-def _decoded(texts: pa.Array | pa.ChunkedArray | Sequence[str]) -> pa.Array:
-    if not isinstance(texts, pa.Array | pa.ChunkedArray):
-        texts = pa.array(texts, pa.string())
-    if isinstance(texts, pa.ChunkedArray):
-        texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
-    texts = texts.cast(pa.string())
-    rows = rare_entities(texts)
-    before = texts.take(rows).to_pylist()
-    after = [_ENTITY.sub(lambda entity: html.unescape(entity[0]), text) for text in before]
+def _decoded(pieces: pa.StringArray) -> pa.StringArray:
+    escaped = pc.match_substring(pieces, "&")
+    before = pieces.filter(escaped).to_pylist()
+    after = [_ENTITY.sub(lambda entity: html.unescape(entity[0]), piece) for piece in before]
     if after == before:
-        return texts
-    mask = np.zeros(len(texts), np.bool_)
-    mask[rows] = True
-    return pc.replace_with_mask(texts, pa.array(mask), pa.array(after, pa.string()))
+        return pieces
+    return pc.replace_with_mask(pieces, escaped, pa.array(after, pa.string()))
 
 
-@kernel
+@bare
 def _keep_stems(
     offsets: Ints,
     words: Indices,
     flags: Bytes,
+    breaks: Bytes,
     per_word: Indices,
     entries: Indices,
     commonest: Indices,
+    used: Indices,
 ) -> int:
     """In place, drop stop words and point the rest at the batch's vocabulary; return its size.
 
     `commonest` receives each entry's most used word. The scratch counts end as they began, at 0.
     """
-    used = np.empty(len(commonest), np.int32)
     kept = size = distinct = start = 0
     for post in range(1, len(offsets)):
         carried = 0
@@ -131,6 +127,7 @@ def _keep_stems(
             words[kept], flags[kept] = entries[stem] - 1, flags[token] | carried
             kept += 1
             carried = 0
+        breaks[post - 1] |= carried
         start, offsets[post] = offsets[post], kept
     for word in used[:distinct]:
         entry = entries[per_word[word, 0]] - 1

@@ -1,13 +1,13 @@
-"""Finds the words in UTF-8 bytes, and steps over links, handles and entities."""
+"""Finds the words in UTF-8 bytes, and steps over links and handles."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Bools, Bytes, Indices, Ints, Keys
+from ...schemas.arrays import Bytes, Indices, Ints, Keys
 from ..hashing import hash_span, string_buffers
-from ..kernels import inline, kernel
+from ..kernels import bare, inline
 from .characters import (
     CLASSIFIED,
     DIGIT,
@@ -15,53 +15,53 @@ from .characters import (
     LOWER,
     MARK,
     OTHER,
-    SPACE,
     STOP,
     SYMBOL,
     UPPER,
     character_classes,
 )
-from .tokens import BREAK, EMOJI, HASHTAG, PART, QUOTED
+from .pieces import substrings
+from .tokens import BREAK, EMOJI, HASHTAG, PART
 
 LONGEST_WORD = 120  # bytes; anything longer is not a word
 
-_HASH, _AMPERSAND, _APOSTROPHE, _HYPHEN, _DOT, _SLASH, _COLON, _SEMICOLON = b"#&'-./:;"
-_AT, _UNDERSCORE, _BLANK, _Q, _T, _W = b"@_ QTw"
+_HASH, _APOSTROPHE, _HYPHEN, _DOT, _SLASH, _COLON = b"#'-./:"
+_AT, _UNDERSCORE, _BLANK, _W = b"@_ w"
 _CURLY_APOSTROPHE = ord("’")
 _FIRST_FLAG_LETTER, _LAST_FLAG_LETTER = 0x1F1E6, 0x1F1FF
 
 
 class Spans(NamedTuple):
-    """Where the raw words of each post lie in `data`."""
+    """Where the raw words of each text lie in `data`."""
 
     data: Bytes
     offsets: Ints
     starts: Indices
-    lengths: Bytes
+    ends: Indices
     flags: Bytes
+    breaks: Bytes  # per text: `BREAK` if a phrase ends after its last word
 
     def keys(self) -> Keys:
         keys = np.empty(len(self.starts), np.uint64)
-        _hash_spans(self.data, self.starts, self.lengths, keys)
+        _hash_spans(self.data, self.starts, self.ends, keys)
         return keys
 
-    def lines(self, chosen: Ints) -> str:
-        """The chosen words, one on each line."""
-        lengths = self.lengths[chosen]
-        text = np.empty(int(lengths.sum()) + len(chosen), np.uint8)
-        _copy_lines(self.data, self.starts[chosen], lengths, text)
-        return text[:-1].tobytes().decode()
+    def words(self, chosen: Ints) -> pa.StringArray:
+        return substrings(self.data, self.starts, self.ends, chosen)
 
 
 def scan(texts: pa.Array, split_hashtags: bool) -> Spans:
     data, bounds = string_buffers(texts)
     most = int(bounds[-1] - bounds[0])  # no token is shorter than a byte
-    offsets = np.zeros(len(texts) + 1, np.int64)
-    starts = np.empty(most, np.int32)
-    lengths, flags = np.empty(most, np.uint8), np.empty(most, np.uint8)
-    _scan(data, bounds, character_classes(), split_hashtags, offsets, starts, lengths, flags)
+    offsets, breaks = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts), np.uint8)
+    starts, ends, flags = (
+        np.empty(most, np.int32),
+        np.empty(most, np.int32),
+        np.empty(most, np.uint8),
+    )
+    _scan(data, bounds, character_classes(), split_hashtags, offsets, starts, ends, flags, breaks)
     found = offsets[-1]
-    return Spans(data, offsets, starts[:found], lengths[:found], flags[:found])
+    return Spans(data, offsets, starts[:found], ends[:found], flags[:found], breaks)
 
 
 @inline
@@ -69,7 +69,7 @@ def _byte(data: Bytes, at: int) -> int:
     return int(np.int64(data[np.uint64(at)]))  # unsigned, to skip the check for a negative index
 
 
-@kernel
+@bare
 def _character(data: Bytes, classes: Bytes, at: int) -> tuple[int, int, int]:
     """The code point that starts here, its class, and where the next one starts."""
     code, after = _byte(data, at), at + 1
@@ -84,7 +84,7 @@ def _character(data: Bytes, classes: Bytes, at: int) -> tuple[int, int, int]:
     return code, IDEOGRAPH if code < 0x40000 else OTHER, after
 
 
-@kernel
+@bare
 def _word_end(data: Bytes, classes: Bytes, at: int, end: int, hashtag: bool) -> int:
     while at < end:
         code = _byte(data, at)
@@ -108,7 +108,7 @@ def _word_end(data: Bytes, classes: Bytes, at: int, end: int, hashtag: bool) -> 
     return at
 
 
-@kernel
+@bare
 def _address_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
     """The end of a handle or host name, which may hold dots (`@ada.example.org`)."""
     while at < end:
@@ -122,7 +122,7 @@ def _address_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
     return at
 
 
-@kernel
+@bare
 def _link_end(data: Bytes, classes: Bytes, start: int, at: int, end: int) -> int:
     """The end of the link that the word from `start` to `at` begins; `at` if it begins none."""
     if _byte(data, at) == _COLON:
@@ -141,7 +141,7 @@ def _link_end(data: Bytes, classes: Bytes, start: int, at: int, end: int) -> int
     return at
 
 
-@kernel
+@bare
 def _part_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
     """The end of one word inside a hashtag: `Stop|TTIP|Now|2027`."""
     _, last, at = _character(data, classes, at)
@@ -159,7 +159,7 @@ def _part_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
     return at
 
 
-@kernel
+@bare
 def _scan(
     data: Bytes,
     bounds: Indices,
@@ -167,17 +167,15 @@ def _scan(
     split_hashtags: bool,
     offsets: Ints,
     starts: Indices,
-    lengths: Bytes,
+    ends: Indices,
     flags: Bytes,
+    breaks: Bytes,
 ) -> None:
     found = 0
     for post in range(len(bounds) - 1):
         at, end = int(np.int64(bounds[post])), int(np.int64(bounds[post + 1]))
-        pending, quoted = BREAK, 0
+        pending = 0
         while at < end:
-            if _byte(data, at) == _BLANK:
-                at += 1
-                continue
             start, flag = at, 0
             code, kind, at = _character(data, classes, at)
             if kind >= DIGIT:
@@ -188,11 +186,6 @@ def _scan(
                     if at > word_end:
                         pending = BREAK
                         continue
-                elif (code == _Q and at - start == 2 and data[start + 1] == _T) and (
-                    following == _BLANK and data[at + 1] == _AT
-                ):
-                    quoted = QUOTED
-                    continue
             elif code == _HASH:
                 start, flag = at, HASHTAG
                 at = _word_end(data, classes, at, end, True)
@@ -206,14 +199,12 @@ def _scan(
             elif kind != IDEOGRAPH:
                 if code == _AT:
                     at = _address_end(data, classes, at, end)
-                elif code == _AMPERSAND:
-                    at += _common_entity(data, at, end)
                 if code == _AT or kind == STOP:
                     pending = BREAK
                 continue
             if not 0 < at - start <= LONGEST_WORD:
                 continue
-            starts[found], lengths[found], flags[found] = start, at - start, flag | pending | quoted
+            starts[found], ends[found], flags[found] = start, at, flag | pending
             found += 1
             pending = 0
             if flag == HASHTAG and split_hashtags:
@@ -221,53 +212,14 @@ def _scan(
                 while part < at:
                     part_end = _part_end(data, classes, part, at)
                     if part_end - part < at - start and data[part] != _UNDERSCORE:
-                        starts[found], lengths[found] = part, part_end - part
-                        flags[found] = flag | quoted
+                        starts[found], ends[found], flags[found] = part, part_end, flag
                         found += 1
                         flag = PART
                     part = part_end
-        offsets[post + 1] = found
+        offsets[post + 1], breaks[post] = found, pending
 
 
-@kernel
-def _common_entity(data: Bytes, at: int, end: int) -> int:
-    """The length of `amp;`, `lt;` or `gt;` here, or 0. What they stand for is never a word."""
-    if at + 4 <= end and data[at + 3] == _SEMICOLON:
-        return 4 if data[at] == 97 and data[at + 1] == 109 and data[at + 2] == 112 else 0
-    if at + 3 <= end and data[at + 2] == _SEMICOLON and data[at + 1] == 116:
-        return 3 if data[at] == 108 or data[at] == 103 else 0
-    return 0
-
-
-def rare_entities(texts: pa.Array) -> Ints:
-    """The texts that may hold an HTML entity that `scan` does not step over."""
-    data, bounds = string_buffers(texts)
-    ampersands = np.flatnonzero(data[bounds[0] : bounds[-1]] == _AMPERSAND) + bounds[0]
-    rows = np.searchsorted(bounds, ampersands, side="right") - 1
-    rare = np.empty(len(rows), np.bool_)
-    _is_rare(data, ampersands + 1, bounds[rows + 1], character_classes(), rare)
-    return np.unique(rows[rare])
-
-
-@kernel
-def _is_rare(data: Bytes, starts: Ints, ends: Indices, classes: Bytes, rare: Bools) -> None:
-    for index in range(len(starts)):
-        at, end = starts[index], int(np.int64(ends[index]))
-        rare[index] = at < end and classes[data[at]] != SPACE and _common_entity(data, at, end) == 0
-
-
-@kernel
-def _hash_spans(data: Bytes, starts: Indices, lengths: Bytes, keys: Keys) -> None:
+@bare
+def _hash_spans(data: Bytes, starts: Indices, ends: Indices, keys: Keys) -> None:
     for span in range(len(keys)):
-        keys[span] = hash_span(data, starts[span], starts[span] + lengths[span])
-
-
-@kernel
-def _copy_lines(data: Bytes, starts: Indices, lengths: Bytes, text: Bytes) -> None:
-    written = 0
-    for span in range(len(starts)):
-        for at in range(starts[span], starts[span] + lengths[span]):
-            text[written] = data[at]
-            written += 1
-        text[written] = 10
-        written += 1
+        keys[span] = hash_span(data, starts[span], ends[span])

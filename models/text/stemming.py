@@ -4,6 +4,8 @@ import re
 import unicodedata
 from importlib.resources import files
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import Stemmer
 
 from ...schemas.errors import SettingsError
@@ -11,14 +13,14 @@ from ...schemas.settings.text import TextSettings
 
 _INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
 _ELISIONS = {
-    "en": r"'s$",
-    "fr": r"^(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|quoiqu)'",
-    "it": r"^(?:[cdlmstv]|all|dall|dell|nell|sull|quest|quell|un)'",
-    "ca": r"^[dlmnst]'",
+    "en": re.compile(r"'s$"),
+    "fr": re.compile(r"^(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|quoiqu)'"),
+    "it": re.compile(r"^(?:[cdlmstv]|all|dall|dell|nell|sull|quest|quell|un)'"),
+    "ca": re.compile(r"^[dlmnst]'"),
 }
 _NAMES = {"english": "en", "french": "fr", "german": "de", "spanish": "es", "italian": "it"}
 # Left over from reposts, doubly escaped text and clipped links, in any language.
-_RESIDUE = frozenset({"rt", "amp", "http", "https", *"abcdefghijklmnopqrstuvwxyz"})
+_RESIDUE = frozenset({"rt", "qt", "amp", "http", "https", *"abcdefghijklmnopqrstuvwxyz"})
 
 
 def frozen(settings: TextSettings) -> TextSettings:
@@ -34,20 +36,28 @@ def frozen(settings: TextSettings) -> TextSettings:
 class WordStemmer:
     def __init__(self, settings: TextSettings) -> None:
         self._stemmer = None if settings.language == "none" else _snowball(settings.language)
-        elision = _ELISIONS.get(settings.language)
-        self._elision = re.compile(elision, re.MULTILINE) if elision else None
-        self._stop_words = _RESIDUE.union(self.normalise("\n".join(settings.stop_words or ())))
+        self._elision = _ELISIONS.get(settings.language)
+        stop_words = pa.array([*_RESIDUE, *(settings.stop_words or ())], pa.string())
+        self._stop_words = self.normalise(stop_words)
 
-    def normalise(self, lines: str) -> list[str]:
-        """Each line's word in lower case and one Unicode form, without its elision."""
-        lines = unicodedata.normalize("NFKC", _INVISIBLE.sub("", lines)).lower().replace("’", "'")
-        return (self._elision.sub("", lines) if self._elision else lines).split("\n")
+    def normalise(self, words: pa.StringArray) -> pa.StringArray:
+        """Each word in lower case and one Unicode form, without its elision."""
+        unusual = pc.or_(pc.invert(pc.string_is_ascii(words)), pc.match_substring(words, "'"))
+        folded = [self._folded(word) for word in words.filter(unusual).to_pylist()]
+        return pc.replace_with_mask(pc.ascii_lower(words), unusual, pa.array(folded, pa.string()))
 
-    def stem(self, words: list[str]) -> list[str]:
+    def stem(self, words: pa.StringArray) -> pa.StringArray:
         """The stem of each normalised word; empty for stop words and numbers."""
-        stop_words = self._stop_words
-        words = ["" if word in stop_words or word.isdigit() else word for word in words]
-        return self._stemmer.stemWords(words) if self._stemmer else words
+        dropped = pc.or_(pc.is_in(words, self._stop_words), pc.utf8_is_digit(words))
+        words = pc.if_else(dropped, "", words)
+        if not self._stemmer:
+            return words
+        stems = self._stemmer.stemWords(words.view(pa.binary()).to_pylist())
+        return pa.array(stems, pa.binary()).view(pa.string())
+
+    def _folded(self, word: str) -> str:
+        word = unicodedata.normalize("NFKC", _INVISIBLE.sub("", word)).lower().replace("’", "'")
+        return self._elision.sub("", word) if self._elision else word
 
 
 def _snowball(language: str) -> Stemmer.Stemmer:
