@@ -29,6 +29,7 @@ CLUSTER = np.dtype(
         ("recent", np.float64),  # its posts, each weighted by the clock's `weight` at the time
         ("evidence", np.float64),  # the sum over its posts of their evidence per word
         ("novelty", np.float64),  # above 0 if most of its posts have words in sudden demand
+        ("unclaimed", np.float64),  # above 0 if most of its posts have no known topic
         ("born_at", np.int64),
         ("first_post", np.int64),  # places in the stream
         ("last_post", np.int64),

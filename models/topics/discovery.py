@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.arrays import Array, Floats, Ints, Keys
+from ...schemas.arrays import Array, Indices, Ints, Keys
 from ...schemas.settings.topics import TopicSettings
 from .clusters import Memory
 from .profiles import Profiles
-from .seating import Posts, Rules, seat
+from .seating import Posts, Rules, Scratch, seat
+from .seeded import SeededTopics
 from .topic import Assignments, Speller, Topic, label_from
 from .upkeep import find_heirs, hand_over, wind_clock
 from .words import Bags
 
 OTHER_LABEL = "No clear topic"
+EVERYDAY_WORDS = 200_000  # the politicians' language weighs at most as much as this many words
 UNSEEN_WORDS = 4000.0  # so that at the very start, a word that two posts share is still evidence
 
 
@@ -30,30 +32,42 @@ class _Sketch(NamedTuple):
 class Discovery:
     """The Dirichlet process and its upkeep.
 
-    `other` is the id for posts that fit nowhere, and new topics get the ids after it. `everyday`
-    is the number of words of everyday language that are known beforehand.
+    The id after the known topics' is for posts that fit nowhere, and new topics get the next ones.
     """
 
-    def __init__(self, settings: TopicSettings, other: int, everyday: float) -> None:
-        self._settings = settings
+    def __init__(self, seeded: SeededTopics, settings: TopicSettings) -> None:
+        self._settings, self._scratch, other = settings, Scratch.empty(), len(seeded.labels)
+        # These have one more row, the last, for every word that the model does not know.
+        in_posts, in_seeds = np.append(seeded.background, 0), np.append(seeded.counts.sum(1), 0)
+        self._expected = in_posts * min(1.0, EVERYDAY_WORDS / max(1, in_posts.sum()))
+        # A word that seeds often use is what its topic is about, even if politicians avoid it.
+        self._usual = np.maximum(
+            in_posts / (in_posts.sum() + UNSEEN_WORDS),
+            (in_seeds - 2) / (2 * in_seeds.sum() + 1),
+        )
         self._memory = Memory.empty(other + 1)
         self._rules = Rules(
             alpha=settings.alpha,
             tightness=float(np.exp(settings.tightness)),
             growth=2 ** (1 / settings.half_life),
-            unseen=UNSEEN_WORDS + everyday,
+            unseen=UNSEEN_WORDS + float(self._expected.sum()),
             other=other,
         )
         self._ended: list[_Sketch] = []
         wind_clock(self._memory, settings)
 
     def assign(
-        self, bags: Bags, keys: Keys, expected: Floats, created_at: Ints, found: Assignments
+        self, bags: Bags, keys: Keys, rows: Indices, created_at: Ints, found: Assignments
     ) -> None:
-        """Complete `found`, which starts as the verdict of the known topics."""
-        posts = Posts(bags, created_at, keys, expected, np.zeros(len(keys), np.int32))
-        done = 0
-        while (done := seat(self._memory, self._rules, posts, done, found)) < len(created_at):
+        """Complete `found`, which starts as the verdict of the known topics.
+
+        `keys` are the stems that the bags refer to, and `rows` their rows in the seeded
+        vocabulary, or -1.
+        """
+        expected, usual = self._expected[rows], self._usual[rows]
+        posts = Posts(bags, created_at, keys, expected, usual, np.zeros(len(keys), np.int32))
+        fixed, done = (self._memory, self._scratch, self._rules, posts), 0
+        while (done := seat(*fixed, done, found)) < len(created_at):
             self._upkeep()
 
     def state(self) -> dict[str, Array]:

@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from ...schemas.arrays import Array
 from .regression import regress
 
-TOPICAL_WORDS = 0.15  # the share of a post's words that come from its topic
+TOPICAL_WORDS = 0.15, 0.5  # the share of its words that a wordy or a terse post has from its topic
 DISTINCT_WORDS = 0.1  # the share of a seed's words that set its topic apart
 ADAPTATION = 0.8  # how much of a topic's vocabulary the posts supply
 PLAUSIBLE, LIKELY = 1.5, 2.2  # log likelihood ratios of a topic against everyday language
@@ -55,8 +55,8 @@ def _likelihood_ratios(counts: Array, sizes: Array, posts: csr_array) -> Array:
     prior = np.log(len(sizes) * _shares(np.sqrt(sizes))).astype(np.float32)
 
     def ratios(words: Array) -> Array:
-        mixed = np.log(1 - TOPICAL_WORDS + TOPICAL_WORDS * words / everyday)
-        return np.asarray(posts @ mixed.astype(np.float32) + prior)
+        mixtures = [np.log(1 - share + share * words / everyday) for share in TOPICAL_WORDS]
+        return np.asarray(np.maximum(*(posts @ mixed for mixed in mixtures)) + prior)
 
     own = _distinct(counts)
     uses = posts.T @ _against(ratios(own), PLAUSIBLE)

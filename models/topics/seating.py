@@ -8,12 +8,12 @@ language. Against everyday language alone, that multiplies the likelihood by
 up to a factor that all clusters share. So only clusters that hold one of the words need scoring.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
-from ..kernels import inline, kernel
+from ..kernels import bare, inline
 from .clusters import CLUSTER_BITS, CLUSTER_MASK, NO_ID, ONE_USE, SLOTS, VOCABULARY, WAYS, Memory
 from .topic import UNASSIGNED, Assignments
 from .words import Bags
@@ -55,20 +55,35 @@ class Posts(NamedTuple):
     created_at: Ints
     keys: Keys  # per entry of the batch's vocabulary
     expected: Floats  # per entry: its uses among `Rules.unseen`
+    usual: Floats  # per entry: its share of the words of politicians, or of seeds if more
     rows: Indices  # per entry: the row of the memory where it was last seen, or any row
 
 
-@kernel
-def seat(memory: Memory, rules: Rules, posts: Posts, start: int, found: Assignments) -> int:
+class Scratch(NamedTuple):
+    """Working space. Nothing in it outlasts a call."""
+
+    scores: Array  # of `SCORE`, per cluster
+    entries: Array  # per word of the post in hand, as are the rest
+    rows: Array
+    rarity: Floats
+
+    @classmethod
+    def empty(cls) -> Self:
+        entries, rows = np.empty((2, LONGEST_POST), np.uint32)
+        return cls(np.empty(1 << CLUSTER_BITS, SCORE), entries, rows, np.empty(LONGEST_POST))
+
+
+@bare
+def seat(
+    memory: Memory, scratch: Scratch, rules: Rules, posts: Posts, start: int, found: Assignments
+) -> int:
     """Assign posts from `start` until upkeep is due or they run out. Returns where it stopped.
 
     `found` holds the known topics' verdicts, which stand unless a post joins a breaking story.
     """
     keys, uses, slots, clusters, _ = memory
     clock, (offsets, words) = memory.clock[0], posts.bags
-    rows = np.empty(LONGEST_POST, np.uint32)
-    rarity, expected = np.empty(LONGEST_POST), np.empty(LONGEST_POST)
-    scores = np.empty(len(clusters), SCORE)
+    scores, entries, rows, rarity = scratch
     for index in range(len(clusters)):
         _refresh(scores[index], clusters[index])
 
@@ -89,8 +104,8 @@ def seat(memory: Memory, rules: Rules, posts: Posts, start: int, found: Assignme
             if keys[row] != posts.keys[word]:
                 posts.rows[word] = row = np.uint32(_admit(keys, uses, slots, posts.keys[word]))
             uses[row] += 1
-            rows[i], expected[i] = row, posts.expected[word]
-            rarity[i] = everyday / (uses[row] + expected[i])
+            rows[i], entries[i] = row, word
+            rarity[i] = everyday / (uses[row] + posts.expected[word])
             fresh *= rules.tightness
         index, weight, nearest, near_weight, total = _weigh(slots, scores, rows, rarity, length)
         near_fit, total = near_weight / scores[nearest].pull, total + fresh
@@ -101,13 +116,13 @@ def seat(memory: Memory, rules: Rules, posts: Posts, start: int, found: Assignme
         else:
             index, weight = _open(clusters, clock, posts.created_at[post]), fresh
         cluster, surges = clusters[index], False
-        _join(cluster, clock, length, rules.growth)
+        _join(cluster, clock, length, found.topic[post] == rules.other, rules.growth)
         _refresh(scores[index], cluster)
         core = max(3, CORE_SHARE * cluster.posts)
         surge = SURGE * (clock.posts - cluster.first_post) * clock.words / clock.posts
         for i in range(length):
             count = _count(slots, scores, rows[i], index, rarity[i])
-            usual = max(expected[i] / rules.unseen, (uses[rows[i]] - count) / everyday)
+            usual = max(posts.usual[entries[i]], (uses[rows[i]] - count) / everyday)
             surges |= count >= max(core, surge * usual)
         if cluster.posts > 3:
             cluster.novelty += 1 if surges else -1
@@ -126,7 +141,7 @@ def seat(memory: Memory, rules: Rules, posts: Posts, start: int, found: Assignme
     return len(offsets) - 1
 
 
-@kernel
+@bare
 def _admit(keys: Keys, uses: Indices, slots: Indices, key: np.uint64) -> int:
     """The word's row. A new word takes the row of the least used of its `WAYS` rivals."""
     weakest = first = int(np.int64(key % np.uint64(VOCABULARY // WAYS))) * WAYS
@@ -141,7 +156,7 @@ def _admit(keys: Keys, uses: Indices, slots: Indices, key: np.uint64) -> int:
     return weakest
 
 
-@kernel
+@bare
 def _weigh(
     slots: Indices, scores: Array, rows: Array, rarity: Floats, length: int
 ) -> tuple[int, float, int, float, float]:
@@ -169,7 +184,7 @@ def _weigh(
     return best, best_weight, nearest, near_weight, total
 
 
-@kernel
+@bare
 def _open(clusters: Array, clock: Any, created_at: int) -> int:
     """Upkeep has left a free place for every post until the next."""
     clock.cursor += 1
@@ -180,7 +195,7 @@ def _open(clusters: Array, clock: Any, created_at: int) -> int:
 
 
 @inline
-def _join(cluster: Any, clock: Any, length: int, growth: float) -> None:
+def _join(cluster: Any, clock: Any, length: int, unclaimed: bool, growth: float) -> None:
     clock.posts += 1
     clock.words += length
     clock.recent += clock.weight
@@ -188,7 +203,10 @@ def _join(cluster: Any, clock: Any, length: int, growth: float) -> None:
     cluster.words += length
     cluster.recent += clock.weight
     cluster.last_post = clock.posts
-    if cluster.id == NO_ID and cluster.recent >= clock.bar * clock.weight:
+    cluster.unclaimed += 1 if unclaimed else -1
+    # A twin of a known topic gets no id, unless it is a breaking story.
+    is_new = cluster.unclaimed > 0 or cluster.novelty > 0
+    if cluster.id == NO_ID and is_new and cluster.recent >= clock.bar * clock.weight:
         cluster.id = clock.next_id
         clock.next_id += 1
     clock.weight *= growth
@@ -201,7 +219,7 @@ def _refresh(score: Any, cluster: Any) -> None:
     score.fit, score.pull, score.is_topic = 1, np.sqrt(cluster.recent), cluster.id != NO_ID
 
 
-@kernel
+@bare
 def _count(slots: Indices, scores: Array, row: int, index: int, rarity: float) -> int:
     """Count a word's use in a cluster, if need be in the weakest slot. Returns the new count."""
     held = 0

@@ -17,8 +17,6 @@ from .seeded import SeededTopics
 from .topic import UNASSIGNED, Assignments, Speller, Topic
 from .words import bags_of_words
 
-EVERYDAY_WORDS = 200_000  # the politicians' language weighs at most as much as this many words
-
 
 class TopicTracker:
     """Assigns topics online. The result depends on the order of posts, not on how they are batched.
@@ -44,15 +42,10 @@ class TopicTracker:
         self._seeded = seeded = seeded or SeededTopics.empty()
         self._rows = KeyTable()
         self._rows.add(seeded.keys)
-        ignored = seeded.names
+        self._ignored = KeyTable()
+        self._ignored.add(seeded.names)
         if settings.ignore:
-            ignored = np.union1d(ignored, Analyzer(text).analyze(settings.ignore).keys)
-        ignored_rows = self._rows.add(ignored)
-        # These have one more row, the last, for every word that the model does not know.
-        self._usable = ~np.isin(np.arange(len(self._rows) + 1), ignored_rows)
-        self._expected = np.zeros(len(self._usable))
-        share = min(1.0, EVERYDAY_WORDS / max(1, seeded.background.sum()))
-        self._expected[: len(seeded.keys)] = share * seeded.background
+            self._ignored.add(Analyzer(text).analyze(settings.ignore).keys)
 
         self._counts: paper.Counts | None = None
         self._classifier: Classifier | None = None
@@ -60,12 +53,12 @@ class TopicTracker:
             self._counts = paper.Counts(**seeded.learned).widened(settings.max_topics)
         elif seeded.labels:
             self._classifier = Classifier(**seeded.learned)
-        self._discovery = Discovery(settings, len(seeded.labels), self._expected.sum())
+        self._discovery = Discovery(seeded, settings)
 
     def assign(self, tokens: Tokens, created_at: Ints) -> Assignments:
         """The topics of the next posts, whose times are in microseconds."""
         rows, created_at = self._rows.find(tokens.keys), np.array(created_at, np.int64)
-        usable, min_words = self._usable[rows], self._settings.min_words
+        usable, min_words = self._ignored.find(tokens.keys) < 0, self._settings.min_words
         if self._counts:
             bags = bags_of_words(tokens, usable & (rows >= 0), min_words, repeats=True)
             topics = np.full(len(tokens), UNASSIGNED, np.int32)
@@ -77,7 +70,7 @@ class TopicTracker:
         else:
             found = Assignments(np.zeros(len(tokens), np.int32), np.ones(len(tokens), np.float32))
         bags = bags_of_words(tokens, usable, min_words)
-        self._discovery.assign(bags, tokens.keys.copy(), self._expected[rows], created_at, found)
+        self._discovery.assign(bags, tokens.keys.copy(), rows, created_at, found)
         return found
 
     def state(self) -> dict[str, Array]:

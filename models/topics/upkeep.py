@@ -4,10 +4,11 @@ import numpy as np
 
 from ...schemas.arrays import Bools, Indices
 from ...schemas.settings.topics import TopicSettings
-from ..kernels import kernel
+from ..kernels import bare
 from .clusters import CANDIDATES, CLUSTER_BITS, CLUSTER_MASK, NO_ID, SLOTS, UPKEEP_INTERVAL, Memory
 from .profiles import Profiles
 
+TALLIES = ("posts", "words", "evidence", "novelty", "unclaimed")
 LARGEST_CLUSTER = 1 << 16  # posts; then its counts are halved, so that they fit their slots
 LARGEST_BACKGROUND = 4e6  # words; then all uses are halved, so that new words can take root
 
@@ -34,7 +35,7 @@ def hand_over(memory: Memory, heirs: Indices) -> None:
     leaving = heirs != np.arange(len(heirs))
     for index in np.flatnonzero(leaving & (heirs > 0)):
         twin, heir = clusters[index], clusters[heirs[index]]
-        for field in ("posts", "words", "recent", "evidence", "novelty"):
+        for field in (*TALLIES, "recent"):
             heir[field] += twin[field]
         heir["last_post"] = max(heir["last_post"], twin["last_post"])
         if twin["first_post"] < heir["first_post"]:
@@ -42,7 +43,7 @@ def hand_over(memory: Memory, heirs: Indices) -> None:
     memory.numbers()["clusters"][leaving] = 0
     halvings = np.maximum(np.frexp(clusters["posts"] / LARGEST_CLUSTER)[1], 0)
     if halvings.any():
-        for field in ("posts", "words", "evidence", "novelty"):
+        for field in TALLIES:
             clusters[field] /= 1 << halvings
     _move_slots(memory.slots, heirs, halvings, leaving | (halvings > 0))
 
@@ -66,7 +67,7 @@ def wind_clock(memory: Memory, settings: TopicSettings) -> None:
     clock["cursor"] = 0
 
 
-@kernel
+@bare
 def _move_slots(slots: Indices, heirs: Indices, halvings: Indices, changed: Bools) -> None:
     for row in range(len(slots)):
         pending = 0
