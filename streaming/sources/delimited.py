@@ -1,49 +1,22 @@
-"""CSV and its relatives. Arrow reads the regular ones; the `csv` module reads the rest."""
+"""CSV and its relatives: the separator, the header and the posts below it."""
 
 import csv
 import functools
-import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-
-from ...schemas.arrays import Ints
 from ...schemas.errors import InputError
-from .bulk import line_ends, offsets_of
 from .cells import PADDING
-from .drafts import NOT_TEXT, TOO_LARGE, Draft, Place
+from .drafts import NOT_TEXT, Draft, Place
 from .framing import Lines
 from .layouts import Mapped, MissingColumnsError
 from .records import RecordReader
+from .rows import Header, read_rows
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 30
-BLOCK_BYTES = 1 << 18  # stays in the processor's cache
-QUOTE, RETURN, NEWLINE = b'"\r\n'
 LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-UNDECODED = re.compile("[\udc80-\udcff]")
-OPEN_QUOTE = "a quote is never closed"
-EXTRA_CELLS = "more cells than the header has; put quotes around text that holds the separator"
-
-
-class Header(NamedTuple):
-    names: list[str]
-    separator: str
-    end: int  # bytes up to the first row
-    lines: int
-
-
-class Rows(NamedTuple):
-    table: pa.Table
-    lines: Ints  # where each row starts, counted from 0
-    faults: list[tuple[int, str]]
-    used_bytes: int
-    used_lines: int
 
 
 def find_header(head: bytes, name: str, check: Callable[[list[str]], object]) -> Header:
@@ -76,131 +49,6 @@ def require_text(head: bytes, name: str) -> None:
     if at >= 0:
         line = head.count(b"\n", 0, at) + 1
         raise InputError(f"{name}:{line} is {NOT_TEXT} or --encoding utf-16, or save it as UTF-8.")
-
-
-def read_rows(data: bytes, header: Header, wanted: Sequence[str], final: bool, limit: int) -> Rows:
-    """The whole rows at the start of `data`, without the empty ones."""
-    return _read_regular(data, header, wanted, final, limit) or _read_irregular(
-        data, header, wanted, final, limit
-    )
-
-
-def _read_regular(
-    data: bytes, header: Header, wanted: Sequence[str], final: bool, limit: int
-) -> Rows | None:
-    """None unless quotes only ever enclose whole cells, and every row is as wide as the header."""
-    octets = np.frombuffer(data, np.uint8)
-    newlines = line_ends(data)
-    quotes = offsets_of(QUOTE, data)
-    last_lines = np.flatnonzero(np.searchsorted(quotes, newlines) % 2 == 0)
-    if not len(last_lines):
-        return None
-    ends = newlines[last_lines] + 1
-    used = int(ends[-1])
-    if (final and used < len(data)) or len(data) - used > limit:
-        return None
-    quotes = quotes[: np.searchsorted(quotes, used)]
-    beside = np.zeros(256, bool)
-    beside[[QUOTE, RETURN, NEWLINE, ord(header.separator)]] = True
-    opening = quotes[::2]
-    if not (
-        beside[octets[opening[opening > 0] - 1]].all() and beside[octets[quotes[1::2] + 1]].all()
-    ):
-        return None
-    sizes = np.diff(ends, prepend=0)
-    if sizes.max() > limit:
-        return None
-    places = [str(header.names.index(name)) for name in wanted]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(data)[:used],
-            pyarrow.csv.ReadOptions(
-                use_threads=False,
-                block_size=max(BLOCK_BYTES, 2 * int(sizes.max())),
-                column_names=[str(place) for place in range(len(header.names))],
-            ),
-            pyarrow.csv.ParseOptions(delimiter=header.separator, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(
-                include_columns=places, column_types=dict.fromkeys(places, pa.string())
-            ),
-        ).rename_columns(list(wanted))
-    except pa.ArrowInvalid:
-        return None
-    filled = sizes - 1 - (octets[ends - 2] == RETURN) > 0
-    lines = np.concatenate(([0], last_lines[:-1] + 1))[filled]
-    # A row of empty cells is short, or it begins with padding.
-    starts = ends - sizes
-    doubtful = filled & ((sizes <= 3 * len(header.names) + 1) | (octets[starts] == ord(" ")))
-    padding = f'{header.separator}" \t\r\n'.encode()
-    for start, end in zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True):
-        if not data[start:end].strip(padding):
-            return None
-    return (
-        Rows(table, lines, [], used, int(last_lines[-1]) + 1) if len(table) == len(lines) else None
-    )
-
-
-def _read_irregular(
-    data: bytes, header: Header, wanted: Sequence[str], final: bool, limit: int
-) -> Rows:
-    lines = io.StringIO(data.decode(errors="surrogateescape"), newline="").readlines()
-    if lines and not final and not lines[-1].endswith("\n"):
-        lines.pop()
-    csv.field_size_limit(max(csv.field_size_limit(), limit))
-    places = [header.names.index(name) for name in wanted]
-    width = len(header.names)
-    rows, starts, faults = [], [], []
-    at = 0
-    while at < len(lines):
-        row, span, reason = _next_row(lines, at, header.separator, limit)
-        if reason == OPEN_QUOTE and not span:
-            if not final:
-                break
-            span = 1
-        text = "".join(lines[at : at + span])
-        if len(text) * 4 > limit and len(text.encode(errors="surrogateescape")) > limit:
-            reason = TOO_LARGE
-        elif not text.isascii() and UNDECODED.search(text):
-            reason = NOT_TEXT
-        elif len(row) > width and "".join(row[width:]).strip(PADDING):
-            reason = EXTRA_CELLS
-        if reason:
-            faults.append((at, reason))
-        elif "".join(row).strip(PADDING):
-            rows.append([row[place] if place < len(row) else None for place in places])
-            starts.append(at)
-        at += span
-    columns = [pa.array([row[index] for row in rows], pa.string()) for index in range(len(wanted))]
-    rest = "".join(lines[:at]).encode(errors="surrogateescape")
-    return Rows(pa.table(columns, list(wanted)), np.array(starts, np.int64), faults, len(rest), at)
-
-
-def _next_row(
-    lines: list[str], at: int, separator: str, limit: int
-) -> tuple[list[str], int, str | None]:
-    """A row's cells, how many lines it takes (none if it may go on), and what is wrong with it."""
-    size = 0
-
-    def following() -> Iterator[str]:
-        nonlocal size
-        for index in range(at, len(lines)):
-            yield lines[index]
-            if (size := size + len(lines[index])) > limit:
-                return
-
-    reader = csv.reader(following(), delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        return next(reader), reader.line_num, None
-    except csv.Error as error:
-        if "unexpected end" in str(error):
-            return [], int(size > limit), OPEN_QUOTE
-    # Text after a closing quote, as in `"Yes" she said`, is kept as a spreadsheet keeps it,
-    # unless that quote is more likely to open a cell of the next row.
-    text = "".join(lines[at : at + reader.line_num])
-    with suppress(csv.Error):
-        if reader.line_num == 1 and text.count('"') % 2 == 0:
-            return next(csv.reader([text], delimiter=separator, skipinitialspace=True)), 1, None
-    return [], 1, OPEN_QUOTE
 
 
 class Delimited(Lines):

@@ -24,7 +24,8 @@ from .records import RecordReader
 from .sniffing import HEAD_BYTES, choose_framer
 from .streams import PIECE_BYTES, Intake, Pieces
 
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = 2 << 20  # larger batches cost more in page faults than they save
+SPOOL_BYTES = 64 << 20
 CUT_OFF = "the compressed file is cut off here"
 
 
@@ -208,7 +209,7 @@ class Pipe:
         # A pipe has no name of its own, so it goes by its first line.
         first_line = intake.data[:HEAD_BYTES].lstrip().partition(b"\n")[0][:1000].rstrip()
         key = f"pipe {crc32(first_line):08x}"
-        with tempfile.SpooledTemporaryFile(8 * BATCH_BYTES) as spool:
+        with tempfile.SpooledTemporaryFile(SPOOL_BYTES) as spool:
             for stored in stored_cursors(positions, key, 0):
                 if not (yield from scan.skip_to(stored, spool)):
                     spool.write(intake.take(len(intake.data)))

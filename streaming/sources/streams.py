@@ -119,7 +119,7 @@ def decompressed(pieces: Pieces, name: str) -> Pieces:
         ):
             member = member or new()
             try:
-                plain = member.decompress(data, 4 * PIECE_BYTES)
+                plain = member.decompress(data, PIECE_BYTES)
             except Exception:  # each library has an error class of its own
                 raise InputError(f"{name} is damaged. Copy or download it again.") from None
             data, member = (member.unused_data, None) if member.eof else (b"", member)
@@ -149,20 +149,22 @@ class Intake:
         self.data = b""
         self.ended = False
         self.cut_off = False
+        # Pieces that are held until a batch is full cost a page fault for every 4 kB.
+        self._scratch = bytearray()
 
     def fill(self, size: int) -> bool:
         """Take about `size` more bytes, or what there is. False if there were none."""
-        parts = [self.data]
+        scratch, end = self._scratch, 0
         try:
-            while size > 0 and (piece := next(self.pieces)):
-                parts.append(piece)
-                size -= len(piece)
+            while end < size and (piece := next(self.pieces)):
+                scratch[end : end + len(piece)] = piece
+                end += len(piece)
         except StopIteration:
             self.ended = True
         except CutOffError:
             self.ended = self.cut_off = True
-        self.data = b"".join(parts)
-        return len(parts) > 1
+        self.data += memoryview(scratch)[:end]
+        return end > 0
 
     def wait_for(self, size: int) -> Iterator[None]:
         """Fill until `size` bytes are there or the stream ends, yielding whenever it is idle."""

@@ -17,12 +17,13 @@ from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import cells, streams
 from .columnar import as_table, open_parquet
-from .delimited import find_header, read_rows, require_text
+from .delimited import find_header, require_text
 from .drafts import NO_NOTICES, NO_POSTS, ROUNDED, ROUNDED_REMEDY
 from .inspection import is_zero_filled
 from .layouts import Columns, MissingColumnsError
 from .locations import open_source
 from .records import BOM
+from .rows import read_rows
 from .sniffing import DOCUMENT, HEAD_BYTES, PARQUET, is_json, refuse_binary
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from ..drafts import numbered
 from ..records import RecordReader
 
 log = logging.getLogger(__name__)
-WAITING_MESSAGES = 2 * BATCH_POSTS
+WAITING_MESSAGES = 4 * BATCH_POSTS
 
 
 class Message(NamedTuple):

@@ -87,6 +87,17 @@ def test_a_bad_row_costs_only_itself(saved, row, reason):
     assert reject[1:] == (f"{path}:4", row)
 
 
+@pytest.mark.parametrize(
+    "text", ['"Two\nlines"', ' "Padded"', '"Open', '5" of rain', '"Yes" she said', "a\n,,,", "a,b"]
+)
+@pytest.mark.parametrize("after", [0, 1, 100])
+def test_an_odd_row_reads_the_same_deep_in_a_regular_file(saved, text, after):
+    usual, odd = "1,a,2024-11-05,Text\n", f"2,b,2024-11-05,{text}\n"
+    alone, deep = read(saved(HEADER + odd)), read(saved(HEADER + usual * 100 + odd + usual * after))
+    assert len(deep.posts) == 100 + len(alone.posts) + after
+    assert (deep.posts.slice(100, len(alone.posts)), reasons(deep)) == (alone.posts, reasons(alone))
+
+
 def test_stray_quotes_stay_in_the_text(saved):
     batch = read(saved(HEADER + '1,a,2024-11-05,5" of rain\n2,b,2024-11-05,"Yes" she said\n'))
     assert batch.posts["text"].to_pylist() == ['5" of rain', "Yes she said"]
