@@ -1,0 +1,46 @@
+"""What Hustings writes to Kafka for other consumers. Each record may come more than once."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+
+class Score(Result):
+    """One post's result, on the `scores` topic. Left is negative."""
+
+    key: str = Field(pattern="^[0-9a-f]{16}$")
+    """The same for a repeat and for an edit of the post. Keep the last record of each key."""
+    id: str | None
+    """The post's id, as the database stores it; null under `--identities none`."""
+    author: str | None
+    """A politician's name, or a citizen's pseudonym. Under `--identities keep` it is the citizen's
+    name, and under `none` it is null."""
+    created_at: datetime
+    """When it was posted; to the minute under `--identities none`."""
+    topic: int | None
+    """The topic that it was given, which may later merge into another."""
+    topic_label: str | None
+    """That topic's label at the time."""
+    terms: int = Field(ge=0)
+    """How many of its terms the lexicon knows."""
+    ideology: float | None
+    """From this post's words alone."""
+    author_ideology: float | None
+    """From all of a citizen's posts so far; null for politicians and under `--identities none`."""
+    author_se: float | None
+    """Its standard error."""
+
+
+class Rejection(Result):
+    """A record that could not be read, on the `rejects` topic."""
+
+    place: str
+    """Where it is, such as `hustings.posts, partition 2, offset 815`; the same for a repeat."""
+    reason: str
+    """What is wrong with it."""
+    content: str | None
+    """Its beginning, only under `--identities keep`."""

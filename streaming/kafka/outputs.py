@@ -1,0 +1,77 @@
+"""The `scores` and `rejects` topics. They are written before the commit, so at least once."""
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...schemas.arrays import Array
+from ..grouping import numbers
+from ..identity import pseudonyms
+from ..posts import Scored
+from ..scorer import Commit, Scorer
+from ..stages import NOBODY
+from ..store.database import run
+from .json_rows import json_rows
+from .session import Session
+
+DECIMALS = 4
+_LABELS = "SELECT assigned, topic_label FROM internal.successors"
+
+
+class Outputs:
+    def __init__(self, session: Session, scorer: Scorer) -> None:
+        self._session, self._mode = session, scorer.identity.mode
+        roster = scorer.model.roster.table()["author"] if scorer.model else pa.nulls(0, pa.string())
+        self._politicians = pa.array(roster.to_pylist(), pa.string())
+        session.cluster.ensure("rejects")
+        if session.settings.scores:
+            session.cluster.ensure("scores")
+
+    def write(self, commit: Commit) -> None:
+        rejects = [msgspec.json.encode(reject._asdict()) for reject in commit.receipt.rejects]
+        self._session.send("rejects", rejects)
+        if commit.batches and self._session.settings.scores:
+            labels = run(commit.store.durable, _LABELS)
+            self._session.send("scores", json_rows(self._scores(commit.batches, labels)))
+
+    def _scores(self, batches: list[Scored], labels: pa.Table) -> dict[str, pa.Array]:
+        """The fields of `schemas.results.Score`."""
+        posts = pa.concat_tables(scored.posts for scored in batches)
+        topics, times = posts["topic"].combine_chunks(), posts["created_at"].combine_chunks()
+        label_rows = pc.index_in(topics, labels["assigned"].combine_chunks())
+        anonymous = self._mode == "none"
+        standing = np.full((2, len(posts)), np.nan)
+        if not anonymous:
+            by_citizen = np.concatenate([scored.by_citizen for scored in batches])
+            standing[0, by_citizen] = np.concatenate([s.standing.ideology for s in batches])
+            standing[1, by_citizen] = np.concatenate([s.standing.se for s in batches])
+        return {
+            "key": pseudonyms(numbers(posts["key"])),
+            "id": posts["id"].combine_chunks(),
+            "author": pa.nulls(len(posts)) if anonymous else self._authors(posts, batches),
+            "created_at": pc.floor_temporal(times, unit="minute") if anonymous else times,
+            "topic": pa.array(numbers(topics), mask=numbers(topics) < 0),
+            "topic_label": pa.DictionaryArray.from_arrays(
+                label_rows, labels["topic_label"].combine_chunks()
+            ),
+            "terms": posts["terms"].combine_chunks(),
+            "ideology": _rounded(numbers(posts["ideology"])),
+            "author_ideology": _rounded(standing[0]),
+            "author_se": _rounded(standing[1]),
+        }
+
+    def _authors(self, posts: pa.Table, batches: list[Scored]) -> pa.Array:
+        if self._mode == "keep":
+            names = pa.concat_arrays([scored.names.combine_chunks() for scored in batches])
+        else:
+            names = pseudonyms(numbers(posts["author"]))
+        politicians = numbers(posts["politician"])
+        if (politicians == NOBODY).all():
+            return names
+        rows = pa.array(politicians, mask=politicians == NOBODY)
+        return pc.coalesce(self._politicians.take(rows), names)
+
+
+def _rounded(values: Array) -> pa.Array:
+    return pa.array(values.astype(np.float64).round(DECIMALS), mask=~np.isfinite(values))

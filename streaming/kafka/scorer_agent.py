@@ -1,0 +1,153 @@
+"""The scorer's agent: `terms` in, with its offsets in the database's own transaction."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+import msgspec
+
+from ...schemas.errors import BrokerError
+from ..scorer import Commit, Scorer
+from ..store.database import run as run_sql
+from . import setup, terms
+from .driver import SESSION_SECONDS, Agent
+from .fetching import Record, Run
+from .lag import Backlog, Lag
+from .ledger import Ledger, offsets_in, source_name
+from .outputs import Outputs
+from .reports import Report, Setup, scorer_group, text_group
+from .session import RETRY_SECONDS, Session
+
+log = logging.getLogger(__name__)
+
+
+def await_vacancy(session: Session) -> None:
+    """A scorer that was killed stays in its group until the broker misses it."""
+    group, deadline = scorer_group(session.settings), time.monotonic() + SESSION_SECONDS + 2
+    while (members := session.cluster.members(group)) and not session.ending:
+        if time.monotonic() > deadline:
+            raise _taken(group, f" (at {members[0]})")
+        time.sleep(RETRY_SECONDS)
+
+
+def _taken(group: str, where: str = "") -> BrokerError:
+    return BrokerError(
+        f"Another scorer{where} is already in the group {group}. Stop it, or give this one its "
+        "own --prefix."
+    )
+
+
+class ScorerAgent:
+    def __init__(self, session: Session, scorer: Scorer, on_lag: Callable[[int], None]) -> None:
+        self._session, self._scorer = session, scorer
+        self._posts, self._terms = map(session.cluster.ensure, ("posts", "terms"))
+        if self._terms.partitions > 1:
+            raise BrokerError(
+                f"The topic {self._terms.name} has {self._terms.partitions} partitions. It needs "
+                "one, which keeps its order the same for every restart: create it again."
+            )
+        self._setup = setup.describe(scorer.model, scorer.settings, scorer.identity, self._posts)
+        self._position = offsets_in(scorer.positions, self._terms).get(0, 0)
+        group = scorer_group(session.settings)
+        self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)
+        self._backlog, self.lag, self._on_lag = Backlog(), Lag(0, 0.0), on_lag
+        self._warned = False
+        with scorer.store.cursor() as cursor:
+            counts = run_sql(cursor, "SELECT outcome, count FROM ingest").to_pylist()
+            self._gaps = len(run_sql(cursor, "FROM gaps WHERE lost IS DISTINCT FROM 0"))
+        self._outcomes: Counter[str] = Counter()
+        for row in counts:
+            self._outcomes[row["outcome"]] += row["count"]
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Score until the block ends, and then commit what was taken."""
+        session, scorer = self._session, self._scorer
+        with scorer.exclusive():
+            self._ledger = Ledger(session, scorer, self._posts)
+            scorer.hooks.insert(0, self._record_lag)
+            scorer.hooks.append(Outputs(session, scorer).write)
+            scorer.listeners.append(self._count)
+        with closing(self._ledger), self.agent:
+            with session.watching(self._look):
+                yield
+            self.agent.drain()
+            if session.failure is None:
+                scorer.commit()
+                self._report()
+
+    def _handle(self, runs: list[Run]) -> None:
+        for run in runs:
+            for record in run.records:
+                with self._scorer.exclusive():
+                    self._take(record)
+                    self._position = record.offset + 1
+                    self._ledger.note({source_name(self._terms, 0): str(self._position)})
+                    self._scorer.commit_if_due()
+
+    def _take(self, record: Record) -> None:
+        """A record that is passed over leaves a hole, which the ledger fills from `posts`."""
+        try:
+            theirs = msgspec.json.decode(record.key or b"", type=Setup)
+            setup.check(msgspec.structs.replace(theirs, input=self._setup.input), self._setup)
+            batch, spans = terms.decode(record.value or b"")
+        except (ValueError, BrokerError):
+            if not self._warned:
+                log.warning(
+                    "Passing over records of %s that are damaged, or were made with another model "
+                    "or key. Their posts are read again, so none is lost.",
+                    self._terms.name,
+                )
+            self._warned = True
+        else:
+            self._ledger.take(batch, spans)
+
+    def _record_lag(self, commit: Commit) -> None:
+        if (lag := self.lag._asdict()) != commit.store.facts.get("lag"):
+            commit.store.remember(lag=lag)
+
+    def _count(self, commit: Commit) -> None:
+        for (outcome, _), count in commit.receipt.passed.items():
+            self._outcomes[outcome] += count
+        for gap in commit.receipt.gaps:
+            if gap.lost != 0:
+                self._gaps += 1
+                log.warning("Gap in %s: %s (%s records).", gap.source, gap.reason, gap.lost or "?")
+
+    def _look(self) -> None:
+        """Measure the lag, fill holes that no later batch will reveal, and report."""
+        cluster = self._session.cluster
+        if self.agent.assigned == set():
+            raise _taken(self.agent.group)
+        self._posts = cluster.confirm("posts", self._posts)
+        cluster.confirm("terms", self._terms)
+        seen, starts, ends = (
+            time.monotonic(),
+            cluster.starts(self._posts),
+            cluster.ends(self._posts),
+        )
+        # In this order: whatever the agents have committed is on `terms` before its end is read.
+        sent = cluster.committed(text_group(cluster.settings, self._setup), "posts")
+        (first,), (last,) = cluster.starts(self._terms), cluster.ends(self._terms)
+        if self._session.ending:
+            return
+        with self._scorer.exclusive():
+            if max(self._position, first) >= last:
+                for partition, (start, end) in enumerate(zip(starts, ends, strict=True)):
+                    offset, _ = sent.get(partition, (0, ""))
+                    self._ledger.catch_up(partition, max(start, min(offset, end)))
+            self.lag = self._backlog.measure(seen, ends, self._ledger.covered)
+        self._on_lag(self.lag.records)
+        self._report()
+
+    def _report(self) -> None:
+        """Commit the durable offset to the group too, for `status` and for other lag monitors."""
+        with self._scorer.exclusive():
+            positions = self._scorer.positions
+            covered = sum(offsets_in(positions, self._posts).values())
+            outcomes = dict(self._outcomes)
+        report = Report(self._setup, time.time(), covered, self.lag.seconds, outcomes, self._gaps)
+        offset = offsets_in(positions, self._terms).get(0, 0)
+        self.agent.commit({0: offset}, msgspec.json.encode(report).decode())

@@ -1,0 +1,90 @@
+"""The text agent: `posts` in, `terms` out. It holds no state, so any number can share the work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import msgspec
+
+from ...models.model import Model
+from ...schemas.batches import Reject
+from ...schemas.settings import Settings
+from ..identity import Identity
+from ..sources.base import BATCH_POSTS
+from ..stages import TermsBatch, TextStage
+from . import setup, terms
+from .analysis import analyse, place_of
+from .driver import Agent
+from .fetching import Run
+from .reports import last_report, text_group
+from .session import Session
+
+GATHER_BYTES = 2_000_000
+FRAMING_BYTES = 1_000  # a record's key, and Kafka's headers
+
+
+class TextAgent:
+    def __init__(
+        self, session: Session, model: Model | None, settings: Settings, identity: Identity
+    ) -> None:
+        cluster = session.cluster
+        self._session, self._settings = session, settings
+        self._posts = cluster.ensure("posts")
+        cluster.ensure("terms")
+        self._largest = cluster.message_bytes("terms") - FRAMING_BYTES
+        self._setup = setup.describe(model, settings, identity, self._posts)
+        self._stage = TextStage(model, settings.text, identity)
+        group = text_group(settings.kafka, self._setup)
+        self.agent = Agent(session, group, self._posts, self._handle, gather_bytes=GATHER_BYTES)
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Work for a scorer in another process, for as long as the two agree."""
+        self._check()
+        with self.agent, self._session.watching(self._check):
+            yield
+
+    def _check(self) -> None:
+        self._session.cluster.confirm("posts", self._posts)
+        if report := last_report(self._session.cluster):
+            setup.check(self._setup, report.setup)
+
+    def _handle(self, runs: list[Run]) -> None:
+        """Offsets are committed only once Kafka has the batch, so a failure loses nothing."""
+        self._session.send("terms", list(self._encoded(runs)), msgspec.json.encode(self._setup))
+        self.agent.commit({run.partition: run.end for run in runs})
+
+    def _encoded(self, runs: list[Run]) -> Iterator[bytes]:
+        """One record, or as many as it takes for each to fit the topic."""
+        count = sum(len(run.records) for run in runs)
+        if count <= BATCH_POSTS:
+            spans = [terms.Span(run.partition, run.start, run.end) for run in runs]
+            record = terms.encode(analyse(runs, self._stage, self._settings), spans)
+            if len(record) <= self._largest:
+                yield record
+                return
+            if count <= 1:
+                yield terms.encode(self._too_large(runs), spans)
+                return
+        for half in _halves(runs):
+            yield from self._encoded(half)
+
+    def _too_large(self, runs: list[Run]) -> TermsBatch:
+        batch = analyse([replace(run, records=[]) for run in runs], self._stage, self._settings)
+        batch.receipt.rejects += [
+            Reject(
+                "the post is too large for the terms topic",
+                place_of(self._posts.name, run.partition, record.offset),
+            )
+            for run in runs
+            for record in run.records
+        ]
+        return batch
+
+
+def _halves(runs: list[Run]) -> tuple[list[Run], list[Run]]:
+    if len(runs) > 1:
+        return runs[: len(runs) // 2], runs[len(runs) // 2 :]
+    (run,) = runs
+    middle = run.records[len(run.records) // 2].offset
+    return [run.between(run.start, middle)], [run.between(middle, run.end)]
