@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 import msgspec
@@ -40,7 +40,7 @@ def _taken(group: str, where: str = "") -> BrokerError:
 
 
 class ScorerAgent:
-    def __init__(self, session: Session, scorer: Scorer, on_lag: Callable[[int], None]) -> None:
+    def __init__(self, session: Session, scorer: Scorer) -> None:
         self._session, self._scorer = session, scorer
         self._posts, self._terms = map(session.cluster.ensure, ("posts", "terms"))
         if self._terms.partitions > 1:
@@ -52,7 +52,7 @@ class ScorerAgent:
         self._position = offsets_in(scorer.positions, self._terms).get(0, 0)
         group = scorer_group(session.settings)
         self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)
-        self._backlog, self.lag, self._on_lag = Backlog(), Lag(0, 0.0), on_lag
+        self._backlog, self.lag = Backlog(), Lag(0, 0.0)
         self._warned = False
         with scorer.store.cursor() as cursor:
             counts = run_sql(cursor, "SELECT outcome, count FROM ingest").to_pylist()
@@ -139,7 +139,6 @@ class ScorerAgent:
                     offset, _ = sent.get(partition, (0, ""))
                     self._ledger.catch_up(partition, max(start, min(offset, end)))
             self.lag = self._backlog.measure(seen, ends, self._ledger.covered)
-        self._on_lag(self.lag.records)
         self._report()
 
     def _report(self) -> None:

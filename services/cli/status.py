@@ -1,0 +1,47 @@
+"""`hustings status`."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from . import _kafka, _options
+
+if TYPE_CHECKING:
+    from ...streaming.kafka.status import Status
+
+
+@click.command("status")
+@_kafka.options
+@_options.config
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for scripts.")
+def command(kafka: dict[str, Any], config: Path | None, as_json: bool) -> None:
+    """Show the lag, rates and rejects of a run on Kafka, from any machine."""
+    from ...schemas.settings import Settings
+    from ..distributed import status
+
+    found = status(Settings.load(config).updated(kafka=kafka))
+    if as_json:
+        click.echo(json.dumps(dataclasses.asdict(found)))
+        return
+    for name, value in _lines(found).items():
+        click.echo(f"{name:<13}{value}")
+
+
+def _lines(status: "Status") -> dict[str, str]:
+    waited = f", for up to {status.lag_seconds:,.1f} s" if status.lag and status.lag_seconds else ""
+    return {
+        "Topic": f"{status.topic}, partitions: {status.partitions}",
+        "Text agents": f"{status.text_agents or 'none'} running",
+        "Scorer": "running" if status.scorers else "not running",
+        "Lag": f"{status.lag:,} records ({status.text_lag:,} before the text agents){waited}",
+        "Arriving": f"{status.arrival_rate:,.0f} a second",
+        "Scored": f"{status.scoring_rate:,.0f} a second",
+        **{
+            outcome.capitalize(): f"{count:,}"
+            for outcome, count in ({"kept": 0, "rejected": 0} | status.outcomes).items()
+        },
+        "Gaps": f"{status.gaps:,}",
+    }
