@@ -90,7 +90,7 @@ class Discovery:
         return topics
 
     def _upkeep(self) -> None:
-        profiles = Profiles.of(self._memory)
+        profiles = Profiles.of(self._memory, (self._settings.min_posts + 6) // 7)
         heirs = find_heirs(self._memory, profiles, self._settings)
         for place in np.flatnonzero(heirs[profiles.clusters] != profiles.clusters).tolist():
             heir = int(self._memory.clusters["id"][heirs[profiles.clusters[place]]]) or None

@@ -13,7 +13,7 @@ from .regression import regress
 TOPICAL_WORDS = 0.15, 0.5  # the share of its words that a wordy or a terse post has from its topic
 DISTINCT_WORDS = 0.1  # the share of a seed's words that set its topic apart
 ADAPTATION = 0.8  # how much of a topic's vocabulary the posts supply
-PLAUSIBLE, LIKELY = 1.5, 2.2  # log likelihood ratios of a topic against everyday language
+PLAUSIBLE, LIKELY = 1.5, 2.65  # log likelihood ratios of a topic against everyday language
 RATIO_WEIGHT, COMPANY_WEIGHT, LIKENESS_WEIGHT = 0.4, 7, 12
 ROUNDS = 3
 
@@ -51,17 +51,20 @@ def label_posts(
 
 def _likelihood_ratios(counts: Array, sizes: Array, posts: csr_array) -> Array:
     """How much better each topic, mixed with everyday language, explains a post than that alone."""
-    everyday = _shares(posts.sum(axis=0)[:, None] + 0.5)
+    all_uses = posts.sum(axis=0)[:, None] + 0.5
+    everyday = _shares(all_uses)
     prior = np.log(len(sizes) * _shares(np.sqrt(sizes))).astype(np.float32)
 
-    def ratios(words: Array) -> Array:
+    def ratios(words: Array, everyday: Array) -> Array:
         mixtures = [np.log(1 - share + share * words / everyday) for share in TOPICAL_WORDS]
         return np.asarray(np.maximum(*(posts @ mixed for mixed in mixtures)) + prior)
 
     own = _distinct(counts)
-    uses = posts.T @ _against(ratios(own), PLAUSIBLE)
+    uses = posts.T @ _against(ratios(own, everyday), PLAUSIBLE)
     beyond_chance = np.maximum(uses - 1.5 * everyday * uses.sum(axis=0) - np.sqrt(uses), 0)
-    return ratios((1 - ADAPTATION) * own + ADAPTATION * _shares(beyond_chance))
+    adapted = (1 - ADAPTATION) * own + ADAPTATION * _shares(beyond_chance)
+    # A much-discussed topic must not be judged against its own words.
+    return ratios(adapted, _shares(all_uses - ADAPTATION * uses))
 
 
 def _distinct(counts: Array) -> Array:

@@ -16,7 +16,8 @@ class Profiles(NamedTuple):
     products: Array  # per pair, below the diagonal and on it: the product of their word counts
 
     @classmethod
-    def of(cls, memory: Memory) -> Self:
+    def of(cls, memory: Memory, least: int = 1) -> Self:
+        """Counts below `least` are passed over, which saves time."""
         topics = np.flatnonzero(memory.clusters["id"] != NO_ID)
         topics = topics[np.argsort(-memory.clusters["posts"][topics], kind="stable")]
         places = np.full(len(memory.clusters), -1, np.int32)
@@ -24,7 +25,7 @@ class Profiles(NamedTuple):
         top_keys = np.zeros((len(topics), TOP_WORDS), np.uint64)
         telling = np.zeros(top_keys.shape, np.float32)
         products = np.zeros((len(topics), len(topics)), np.float32)
-        _survey(memory, places, top_keys, telling, products)
+        _survey(memory, places, least, top_keys, telling, products)
         return cls(topics, top_keys, products)
 
     def twins(self, similarity: float) -> list[tuple[int, int]]:
@@ -41,16 +42,20 @@ class Profiles(NamedTuple):
 
 @kernel
 def _survey(
-    memory: Memory, places: Indices, top_keys: Keys, telling: Array, products: Array
+    memory: Memory, places: Indices, least: int, top_keys: Keys, telling: Array, products: Array
 ) -> None:
     keys, uses, slots, _, clock = memory
     held, counts = np.empty(SLOTS, np.int32), np.empty(SLOTS, np.float32)
     for row in range(len(slots)):
-        found = 0
+        found = largest = 0
+        for slot in range(SLOTS):
+            largest = max(largest, slots[row, slot])
+        if largest >> CLUSTER_BITS < least:
+            continue
         for slot in range(SLOTS):
             held[found] = places[slots[row, slot] & CLUSTER_MASK]
             counts[found] = slots[row, slot] >> CLUSTER_BITS
-            found += held[found] >= 0
+            found += (held[found] >= 0) & (counts[found] >= least)
         if not found:
             continue
         # Inverse document frequency, taking ten words for a post.

@@ -33,11 +33,12 @@ LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.22, 0.17, 0.4
 # What scoring needs of each cluster, kept together for the processor's cache.
 SCORE = np.dtype(
     [
-        ("fit", np.float64),  # the likelihood ratio of the post in hand; 1 between posts
+        ("weight", np.float64),  # `pull` times the likelihood ratio of the post in hand
         ("pull", np.float64),  # the prior weight
         ("scale", np.float32),  # a word's rate is `count * scale - cut`
         ("cut", np.float32),
-        ("is_topic", np.float64),
+        ("post", np.int32),  # the last post for which `weight` was worked out
+        ("is_topic", np.int32),
     ]
 )
 
@@ -107,7 +108,9 @@ def seat(
             rows[i], entries[i] = row, word
             rarity[i] = everyday / (uses[row] + posts.expected[word])
             fresh *= rules.tightness
-        index, weight, nearest, near_weight, total = _weigh(slots, scores, rows, rarity, length)
+        index, nearest, total = _weigh(slots, scratch, length, post)
+        weight = scores[index].weight - scores[index].pull
+        near_weight = scores[nearest].weight - scores[nearest].pull if nearest else 0.0
         near_fit, total = near_weight / scores[nearest].pull, total + fresh
 
         # 2. Join the likeliest.
@@ -119,7 +122,7 @@ def seat(
         _join(cluster, clock, length, found.topic[post] == rules.other, rules.growth)
         _refresh(scores[index], cluster)
         core = max(3, CORE_SHARE * cluster.posts)
-        surge = SURGE * (clock.posts - cluster.first_post) * clock.words / clock.posts
+        surge = SURGE * (clock.posts - cluster.first_post) * cluster.words / cluster.posts
         for i in range(length):
             count = _count(slots, scores, rows[i], index, rarity[i])
             usual = max(posts.usual[entries[i]], (uses[rows[i]] - count) / everyday)
@@ -136,7 +139,7 @@ def seat(
             elif nearest and _lends(clusters[nearest], np.log(near_fit) / length):
                 found.topic[post], share = clusters[nearest].id, near_weight / total
             else:
-                share = 1 - near_weight / total
+                share = max(0.0, 1 - near_weight / total)
             found.probability[post] *= share
     return len(offsets) - 1
 
@@ -156,32 +159,27 @@ def _admit(keys: Keys, uses: Indices, slots: Indices, key: np.uint64) -> int:
     return weakest
 
 
-@bare
-def _weigh(
-    slots: Indices, scores: Array, rows: Array, rarity: Floats, length: int
-) -> tuple[int, float, int, float, float]:
-    """The likeliest cluster and its weight, the likeliest topic and its, and all weights' sum."""
+@inline
+def _weigh(slots: Indices, scratch: Scratch, length: int, post: int) -> tuple[int, int, float]:
+    """The likeliest cluster, the likeliest topic, and the sum of all weights."""
+    scores, _, rows, rarity = scratch
+    best = nearest = 0
+    total = 0.0
     for i in range(length):
-        row, boost = rows[i], rarity[i]
+        row, boost = rows[i], np.float32(rarity[i])
         for slot in range(SLOTS):
             cell = slots[row, slot]
             score = scores[cell & CLUSTER_MASK]
-            score.fit *= 1 + max((cell >> CLUSTER_BITS) * score.scale - score.cut, 0.0) * boost
-    best = nearest = 0
-    best_weight = near_weight = total = 0.0
-    for i in range(length):
-        row = rows[i]
-        for slot in range(SLOTS):
-            index = slots[row, slot] & CLUSTER_MASK
-            score = scores[index]
-            weight, score.fit = (score.fit - 1) * score.pull, 1  # so a second visit adds nothing
-            total += weight
-            if weight > near_weight:
-                if weight > best_weight:
-                    best, best_weight = index, weight
-                if score.is_topic:
-                    nearest, near_weight = index, weight
-    return best, best_weight, nearest, near_weight, total
+            rate = max(np.float32(cell >> CLUSTER_BITS) * score.scale - score.cut, np.float32(0))
+            before = score.weight if score.post == post else score.pull
+            gain = before * (rate * boost)
+            score.weight, score.post = before + gain, post
+            total += gain
+            # Positive floats sort as their bits do, so one integer can hold weight and cluster.
+            bits = np.float64(before + gain - score.pull).view(np.int64)
+            ranked = bits & ~CLUSTER_MASK | cell & CLUSTER_MASK
+            best, nearest = max(best, ranked), max(nearest, ranked * score.is_topic)
+    return best & CLUSTER_MASK, nearest & CLUSTER_MASK, total
 
 
 @bare
@@ -216,10 +214,10 @@ def _join(cluster: Any, clock: Any, length: int, unclaimed: bool, growth: float)
 def _refresh(score: Any, cluster: Any) -> None:
     scale = 1 / (cluster.words + PRIOR_WORDS)
     score.scale, score.cut = scale, (DISCOUNT + STRAY_SHARE * cluster.posts) * scale
-    score.fit, score.pull, score.is_topic = 1, np.sqrt(cluster.recent), cluster.id != NO_ID
+    score.post, score.pull, score.is_topic = -1, np.sqrt(cluster.recent), cluster.id != NO_ID
 
 
-@bare
+@inline
 def _count(slots: Indices, scores: Array, row: int, index: int, rarity: float) -> int:
     """Count a word's use in a cluster, if need be in the weakest slot. Returns the new count."""
     held = 0

@@ -22,7 +22,9 @@ def find_heirs(memory: Memory, profiles: Profiles, settings: TopicSettings) -> I
     is_topic = clusters["id"] != NO_ID
     for wanted, room in ((is_topic, settings.max_topics), (~is_topic, CANDIDATES)):
         kept = np.flatnonzero(awake & wanted)
-        kept = kept[np.argsort(-clusters["recent"][kept], kind="stable")[:room]]
+        if len(kept) > room:
+            recent = clusters["recent"][kept]
+            kept = kept[recent > np.partition(recent, -room - 1)[-room - 1]]
         heirs[kept] = kept
     for smaller, larger in profiles.twins(settings.merge_similarity):
         heirs[smaller] = heirs[larger] or heirs[smaller]
