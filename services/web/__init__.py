@@ -1,5 +1,5 @@
 """The dashboard and the HTTP API."""
 
-from .server import serving
+from .server import serve, serving
 
-__all__ = ["serving"]
+__all__ = ["serve", "serving"]

@@ -1,31 +1,109 @@
-"""Uvicorn, in a thread of the scorer's process."""
+"""Uvicorn, in a thread of the process that holds the database."""
 
+import ipaddress
+import os
+import re
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI
 
-from ...schemas.errors import SettingsError
+from ...models.model import Model
+from ...schemas.errors import SettingsError, StoreError
+from ...schemas.settings import Settings
+from ...schemas.settings.server import ServerSettings
 from ...streaming.scorer import Scorer
+from ...streaming.store.files import connect, read_facts
+from .app import application
+from .desk import Desk
 
 
 @contextmanager
 def serving(scorer: Scorer) -> Iterator[str]:
     """Serve the dashboard and the API of a run. Yields the dashboard's address."""
-    settings = scorer.settings.server
-    try:
-        listener = socket.create_server(("127.0.0.1", settings.port))
-    except OSError as error:
-        raise SettingsError(f"Cannot listen on port {settings.port}: {error.strerror}.") from None
-    server = uvicorn.Server(uvicorn.Config(FastAPI(docs_url=None, redoc_url=None), log_config=None))
-    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-    thread.start()
-    try:
+    with _served(Desk(scorer.store.cursor, scorer.model, scorer.settings, scorer)) as url:
         yield url
-    finally:
-        server.should_exit = True
-        thread.join()
+
+
+@contextmanager
+def serve(
+    db: Path | str, model: Model | Path | str | None = None, *, settings: Settings | None = None
+) -> Iterator[str]:
+    """Serve a stopped database, read-only. Yields the dashboard's address.
+
+    The model is needed only to score texts.
+    """
+    settings = settings or Settings()
+    model = Model.load(model) if isinstance(model, Path | str) else model
+    memory = f"{settings.store.memory_mb}MiB"
+    with closing(connect(Path(db), read_only=True, memory_limit=memory)) as connection:
+        if model and model.fingerprint != read_facts(connection)["model"]:
+            raise StoreError(f"{db} was not scored with this model. Give its own --model, or none.")
+        with _served(Desk(connection.cursor, model, settings)) as url:
+            yield url
+
+
+@contextmanager
+def _served(desk: Desk) -> Iterator[str]:
+    settings = desk.settings.server
+    with closing(desk), _listener(settings, token := _token(settings)) as listener:
+        config = uvicorn.Config(
+            application(desk, token),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )
+        server, url = uvicorn.Server(config), _url(listener)
+        thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+        thread.start()
+        try:
+            yield url
+        finally:
+            desk.closing.set()
+            server.should_exit = True
+            thread.join()
+
+
+def _token(settings: ServerSettings) -> str | None:
+    token = os.environ.get("HUSTINGS_TOKEN") or (
+        settings.token and settings.token.get_secret_value()
+    )
+    if token and not re.fullmatch(r"[!-~]{16,}", token):
+        raise SettingsError(
+            "The token must be 16 or more ASCII characters, with no spaces. "
+            "`openssl rand -hex 16` makes one."
+        )
+    return token or None
+
+
+def _listener(settings: ServerSettings, token: str | None) -> socket.socket:
+    host, port = settings.host, settings.port
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not token and not ipaddress.ip_address(address[0]).is_loopback:
+            raise SettingsError(
+                f"Other machines could reach {host}, so it needs a token. Set HUSTINGS_TOKEN, or "
+                "leave out --host."
+            )
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
+        raise SettingsError(
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port."
+        ) from None
+    # Or else a small reply waits 40 ms for the acknowledgement of its own headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"

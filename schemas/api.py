@@ -1,0 +1,214 @@
+"""What the HTTP API answers. Every figure is about many people, never about one citizen."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, frozen=True)
+
+
+class Problem(Reply):
+    detail: str
+    """The cause and the remedy, on one line."""
+
+
+class Party(Reply):
+    name: str
+    position: float
+    """Its politicians' place on the scale."""
+    colour: str
+
+
+class Outcome(Reply):
+    outcome: str
+    """Kept, duplicate, notice, skipped or rejected."""
+    reason: str | None
+    count: int
+
+
+class Status(Reply):
+    """The run, and the health of its feed."""
+
+    title: str
+    notice: str | None
+    input: Literal["live", "files", "stopped"]
+    parties: list[Party]
+    """From left to right; empty if the run has no model."""
+    first: datetime | None
+    """When the stream began. Stray dates do not count."""
+    now: datetime | None
+    """How far the stream has got, in event time."""
+    stray_posts: int
+    """Posts dated far outside the stream."""
+    lag_seconds: float | None
+    """How far the newest posts are behind the wall clock; only on live input."""
+    waiting_records: int | None
+    """On the Kafka topic, not yet scored."""
+    idle_seconds: float | None
+    """Since a record last arrived."""
+    records_per_second: float | None
+    """Over the last ten seconds."""
+    outcomes: list[Outcome]
+    """What became of every record in the database."""
+
+
+class Period(Reply):
+    since: datetime
+    until: datetime
+    """The end of the last window, which may still be open."""
+    width_minutes: int
+
+
+class Outage(Reply):
+    since: datetime
+    until: datetime
+    reason: str
+
+
+class Window(Reply):
+    start: datetime
+    posts: int | None
+    """Null if nothing was observed."""
+    posts_per_minute: float | None
+    """Over the whole minutes that were observed; null if they are under a third of the window."""
+    observed: float
+    """The share of the window that was observed. Below 1, it is still open or had an outage."""
+
+
+class Topic(Reply):
+    topic: int
+    label: str
+    known: bool
+    """Seeded, rather than discovered."""
+    words: list[str]
+    born_at: datetime | None
+    posts: int
+
+
+class Salience(Topic):
+    """A topic in one period. Shares are of the posts that have a topic."""
+
+    share: float | None
+    """Of citizens' posts."""
+    politician_share: float | None
+    earlier_share: float | None
+    """Of citizens' posts before `recent_since`."""
+    recent_share: float | None
+    shares: list[float | None]
+    """Of citizens' posts in each window; null where there are too few to tell."""
+
+
+class Activity(Reply):
+    """How much was posted in a period, and about what. These are counts, never samples."""
+
+    period: Period
+    topic: int | None
+    """The topic that `posts` and `windows` are about; null for all posts."""
+    posts: int
+    politician_posts: int
+    coverage: float | None
+    """The share of all posts with a term of the lexicon."""
+    lost_posts: int
+    """Posts that the feed said it had withheld."""
+    windows: list[Window]
+    outages: list[Outage]
+    recent_since: datetime
+    topics: list[Salience]
+    """The topics of the four lists below, and the one asked for."""
+    largest: list[int]
+    agenda: list[int]
+    """The largest among citizens or politicians; empty if too few politicians posted."""
+    rising: list[int]
+    """Whose share has grown by a quarter or more, and by more than chance would explain."""
+    newborn: list[int]
+
+
+class Leaning(Reply):
+    """The citizens who posted, each counted once and at their present score."""
+
+    people: int | None
+    """Those with enough evidence to be scored; null if their rows have expired."""
+    ideology: float
+    """Their mean. Left is negative, and politicians have a standard deviation of 1."""
+    low: float
+    """With `high`, a 95% interval for the mean."""
+    high: float
+    left_share: float
+    """The share left of 0."""
+    left_share_low: float | None
+    """With `left_share_high`, Wilson's 95% interval."""
+    left_share_high: float | None
+
+
+class WindowLeaning(Leaning):
+    start: datetime
+
+
+class TopicLeaning(Leaning):
+    topic: int
+
+
+class Bin(Reply):
+    low: float
+    """The outermost bins, at -3 and 3, also hold everyone beyond them."""
+    high: float
+    share: float
+
+
+class Ideology(Reply):
+    """Which side was posting. A group of fewer than ten scored people is left out."""
+
+    period: Period
+    topic: int | None
+    sample: float
+    """The share of people that the figures come from. Below 1, `people` is an estimate."""
+    overall: Leaning | None
+    distribution: list[Bin]
+    previous: Leaning | None
+    """The period of the same length just before."""
+    previous_distribution: list[Bin]
+    windows: list[WindowLeaning]
+    topics: list[TopicLeaning]
+
+
+class Text(BaseModel):
+    text: str = Field(max_length=100_000)
+
+
+class Term(Reply):
+    term: str
+    uses: int
+    weight: float
+    moved: float
+    """Its part of the score. The parts add up to `ideology`."""
+
+
+class Score(Reply):
+    """Without a term of the lexicon, a text has no score."""
+
+    ideology: float | None
+    se: float | None
+    closest_party: str | None
+    terms: list[Term]
+    """Strongest first."""
+
+
+class Refusal(Reply):
+    place: str
+    reason: str
+
+
+class Acknowledgement(Reply):
+    """Sent once the posts are durable."""
+
+    kept: int
+    outcomes: list[Outcome]
+    rejects: list[Refusal]
+    """The first hundred."""
+
+
+class Health(Reply):
+    status: Literal["ok"] = "ok"

@@ -1,0 +1,33 @@
+"""The parameters that several routes share."""
+
+import math
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Query, Request
+
+from .desk import Desk
+from .periods import SPAN, View, minutes
+
+
+async def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+async def _view(
+    span: Annotated[
+        str, Query(pattern=SPAN, description="Such as `15m`, `6h` or `7d`; or `all`.")
+    ] = "all",
+    until: Annotated[
+        datetime | None, Query(description="The period's end; by default the stream's present.")
+    ] = None,
+) -> View:
+    if until and not 1970 <= until.year < 3000:
+        raise HTTPException(422, "until: the year should be from 1970 to 2999.")
+    return View(span, math.ceil(minutes(until)) if until else None)
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]
+TheView = Annotated[View, Depends(_view)]
+TheTopic = Annotated[int | None, Query(ge=0, lt=2**31, description="Only this topic's posts.")]

@@ -1,0 +1,70 @@
+"""The data behind each chart, as CSV."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import pyarrow as pa
+from fastapi import APIRouter, Response
+
+from ...schemas import api
+from ...streaming.export import csv_bytes
+from . import figures
+from .asking import TheDesk, TheTopic, TheView
+
+router = APIRouter(tags=["Figures"])
+
+Chart = Literal["volume", "salience", "topics", "distribution", "movement", "makeup"]
+
+
+class CsvResponse(Response):
+    media_type = "text/csv"
+
+
+@router.get("/charts/{chart}.csv", response_class=CsvResponse)
+async def download(chart: Chart, desk: TheDesk, view: TheView, topic: TheTopic = None) -> Response:
+    """The figures behind one of the dashboard's charts."""
+    if chart in ("volume", "salience", "topics"):
+        table = _of_activity(chart, await figures.activity(desk, view, topic))
+    else:
+        labels = {row.topic: row.label for row in await figures.topics(desk)}
+        ideology = await figures.ideology(desk, view, None if chart == "makeup" else topic)
+        table = _with(_of_ideology(chart, ideology, labels), sample=ideology.sample)
+    if notice := desk.settings.server.notice:
+        table = _with(table, notice=notice)
+    saved_as = {"Content-Disposition": f'attachment; filename="{chart}.csv"'}
+    return CsvResponse(csv_bytes(table), headers=saved_as)
+
+
+def _of_activity(chart: Chart, activity: api.Activity) -> pa.Table:
+    if chart == "volume":
+        return _table(activity.windows, *api.Window.model_fields)
+    if chart == "topics":
+        rows = [dict(topic) | {"words": ", ".join(topic.words)} for topic in activity.topics]
+        return _table(rows, *(name for name in api.Salience.model_fields if name != "shares"))
+    rows = [
+        dict(topic) | {"start": window.start, "share": share}
+        for topic in activity.topics
+        for window, share in zip(activity.windows, topic.shares, strict=True)
+    ]
+    return _table(rows, "start", "topic", "label", "share")
+
+
+def _of_ideology(chart: Chart, ideology: api.Ideology, labels: dict[int, str]) -> pa.Table:
+    if chart == "movement":
+        return _table(ideology.windows, "start", *api.Leaning.model_fields)
+    if chart == "makeup":
+        rows = [dict(topic) | {"label": labels.get(topic.topic)} for topic in ideology.topics]
+        return _table(rows, "topic", "label", *api.Leaning.model_fields)
+    periods = {"this": ideology.distribution, "previous": ideology.previous_distribution}
+    rows = [dict(bin) | {"period": name} for name, bins in periods.items() for bin in bins]
+    return _table(rows, "period", *api.Bin.model_fields)
+
+
+def _table(records: Sequence[Any], *columns: str) -> pa.Table:
+    rows = [dict(record) for record in records]
+    return pa.table({column: [row[column] for row in rows] for column in columns})
+
+
+def _with(table: pa.Table, **constant: Any) -> pa.Table:
+    ((name, value),) = constant.items()
+    return table.append_column(name, pa.repeat(value, len(table)))

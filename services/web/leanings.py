@@ -1,0 +1,85 @@
+"""Which side was posting in a period."""
+
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...schemas import api
+from ...streaming.store.files import Connection
+from .periods import Period, moment
+from .queries import named, select
+from .timeline import Timeline
+
+MOST_POSTS = 300_000  # a period with more is read from a sample of its authors
+
+_ARGUMENTS = "$width, since := $since, until := $until, sample := $sample"
+_WINDOWS = f"FROM windows({_ARGUMENTS})"
+_TOPICS = f"FROM topic_windows({_ARGUMENTS})"
+_BINS = f"FROM ideology_distribution({_ARGUMENTS}, by_topic := $by_topic)"
+
+
+class Leanings:
+    """A period's figures, either of everyone or of every topic, read once for all viewers."""
+
+    def __init__(
+        self, cursor: Connection, timeline: Timeline, period: Period, by_topic: bool
+    ) -> None:
+        self._period, self._replies = period, dict[int | None, api.Ideology]()
+        whole = replace(period, width=period.length)
+        # A comparison with a period that was mostly not observed would mislead.
+        compared = timeline.first <= period.since - period.length // 2
+        pair = replace(whole, since=period.since - period.length) if compared else whole
+        self._sample = sample_for(timeline.count(period.since, period.until))
+
+        def read(sql: str, period: Period, **more: Any) -> pa.Table:
+            return select(cursor, sql, **period.parameters(), sample=self._sample, **more)
+
+        def figures(source: str, period: Period) -> pa.Table:
+            return read(f"WITH figures AS ({source}) {named('leanings')}", period)
+
+        self._windows = figures(_TOPICS if by_topic else _WINDOWS, period)
+        self._wholes = figures(_TOPICS if by_topic else _WINDOWS, pair)
+        self._bins = read(_BINS, pair, by_topic=by_topic)
+        topics = self._wholes if by_topic else figures(_TOPICS, whole)
+        self._topics = [row for row in topics.to_pylist() if row["start"] == moment(period.since)]
+
+    def about(self, topic: int | None) -> api.Ideology:
+        if topic not in self._replies:
+            period = self._period
+            overall, bins = self._whole(topic, period.since)
+            previous, previous_bins = self._whole(topic, period.since - period.length)
+            self._replies[topic] = api.Ideology(
+                period=period.reply(),
+                topic=topic,
+                sample=self._sample,
+                overall=overall,
+                distribution=bins,
+                previous=previous,
+                previous_distribution=previous_bins,
+                windows=_rows(self._windows, topic),
+                topics=self._topics,
+            )
+        return self._replies[topic]
+
+    def _whole(self, topic: int | None, since: int) -> tuple[Any, list[Any]]:
+        figures, bins = (
+            [row for row in _rows(table, topic) if row["start"] == moment(since)]
+            for table in (self._wholes, self._bins)
+        )
+        return (figures[0], bins) if figures else (None, [])
+
+
+def sample_for(posts: int) -> float:
+    """A power of two, so that the same people stay in the sample while the posts grow.
+
+    >>> sample_for(1000), sample_for(10_000_000)
+    (1.0, 0.015625)
+    """
+    return 0.5 ** (posts // MOST_POSTS).bit_length()
+
+
+def _rows(table: pa.Table, topic: int | None) -> list[Any]:
+    chosen = table if topic is None else table.filter(pc.field("topic") == topic)
+    return list(chosen.to_pylist())

@@ -1,0 +1,79 @@
+"""Routes that take text: posts to store, and a text to score."""
+
+from codecs import BOM_UTF8
+
+import msgspec
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+
+from ...schemas import api
+from ...schemas.errors import InputError
+from ...schemas.post import Notice, Post
+from ...streaming.scorer import Scorer
+from ...streaming.sources import parse_records
+from .asking import TheDesk
+
+router = APIRouter(tags=["Posts"])
+
+SHOWN_REJECTS = 100
+
+_RECORD = {"anyOf": [Post.model_json_schema(), Notice.model_json_schema()]}
+_BODY = {
+    "required": True,
+    "content": {
+        "application/json": {"schema": {"anyOf": [{"type": "array", "items": _RECORD}, _RECORD]}},
+        "application/x-ndjson": {"schema": _RECORD},
+    },
+}
+
+
+@router.post("/posts", openapi_extra={"requestBody": _BODY})
+async def posts(desk: TheDesk, request: Request) -> api.Acknowledgement:
+    """Store posts: one JSON record, an array of them, or JSON Lines.
+
+    The reply comes once they are durable. Sending again is safe: a known id is a duplicate.
+    """
+    if desk.scorer is None:
+        raise HTTPException(409, "This database is only being shown. Use `hustings run --serve`.")
+    return await run_in_threadpool(_submit, desk.scorer, await request.body())
+
+
+@router.post("/score")
+def score(desk: TheDesk, body: api.Text) -> api.Score:
+    """Place a text on the scale, with the terms that put it there. Nothing is stored."""
+    if desk.model is None:
+        raise HTTPException(409, "There is no model to score with. Start again with --model.")
+    explanation = desk.model.explain(body.text)
+    terms = [term._asdict() for term in explanation.terms]
+    return api.Score(**explanation._asdict() | {"terms": terms})
+
+
+def _submit(scorer: Scorer, body: bytes) -> api.Acknowledgement:
+    records = _records(body.removeprefix(BOM_UTF8).strip())
+    batch = parse_records(records, scorer.settings.input, lambda at: f"HTTP record {at + 1}")
+    rejects = [reject._asdict() for reject in batch.receipt.rejects[:SHOWN_REJECTS]]
+    outcomes = scorer.submit(batch)
+    if outcomes and all(outcome == "rejected" for outcome, _ in outcomes):
+        first = "{place}: {reason}".format(**rejects[0])
+        raise InputError(f"No record could be read ({first}). /docs describes a post.")
+    return api.Acknowledgement(
+        kept=outcomes["kept", ""],
+        outcomes=[
+            api.Outcome(outcome=outcome, reason=reason or None, count=count)
+            for (outcome, reason), count in outcomes.most_common()
+        ],
+        rejects=rejects,
+    )
+
+
+def _records(body: bytes) -> list[bytes]:
+    if not body:
+        raise InputError("The body is empty. Send a JSON record, an array of them, or JSON Lines.")
+    try:
+        if body.startswith(b"["):
+            return [bytes(raw) for raw in msgspec.json.decode(body, type=list[msgspec.Raw])]
+        return [bytes(msgspec.json.decode(body, type=msgspec.Raw))]
+    except (msgspec.DecodeError, RecursionError) as error:
+        if body.startswith(b"["):
+            raise InputError(f"The array is not JSON ({error}). Nothing was stored.") from None
+        return [line for line in body.split(b"\n") if line.strip()]

@@ -1,0 +1,106 @@
+"""One computation for every viewer, refreshed at a pace that leaves the processor to ingest."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+WATCHED_SECONDS = 10  # a result is kept fresh for this long after it was last asked for
+KEPT_SECONDS = 60  # and then served for this long, while it is refreshed again
+RECHECK_SECONDS = 15  # renaming a topic or forgetting a person does not change the version
+MOST_RESULTS = 256
+
+
+@dataclass
+class _Entry:
+    compute: Callable[[], Any]
+    every: float  # seconds between refreshes while the version changes
+    recheck: float  # and while it does not
+    result: Future[Any]
+    asked_at: float = field(default_factory=time.monotonic)
+    computed_at: float = field(default_factory=time.monotonic)
+    version: Hashable = None
+
+
+class Shared:
+    """Results by key, computed one at a time in a thread of their own.
+
+    A new key is computed at once. A known one is answered at once with its latest result, and
+    refreshed when `version()` has changed, in no more than `duty` of the time.
+    """
+
+    def __init__(self, name: str, version: Callable[[], Hashable], duty: float) -> None:
+        self._version, self._duty = version, duty
+        self._entries: dict[Hashable, _Entry] = {}
+        self._changed = threading.Condition()
+        self._resting_until = 0.0
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
+        self._thread.start()
+
+    def get(
+        self, key: Hashable, compute: Callable[[], Result], every: float, always: bool = False
+    ) -> Future[Result]:
+        """Refreshes are `every` seconds apart or more. `always` ignores the version."""
+        with self._changed:
+            now, entry = time.monotonic(), self._entries.pop(key, None)
+            if entry is None or (entry.result.done() and now - entry.asked_at > KEPT_SECONDS):
+                recheck = every if always else max(every, RECHECK_SECONDS)
+                entry = _Entry(compute, every, recheck, _promise())
+                self._changed.notify()
+            entry.asked_at = now
+            self._entries[key] = entry  # in order of use
+            if len(self._entries) > MOST_RESULTS:
+                finished = (key for key, entry in self._entries.items() if entry.result.done())
+                self._entries.pop(next(finished, None), None)
+            return entry.result
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while entry := self._next():
+            result = _promise() if entry.result.done() else entry.result
+            entry.version, started = self._version(), time.monotonic()
+            try:
+                result.set_result(entry.compute())
+            except Exception as error:  # those who ask will hear of it
+                result.set_exception(error)
+            entry.result, entry.computed_at = result, time.monotonic()
+            cost = entry.computed_at - started
+            self._resting_until = entry.computed_at + cost * (1 / self._duty - 1)
+
+    def _next(self) -> _Entry | None:
+        with self._changed:
+            while not self._closed:
+                if new := [entry for entry in self._entries.values() if not entry.result.done()]:
+                    return min(new, key=lambda entry: entry.computed_at)
+                now = time.monotonic()
+                if now >= self._resting_until and (due := self._due(now)):
+                    return max(due, key=lambda entry: (now - entry.computed_at) / entry.every)
+                self._changed.wait(0.05 if self._entries else None)
+        return None
+
+    def _due(self, now: float) -> list[_Entry]:
+        version = self._version()
+        return [
+            entry
+            for entry in self._entries.values()
+            if now - entry.asked_at < WATCHED_SECONDS
+            and now - entry.computed_at
+            >= (entry.every if entry.version != version else entry.recheck)
+        ]
+
+
+def _promise() -> Future[Any]:
+    """A future that no single viewer can cancel."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+    return future

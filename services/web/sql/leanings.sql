@@ -1,0 +1,21 @@
+-- 95% intervals for the rows of `figures`; Wilson's for the share. `n` people were looked at.
+-- A group of under ten would say little, and too much about its members.
+SELECT
+    COLUMNS('^(start|topic)$'),
+    scored_authors AS people,
+    ideology,
+    ideology - 1.96 * se AS low,
+    ideology + 1.96 * se AS high,
+    left_share,
+    centre - reach AS left_share_low,
+    centre + reach AS left_share_high
+FROM (
+    SELECT
+        *,
+        scored_authors * $sample AS n,
+        (left_share * n + 1.92) / (n + 3.84) AS centre,
+        1.96 * sqrt(greatest(left_share * (1 - left_share), 0) * n + 0.96) / (n + 3.84) AS reach
+    FROM figures
+    WHERE coalesce(scored_authors, scored_posts) * $sample >= 10
+)
+ORDER BY ALL

@@ -1,0 +1,65 @@
+// The stream of figures. It uses fetch, because EventSource can neither send a token nor notice
+// that a connection has gone silent.
+
+const SILENT_MS = 20_000; // the server pings every 15 seconds
+const RETRY_MS = [500, 1000, 2000, 5000];
+const TIMES = /^(since|until|start|first|now|at|.*_(at|since|start|end))$/;
+
+export class Refused extends Error {}
+
+export function rememberToken(token) {
+  localStorage.setItem("hustings-token", token);
+}
+
+export async function request(path, signal) {
+  const token = localStorage.getItem("hustings-token");
+  const headers = token ? { Authorization: `Bearer ${token.replace(/[^!-~]/g, "")}` } : {};
+  const reply = await fetch(path, { headers, signal });
+  if (reply.ok) return reply;
+  if (reply.status >= 500) throw new Error(reply.statusText);
+  throw new Refused((await reply.json()).detail, { cause: reply.status });
+}
+
+/** Hands over each event until `signal` aborts, reconnecting whenever the stream breaks. */
+export async function follow(path, signal, onEvent, onBreak) {
+  for (let failures = 0; !signal.aborted; failures++) {
+    try {
+      for await (const [name, data] of events(path, signal)) {
+        failures = 0;
+        onEvent(name, data);
+      }
+    } catch (error) {
+      if (error instanceof Refused) return onBreak(error);
+    }
+    if (signal.aborted) return;
+    onBreak();
+    await new Promise((resume) => setTimeout(resume, RETRY_MS[failures] ?? RETRY_MS.at(-1)));
+  }
+}
+
+async function* events(path, signal) {
+  const silence = new AbortController();
+  const watch = () => setTimeout(() => silence.abort(), SILENT_MS);
+  let [timer, unread] = [watch(), ""];
+  try {
+    const reply = await request(path, AbortSignal.any([signal, silence.signal]));
+    const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let chunk; !(chunk = await reader.read()).done && !signal.aborted; ) {
+      clearTimeout(timer);
+      timer = watch();
+      const messages = (unread + chunk.value).split("\n\n");
+      unread = messages.pop();
+      for (const message of messages) {
+        const [, name, data] = message.match(/^event: (\w+)\ndata: (.*)$/s) ?? [];
+        if (name) yield [name, JSON.parse(data, withDates)];
+      }
+    }
+  } finally {
+    clearTimeout(timer);
+    silence.abort();
+  }
+}
+
+function withDates(key, value) {
+  return TIMES.test(key) && typeof value === "string" ? new Date(value) : value;
+}

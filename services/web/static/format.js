@@ -1,0 +1,45 @@
+// Numbers and times as a reader would say them.
+
+export const MINUTE = 60_000;
+
+export const count = d3.format(",.0f");
+export const rate = (value) => (value < 10 ? d3.format(".1~f") : count)(value);
+export const score = (value) => d3.format("+.2f")(value).replace("+0.00", "0.00");
+export const percent = (share) => d3.format(share > 0 && share < 0.0995 ? ".1%" : ".0%")(share);
+
+export const time = d3.timeFormat("%H:%M");
+export const day = d3.timeFormat("%-d %b");
+export const dayAndTime = d3.timeFormat("%-d %b, %H:%M");
+export const tick = (date) => (d3.timeDay(date) < date ? time(date) : day(date));
+
+export function fullTime(date) {
+  const parts = new Intl.DateTimeFormat("en", { timeZoneName: "short" }).formatToParts(date);
+  return `${d3.timeFormat("%a %-d %b %Y, %H:%M")(date)} ${parts.at(-1).value}`;
+}
+
+/** A time within a period, with its day only if the period is long enough to need it. */
+export function when(date, period) {
+  return (period.until - period.since > 720 * MINUTE ? dayAndTime : time)(date);
+}
+
+export function duration(seconds) {
+  const units = [[86_400, "day"], [3600, "hour"], [60, "minute"], [1, "second"]];
+  const [size, unit] = units.find(([size]) => seconds >= 2 * size || seconds === size) ?? units[3];
+  return plural(Math.round(seconds / size), unit);
+}
+
+export function plural(number, one, many = `${one}s`) {
+  return `${count(number)} ${number === 1 ? one : many}`;
+}
+
+/** Two whole percentages that add up to 100. */
+export function split(leftShare) {
+  const left = Math.round(100 * leftShare);
+  return [`${left}%`, `${100 - left}%`];
+}
+
+export function scoredPeople(people, sample) {
+  if (people === null) return "the people scored";
+  if (sample === 1) return plural(people, "scored person", "scored people");
+  return `about ${d3.format(",.2r")(people)} scored people`;
+}

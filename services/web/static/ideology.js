@@ -1,0 +1,179 @@
+// Charts of the people who posted. Each returns its caption and its picture.
+
+import * as draw from "./drawing.js";
+import { INK, LEFT, PAPER, QUIET, RIGHT, RULE, empty, middle, plot, rem } from "./drawing.js";
+import { element } from "./element.js";
+import { duration, percent, score, scoredPeople, split, when } from "./format.js";
+
+const BIN = 0.25;
+
+/** Why there is nothing to draw, if there is not. */
+export function lacking({ status, ideology }) {
+  if (!status.parties.length) return "This run has no model, so no one is scored.";
+  if (!ideology) return "Working it out…";
+  return ideology.overall ? null : "Fewer than ten scored people in this period.";
+}
+
+export function distribution(state, size) {
+  if (lacking(state)) return ["", empty(lacking(state))];
+  const { distribution: bins, previous_distribution: earlier, overall, sample, period } = state.ideology;
+  const { parties } = state.status;
+  const visible = [...bins, ...earlier].filter(({ share }) => share > 0.001);
+  const reach = Math.max(
+    d3.max(visible, ({ low, high }) => Math.max(-low, high)),
+    d3.max(parties, ({ position }) => Math.abs(position) + BIN),
+  );
+  const edge = Math.ceil(reach / BIN) * BIN;
+  const outline = d3.range(-edge, edge + BIN, BIN).map((x) => ({
+    x,
+    y: earlier.find(({ low }) => low === Math.min(x, edge - BIN))?.share ?? 0,
+  }));
+  const top = d3.max(visible, ({ share }) => share) * 1.14;
+  const shown = bins.filter(({ low, high }) => low >= -edge && high <= edge);
+  const bar = { x1: "low", x2: "high", y: "share" };
+  const tiers = parties.length > 4 ? 2 : 1; // many names would collide on one line
+  const chart = plot(size, {
+    marginLeft: rem(2.6),
+    marginTop: rem(0.4 + tiers),
+    marginBottom: rem(2.8),
+    x: { domain: [-edge, edge], ticks: 7, tickFormat: signed, tickSize: rem(0.3), label: null },
+    y: { domain: [0, top], ticks: 4, tickFormat: ".0%", tickSize: 0, label: null },
+    color: { type: "identity" },
+    marks: [
+      Plot.gridY({ ticks: 4, stroke: RULE, strokeOpacity: 1 }),
+      Plot.rectY(shown, { ...bar, fill: ({ low }) => (low < 0 ? LEFT : RIGHT), insetLeft: 1, insetRight: 1 }),
+      earlier.length ? Plot.lineY(outline, { x: "x", y: "y", curve: "step-after", stroke: INK, strokeWidth: rem(0.09) }) : null,
+      Plot.ruleX(parties, { x: "position", stroke: "colour", strokeDasharray: "3,3" }),
+      parties.map((party, at) =>
+        Plot.text([party], {
+          x: "position",
+          text: "name",
+          fill: "colour",
+          frameAnchor: "top",
+          dy: -rem(1.1 + (at % tiers)),
+          fontSize: rem(0.9),
+          fontWeight: "bold",
+        }),
+      ),
+      Plot.ruleY([0], { stroke: INK }),
+      Plot.text(["← Left"], { frameAnchor: "bottom-left", dy: rem(2.6), fill: LEFT, fontWeight: "bold" }),
+      Plot.text(["Right →"], { frameAnchor: "bottom-right", dy: rem(2.6), fill: RIGHT, fontWeight: "bold" }),
+      Plot.tip(shown, Plot.pointerX({
+        x: ({ low }) => low + BIN / 2,
+        y: "share",
+        title: ({ low, high, share }) => `${score(low)} to ${score(high)}: ${percent(share)}`,
+        fontSize: rem(0.8),
+      })),
+    ],
+  });
+  const before = duration((period.until - period.since) / 1000);
+  const caption =
+    `Share of ${scoredPeople(overall.people, sample)}${sampled(sample)}. ` +
+    `Dashes mark the parties’ politicians${earlier.length ? `; the outline is the ${before} before` : ""}.`;
+  return [caption, chart];
+}
+
+export function movement(state, size) {
+  if (lacking(state)) return ["", empty(lacking(state))];
+  const { activity, ideology } = state;
+  const { period } = ideology;
+  const caption = `Mean position of the people posting, with its 95% interval${sampled(ideology.sample)}`;
+  const known = d3.index(ideology.windows.filter(({ start }) => start >= activity.period.since), ({ start }) => +start);
+  if (!known.size) return [caption, empty("Fewer than ten scored people in each window.")];
+  const points = d3.range(+period.since, +period.until, period.width_minutes * 60_000).map((start) => ({
+    ideology: null,
+    ...known.get(start),
+    x: middle(start, period),
+  }));
+  const present = points.filter(({ ideology }) => ideology !== null);
+  const domain = [d3.min(present, ({ low }) => low), d3.max(present, ({ high }) => high)];
+  // With zero always in view, a small wobble cannot pass for a swing.
+  const [low, high] = [Math.min(domain[0], -0.1), Math.max(domain[1], 0.1)];
+  const alone = draw.lone(points, "ideology");
+  const xy = { x: "x", y: "ideology" };
+  const side = (text, frameAnchor, fill, dy) =>
+    Plot.text([text], { frameAnchor, fill, stroke: PAPER, dx: rem(0.3), dy, fontWeight: "bold" });
+  const chart = plot(size, {
+    marginLeft: rem(2.6),
+    marginTop: rem(0.5),
+    x: draw.timeScale(activity.period, size.width),
+    y: { domain: [low, high], inset: rem(1.2), ticks: 5, tickFormat: signed, tickSize: 0, label: null },
+    marks: [
+      Plot.rectY([0], { y1: 0, y2: high, insetTop: -rem(1.2), fill: RIGHT, fillOpacity: 0.07 }),
+      Plot.rectY([0], { y1: low, y2: 0, insetBottom: -rem(1.2), fill: LEFT, fillOpacity: 0.07 }),
+      draw.outageMarks(activity, size.width),
+      Plot.gridY({ ticks: 5, stroke: RULE, strokeOpacity: 1 }),
+      Plot.ruleY([0], { stroke: QUIET }),
+      Plot.areaY(points, { x: "x", y1: "low", y2: "high", fill: INK, fillOpacity: 0.16, className: "interval" }),
+      Plot.lineY(points, { ...xy, stroke: INK, strokeWidth: rem(0.12) }),
+      Plot.ruleX(alone, { x: "x", y1: "low", y2: "high", stroke: INK, strokeOpacity: 0.25, strokeWidth: rem(0.2) }),
+      Plot.dot(alone, { ...xy, fill: INK, r: rem(0.15) }),
+      side("↑ Right", "top-left", RIGHT, rem(0.3)),
+      side("↓ Left", "bottom-left", LEFT, -rem(0.3)),
+      Plot.tip(present, Plot.pointerX({
+        ...xy,
+        title: (point) => `${when(point.start, period)}\n${described(point, ideology.sample)}`,
+        fontSize: rem(0.8),
+      })),
+    ],
+  });
+  return [caption, chart];
+}
+
+export function makeup(state, space) {
+  if (lacking(state)) return ["", empty(lacking(state))];
+  const { activity, ideology } = state;
+  const caption = [
+    "Scored people ",
+    element("b", { className: "on-left" }, "left"),
+    " and ",
+    element("b", { className: "on-right" }, "right"),
+    ` of the centre, and their number${sampled(ideology.sample)}`,
+  ];
+  const leanings = d3.index(ideology.topics, ({ topic }) => topic);
+  const topics = draw.topicsOf(activity, activity.largest)
+    .filter(({ topic }) => leanings.has(topic))
+    .map((topic) => ({ ...topic, ...leanings.get(topic.topic) }));
+  if (!topics.length) return [caption, empty("Fewer than ten scored people in each topic.")];
+  const { rows, size, layout } = draw.topicRows(topics, space, 1.9);
+  const order = d3.sort(rows, ({ left_share }) => -left_share);
+  const y = "topic";
+  const figure = (side, frameAnchor, dx, colour) =>
+    Plot.text(rows.filter(({ left_share }) => Math.abs(side - left_share) > 0.18), {
+      y, frameAnchor, dx, text: ({ left_share }) => split(left_share)[side], fill: textOn(colour), fontWeight: "bold",
+    });
+  const chart = plot(size, {
+    ...layout,
+    marginRight: rem(2.9),
+    x: { domain: [0, 1], ticks: [0.5], tickFormat: () => "Even", tickSize: rem(0.3), label: null },
+    y: { type: "band", domain: order.map(({ topic }) => topic), axis: null, padding: 0.28 },
+    marks: [
+      Plot.barX(rows, { y, x1: 0, x2: "left_share", fill: LEFT }),
+      Plot.barX(rows, { y, x1: "left_share", x2: 1, fill: RIGHT }),
+      Plot.ruleX([0.5], { stroke: PAPER }),
+      Plot.ruleY(rows, { y, x1: "left_share_low", x2: "left_share_high", stroke: "#16191d", strokeWidth: rem(0.12) }),
+      figure(0, "left", rem(0.3), state.status.parties[0].colour),
+      figure(1, "right", -rem(0.3), state.status.parties.at(-1).colour),
+      Plot.text(rows, { y, text: ({ people }) => people && d3.format(people < 1000 && ideology.sample === 1 ? "d" : ".2~s")(people), frameAnchor: "right", dx: rem(2.9) }),
+      draw.topicLabels(rows, layout, activity.topic),
+      Plot.tip(rows, Plot.pointerY({ y, x: 0.5, title: (row) => described(row, ideology.sample), fontSize: rem(0.8) })),
+    ],
+  });
+  return [[...caption, ". Lines are 95% intervals."], chart];
+}
+
+function described({ ideology, low, high, people }, sample) {
+  return `Mean ${score(ideology)} (${score(low)} to ${score(high)})\n${scoredPeople(people, sample)}`;
+}
+
+function sampled(sample) {
+  return sample < 1 ? `, from a 1-in-${1 / sample} sample` : "";
+}
+
+function signed(value) {
+  return value ? d3.format("+~f")(value) : "0";
+}
+
+function textOn(colour) {
+  return d3.lab(colour).l > 62 ? "#16191d" : "#fff";
+}

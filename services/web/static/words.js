@@ -1,0 +1,139 @@
+// The parts of the page that are sentences and lists.
+
+import { empty } from "./drawing.js";
+import { element } from "./element.js";
+import { count, duration, fullTime, percent, plural, rate, score, scoredPeople, split, when } from "./format.js";
+import { lacking } from "./ideology.js";
+import { address } from "./view.js";
+
+const BEHIND_SECONDS = 60;
+const REPLAY_SECONDS = 86_400;
+
+function topicOf(activity, id) {
+  return activity.topics.find(({ topic }) => topic === id);
+}
+
+function rise({ earlier_share, recent_share }) {
+  return `${percent(earlier_share)} → ${percent(recent_share)}`;
+}
+
+export const answers = {
+  loud({ activity }) {
+    const { period, windows, posts } = activity;
+    const total = `${plural(posts, "post")} in this period`;
+    const latest = windows.slice(-3).findLast(({ posts_per_minute }) => posts_per_minute !== null);
+    if (!latest) return [plural(posts, "post"), "in this period"];
+    return [
+      `${rate(latest.posts_per_minute)} posts a minute`,
+      `in the window from ${when(latest.start, period)}; ${total}`,
+    ];
+  },
+
+  about({ activity }) {
+    const topic = topicOf(activity, activity.topic ?? activity.largest[0]);
+    if (!topic || topic.share === null) return ["–", "Too few posts with a topic."];
+    const lately = topic.recent_share === null
+      ? ""
+      : `, and ${percent(topic.recent_share)} since ${when(activity.recent_since, activity.period)}`;
+    return [topic.label, `${percent(topic.share)} of the public’s posts in this period${lately}`];
+  },
+
+  side(state) {
+    if (lacking(state)) return ["–", lacking(state)];
+    const { overall, sample } = state.ideology;
+    const [left, right] = split(overall.left_share);
+    return [
+      [element("span", { className: "on-left" }, `${left} left`), " · ", element("span", { className: "on-right" }, `${right} right`)],
+      `of ${scoredPeople(overall.people, sample)}; mean ${score(overall.ideology)} ` +
+        `(${score(overall.low)} to ${score(overall.high)})`,
+    ];
+  },
+
+  changed({ activity, alerts }) {
+    const { period, recent_since } = activity;
+    const [alert] = alertsOf({ activity, alerts });
+    if (alert?.at >= recent_since) return [alert.headline, `Alert at ${when(alert.at, period)}`];
+    const topic = topicOf(activity, activity.rising.find((id) => id === (activity.topic ?? id)));
+    if (!topic) return ["Nothing marked", `No clear rise since ${when(recent_since, period)}`];
+    return [`▲ ${topic.label}`, `${rise(topic)} of the public’s posts since ${when(recent_since, period)}`];
+  },
+};
+
+export function rising({ activity }) {
+  const { period, recent_since } = activity;
+  const caption = `Share of the public’s posts before and since ${when(recent_since, period)}`;
+  const ids = new Set([...activity.rising.slice(0, 4), ...activity.newborn, ...activity.rising]);
+  if (!ids.size) return [caption, empty("No topic is rising or new.")];
+  const items = [...ids].map((id) => {
+    const topic = topicOf(activity, id);
+    const tag = activity.newborn.includes(id) && element("span", { className: "tag" }, "New");
+    const change = activity.rising.includes(id)
+      ? `▲ ${rise(topic)}`
+      : `${plural(topic.posts, "post")} since ${when(topic.born_at, period)}`;
+    return item([tag, topic.label], { topic: id }, change, element("p", { className: "words" }, topic.words.join(", ")));
+  });
+  return [caption, element("ol", {}, ...items)];
+}
+
+function alertsOf({ activity, alerts }) {
+  return (alerts ?? []).filter(({ topic }) => activity.topic === null || topic === activity.topic);
+}
+
+export function alerts(state) {
+  const items = alertsOf(state).map((alert) =>
+    item(
+      [alert.state === "firing" && element("span", { className: "tag" }, "Firing"), alert.headline],
+      { span: "3h", until: d3.timeMinute.offset(alert.at, 30), topic: alert.topic },
+      when(alert.at, state.activity.period),
+      element("p", {}, alert.text),
+    ),
+  );
+  return ["The latest first", items.length ? element("ol", {}, ...items) : empty("No alerts in this period.")];
+}
+
+function item(title, view, aside, ...more) {
+  const link = element("a", { href: address(view) }, ...title);
+  return element("li", {}, element("div", {}, link, element("span", { className: "change" }, aside)), ...more);
+}
+
+/** The label beside the headline, and whether it is good or bad news. */
+export function condition({ status, broken }, past) {
+  if (broken) return ["Reconnecting: figures are not current", "bad"];
+  if (!status) return ["Connecting", ""];
+  if (status.input === "stopped") return ["Recorded", ""];
+  if (past) return ["Looking back", ""];
+  if (!status.now) return ["Waiting for posts", ""];
+  if (status.input === "files") return status.records_per_second ? ["Reading", "good"] : ["Recorded", ""];
+  if (status.idle_seconds > BEHIND_SECONDS) return [`No posts for ${duration(status.idle_seconds)}`, "bad"];
+  if (status.lag_seconds > REPLAY_SECONDS) return ["Replay", "good"];
+  if (status.lag_seconds > BEHIND_SECONDS) return [`${duration(status.lag_seconds)} behind`, "bad"];
+  return ["Live", "good"];
+}
+
+export function clock({ status, activity }) {
+  if (!status?.now) return "";
+  return fullTime(activity && activity.period.until < status.now ? activity.period.until : status.now);
+}
+
+export function health({ status, activity }) {
+  const of = (wanted) => status.outcomes.filter(({ outcome }) => outcome === wanted);
+  const total = (wanted) => d3.sum(of(wanted), (row) => row.count);
+  const { lag_seconds: lag, waiting_records: waiting, records_per_second: speed } = status;
+  const reasons = of("rejected").map((row) => `${count(row.count)} ${row.reason}`).join("\n");
+  const coverage = status.parties.length ? (activity?.coverage ?? null) : null;
+  const entries = [
+    speed !== null && ["Arriving", `${rate(speed)}/s`],
+    lag !== null && lag < REPLAY_SECONDS && ["Lag", duration(lag), lag > BEHIND_SECONDS],
+    waiting !== null && ["Waiting", count(waiting)],
+    ["Kept", count(total("kept"))],
+    ["Duplicates", count(total("duplicate"))],
+    ["Rejected", count(total("rejected")), total("rejected") > total("kept") / 100, reasons],
+    activity?.outages.length && ["Outages", count(activity.outages.length)],
+    activity?.lost_posts && ["Withheld by the feed", count(activity.lost_posts), true],
+    status.stray_posts && ["Stray dates", count(status.stray_posts)],
+    coverage !== null && ["Lexicon coverage", percent(coverage), coverage < 0.2],
+  ];
+  return entries.filter(Boolean).map(([name, value, bad, title = ""]) =>
+    element("div", { className: bad ? "bad" : "", title }, element("dt", {}, name), element("dd", {}, value)),
+  );
+}
