@@ -17,7 +17,7 @@ from .words import Bags
 SHORTEST_SEED = 5  # shorter seeds are weighted as if they stood in a post of this many words
 FEWEST_POSTS = 200  # fewer tell too little about how words go together
 FITS = 3  # their average is steadier than one
-CAUTION = 0.6  # scales the log odds, since the labels learnt from are surer than they are right
+CAUTION = 0.75  # scales the log odds, since the labels learnt from are surer than they are right
 HIGHEST_BIAS = -1.0  # so that a post of unknown words has no known topic
 
 

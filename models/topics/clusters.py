@@ -53,6 +53,7 @@ class Memory(NamedTuple):
     keys: Keys  # per row of the vocabulary: its stem
     uses: Indices  # per row: how many posts used it, halved now and then
     slots: Indices  # per row: `SLOTS` slots
+    followers: Array  # per row: the row that tends to come next, and how far it leads; for labels
     clusters: Array  # of `CLUSTER`; the first is never used. `max_topics` leaves room for the rest
     clock: Array  # one `CLOCK`
 
@@ -64,6 +65,7 @@ class Memory(NamedTuple):
             keys=np.zeros(VOCABULARY, np.uint64),
             uses=np.zeros(VOCABULARY, np.int32),
             slots=np.zeros((VOCABULARY, SLOTS), np.int32),
+            followers=np.zeros((VOCABULARY, 2), np.int16),
             clusters=np.zeros(1 << CLUSTER_BITS, CLUSTER),
             clock=clock,
         )

@@ -16,6 +16,7 @@ from .words import Bags
 
 OTHER_LABEL = "No clear topic"
 EVERYDAY_WORDS = 200_000  # the politicians' language weighs at most as much as this many words
+PHRASE_LEAD = 8  # in the vote on which word follows another
 UNSEEN_WORDS = 4000.0  # so that at the very start, a word that two posts share is still evidence
 
 
@@ -24,7 +25,8 @@ class _Sketch(NamedTuple):
 
     id: int
     born_at: int
-    top_keys: Keys
+    keys: list[int]  # of its top words
+    followers: list[int]  # per word: the key of the one that usually comes next, or 0
     merged_into: int | None = None
     retired: bool = False
 
@@ -79,26 +81,44 @@ class Discovery:
     def describe(self, spell: Speller) -> list[Topic]:
         """The live topics, and those that ended since the last call."""
         profiles = Profiles.of(self._memory)
-        live = [self._sketch(profiles, place) for place in range(len(profiles.clusters))]
+        live = self._sketch(profiles.clusters, profiles.top_rows)
         sketches, self._ended = sorted(self._ended + live), []
-        spelt = iter(spell(np.array([s.top_keys for s in sketches], np.uint64).ravel()))
-        topics = [Topic(self._rules.other, OTHER_LABEL, False, None, ())]
-        for topic, born_at, keys, merged_into, retired in sketches:
-            words = tuple(filter(None, [next(spelt) for _ in keys]))
-            label = label_from(words, topic)
-            topics.append(Topic(topic, label, False, born_at, words, merged_into, retired))
+        spelt = spell(np.array([key for sketch in sketches for key in sketch.keys], np.uint64))
+        topics, start = [Topic(self._rules.other, OTHER_LABEL, False, None, ())], 0
+        for topic, born_at, keys, followers, merged_into, retired in sketches:
+            words = dict(zip(keys, spelt[start : (start := start + len(keys))], strict=True))
+            shown = tuple(filter(None, words.values()))
+            after = {words[a]: words.get(b) for a, b in zip(keys, followers, strict=True)}
+            label = label_from(shown, topic, after)
+            topics.append(Topic(topic, label, False, born_at, shown, merged_into, retired))
         return topics
 
     def _upkeep(self) -> None:
-        profiles = Profiles.of(self._memory, (self._settings.min_posts + 6) // 7)
-        heirs = find_heirs(self._memory, profiles, self._settings)
-        for place in np.flatnonzero(heirs[profiles.clusters] != profiles.clusters).tolist():
-            heir = int(self._memory.clusters["id"][heirs[profiles.clusters[place]]]) or None
-            ended = self._sketch(profiles, place)._replace(merged_into=heir, retired=heir is None)
-            self._ended.append(ended)
-        hand_over(self._memory, heirs)
-        wind_clock(self._memory, self._settings)
+        memory, settings = self._memory, self._settings
+        # Words used once or twice do not tell topics of many posts from their twins.
+        profiles = Profiles.of(memory, least=1 + settings.min_posts // 8)
+        heirs = find_heirs(memory, profiles, settings)
+        ending = heirs[profiles.clusters] != profiles.clusters
+        heir_ids = memory.clusters["id"][heirs[profiles.clusters[ending]]].tolist()
+        sketches = self._sketch(profiles.clusters[ending], profiles.top_rows[ending])
+        for sketch, heir in zip(sketches, heir_ids, strict=True):
+            self._ended.append(sketch._replace(merged_into=heir or None, retired=not heir))
+        hand_over(memory, heirs)
+        wind_clock(memory, settings)
 
-    def _sketch(self, profiles: Profiles, place: int) -> _Sketch:
-        cluster = self._memory.clusters[profiles.clusters[place]]
-        return _Sketch(int(cluster["id"]), int(cluster["born_at"]), profiles.top_keys[place].copy())
+    def _sketch(self, indices: Ints, top_rows: Indices) -> list[_Sketch]:
+        clusters, keys = self._memory.clusters[indices], self._memory.keys
+        leaders, leads = np.moveaxis(self._memory.followers[top_rows], -1, 0)
+        columns = (
+            clusters["id"],
+            clusters["born_at"],
+            (top_rows >= 0).sum(axis=1),
+            keys[top_rows],
+            np.where(leads >= PHRASE_LEAD, keys[leaders], 0),
+        )
+        return [
+            _Sketch(topic, born_at, top_keys[:size], followers[:size])
+            for topic, born_at, size, top_keys, followers in zip(
+                *(column.tolist() for column in columns), strict=True
+            )
+        ]

@@ -44,10 +44,10 @@ def fit_topics(
     )
 
     keys, first, rows = np.unique(
-        np.concatenate((seeds.keys, posts.keys)), return_index=True, return_inverse=True
+        np.concatenate((posts.keys, seeds.keys)), return_index=True, return_inverse=True
     )
-    words = np.array(seeds.words.to_pylist() + posts.words.to_pylist(), object)[first]
-    seed_rows, post_rows = np.split(rows.astype(np.int32), [len(seeds.keys)])
+    words = np.array(posts.words.to_pylist() + seeds.words.to_pylist(), object)[first]
+    post_rows, seed_rows = np.split(rows.astype(np.int32), [len(posts.keys)])
     usable, exact = ~np.isin(keys, ignored), method == "paper"
     seed_bags = bags_of_words(seeds, usable[seed_rows], 1, repeats=True, signs=not exact)
     post_bags = bags_of_words(

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...schemas.arrays import Array, Indices, Ints, Keys
+from ...schemas.arrays import Array, Indices, Ints
 from ..kernels import kernel
 from .clusters import CLUSTER_BITS, CLUSTER_MASK, NO_ID, SLOTS, Memory
 from .topic import TOP_WORDS
@@ -12,7 +12,7 @@ from .topic import TOP_WORDS
 
 class Profiles(NamedTuple):
     clusters: Ints  # those that are topics, largest first; the other fields follow this order
-    top_keys: Keys  # per topic: `TOP_WORDS` stems, the most telling first, padded with 0
+    top_rows: Indices  # per topic: `TOP_WORDS` words, the most telling first, padded with -1
     products: Array  # per pair, below the diagonal and on it: the product of their word counts
 
     @classmethod
@@ -22,11 +22,11 @@ class Profiles(NamedTuple):
         topics = topics[np.argsort(-memory.clusters["posts"][topics], kind="stable")]
         places = np.full(len(memory.clusters), -1, np.int32)
         places[topics] = np.arange(len(topics))
-        top_keys = np.zeros((len(topics), TOP_WORDS), np.uint64)
-        telling = np.zeros(top_keys.shape, np.float32)
+        top_rows = np.full((len(topics), TOP_WORDS), -1, np.int32)
+        telling = np.zeros(top_rows.shape, np.float32)
         products = np.zeros((len(topics), len(topics)), np.float32)
-        _survey(memory, places, least, top_keys, telling, products)
-        return cls(topics, top_keys, products)
+        _survey(memory, places, least, top_rows, telling, products)
+        return cls(topics, top_rows, products)
 
     def twins(self, similarity: float) -> list[tuple[int, int]]:
         """Each cluster whose cosine with a larger one exceeds `similarity`, and the closest."""
@@ -42,9 +42,9 @@ class Profiles(NamedTuple):
 
 @kernel
 def _survey(
-    memory: Memory, places: Indices, least: int, top_keys: Keys, telling: Array, products: Array
+    memory: Memory, places: Indices, least: int, top_rows: Indices, telling: Array, products: Array
 ) -> None:
-    keys, uses, slots, _, clock = memory
+    uses, slots, clock = memory.uses, memory.slots, memory.clock
     held, counts = np.empty(SLOTS, np.int32), np.empty(SLOTS, np.float32)
     for row in range(len(slots)):
         found = largest = 0
@@ -70,5 +70,5 @@ def _survey(
                 rank -= 1
                 if rank + 1 < TOP_WORDS:
                     telling[topic, rank + 1] = telling[topic, rank]
-                    top_keys[topic, rank + 1] = top_keys[topic, rank]
-                telling[topic, rank], top_keys[topic, rank] = score, keys[row]
+                    top_rows[topic, rank + 1] = top_rows[topic, rank]
+                telling[topic, rank], top_rows[topic, rank] = score, row

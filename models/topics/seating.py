@@ -19,6 +19,7 @@ from .topic import UNASSIGNED, Assignments
 from .words import Bags
 
 LONGEST_POST = 40  # words; more could overflow a product of likelihoods
+LONGEST_LEAD = 40
 PRIOR_WORDS = 14.0  # added to a cluster's words, so that one short post does not fix its rates
 # Taken off each count, and the second once per post: a word must be more than a stray to count.
 # Otherwise a large topic would swallow a new story after taking in a few of its posts.
@@ -82,7 +83,7 @@ def seat(
 
     `found` holds the known topics' verdicts, which stand unless a post joins a breaking story.
     """
-    keys, uses, slots, clusters, _ = memory
+    keys, uses, slots, followers, clusters, _ = memory
     clock, (offsets, words) = memory.clock[0], posts.bags
     scores, entries, rows, rarity = scratch
     for index in range(len(clusters)):
@@ -108,6 +109,8 @@ def seat(
             rows[i], entries[i] = row, word
             rarity[i] = everyday / (uses[row] + posts.expected[word])
             fresh *= rules.tightness
+            if i:
+                _follow(followers, rows[i - 1], row)
         index, nearest, total = _weigh(slots, scratch, length, post)
         weight = scores[index].weight - scores[index].pull
         near_weight = scores[nearest].weight - scores[nearest].pull if nearest else 0.0
@@ -157,6 +160,14 @@ def _admit(keys: Keys, uses: Indices, slots: Indices, key: np.uint64) -> int:
     for slot in range(SLOTS):
         slots[weakest, slot] = 0
     return weakest
+
+
+@inline
+def _follow(followers: Array, row: np.uint32, follower: np.uint32) -> None:
+    """Boyer and Moore's majority vote, won by a follower that comes a third of the time."""
+    leader = followers[row, 0] if followers[row, 1] else follower
+    followers[row, 0] = leader
+    followers[row, 1] = min(followers[row, 1] + (2 if leader == follower else -1), LONGEST_LEAD)
 
 
 @inline

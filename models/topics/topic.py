@@ -1,13 +1,13 @@
 """What a tracker reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...schemas.arrays import Array, Indices, Keys
 
 UNASSIGNED = -1
-LABEL_WORDS = 3
+LABEL_PHRASES = PHRASE_WORDS = 3
 TOP_WORDS = 10
 
 Speller = Callable[[Keys], list[str | None]]
@@ -29,10 +29,26 @@ class Topic:
     retired: bool = False
 
 
-def label_from(words: tuple[str, ...], topic_id: int) -> str:
-    """A discovered topic's label.
+def label_from(
+    words: Sequence[str], topic_id: int, after: Mapping[str | None, str | None] | None = None
+) -> str:
+    """A discovered topic's label, from its top words and the word that tends to follow each.
 
-    >>> label_from(("dam", "flood", "valley", "rescue"), 40), label_from((), 41)
-    ('dam, flood, valley', 'Topic 41')
+    >>> label_from(["hall", "debate", "town", "tonight", "watch"], 40, {"town": "hall"})
+    'town hall, debate, tonight'
+    >>> label_from([], 41)
+    'Topic 41'
     """
-    return ", ".join(words[:LABEL_WORDS]) or f"Topic {topic_id}"
+    after, left = after or {}, list(words)
+    phrases: list[str] = []
+    while left and len(phrases) < LABEL_PHRASES:
+        phrase = [left.pop(0)]
+        while len(phrase) < PHRASE_WORDS:
+            if before := [word for word in left if after.get(word) == phrase[0]]:
+                phrase.insert(0, left.pop(left.index(before[0])))
+            elif (following := after.get(phrase[-1])) and following in left:
+                phrase.append(left.pop(left.index(following)))
+            else:
+                break
+        phrases.append(" ".join(phrase))
+    return ", ".join(phrases) or f"Topic {topic_id}"
