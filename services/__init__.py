@@ -7,10 +7,13 @@ if TYPE_CHECKING:
     from ..models.model import Model
     from ..schemas.errors import HustingsError
     from ..schemas.settings import Settings
+    from .distributed import run_on_kafka, status
     from .editing import forget, rename
     from .fitting import fit
+    from .publishing import publish
     from .querying import export, query
     from .running import run
+    from .validating import validate
 
 # Each is imported on first use, so that `hustings --help` answers at once.
 _HOMES = {
@@ -22,7 +25,11 @@ _HOMES = {
     "forget": ".editing",
     "query": ".querying",
     "rename": ".editing",
+    "publish": ".publishing",
     "run": ".running",
+    "run_on_kafka": ".distributed",
+    "status": ".distributed",
+    "validate": ".validating",
 }
 
 __all__ = [
@@ -32,9 +39,13 @@ __all__ = [
     "export",
     "fit",
     "forget",
+    "publish",
     "query",
     "rename",
     "run",
+    "run_on_kafka",
+    "status",
+    "validate",
 ]
 
 

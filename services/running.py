@@ -12,12 +12,14 @@ from typing import Any
 import pyarrow as pa
 
 from ..models.model import Model
+from ..schemas.alerts import Alert
 from ..schemas.settings import Settings
 from ..schemas.settings.store import Identities
 from ..streaming.embedded import run_embedded
 from ..streaming.scorer import Scorer
 from ..streaming.sources import open_source
 from ..streaming.store.database import run as run_sql
+from .alerts import Alerting, alerting, check_destinations
 from .control import listening
 
 
@@ -55,7 +57,7 @@ def run(
     settings: Settings | None = None,
     identities: Identities | None = None,
     serve: bool = False,
-    on_alert: Callable[[Any], None] | None = None,
+    on_alert: Callable[[Alert], None] | None = None,
     stop: threading.Event | None = None,
     watcher: Watcher | None = None,
 ) -> Summary:
@@ -90,14 +92,21 @@ def monitoring(
     settings: Settings,
     live: bool,
     serve: bool,
-    on_alert: Callable[[Any], None] | None,
+    on_alert: Callable[[Alert], None] | None,
     watcher: Watcher,
+    on_alerting: Callable[[Alerting], None] = lambda alerting: None,
 ) -> Iterator[Scorer]:
     """An open scorer, reachable by other commands, with its alerts and its dashboard."""
     if isinstance(model, Path | str):
         model = Model.load(model)
+    check_destinations(settings)
     with Scorer(db, model, settings, live=live) as scorer, ExitStack() as stack:
         stack.enter_context(listening(scorer))
+        on_alerting(stack.enter_context(alerting(scorer, on_alert)))
+        if serve:
+            from .web import serving
+
+            watcher.serving(stack.enter_context(serving(scorer)))
         yield scorer
 
 

@@ -4,6 +4,7 @@ Each module here defines one `command`, named after the module. They import the 
 Hustings inside their functions, so that `--help` answers at once.
 """
 
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import click
 
 from ...schemas.errors import HustingsError
+from . import _process
 
 
 class Commands(click.Group):
@@ -35,3 +37,12 @@ class Commands(click.Group):
 @click.version_option(package_name="hustings")
 def main() -> None:
     """Live election monitoring: what people are talking about, and from which side."""
+
+
+def launch() -> None:
+    """The installed command."""
+    _process.take_over()
+    try:
+        main()
+    finally:
+        gc.freeze()  # or Python would search all its objects for cycles on the way out

@@ -29,3 +29,6 @@ CREATE TABLE internal.measures (
     minutes INTEGER NOT NULL,        -- the windows' width
     cells BLOB NOT NULL
 );
+
+-- One row: the rules' state and their baseline. See streaming/alerts/judge.py.
+CREATE TABLE internal.judge (state BLOB NOT NULL, cells BLOB NOT NULL);

@@ -1,0 +1,28 @@
+"""Tuning that suits a process of Hustings' own, and that a library must not do to its host."""
+
+import ctypes
+import gc
+import importlib
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def take_over() -> None:
+    gc.set_threshold(200_000)  # imports make many objects, and no garbage
+    # Arrow and DuckDB load pandas if it is there, only to ask whether a value is a data frame.
+    sys.modules["pandas"] = None  # type: ignore[assignment]
+    # Each batch needs buffers like the last one's, and fresh pages from the system are slow.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def prepare_to_stream() -> None:
+    """Load Numba without its look at SciPy's linear algebra, which no kernel here uses."""
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("numba.np.arraymath")
+        finally:
+            del sys.modules["scipy.linalg"]
