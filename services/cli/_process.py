@@ -4,14 +4,25 @@ import ctypes
 import gc
 import importlib
 import sys
+from typing import NamedTuple
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class _Hidden(NamedTuple):
+    """On `sys.meta_path`, makes a module look as if it were not installed."""
+
+    module: str
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == self.module:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
 def take_over() -> None:
     gc.set_threshold(200_000)  # imports make many objects, and no garbage
     # Arrow and DuckDB load pandas if it is there, only to ask whether a value is a data frame.
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    sys.meta_path.insert(0, _Hidden("pandas"))
     # Each batch needs buffers like the last one's, and fresh pages from the system are slow.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
@@ -20,9 +31,8 @@ def take_over() -> None:
 
 def prepare_to_stream() -> None:
     """Load Numba without its look at SciPy's linear algebra, which no kernel here uses."""
-    if "scipy.linalg" not in sys.modules:
-        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("numba.np.arraymath")
-        finally:
-            del sys.modules["scipy.linalg"]
+    sys.meta_path.insert(0, hidden := _Hidden("scipy.linalg"))
+    try:
+        importlib.import_module("numba.np.arraymath")
+    finally:
+        sys.meta_path.remove(hidden)

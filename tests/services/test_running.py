@@ -39,9 +39,10 @@ def kept(db):
         return 0
 
 
-def wait_until(condition):
+def wait_until(condition, process):
     deadline = time.monotonic() + 120
     while not condition():
+        assert process.poll() is None
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
@@ -120,7 +121,7 @@ def test_a_stopped_run_resumes_as_if_it_had_not_stopped(ending):
     command = [*RUN, "--identities", "keep"]
     with subprocess.Popen([HUSTINGS, *command, "--watch"]) as process:
         try:
-            wait_until(lambda: Path("night.duckdb.live").exists() and kept("night.duckdb"))
+            wait_until(lambda: Path("night.duckdb.live").exists() and kept("night.duckdb"), process)
             with Path("posts.jsonl").open("a") as file:
                 file.write(lines(records[1500:]))
         finally:
