@@ -62,11 +62,12 @@ def _arrays(contents: Contents) -> Mapping[str, Array]:
 
 def write(contents: Contents, path: Path) -> None:
     """The path holds the old file or the whole new one, never a part."""
+    seal = {"fingerprint": fingerprint(contents)}
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hustings-") as folder:
             draft = Path(folder) / "model"
             with draft.open("wb") as file:
-                np.savez(file, allow_pickle=False, **_arrays(contents))
+                np.savez(file, allow_pickle=False, **_arrays(contents | seal))
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
@@ -84,13 +85,16 @@ def read(path: Path) -> Contents:
         raise ModelError(
             f"Cannot read the model {path}: {error.strerror}. `hustings fit` makes one."
         ) from None
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile):
         raise damaged(path) from None
     if version != VERSION:
         raise ModelError(
             f"{path} is in model format {version}, and this Hustings reads format {VERSION}. "
             "Upgrade Hustings, or fit the model again."
         )
+    # Kernels trust the arrays' shapes, so a file that was altered must not reach them.
+    if header.pop("fingerprint", None) != fingerprint(header | arrays):
+        raise damaged(path)
     return header | arrays
 
 

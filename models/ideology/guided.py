@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from ...schemas.arrays import Array, Floats
 from .calibration import Posts
-from .scale import Scale
+from .scale import UNIT, Scale, in_units
 from .wordfish import WEIGHT_SD
 
 SHARPENING = 1.5
@@ -21,7 +21,7 @@ def term_weights(counts: csr_array, positions: Floats) -> tuple[Floats, Floats]:
     """θ and p for a politicians × terms table with no empty row or column.
 
     >>> weights, _ = term_weights(csr_array([[9.0, 5, 0], [0, 5, 9]]), np.array([-1.0, 1.0]))
-    >>> np.sign(weights.round(6) + 0).tolist()
+    >>> np.sign(weights).tolist()
     [-1.0, 0.0, 1.0]
     """
     # Ten politicians who say a thing once tell more than one who says it ten times.
@@ -30,17 +30,18 @@ def term_weights(counts: csr_array, positions: Floats) -> tuple[Floats, Floats]:
     authors = Scale.tabulate(np.log(damped.sum(axis=1)), positions, 4 * REACH, knots=257)
     weights, _ = authors.maximise(damped.sum(axis=0), damped.T @ positions, WEIGHT_SD**-2)
     # A slight tilt is mostly subject matter or habit, and a strong one is mostly politics.
-    weights = np.sign(weights) * np.abs(weights) ** SHARPENING
+    weights = in_units(np.sign(weights) * np.abs(weights) ** SHARPENING) / UNIT
 
     # Scores come from plain counts, so popularity must too.
     lengths, totals = counts.sum(axis=1), counts.sum(axis=0)
     places, place_of = np.unique(positions, return_inverse=True)
-    rates = np.exp(np.multiply.outer(places, weights) - np.abs(places).max() * np.abs(weights))
+    peak = np.abs(places).max() * np.abs(weights)
+    rates = np.exp(np.multiply.outer(places, weights) - peak)
     volume = activity = np.bincount(place_of, lengths)
-    for _ in range(30):
+    for _ in range(30):  # iterative proportional fitting
         popularity = totals / (activity @ rates)
         activity = volume / (rates @ popularity)
-    return weights, np.log(popularity) - np.abs(places).max() * np.abs(weights)
+    return weights, np.log(popularity) - peak
 
 
 @dataclass(frozen=True)
@@ -93,4 +94,5 @@ def divide(left_out: Floats, positions: Floats) -> float:
         return float(np.abs(parties) @ np.logaddexp(0, -margins) + (line[1] / WEIGHT_SD) ** 2 / 2)
 
     intercept, slope = minimize(loss, [0.0, 1.0]).x
-    return float(centre - spread * intercept / slope) if slope > 0 else float(centre)
+    # Rounded, so that the last bits of a sum, which follow the posts' order, cannot move the scale.
+    return round(float(centre - spread * intercept / slope if slope > 0 else centre), 3)

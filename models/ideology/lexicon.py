@@ -9,7 +9,7 @@ import numpy as np
 from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
 from ..kernels import kernel
 from ..text.tokens import Tokens
-from .scale import UNIT, Scale
+from .scale import UNIT, Scale, in_units
 from .terms import Vocabulary
 
 
@@ -42,7 +42,7 @@ class Lexicon:
 
     @cached_property
     def _fixed_weights(self) -> Ints:
-        return np.rint(self.weights * UNIT).astype(np.int64)
+        return in_units(self.weights)
 
     def evidence(self, tokens: Tokens) -> Evidence:
         offsets, found = self.vocabulary.match(tokens)

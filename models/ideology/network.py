@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...schemas.arrays import Array, Bools, Floats, Ints
-from .scale import UNIT
+from .scale import UNIT, in_units
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -28,7 +28,7 @@ class Network:
 
     def evidence(self, politicians: Array) -> Ints:
         """What a link to each politician adds to `link_sum`. Count it only if they are `placed`."""
-        return np.rint(self.weights[politicians] * UNIT).astype(np.int64)
+        return in_units(self.weights[politicians])
 
     def score(self, links: Array, link_sum: Array) -> tuple[Floats, Floats]:
         """Each citizen's position and its standard error; NaN without links."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...schemas.arrays import Array, Floats
+from ...schemas.arrays import Array, Floats, Ints
 from ..kernels import kernel
 
 UNIT = 1 << 24  # stored sums are whole multiples of 1 / UNIT, so their order cannot matter
@@ -65,6 +65,11 @@ class Scale:
         """The best `s` at each position."""
         intercept: Floats = np.log(mass) - np.interp(position, self.grid, self.log_total)
         return intercept
+
+
+def in_units(values: Floats) -> Ints:
+    """The nearest whole numbers of `1 / UNIT`."""
+    return np.rint(values * UNIT).astype(np.int64)
 
 
 def _spread(reach: float, points: int) -> Floats:

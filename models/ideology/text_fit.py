@@ -14,7 +14,7 @@ from .calibration import Posts
 from .counting import Corpus
 from .lexicon import Lexicon
 from .order import agreement
-from .scale import UNIT, Scale
+from .scale import UNIT, Scale, in_units
 from .terms import Vocabulary
 from .wordfish import standardise, wordfish
 
@@ -165,6 +165,8 @@ def _stretches(best: Floats) -> tuple[float, float]:
 
 
 def _paper(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySettings) -> TextFit:
+    if len(set(parties[table.guides & ~np.isnan(parties)])) < 2:
+        raise FitError("At most one party of --order has usable posts. Give posts by two or more.")
     fit = wordfish(table.counts)
     sign = 1.0 if agreement(fit.positions, parties[table.guides]) >= 0.5 else -1.0
     reach = max(guided.REACH, 2 * np.abs(fit.positions).max())
@@ -184,7 +186,7 @@ def _frozen(
     settings: IdeologySettings,
     reach: float = guided.REACH,
 ) -> Lexicon:
-    weights = np.rint(weights * UNIT) / UNIT
+    weights = in_units(weights) / UNIT
     return Lexicon(
         table.keys,
         table.terms,

@@ -1,8 +1,9 @@
 """Wordfish (Slapin and Proksch 2008): `z_jw ~ Poisson(exp(s_j + p_w + θ_w x_j))`.
 
-The objective is the log likelihood with a normal prior on `θ`, over positions of mean 0 and
-standard deviation 1. Given the terms, each document is the problem that `Scale` solves; given the
-documents, so is each term. The fit takes those two steps in turn, and never forms a dense matrix.
+The objective is the log likelihood with a normal prior on `θ`, over positions whose mean is 0 and
+variance 1 when each document counts by its length. Given the terms, each document is the problem
+that `Scale` solves; given the documents, so is each term. The fit takes those two steps in turn,
+and never forms a dense matrix.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from .correspondence import correspondence
 from .scale import Scale
 
 WEIGHT_SD = 3.0  # quanteda's default
-REACH = 100.0  # out of the way: only 10,000 documents can put one this far out
+REACH = 100.0  # out of the way of any position or weight
 KNOTS = 129
 
 
@@ -26,13 +27,11 @@ class Wordfish:
     se: Floats
     weights: Floats
     popularity: Floats
-    prior: float  # the weight of the normal prior on positions that gives them variance 1
+    prior: float  # the precision of the normal prior with which documents are scored
     sweeps: int
 
 
-def wordfish(
-    counts: csr_array, weight_sd: float = WEIGHT_SD, tolerance: float = 1e-6, sweeps: int = 2000
-) -> Wordfish:
+def wordfish(counts: csr_array, tolerance: float = 1e-6, sweeps: int = 2000) -> Wordfish:
     """Scale a documents × terms matrix with no empty row or column. The sign is arbitrary.
 
     >>> fit = wordfish(csr_array([[9, 3, 1], [4, 4, 4], [1, 3, 9]]))
@@ -41,29 +40,38 @@ def wordfish(
     """
     counts = counts.astype(np.float64)
     lengths, totals = counts.sum(axis=1), counts.sum(axis=0)
-    positions = standardise(correspondence(counts, 1)[:, 0])
+    positions = standardise(correspondence(counts, 1)[:, 0], lengths)
     activity = np.log(lengths)
     for sweep in range(1, sweeps + 1):  # noqa: B007
         documents = Scale.tabulate(activity, positions, REACH, KNOTS)
-        weights, _ = documents.maximise(totals, counts.T @ positions, weight_sd**-2)
-        # The likelihood is flat along a common shift of the weights; their prior is not.
+        weights, _ = documents.maximise(totals, counts.T @ positions, WEIGHT_SD**-2)
         popularity = documents.intercept(totals, weights)
+        # The likelihood is flat along a common shift of the weights; their prior is not.
         weights -= weights.mean()
 
-        # The Lagrange multiplier that holds the positions' variance at 1.
-        prior = float(weights @ weights) / weight_sd**2 / len(positions)
+        # The Lagrange multiplier that holds the positions' variance at 1, per word.
+        multiplier = float(weights @ weights) / WEIGHT_SD**2 / lengths.sum()
         terms = Scale.tabulate(popularity, weights, REACH, KNOTS)
-        moved, information = terms.maximise(lengths, counts @ weights, prior)
+        moved, _ = terms.maximise(np.ones(len(lengths)), counts @ weights / lengths, multiplier)
         activity = terms.intercept(lengths, moved)
-        previous, positions = positions, standardise(moved)
+        previous, positions = positions, standardise(moved, lengths)
         if abs(positions - previous).max() < tolerance:
             break
-    return Wordfish(positions, (information + prior) ** -0.5, weights, popularity, prior, sweep)
+
+    # With the terms frozen, documents are scored as any new one will be, and set the scale.
+    best, information = terms.maximise(lengths, counts @ weights, 1.0)
+    positions, spread = standardise(best), float(best.std())
+    se = (information + 1) ** -0.5 / spread
+    return Wordfish(
+        positions, se, weights * spread, popularity + weights * best.mean(), spread**2, sweep
+    )
 
 
-def standardise(positions: Floats) -> Floats:
-    """Mean 0 and standard deviation 1."""
-    if not positions.std() > 1e-9:
+def standardise(positions: Floats, sizes: Floats | None = None) -> Floats:
+    """Mean 0 and standard deviation 1, with each position counting by its size."""
+    centred = positions - np.average(positions, weights=sizes)
+    spread = np.sqrt(np.average(centred**2, weights=sizes))
+    if not spread > 1e-9:
         raise FitError("Everyone uses the same words, so no one can be placed. Give more posts.")
-    standard: Floats = (positions - positions.mean()) / positions.std()
+    standard: Floats = centred / spread
     return standard

@@ -26,15 +26,21 @@ def write_fit_page(model: Model, path: Path) -> None:
     roster, lexicon = model.roster, model.lexicon
     by_text = lexicon is not None
     positions, se = (roster.ideology, roster.se) if by_text else (roster.network, roster.network_se)
+    members, colours = _members(roster, positions, se), _colours(roster)
+    overview = [member._replace(name=party) for party in members for member in members[party]]
     page = render(
         HERE / "fit.html",
         title="Fit report",
         model=model,
         findings=summary.findings(roster, lexicon),
         parties=summary.party_table(roster).to_pylist(),
-        members=_members(roster, positions, se),
+        overview=plots.intervals(overview, "Position", colours=colours),
+        members=[
+            (party, len(estimates), plots.intervals(estimates, "Position", colours=colours))
+            for party, estimates in members.items()
+        ],
         left_out=_politicians(roster, roster.ideology, roster.left_out, "Position", "Left out"),
-        crossers=_crossers(roster)[:LISTED_CROSSERS],
+        crossers=_crossers(roster)[:LISTED_CROSSERS] if lexicon else [],
         tower=_tower(lexicon) if lexicon else None,
         terms={name: _terms(lexicon, side) for name, side in _SIDES.items()} if lexicon else {},
         **_figure_one(roster),
@@ -74,19 +80,15 @@ def _party(roster: Roster, politician: int) -> str:
     return roster.party[politician] or "(none)"
 
 
-def _members(roster: Roster, positions: Floats, se: Floats) -> dict[str, tuple[int, Markup]]:
-    """Per party, how many of its members are placed, and a plot of their 95% intervals."""
+def _members(roster: Roster, positions: Floats, se: Floats) -> dict[str, list[plots.Estimate]]:
+    """Each party's placed members from left to right, with their 95% intervals."""
     members: dict[str, list[plots.Estimate]] = {
         name: [] for name in summary.party_table(roster)["party"].to_pylist()
     }
     for at in np.argsort(positions)[: np.count_nonzero(~np.isnan(positions))]:
         x, margin, party = float(positions[at]), 1.96 * float(se[at]), _party(roster, at)
         members[party].append(plots.Estimate(roster.authors[at], x, x - margin, x + margin, party))
-    return {
-        party: (len(estimates), plots.intervals(estimates, "Position", colours=_colours(roster)))
-        for party, estimates in members.items()
-        if estimates
-    }
+    return {party: estimates for party, estimates in members.items() if estimates}
 
 
 def _politicians(roster: Roster, x: Floats, y: Floats, x_title: str, y_title: str) -> Markup:

@@ -1,0 +1,58 @@
+"""Politicians and citizens whose true positions are known."""
+
+import itertools
+
+import numpy as np
+
+SYLLABLES = ["ba", "do", "fi", "gu", "ko", "lu", "mo", "na", "pi", "ro", "tu", "zo"]
+WORDS = ["".join(parts) + "k" for parts in itertools.product(SYLLABLES, repeat=3)][:300]
+_chance = np.random.default_rng(0)
+LEANINGS = _chance.normal(0, 0.7, len(WORDS))
+FREQUENCIES = _chance.normal(0, 1, len(WORDS))
+
+
+def texts(chance, position, count, words=12):
+    rates = np.exp(FREQUENCIES + LEANINGS * position)
+    drawn = chance.choice(WORDS, (count, words), p=rates / rates.sum())
+    return [" ".join(row) for row in drawn]
+
+
+def post(number, author, text):
+    return {"id": str(number), "author": author, "created_at": "2024-06-01T20:00Z", "text": text}
+
+
+def posts_by(positions, each=30, seed=0):
+    chance = np.random.default_rng(seed)
+    return [
+        post(f"{author}-{number}", author, text)
+        for author, position in positions.items()
+        for number, text in enumerate(texts(chance, position, each))
+    ]
+
+
+def parliament(**parties):
+    """Given `Party=(position, members)`: the politicians' table, and their true positions."""
+    parties = parties or {"Left": (-1, 15), "Right": (1, 15)}
+    chance = np.random.default_rng(1)
+    table, truth = [], {}
+    for party, (position, members) in parties.items():
+        for number in range(members):
+            table.append({"author": f"{party.lower()}{number}", "party": party})
+            truth[table[-1]["author"]] = position + chance.normal(0, 0.25)
+    return table, truth
+
+
+def public(size=400, seed=2):
+    positions = np.random.default_rng(seed).normal(size=size).tolist()
+    return {f"citizen{number}": position for number, position in enumerate(positions)}
+
+
+def follows(followers, followed, seed=3):
+    """Drawn from Barberá's model."""
+    chance = np.random.default_rng(seed)
+    return [
+        {"follower": follower, "followed": politician}
+        for follower, x in followers.items()
+        for politician, position in followed.items()
+        if chance.random() < 1 / (1 + np.exp(0.8 * (x - position) ** 2))
+    ]

@@ -1,0 +1,127 @@
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from hustings.models.ideology.order import agreement
+from hustings.models.ideology.validation import choose_blend
+from hustings.models.model import Model
+from hustings.schemas.errors import InputError
+from hustings.schemas.settings import Settings
+from hustings.services.cli import main
+from hustings.services.fitting import fit
+from hustings.services.validating import validate
+from sklearn.metrics import roc_auc_score
+
+from tests.models.ideology import simulated
+from tests.reference import reference
+
+TABLE, TRUTH = simulated.parliament()
+PUBLIC = simulated.public(200)
+POSTS = simulated.posts_by(PUBLIC, each=3)
+FOLLOWS = simulated.follows(PUBLIC, TRUTH)
+POSITIONS = [{"author": author, "reference": x} for author, x in PUBLIC.items()]
+
+
+@functools.cache
+def model():
+    return fit(simulated.posts_by(TRUTH), TABLE, "Left,Right", follows=FOLLOWS, seeds="none")
+
+
+def rows(result):
+    return {row.method: row for row in result.rows}
+
+
+def scores():
+    texts = pd.DataFrame(POSTS).groupby("author").text.agg(list)
+    return [model().explain(*texts[author]).ideology for author in PUBLIC]
+
+
+def test_table_one_compares_every_method():
+    table = rows(validate(model(), POSITIONS, POSTS, follows=FOLLOWS, sample=150))
+    expected = np.corrcoef(scores(), list(PUBLIC.values()))[0, 1]
+    assert table["dynamic lexicon"][2:] == (200, pytest.approx(expected), None, None)
+    assert table["Wordfish-all"].people == table["Wordfish-political"].people == 150
+    assert table["dynamic lexicon, baselines' sample"].people == 150
+    assert all(row.r > 0.7 for row in table.values())
+    assert table["blend"].r > table["network"].r
+
+
+def test_labels_give_an_auc_and_groups_get_their_own_rows():
+    labels = [
+        {"author": author, "party": "right" if x > 0 else "LEFT", "group": "keen" * (abs(x) > 1)}
+        for author, x in PUBLIC.items()
+    ]
+    everyone, keen = validate(model(), labels, POSTS, sample=0).rows
+    right = [x > 0 for x in PUBLIC.values()]
+    assert everyone.auc == pytest.approx(roc_auc_score(right, scores()))
+    assert keen.group == "keen" and keen.right_side > everyone.right_side > 0.8
+
+
+def test_ties_count_as_half_as_in_scikit_learn():
+    chance = np.random.default_rng(0)
+    values, sides = chance.integers(4, size=50) * 1.0, chance.integers(2, size=50) * 1.0
+    assert agreement(values, sides) == pytest.approx(roc_auc_score(sides, values))
+
+
+def test_politicians_are_judged_by_their_left_out_positions():
+    truth = [{"author": author, "votes": x} for author, x in TRUTH.items()]
+    found = rows(validate(model(), truth, column="votes"))["dynamic lexicon"].r
+    assert found == pytest.approx(np.corrcoef(model().roster.left_out, list(TRUTH.values()))[0, 1])
+
+
+def test_the_citizens_filters_apply():
+    strict = Settings().updated(ideology={"min_terms": 45, "min_links": 10})
+    result = validate(model(), POSITIONS, POSTS, follows=FOLLOWS, sample=0, settings=strict)
+    linked = (pd.DataFrame(FOLLOWS).follower.value_counts() >= 10).sum()
+    assert 0 < rows(result)["dynamic lexicon"].people < 200
+    assert rows(result)["network"].people == linked
+
+
+def test_cross_validation_finds_the_best_blend():
+    truth, *noise = np.random.default_rng(0).normal(size=(3, 4000))
+    choice = choose_blend(truth + noise[0], truth + noise[1] / 2, truth)
+    assert choice.network_share == pytest.approx(0.8, abs=0.03)  # by inverse variance
+
+
+@pytest.mark.parametrize(
+    ("table", "reason"),
+    [
+        ([{"author": "citizen0", "score": 1}], "--column"),
+        ([{"author": "citizen0", "reference": "0,5"}], "numbers such as"),
+        ([{"author": "citizen0", "party": "Tory"}], "Left, Right"),
+        ([{"author": "nobody", "reference": 1}], "can be placed"),
+        ([{"author": "citizen0", "reference": x} for x in (1, 2)], "two values"),
+    ],
+)
+def test_a_reference_that_cannot_be_used_is_refused(table, reason):
+    with pytest.raises(InputError, match=reason):
+        validate(model(), table, POSTS)
+
+
+def test_the_command_writes_the_table_the_figures_and_the_blend(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model().save("a.model")
+    for name, table in {"posts": POSTS, "follows": FOLLOWS, "truth": POSITIONS}.items():
+        pd.DataFrame(table).to_csv(f"{name}.csv", index=False)
+    line = (
+        "validate posts.csv --model a.model --reference truth.csv --follows follows.csv "
+        "--sample 50 --out table.csv --report page.html --save-blend b.model"
+    )
+    output = CliRunner().invoke(main, line.split(), catch_exceptions=False).output
+    blended = Model.load("b.model")
+    assert f"λ = {blended.network_share:.2f}" in output
+    assert blended.terms_table() == model().terms_table()
+    assert "Wordfish-all" in set(pd.read_csv("table.csv").method)
+    assert (tmp_path / "page.html").read_text("utf-8").count("<svg") == 2
+
+
+def test_real_citizens_and_left_out_politicians_are_placed_well():
+    data = reference("data/us2020")
+    real = fit([data / "congress.jsonl.gz"], data / "politicians.csv", "D,R", seeds="none")
+    labels = pd.read_csv(data / "citizen_labels.csv")
+    labels["group"] = np.where(labels.n_posts >= 5, "vocal", "")
+    everyone, vocal = validate(real, labels, [data / "public.jsonl.gz"], sample=0).rows
+    assert everyone.auc >= 0.82 and vocal.auc >= 0.95 and vocal.right_side >= 0.88
+    assert validate(real, data / "congress_reference.csv", column="nominate").rows[0].r >= 0.93
