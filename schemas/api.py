@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from .alerts import Alert
+
 
 class Reply(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, frozen=True)
@@ -51,6 +53,7 @@ class Status(Reply):
     """Since a record last arrived."""
     records_per_second: float | None
     """Over the last ten seconds."""
+    undelivered_alerts: int
     outcomes: list[Outcome]
     """What became of every record in the database."""
 
@@ -124,6 +127,7 @@ class Activity(Reply):
     rising: list[int]
     """Whose share has grown by a quarter or more, and by more than chance would explain."""
     newborn: list[int]
+    """Discovered in the second half of the period; the most active first."""
 
 
 class Leaning(Reply):
@@ -172,6 +176,12 @@ class Ideology(Reply):
     previous_distribution: list[Bin]
     windows: list[WindowLeaning]
     topics: list[TopicLeaning]
+
+
+class Alerts(Reply):
+    period: Period
+    alerts: list[Alert]
+    """The latest 500 that were firing in the period, newest first."""
 
 
 class Text(BaseModel):

@@ -15,6 +15,7 @@ from .timeline import SILENCE, Outage, Timeline
 LISTED = 12  # topics in each list
 FEWEST_POSTS = 20  # for a share to mean anything
 RECENT = 1 / 8  # of the period
+YOUNG = 1 / 2
 RISE = 1.25
 RISE_Z = 4  # hundreds of topics are tried at once
 
@@ -70,12 +71,12 @@ class Counts:
         story = ~np.isnan(born) | np.array([bool(t.get("known")) for t in described], bool)
         sizes = (citizens + politicians).sum(1)
         rose = (after >= RISE * before) & (_z(earlier, recent) >= RISE_Z) & (recent >= 10)
-        new = (born >= self._period.since) & (sizes >= FEWEST_POSTS)
+        new = (born >= self._period.until - self._period.length * YOUNG) & (sizes >= FEWEST_POSTS)
         self._lists = {
             "largest": self._top(np.where(story, earlier + recent, 0)),
             "agenda": self._top(np.where(story, np.maximum(public, elite), 0)),
             "rising": self._top(np.where(story & rose, after - before, 0)),
-            "newborn": self._top(np.where(new, born - self._period.since + 1, 0)),
+            "newborn": self._top(np.where(new, recent + sizes / (sizes + 1), 0)),
         }
 
     def _top(self, values: Array) -> list[int]:

@@ -1,6 +1,5 @@
 """The routes, and the pages."""
 
-from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request
@@ -21,7 +20,7 @@ STATIC = Path(__file__).with_name("static")
 def application(desk: Desk, token: str | None) -> FastAPI:
     app = FastAPI(
         title="Hustings",
-        version=version("hustings"),
+        version="1",
         summary="What people are talking about in an election, and from which side.",
         docs_url=None,  # FastAPI's own pages load their scripts from another host
         redoc_url=None,

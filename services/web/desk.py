@@ -17,7 +17,7 @@ from ...streaming.scorer import Scorer
 from ...streaming.store.files import Connection
 from .activity import Counts, described
 from .colours import party_colours
-from .leanings import Leanings
+from .leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanings
 from .periods import Period, View, moment, period_of
 from .pulse import Pulse
 from .queries import named, select
@@ -75,12 +75,22 @@ class Desk:
 
         return self._counts.get("topics", self._reading(read), LIVE_SECONDS)
 
+    def alerts(self, view: View) -> Future[api.Alerts]:
+        def read(cursor: Connection, _: Timeline, period: Period) -> api.Alerts:
+            until = moment(period.until) if view.until else moment(wall_time() / MINUTE + 1)
+            rows = select(cursor, named("alerts"), since=moment(period.since), until=until)
+            return api.Alerts(period=period.reply(), alerts=rows.to_pylist())
+
+        return self._about(self._counts, ("alerts", view), view, read)
+
     def counts(self, view: View) -> Future[Counts]:
         return self._about(self._counts, view, view, Counts)
 
     def leanings(self, view: View, by_topic: bool) -> Future[Leanings]:
+        most = MOST_POSTS if self.scorer else MOST_POSTS_STOPPED
+
         def read(cursor: Connection, timeline: Timeline, period: Period) -> Leanings:
-            return Leanings(cursor, timeline, period, by_topic)
+            return Leanings(cursor, timeline, period, by_topic, most)
 
         return self._about(self._people, (view, by_topic), view, read)
 
@@ -136,6 +146,7 @@ class Desk:
             waiting_records=pulse.backlog["records"] if pulse and pulse.backlog else None,
             idle_seconds=pulse.idle_seconds if pulse else None,
             records_per_second=pulse.records_per_second if pulse else None,
+            undelivered_alerts=select(cursor, "SELECT count(*) FROM undelivered")[0][0].as_py(),
             outcomes=select(cursor, "FROM ingest").to_pylist(),
         )
 

@@ -7,13 +7,14 @@ import pyarrow as pa
 from fastapi import APIRouter, Response
 
 from ...schemas import api
+from ...schemas.alerts import Alert
 from ...streaming.export import csv_bytes
 from . import figures
 from .asking import TheDesk, TheTopic, TheView
 
 router = APIRouter(tags=["Figures"])
 
-Chart = Literal["volume", "salience", "topics", "distribution", "movement", "makeup"]
+Chart = Literal["volume", "salience", "topics", "distribution", "movement", "makeup", "alerts"]
 
 
 class CsvResponse(Response):
@@ -23,7 +24,11 @@ class CsvResponse(Response):
 @router.get("/charts/{chart}.csv", response_class=CsvResponse)
 async def download(chart: Chart, desk: TheDesk, view: TheView, topic: TheTopic = None) -> Response:
     """The figures behind one of the dashboard's charts."""
-    if chart in ("volume", "salience", "topics"):
+    if chart == "alerts":
+        alerts = (await figures.alerts(desk, view)).alerts
+        rows = [dict(alert) | {"terms": ", ".join(alert.terms)} for alert in alerts]
+        table = _table(rows, *Alert.model_fields)
+    elif chart in ("volume", "salience", "topics"):
         table = _of_activity(chart, await figures.activity(desk, view, topic))
     else:
         labels = {row.topic: row.label for row in await figures.topics(desk)}

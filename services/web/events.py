@@ -27,6 +27,7 @@ async def events(
     feeds: dict[str, tuple[Callable[[], Future[Any]], Callable[[Any], Any]]] = {
         "status": (desk.status, lambda reply: reply),
         "activity": (lambda: desk.counts(view), lambda counts: counts.about(topic)),
+        "alerts": (lambda: desk.alerts(view), lambda reply: reply),
         "ideology": (
             lambda: desk.leanings(view, by_topic=topic is not None),
             lambda leanings: leanings.about(topic),

@@ -28,6 +28,12 @@ async def ideology(desk: TheDesk, view: TheView, topic: TheTopic = None) -> api.
     return (await wrap_future(desk.leanings(view, by_topic=topic is not None))).about(topic)
 
 
+@router.get("/alerts")
+async def alerts(desk: TheDesk, view: TheView) -> api.Alerts:
+    """What changed in the period."""
+    return await wrap_future(desk.alerts(view))
+
+
 @router.get("/topics")
 async def topics(desk: TheDesk) -> list[api.Topic]:
     """Every topic, the largest first."""

@@ -12,7 +12,9 @@ from .periods import Period, moment
 from .queries import named, select
 from .timeline import Timeline
 
-MOST_POSTS = 300_000  # a period with more is read from a sample of its authors
+# A period with more posts is read from a sample of its authors.
+MOST_POSTS = 300_000
+MOST_POSTS_STOPPED = 3_000_000  # with no ingest to make way for
 
 _ARGUMENTS = "$width, since := $since, until := $until, sample := $sample"
 _WINDOWS = f"FROM windows({_ARGUMENTS})"
@@ -24,14 +26,14 @@ class Leanings:
     """A period's figures, either of everyone or of every topic, read once for all viewers."""
 
     def __init__(
-        self, cursor: Connection, timeline: Timeline, period: Period, by_topic: bool
+        self, cursor: Connection, timeline: Timeline, period: Period, by_topic: bool, most: int
     ) -> None:
         self._period, self._replies = period, dict[int | None, api.Ideology]()
         whole = replace(period, width=period.length)
         # A comparison with a period that was mostly not observed would mislead.
         compared = timeline.first <= period.since - period.length // 2
         pair = replace(whole, since=period.since - period.length) if compared else whole
-        self._sample = sample_for(timeline.count(period.since, period.until))
+        self._sample = sample_for(timeline.count(period.since, period.until), most)
 
         def read(sql: str, period: Period, **more: Any) -> pa.Table:
             return select(cursor, sql, **period.parameters(), sample=self._sample, **more)
@@ -71,13 +73,13 @@ class Leanings:
         return (figures[0], bins) if figures else (None, [])
 
 
-def sample_for(posts: int) -> float:
+def sample_for(posts: int, most: int) -> float:
     """A power of two, so that the same people stay in the sample while the posts grow.
 
-    >>> sample_for(1000), sample_for(10_000_000)
-    (1.0, 0.015625)
+    >>> sample_for(1000, most=1000), sample_for(3000, most=1000)
+    (1.0, 0.25)
     """
-    return 0.5 ** (posts // MOST_POSTS).bit_length()
+    return 0.5 ** (max(posts - 1, 0) // most).bit_length()
 
 
 def _rows(table: pa.Table, topic: int | None) -> list[Any]:

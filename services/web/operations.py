@@ -53,6 +53,7 @@ class _Metrics:
             "lag_seconds": ("How far scoring is behind.", status.lag_seconds),
             "waiting_records": ("Records on Kafka, not yet scored.", status.waiting_records),
             "idle_seconds": ("Since a record last arrived.", status.idle_seconds),
+            "undelivered_alerts": ("Alerts in the outbox.", status.undelivered_alerts),
             "event_time_seconds": ("The stream's present.", now),
         }
         for name, (meaning, value) in gauges.items():

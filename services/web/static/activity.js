@@ -51,7 +51,7 @@ export function volume({ activity }, size) {
       Plot.tip(points.filter(({ y }) => y !== null), Plot.pointerX({ ...xy, title: tip, fontSize: rem(0.8) })),
     ],
   });
-  return [caption + (unfinished.length ? ". ○ is an unfinished window." : ""), chart];
+  return [caption + (unfinished.length ? "; ○ is unfinished" : ""), chart];
 }
 
 function shortRate(value) {
@@ -108,9 +108,9 @@ export function salience({ activity }, space) {
 
 export function agenda({ activity }, space) {
   const caption = [
-    "Share of posts by ",
+    "Share of posts: ",
     element("b", { className: "key-public" }, "● the public"),
-    " and by ",
+    ", ",
     element("b", { className: "key-politicians" }, "◆ politicians"),
     activity.topic === null ? ` (${plural(activity.politician_posts, "post")})` : "",
   ];

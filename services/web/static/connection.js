@@ -3,7 +3,7 @@
 
 const SILENT_MS = 20_000; // the server pings every 15 seconds
 const RETRY_MS = [500, 1000, 2000, 5000];
-const TIMES = /^(since|until|start|first|now|at|.*_(at|since|start|end))$/;
+const TIMES = /^(since|until|start|first|now|.*_(at|since))$/;
 
 export class Refused extends Error {}
 

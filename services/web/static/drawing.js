@@ -62,7 +62,7 @@ export function lone(points, value) {
 export function topicRows(topics, { width, height }, rowHeight) {
   const fit = Math.max(1, Math.floor((height - rem(2)) / rem(rowHeight)));
   const rows = topics.slice(0, fit);
-  const marginLeft = Math.min(width * 0.42, rem(12));
+  const marginLeft = Math.min(width * 0.4, rem(12));
   const size = { width, height: Math.min(height, rem(2) + rows.length * rem(rowHeight * 1.5)) };
   return { rows, size, layout: { marginLeft, marginTop: 0 } };
 }
@@ -78,7 +78,7 @@ export function topicLabels(rows, { marginLeft }, open, channel = "y") {
       fill,
       fontSize: rem(0.9),
       fontWeight: wanted ? "bold" : null,
-      lineWidth: (marginLeft / rem(0.9)) * (wanted ? 0.92 : 1),
+      lineWidth: (marginLeft / rem(0.9)) * (wanted ? 0.9 : 0.98),
       textOverflow: "ellipsis",
       className: "topic-label",
     });

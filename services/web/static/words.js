@@ -2,7 +2,7 @@
 
 import { empty } from "./drawing.js";
 import { element } from "./element.js";
-import { count, duration, fullTime, percent, plural, rate, score, scoredPeople, split, when } from "./format.js";
+import { count, dayAndTime, duration, fullTime, percent, plural, rate, score, scoredPeople, split, when } from "./format.js";
 import { lacking } from "./ideology.js";
 import { address } from "./view.js";
 
@@ -18,14 +18,15 @@ function rise({ earlier_share, recent_share }) {
 }
 
 export const answers = {
-  loud({ activity }) {
+  loud({ activity, status }) {
     const { period, windows, posts } = activity;
-    const total = `${plural(posts, "post")} in this period`;
     const latest = windows.slice(-3).findLast(({ posts_per_minute }) => posts_per_minute !== null);
-    if (!latest) return [plural(posts, "post"), "in this period"];
+    if (!latest || status.input === "stopped" || period.until < status.now) {
+      return [plural(posts, "post"), `from ${dayAndTime(period.since)} to ${dayAndTime(period.until)}`];
+    }
     return [
       `${rate(latest.posts_per_minute)} posts a minute`,
-      `in the window from ${when(latest.start, period)}; ${total}`,
+      `at ${when(latest.start, period)}; ${plural(posts, "post")} since ${when(period.since, period)}`,
     ];
   },
 
@@ -34,8 +35,8 @@ export const answers = {
     if (!topic || topic.share === null) return ["–", "Too few posts with a topic."];
     const lately = topic.recent_share === null
       ? ""
-      : `, and ${percent(topic.recent_share)} since ${when(activity.recent_since, activity.period)}`;
-    return [topic.label, `${percent(topic.share)} of the public’s posts in this period${lately}`];
+      : `; ${percent(topic.recent_share)} since ${when(activity.recent_since, activity.period)}`;
+    return [topic.label, `${percent(topic.share)} of the public’s posts${lately}`];
   },
 
   side(state) {
@@ -52,7 +53,7 @@ export const answers = {
   changed({ activity, alerts }) {
     const { period, recent_since } = activity;
     const [alert] = alertsOf({ activity, alerts });
-    if (alert?.at >= recent_since) return [alert.headline, `Alert at ${when(alert.at, period)}`];
+    if (alert?.fired_at >= recent_since) return [alert.title, `Alert at ${when(alert.fired_at, period)}`];
     const topic = topicOf(activity, activity.rising.find((id) => id === (activity.topic ?? id)));
     if (!topic) return ["Nothing marked", `No clear rise since ${when(recent_since, period)}`];
     return [`▲ ${topic.label}`, `${rise(topic)} of the public’s posts since ${when(recent_since, period)}`];
@@ -76,16 +77,16 @@ export function rising({ activity }) {
 }
 
 function alertsOf({ activity, alerts }) {
-  return (alerts ?? []).filter(({ topic }) => activity.topic === null || topic === activity.topic);
+  return (alerts?.alerts ?? []).filter(({ topic }) => activity.topic === null || topic === activity.topic);
 }
 
 export function alerts(state) {
   const items = alertsOf(state).map((alert) =>
     item(
-      [alert.state === "firing" && element("span", { className: "tag" }, "Firing"), alert.headline],
-      { span: "3h", until: d3.timeMinute.offset(alert.at, 30), topic: alert.topic },
-      when(alert.at, state.activity.period),
-      element("p", {}, alert.text),
+      [alert.state === "firing" && element("span", { className: "tag" }, "Firing"), alert.title],
+      { span: "3h", until: d3.timeMinute.offset(alert.fired_at, 30), topic: alert.topic },
+      when(alert.fired_at, state.activity.period),
+      element("p", {}, alert.message),
     ),
   );
   return ["The latest first", items.length ? element("ol", {}, ...items) : empty("No alerts in this period.")];
@@ -103,7 +104,7 @@ export function condition({ status, broken }, past) {
   if (status.input === "stopped") return ["Recorded", ""];
   if (past) return ["Looking back", ""];
   if (!status.now) return ["Waiting for posts", ""];
-  if (status.input === "files") return status.records_per_second ? ["Reading", "good"] : ["Recorded", ""];
+  if (status.input === "files") return status.records_per_second ? ["Updating", "good"] : ["Recorded", ""];
   if (status.idle_seconds > BEHIND_SECONDS) return [`No posts for ${duration(status.idle_seconds)}`, "bad"];
   if (status.lag_seconds > REPLAY_SECONDS) return ["Replay", "good"];
   if (status.lag_seconds > BEHIND_SECONDS) return [`${duration(status.lag_seconds)} behind`, "bad"];
@@ -130,6 +131,7 @@ export function health({ status, activity }) {
     ["Rejected", count(total("rejected")), total("rejected") > total("kept") / 100, reasons],
     activity?.outages.length && ["Outages", count(activity.outages.length)],
     activity?.lost_posts && ["Withheld by the feed", count(activity.lost_posts), true],
+    status.undelivered_alerts && ["Alerts to deliver", count(status.undelivered_alerts), true],
     status.stray_posts && ["Stray dates", count(status.stray_posts)],
     coverage !== null && ["Lexicon coverage", percent(coverage), coverage < 0.2],
   ];
