@@ -3,13 +3,12 @@
 A template extends `base.html`, sets `title` and fills the block `content`.
 """
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from ...schemas.errors import SettingsError
+from ...streaming.export import replacing
 from .svg import finite
 
 __all__ = ["figure", "render", "write_page"]
@@ -29,13 +28,8 @@ def render(template: Path, **values: Any) -> str:
 
 def write_page(html: str, path: Path | str) -> None:
     """Write the page whole or not at all."""
-    try:
-        with tempfile.TemporaryDirectory(dir=Path(path).parent, prefix=".hustings-") as folder:
-            draft = Path(folder) / "page"
-            draft.write_text(html, encoding="utf-8")
-            draft.replace(path)
-    except OSError as error:
-        raise SettingsError(f"Cannot write {path}: {error.strerror}. Check the path.") from None
+    with replacing(Path(path)) as file:
+        file.write(html.encode())
 
 
 def figure(value: Any, spec: str | None = None) -> str:

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from .svg import (
-    LEFT,
+    COLOURS,
     LETTER,
-    RIGHT,
     Scale,
     finite,
     palette,
@@ -183,6 +182,30 @@ def _runs(places: Sequence[float], line: Line) -> Iterator[list[tuple[float, flo
             yield [(at, value or 0.0, margin or 0.0) for at, value, margin in run]
 
 
+def shares(
+    starts: Sequence[datetime],
+    values: Sequence[float | None],
+    title: str,
+    *,
+    colours: tuple[str, str] = ("#4d9cc9", "#eba673"),
+    width: int = WIDTH,
+    height: int = 130,
+) -> Markup:
+    """For evenly spaced windows, columns split in two: `values` below, and the rest above."""
+    places = [start.timestamp() for start in starts]
+    step = places[1] - places[0] if len(places) > 1 else 60
+    x = Scale.around([*places, *(place + step for place in places)], 38, width - 12, "time")
+    y = Scale(0, 1, height - 22, 6, "percent")
+    marks = [*x_axis(x, y.end, y.start), *y_axis(y, x.start, x.end)]
+    for place, value in zip(places, values, strict=True):
+        if value is not None and finite(value):
+            for low, high, colour in ((0, value, colours[0]), (value, 1, colours[1])):
+                box = {"x": x(place), "y": y(high), "width": x(place + step) - x(place) + 0.2}
+                marks.append(tag("rect", height=y(low) - y(high), fill=colour, **box))
+    marks.append(tag("line", x1=x.start, x2=x.end, y1=y(0.5), y2=y(0.5), class_="half"))
+    return picture(marks, width, height, title, {})
+
+
 def heat_map(
     rows: Sequence[str],
     columns: Sequence[str],
@@ -191,32 +214,34 @@ def heat_map(
     *,
     kind: str = "number",
     most: float | None = None,
-    colours: tuple[str, str] = (RIGHT, LEFT),
+    colours: tuple[str, str] = (COLOURS[4], COLOURS[2]),
     width: int = WIDTH,
 ) -> Markup:
     """Cells darken as values near ±`most`. `colours` are for negative and positive values."""
     most = most or max((abs(v) for row in values for v in row if v and finite(v)), default=1)
     names = [shortened(name, LONGEST_NAME) for name in rows]
     left = max(map(len, names), default=0) * LETTER + 12
-    cell = min((width - left) / max(len(columns), 1), 120)
-    headings = [shortened(name, 30).split("\n") for name in columns]
+    cell = min((width - left) / max(len(columns), 1), 150)
+    style = "middle" if cell > 40 else "middle small"
+    headings = [name.split("\n") for name in columns]
     top, marks = 14 * max(map(len, headings), default=1) + 6, []
     for place, heading in enumerate(headings):
         for line, part in enumerate(heading):
             at = {"x": left + (place + 0.5) * cell, "y": top - 14 * (len(heading) - line) + 8}
-            marks.append(tag("text", shortened(part, int(cell / 5.6)), class_="middle", **at))
+            marks.append(tag("text", shortened(part, int(cell / 5.6)), class_=style, **at))
     for number, (name, row) in enumerate(zip(names, values, strict=True)):
         y = top + 22 * number
         marks.append(tag("text", name, _hint(rows[number]), x=left - 8, y=y + 15, class_="end"))
         for place, value in enumerate(row):
-            x, text = left + place * cell, "–"
+            x = left + place * cell
             if value is not None and finite(value):
                 # Never so dark that black figures are hard to read on it.
                 strength = f"{0.04 + 0.66 * min(abs(value) / most, 1):.2f}"
-                text = _value(value, kind)
                 box = {"x": x, "y": y, "width": cell - 1, "height": 21}
                 marks.append(tag("rect", fill=colours[int(value >= 0)], opacity=strength, **box))
-            marks.append(tag("text", text, x=x + cell / 2, y=y + 15, class_="middle"))
+                marks.append(
+                    tag("text", _value(value, kind), x=x + cell / 2, y=y + 15, class_=style)
+                )
     return picture(marks, left + cell * len(columns), top + 22 * len(rows), title, {})
 
 

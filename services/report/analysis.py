@@ -1,0 +1,89 @@
+"""From a database to a report's tables."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from ...models.model import Model
+from ...models.topics import SeededTopics, starter_seeds
+from ...schemas.errors import ModelError
+from ..querying import query
+from . import agendas, language
+from .corpora import Stems, Topics, comparable, posted_corpora, survey_corpus
+from .period import Period
+from .reading import Timeline, read
+from .tables import COLUMNS, Rows, table
+
+
+@dataclass(frozen=True)
+class Report:
+    tables: dict[str, pa.Table]  # always all of them, though some may be empty
+    timeline: Timeline | None  # `None` if the period has no posts
+    notes: list[str] = field(default_factory=list)  # what is missing, and why
+
+
+def analyse(db: Path, model: Model | None, period: Period, balance: bool) -> Report:
+    fitted = query("SELECT internal.fact('model') ->> '$'", db)[0][0].as_py()
+    if model and model.fingerprint != fitted:
+        raise ModelError(
+            f"{db} was not made with this model. Give the one that it was run with, or none."
+        )
+    readings = read(db, period)
+    if readings is None:
+        return Report({name: table(name, []) for name in COLUMNS}, None, [_no_posts(db)])
+
+    seeded = (model and model.topics) or SeededTopics.empty()
+    topics, stems = Topics(readings), Stems(readings, seeded)
+    corpora = posted_corpora(readings, topics, stems, balance)
+    notes = []
+    if reason := _why_no_survey(model, bool(fitted)):
+        notes.append(reason)
+    else:
+        corpora.insert(0, survey_corpus(seeded, topics, stems))
+    if readings.gaps:
+        notes.append(f"Posts were lost in this period (gaps on record: {readings.gaps:,}).")
+    compared = comparable(corpora)
+    similarities = language.similarities(topics, compared)
+    rows: dict[str, Rows] = {
+        "corpora": agendas.sizes(corpora, compared),
+        "volume": agendas.volume(readings, corpora),
+        "salience": agendas.salience(topics, corpora),
+        "correlations": agendas.correlations(topics, compared),
+        "topic_words": language.topic_words(topics, stems, readings.words.cells),
+        "corpus_words": language.corpus_words(compared, stems),
+        "similarity": language.similarity(topics, similarities),
+        "regression": language.regression(topics, compared, similarities),
+        "leanings": agendas.leanings(topics, readings.leanings),
+        "make_up": agendas.leanings(topics, readings.make_up, "start"),
+        "side_words": language.side_words(topics, stems, readings.words.cells),
+    }
+    return Report({name: table(name, rows[name]) for name in COLUMNS}, readings.timeline, notes)
+
+
+def _why_no_survey(model: Model | None, fitted: bool) -> str | None:
+    if not fitted:
+        return "The run had no model, so there is no survey, no politician and no left or right."
+    if model is None:
+        return "Without --model there is no survey, and politicians' names count as words."
+    if not model.topics or not model.topics.labels:
+        return "The model has no seeds, so there is no survey and no known topic."
+    _, labels = starter_seeds(model.text.language) or ([], [])
+    sizes = dict(zip(model.topics.labels, model.topics.sizes.tolist(), strict=True))
+    if sizes == {label: labels.count(label) for label in set(labels)}:
+        return (
+            "The model has the starter seeds, which are nobody's answers, so there is no survey. "
+            "Fit with --seeds to compare with one."
+        )
+    return None
+
+
+def _no_posts(db: Path) -> str:
+    sql = "SELECT min(minute), max(minute) FROM internal.minutes"
+    (first,), (last,) = query(sql, db).to_pydict().values()
+    if first is None:
+        return "The database has no posts yet."
+    return (
+        f"The period has no posts. The database's run from {first:%Y-%m-%d %H:%M} to "
+        f"{last:%Y-%m-%d %H:%M} UTC."
+    )

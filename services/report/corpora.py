@@ -1,0 +1,167 @@
+"""The corpora to compare: the survey, and each role on each platform."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple, SupportsIndex
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from ...models.comparisons import balancing_weights
+from ...models.topics import SeededTopics
+from ...schemas.arrays import Array, Bools, Floats, Ints
+from ...streaming.grouping import numbers
+from .reading import Readings, StoredTopic
+
+SURVEY = "survey"
+ROLES = {SURVEY: "Survey", "politician": "Politicians", "audience": "Audience", "public": "Public"}
+MIN_POSTS = 10  # for a new topic or a corpus to be compared
+NEW_TOPIC_SHARES = 0.001, 0.005  # of all posts
+MOST_CORPORA = 12
+
+
+class Topics:
+    """The topics as they stand after their merges. A topic's place here is its row in a corpus."""
+
+    def __init__(self, readings: Readings) -> None:
+        self.all = [topic for topic in readings.topics if topic.topic == topic.current]
+        rows = {topic.topic: row for row, topic in enumerate(self.all)}
+        # The last entry serves posts without a topic.
+        self._rows = np.full(max((t.topic for t in readings.topics), default=0) + 2, -1)
+        for topic in readings.topics:
+            self._rows[topic.topic] = rows[topic.current]
+        self.known: Bools = np.array([topic.known for topic in self.all], bool)
+        self.posts = self.totals(readings.volume, np.ones(len(readings.volume))).astype(np.int64)
+        # As in the paper, new topics smaller than the smallest known one are not compared. The
+        # bounds keep that from hiding a large story, or letting in hundreds of slivers.
+        bounds = (share * self.posts.sum() for share in NEW_TOPIC_SHARES)
+        least = max(np.clip(min(self.posts[self.known], default=0), *bounds), MIN_POSTS)
+        residual = np.array([topic.residual for topic in self.all], bool)
+        wanted = self.known | ((self.posts >= least) & ~residual)
+        order = np.lexsort((-self.posts, ~self.known))
+        self.compared: Ints = order[wanted[order]]  # known ones first, each kind by size
+
+    def __getitem__(self, row: SupportsIndex) -> StoredTopic:
+        return self.all[row]
+
+    def summing(self, cells: pa.Table, weights: Array) -> sparse.csr_array:
+        """A matrix that adds up weighted cells by topic."""
+        rows = self._rows[numbers(cells["topic"].fill_null(-1))]
+        kept = np.flatnonzero((rows >= 0) & (weights > 0))
+        shape = len(self.all), len(cells)
+        return sparse.csr_array((weights[kept], (rows[kept], kept)), shape, float)
+
+    def totals(self, volume: pa.Table, weights: Array) -> Floats:
+        return np.asarray(self.summing(volume, weights) @ numbers(volume["posts"]))
+
+
+class Origin(NamedTuple):
+    role: str
+    platform: str | None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    origin: Origin
+    size: int  # all its posts, also those without a topic
+    posts: Ints  # by topic
+    weighted: Floats  # by topic; it differs from `posts` in a balanced audience
+    words: sparse.csr_array  # weighted uses, by topic and stem
+    balanced: bool = False
+
+    @property
+    def is_survey(self) -> bool:
+        return self.origin.role == SURVEY
+
+
+class Stems:
+    """The stems of the posts, and then those that only the survey has."""
+
+    def __init__(self, readings: Readings, seeded: SeededTopics) -> None:
+        matrix = readings.words
+        extra = np.flatnonzero(~np.isin(seeded.keys, matrix.keys))
+        self._keys = np.concatenate((matrix.keys, seeded.keys[extra]))
+        self.words: list[str] = matrix.words.to_pylist() + [seeded.words[row] for row in extra]
+        self._names = seeded.names
+        self.uses = self.placed(matrix.uses, matrix.keys)
+
+    def placed(self, uses: sparse.csr_array, keys: Array) -> sparse.csr_array:
+        """The same counts with a column for each of `words`, and no names."""
+        order = np.argsort(self._keys)
+        kept = np.flatnonzero(~np.isin(keys, self._names))
+        columns = order[np.searchsorted(self._keys, keys[kept], sorter=order)]
+        shape = len(keys), len(self._keys)
+        return uses @ sparse.csr_array((np.ones(len(kept)), (kept, columns)), shape)
+
+
+def survey_corpus(seeded: SeededTopics, topics: Topics, stems: Stems) -> Corpus:
+    cells = pa.table({"topic": np.arange(len(seeded.labels)), "posts": seeded.sizes})
+    everything = np.ones(len(cells))
+    sizes = topics.totals(cells, everything)
+    words = stems.placed(sparse.csr_array(seeded.counts.T), seeded.keys)
+    words = topics.summing(cells, everything) @ words
+    return Corpus("Survey", Origin(SURVEY, None), int(sizes.sum()), sizes.astype(int), sizes, words)
+
+
+def posted_corpora(readings: Readings, topics: Topics, stems: Stems, balance: bool) -> list[Corpus]:
+    volume = readings.volume.group_by(["topic", "role", "party", "platform"], use_threads=False)
+    volume = volume.aggregate([("posts", "sum")]).rename_columns({"posts_sum": "posts"})
+    posted, spoken = _Cells(volume), _Cells(readings.words.cells)
+    origins = sorted(posted.origins, key=lambda o: ([*ROLES].index(o.role), o.platform or ""))
+    corpora = []
+    for origin in origins:
+        parties = _party_weights(volume, origin) if balance and origin.role == "audience" else None
+        own = posted.weights(origin)
+        corpora.append(
+            Corpus(
+                _name(origin, several=len({other.platform for other in origins}) > 1),
+                origin,
+                int(own @ numbers(volume["posts"])),
+                topics.totals(volume, own).astype(np.int64),
+                topics.totals(volume, posted.weights(origin, parties)),
+                topics.summing(readings.words.cells, spoken.weights(origin, parties)) @ stems.uses,
+                parties is not None,
+            )
+        )
+    return corpora
+
+
+def comparable(corpora: list[Corpus]) -> list[Corpus]:
+    """The survey and the largest corpora, in the order given."""
+    ranked = sorted(corpora, key=lambda corpus: (not corpus.is_survey, -corpus.posts.sum()))
+    kept = {c.origin for c in ranked[:MOST_CORPORA] if c.is_survey or c.posts.sum() >= MIN_POSTS}
+    return [corpus for corpus in corpora if corpus.origin in kept]
+
+
+class _Cells:
+    def __init__(self, cells: pa.Table) -> None:
+        self._parties = cells["party"].to_pylist()
+        self.origins: dict[Origin, list[int]] = {}
+        origins = map(Origin, cells["role"].to_pylist(), cells["platform"].to_pylist())
+        for row, origin in enumerate(origins):
+            self.origins.setdefault(origin, []).append(row)
+
+    def weights(self, origin: Origin, parties: dict[str | None, float] | None = None) -> Floats:
+        weights, rows = np.zeros(len(self._parties)), self.origins.get(origin, [])
+        weights[rows] = [parties.get(self._parties[row], 0) for row in rows] if parties else 1
+        return weights
+
+
+def _party_weights(volume: pa.Table, audience: Origin) -> dict[str | None, float] | None:
+    posts: Counter[tuple[str, str | None]] = Counter()
+    for cell in volume.to_pylist():
+        if cell["platform"] == audience.platform and cell["topic"] is not None:
+            posts[cell["role"], cell["party"]] += cell["posts"]
+    parties = [party for role, party in posts if role == "audience"]
+    weights = balancing_weights(
+        *([posts[role, party] for party in parties] for role in ("audience", "politician"))
+    )
+    return None if weights is None else dict(zip(parties, weights.tolist(), strict=True))
+
+
+def _name(origin: Origin, several: bool) -> str:
+    if not several:
+        return ROLES[origin.role]
+    return f"{ROLES[origin.role]} on {origin.platform or 'no named platform'}"
