@@ -1,5 +1,6 @@
 """New topics, found as the stream goes by."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,9 @@ UNSEEN_WORDS = 4000.0  # so that at the very start, a word that two posts share 
 class _Sketch(NamedTuple):
     """A topic whose words are not yet spelt out."""
 
-    id: int
-    born_at: int
+    topic: Topic
     keys: list[int]  # of its top words
     followers: list[int]  # per word: the key of the one that usually comes next, or 0
-    merged_into: int | None = None
-    retired: bool = False
 
 
 class Discovery:
@@ -70,7 +68,7 @@ class Discovery:
         posts = Posts(bags, created_at, keys, expected, usual, np.zeros(len(keys), np.int32))
         fixed, done = (self._memory, self._scratch, self._rules, posts), 0
         while (done := seat(*fixed, done, found)) < len(created_at):
-            self._upkeep()
+            self._upkeep(int(created_at[done]))
 
     def state(self) -> dict[str, Array]:
         return self._memory.numbers()
@@ -82,18 +80,17 @@ class Discovery:
         """The live topics, and those that ended since the last call."""
         profiles = Profiles.of(self._memory)
         live = self._sketch(profiles.clusters, profiles.top_rows)
-        sketches, self._ended = sorted(self._ended + live), []
+        sketches, self._ended = sorted(self._ended + live, key=lambda s: s.topic.id), []
         spelt = spell(np.array([key for sketch in sketches for key in sketch.keys], np.uint64))
         topics, start = [Topic(self._rules.other, OTHER_LABEL, False, None, ())], 0
-        for topic, born_at, keys, followers, merged_into, retired in sketches:
+        for topic, keys, followers in sketches:
             words = dict(zip(keys, spelt[start : (start := start + len(keys))], strict=True))
             shown = tuple(filter(None, words.values()))
             after = {words[a]: words.get(b) for a, b in zip(keys, followers, strict=True)}
-            label = label_from(shown, topic, after)
-            topics.append(Topic(topic, label, False, born_at, shown, merged_into, retired))
+            topics.append(replace(topic, label=label_from(shown, topic.id, after), top_words=shown))
         return topics
 
-    def _upkeep(self) -> None:
+    def _upkeep(self, now: int) -> None:
         memory, settings = self._memory, self._settings
         # Words used once or twice do not tell topics of many posts from their twins.
         profiles = Profiles.of(memory, least=1 + settings.min_posts // 8)
@@ -102,7 +99,9 @@ class Discovery:
         heir_ids = memory.clusters["id"][heirs[profiles.clusters[ending]]].tolist()
         sketches = self._sketch(profiles.clusters[ending], profiles.top_rows[ending])
         for sketch, heir in zip(sketches, heir_ids, strict=True):
-            self._ended.append(sketch._replace(merged_into=heir or None, retired=not heir))
+            merged = replace(sketch.topic, merged_into=heir, merged_at=now)
+            ended = merged if heir else replace(sketch.topic, retired=True)
+            self._ended.append(sketch._replace(topic=ended))
         hand_over(memory, heirs)
         wind_clock(memory, settings)
 
@@ -117,7 +116,7 @@ class Discovery:
             np.where(leads >= PHRASE_LEAD, keys[leaders], 0),
         )
         return [
-            _Sketch(topic, born_at, top_keys[:size], followers[:size])
+            _Sketch(Topic(topic, "", False, born_at, ()), top_keys[:size], followers[:size])
             for topic, born_at, size, top_keys, followers in zip(
                 *(column.tolist() for column in columns), strict=True
             )

@@ -29,7 +29,7 @@ CANDIDATE_HOLD = 0.35  # how firmly each use holds a slot for a cluster that is 
 CORE_SHARE, SURGE = 0.15, 20.0
 # A post with no topic of its own borrows the nearest, given this much evidence per word and this
 # share of the evidence that the topic's own posts have. A breaking story is choosier.
-LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.22, 0.17, 0.4
+LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.22, 0.185, 0.4
 
 # What scoring needs of each cluster, kept together for the processor's cache.
 SCORE = np.dtype(

@@ -27,6 +27,7 @@ class Topic:
     top_words: tuple[str, ...]
     merged_into: int | None = None
     retired: bool = False
+    merged_at: int | None = None  # the time of the first post after the merge
 
 
 def label_from(

@@ -57,6 +57,8 @@ class TopicTracker:
 
     def assign(self, tokens: Tokens, created_at: Ints) -> Assignments:
         """The topics of the next posts, whose times are in microseconds."""
+        if len(created_at) != len(tokens):
+            raise ValueError(f"{len(tokens)} posts need as many times, not {len(created_at)}.")
         rows, created_at = self._rows.find(tokens.keys), np.array(created_at, np.int64)
         usable, min_words = self._ignored.find(tokens.keys) < 0, self._settings.min_words
         if self._counts:
