@@ -63,7 +63,7 @@ class IdeologyShift(Comparison):
     size: float = Field(default=0.25, gt=0)
     """The move, in standard deviations between people."""
     by_topic: bool = False
-    """Watch each topic rather than the whole stream."""
+    """Watch for any topic that moves further than the others, rather than the whole stream."""
     topics: tuple[int | str, ...] = ()
     """The ids or labels of the only topics to watch."""
 

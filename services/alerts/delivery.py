@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from ...schemas.alerts import Alert
 from ...schemas.errors import StoreError
 from ...streaming.alerts.outbox import Letter, Outbox
+from ...streaming.alerts.watch import Watch
 from ...streaming.scorer import Commit, Scorer
 from .channels import Channel, open_channels
 from .courier import Courier
@@ -23,9 +24,8 @@ class Alerting:
         self._scorer = scorer
         self._couriers: dict[str, Courier] = {}
         self._written: list[Letter] = []
-        self._backlog = 0
         with scorer.exclusive():
-            self._outbox = Outbox(scorer.store)
+            self._watch, self._outbox = Watch(scorer), Outbox(scorer.store)
             scorer.hooks.append(self._write)
             scorer.listeners.append(self._dispatch)
 
@@ -37,10 +37,6 @@ class Alerting:
         with self._scorer.exclusive():
             self._couriers[name] = Courier(name, send, self._outbox.accept)
             self._couriers[name].take(self._outbox.left_over)
-
-    def report_backlog(self, records: int) -> None:
-        """Tell the lag rule how many records the source holds that are not yet scored."""
-        self._backlog = records
 
     def close(self) -> None:
         deadline = time.monotonic() + self._scorer.settings.alerts.drain_seconds
@@ -59,7 +55,7 @@ class Alerting:
                     self._outbox.write()
 
     def _write(self, commit: Commit) -> None:
-        self._written += self._outbox.write([], self._couriers)
+        self._written += self._outbox.write(self._watch(commit), self._couriers)
 
     def _dispatch(self, commit: Commit) -> None:
         if self._written:

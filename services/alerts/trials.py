@@ -1,0 +1,55 @@
+"""Trying out rules and destinations."""
+
+import secrets
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from ...schemas.alerts import Alert
+from ...schemas.errors import SettingsError, StoreBusyError
+from ...schemas.settings import Settings
+from .channels import open_channels, reason
+
+
+def backtest(db: Path | str, settings: Settings | None = None) -> list[Alert]:
+    """The alerts that the rules raise on a database, stopped or live. Nothing is sent or stored."""
+    from ...streaming.alerts.backtest import replay
+    from ...streaming.store.database import run
+    from ...streaming.store.files import connect
+    from ..querying import query
+
+    rules = (settings or Settings()).alerts
+    try:
+        connection = connect(Path(db), read_only=True)
+    except StoreBusyError:
+        return replay(partial(query, db=db), rules)
+    with closing(connection):
+        return replay(partial(run, connection), rules)
+
+
+def send_test_alert(settings: Settings) -> dict[str, str | None]:
+    """Try each destination once. Returns, by name, why it failed, or `None` if it did not."""
+    if not (channels := open_channels(settings.alerts)):
+        raise SettingsError(
+            "There is nowhere to send it. Give --webhook, or set alerts.webhooks or alerts.notify."
+        )
+    now = datetime.now(UTC)
+    alert = Alert(
+        id=f"alert_{secrets.token_hex(10)}",
+        rule="test",
+        kind="test",
+        started_at=now,
+        fired_at=now,
+        value=0,
+        baseline=0,
+        title="Test alert from Hustings",
+        message="Nothing has happened. Alerts will arrive here.",
+    )
+    failures: dict[str, str | None] = dict.fromkeys(channels)
+    for name, send in channels.items():
+        try:
+            send(alert)
+        except Exception as error:
+            failures[name] = reason(error)
+    return failures

@@ -1,0 +1,112 @@
+"""The rules on a stored night."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from msgspec import json
+
+from ...schemas.alerts import Alert
+from ...schemas.arrays import Ints
+from ...schemas.errors import SettingsError
+from ...schemas.settings.alerts import AlertSettings
+from .. import words
+from ..clock import HOUR
+from ..grouping import numbers
+from . import reading
+from .episodes import Event, Fired
+from .judge import Judge
+from .measures import EVERYTHING, WINDOW, measure, no_cells, unpacked
+from .reading import Ask
+from .terms import rising
+from .topics import Topics
+from .wording import alerts_for
+
+SLICE = 2_000_000  # posts that are measured at a time
+
+_CLOCK = "SELECT value::VARCHAR FROM internal.facts WHERE name = 'clock'"
+_MINUTES = "SELECT minute, sum(posts)::BIGINT FROM internal.minutes GROUP BY ALL ORDER BY minute"
+_FIRST_ROW = "SELECT epoch_us(min(created_at)) FROM internal.posts"
+_MEASURES = "SELECT cells FROM internal.measures WHERE minutes = {minutes:d}"
+_WORDS = "SELECT hour, topic, side, uses FROM internal.words WHERE epoch_us(hour) IN {hours}"
+
+log = logging.getLogger(__name__)
+
+
+def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
+    """The alerts that these settings raise, each in its last state, in order of firing."""
+    if not (clock := ask(_CLOCK)[0].to_pylist()):
+        return []
+    now, last_posts = json.decode(clock[0])
+    if now is None:
+        return []
+    judge = Judge(settings)
+    minutes, posts = map(numbers, ask(_MINUTES).columns)
+    blobs = ask(_MEASURES.format(minutes=settings.window_minutes))[0].to_pylist()
+    stored = np.concatenate([no_cells(), *map(unpacked, blobs)])
+    first_row = ask(_FIRST_ROW)[0][0].as_py()
+    end = judge.due(now, last_posts)
+    if first_row is None and len(stored):
+        end = min(end, int(stored[-1, WINDOW]) + 1)
+    judge.begin(_beginning(ask, judge, stored, first_row, minutes[posts > 0]))
+
+    topics, outages = Topics(ask), reading.outages(ask)
+    cuts = minutes[np.flatnonzero(np.diff(posts.cumsum() // SLICE))] // judge.width
+    events: list[Event] = []
+    for until in [*cuts[cuts < end].tolist(), end]:
+        if until > judge.since:
+            cells = _cells(ask, judge, until, stored)
+            events += judge.advance(cells, until, topics, outages)
+    fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
+    terms = reading.spelt(ask, _hourly_terms(ask, judge, fired), "number")
+    return [*{a.id: a for a in alerts_for(events, judge, topics.labels, terms)}.values()]
+
+
+def _beginning(ask: Ask, judge: Judge, stored: Ints, first_row: int | None, minutes: Ints) -> int:
+    """Where the stream began, or else where the record of it does."""
+    if len(stored):
+        return int(stored[0, WINDOW]) * judge.width
+    if first_row is None:
+        if len(minutes):
+            raise SettingsError(
+                "This database keeps no posts, so it can be back-tested only with the "
+                "alerts.window_minutes of its run, once a window has closed."
+            )
+        return 0
+    if minutes[0] < (kept := first_row // HOUR * HOUR):
+        log.warning("The oldest posts have expired, so the back-test starts later than the run.")
+        return -(-kept // judge.width) * judge.width
+    return reading.origin(ask, ask) or first_row
+
+
+def _cells(ask: Ask, judge: Judge, until: int, stored: Ints) -> Ints:
+    """What the run stored because its rows would not last, and otherwise sums of the rows."""
+    stored = stored[(stored[:, WINDOW] >= judge.since) & (stored[:, WINDOW] < until)]
+    fresh = measure(ask, judge.since, until, judge.width)
+    cells = np.concatenate((stored, fresh[~np.isin(fresh[:, WINDOW], stored[:, WINDOW])]))
+    return cells[np.argsort(cells[:, WINDOW], kind="stable")]
+
+
+def _hourly_terms(ask: Ask, judge: Judge, alerts: Sequence[Fired]) -> dict[Fired, Ints]:
+    """Text is not stored, so these compare the alert's hour with the one before."""
+    hours = {alert: (alert.at - 1) // HOUR * HOUR for alert in alerts}
+    if not hours:
+        return {}
+    rows = ask(_WORDS.format(hours=[*hours.values(), *(hour - HOUR for hour in hours.values())]))
+    times, topics, sides = (numbers(rows[name]) for name in ("hour", "topic", "side"))
+    terms = {}
+    for alert, hour in hours.items():
+        side = judge.side(alert)
+        subject = (topics == alert.topic) | (alert.topic == EVERYTHING)
+        now = _uses(rows.filter((times == hour) & subject & ((sides == side) | (not side))))
+        before = _uses(rows.filter((times == hour - HOUR) & (subject | (not side))), len(now))
+        terms[alert] = rising(now, before[: len(now)], max(now.sum(), 1) / max(before.sum(), 1))
+    return terms
+
+
+def _uses(rows: pa.Table, fewest: int = 0) -> Ints:
+    """By word number."""
+    entries = words.unpacked(rows.select(["side", "uses"]))
+    counts = np.bincount(numbers(entries["number"]), numbers(entries["uses"]), fewest)
+    return counts.astype(np.int64)

@@ -1,0 +1,47 @@
+"""What the rules need to know about topics."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...schemas.arrays import Bools, Ints
+from .reading import Ask
+
+_TOPICS = """
+    SELECT
+        topic, coalesce(labels.label, topics.label), known, born_at IS NOT NULL,
+        CASE WHEN topic <> current THEN current END, 0
+    FROM internal.topics LEFT JOIN internal.labels USING (topic)
+"""
+
+
+class Topics:
+    def __init__(self, ask: Ask) -> None:
+        columns = (column.to_pylist() for column in ask(_TOPICS).columns)
+        rows = [*zip(*columns, strict=True)]
+        self.labels: dict[int, str] = {topic: label for topic, label, *_ in rows}
+        self._discovered = [topic for topic, _, _, born, *_ in rows if born]
+        # The topic of the posts that fit nowhere is neither known nor discovered.
+        self._subjects = [topic for topic, _, known, born, *_ in rows if known or born]
+        self._merges = {topic: (heir, at) for topic, *_, heir, at in rows if heir is not None}
+
+    def discovered(self, topics: Ints) -> Bools:
+        return np.isin(topics, self._discovered)
+
+    def watched(self, topics: Ints, wanted: Sequence[int | str] = ()) -> Bools:
+        """Which of these are among the `wanted` ids and labels, or else are about something."""
+        return np.isin(topics, self.named(wanted) if wanted else self._subjects)
+
+    def named(self, wanted: Sequence[int | str]) -> list[int]:
+        names = {str(name).strip().casefold() for name in wanted}
+        return [id for id, label in self.labels.items() if names & {str(id), label.casefold()}]
+
+    def inheritance(self) -> Ints:
+        """Rows of a topic, one that it has absorbed, directly or not, and since when."""
+        rows = []
+        for absorbed in self._merges:
+            heir, since = absorbed, -(2**62)
+            while heir in self._merges:
+                heir, at = self._merges[heir]
+                rows.append((heir, absorbed, since := max(since, at)))
+        return np.array(rows, np.int64).reshape(-1, 3)

@@ -1,0 +1,114 @@
+"""From what the rules found to alerts that a person can read."""
+
+import hashlib
+import unicodedata
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+
+from ...schemas.alerts import Alert, Kind
+from ..clock import MINUTE
+from .episodes import Event, Fired
+from .judge import Judge
+from .measures import EVERYTHING
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def alerts_for(
+    events: Sequence[Event],
+    judge: Judge,
+    labels: Mapping[int, str],
+    terms: Mapping[Fired, Sequence[str]],
+) -> list[Alert]:
+    """A notification for each event. The judge's state keeps the alerts that are firing."""
+    firing = {(alert.rule, alert.topic): alert for alert in judge.state.firing}
+    alerts = []
+    for event in events:
+        topic = None if event.topic == EVERYTHING else event.topic
+        if isinstance(event, Fired):
+            label = None if topic is None else labels[topic]
+            alert = firing[event.rule, topic] = _fired(event, judge, label, terms.get(event, ()))
+        else:
+            ended = {"state": "resolved", "resolved_at": _moment(event.at)}
+            alert = firing.pop((event.rule, topic)).model_copy(update=ended)
+        alerts.append(alert)
+    judge.state.firing = [*firing.values()]
+    return alerts
+
+
+def inert(text: str) -> str:
+    """Text that no chat or mail program reads as markup, a link, a command or a mention.
+
+    >>> inert("<!channel> @here *dam*, [flood](evil.example) café 🌊")
+    'channel here dam, flood evil example café 🌊'
+    """
+    kept = (
+        letter if letter in ",'-" or unicodedata.category(letter).startswith(_HARMLESS) else " "
+        for letter in text
+    )
+    return text if text.isalnum() else " ".join("".join(kept).split()).replace(" ,", ",")
+
+
+_HARMLESS = ("L", "M", "N", "So")  # letters, their marks, digits and pictures
+
+
+def _fired(event: Fired, judge: Judge, label: str | None, terms: Sequence[str]) -> Alert:
+    finding, kind = event.finding, judge.rules[event.rule].kind
+    terms = tuple(dict.fromkeys(filter(None, map(inert, terms))))
+    title, message = _describe(event, kind, inert(label or ""), judge)
+    # The figures are part of the id, so that two monitors can share a receiver.
+    identity = f"{event.rule} {event.topic} {event.at} {finding.authors} {finding.baseline:.6g}"
+    return Alert(
+        id="alert_" + hashlib.sha256(identity.encode()).hexdigest()[:20],
+        rule=event.rule,
+        kind=kind,
+        started_at=_moment(event.started_at),
+        fired_at=_moment(event.at),
+        topic=None if label is None else event.topic,
+        topic_label=None if label is None else inert(label),
+        value=round(finding.value, 4),
+        baseline=round(finding.baseline, 4),
+        authors=finding.authors,
+        terms=terms,
+        title=title,
+        message=message + (f" Terms: {', '.join(terms)}." if terms else ""),
+    )
+
+
+def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, str]:
+    value, baseline = event.finding.value, event.finding.baseline
+    start, end = _moment(event.started_at), _moment(event.at)
+    when = f"from {start:%H:%M} to {end:%H:%M} UTC on {end:%Y-%m-%d}"
+    before = f"the {judge.settings.baseline_windows * judge.width // MINUTE} minutes before"
+    pace = f"{_figure(value)} posts a minute {when}"
+    times = f"{value / baseline:,.1f} times the {_figure(baseline)}" if baseline else "against none"
+    match kind:
+        case "volume_spike":
+            return "Volume spike", f"{pace}, {times} of {before}."
+        case "topic_surge":
+            return f"Topic surge: {label}", f"{pace}, {times} expected from {before}."
+        case "new_topic":
+            return f"New topic: {label}", f"{pace}, {times} expected from {before}."
+        case "ideology_shift":
+            side = "left" if value < baseline else "right"
+            return (
+                f"Shift to the {side}" + (f": {label}" if label else ""),
+                f"Citizens' words average {value:+.2f} {when}, "
+                f"against {baseline:+.2f} in {before}.",
+            )
+        case "silence":
+            return "Silence", f"No posts {when}, against {_figure(baseline)} a minute in {before}."
+        case "lag":
+            return (
+                "Falling behind",
+                f"Posts are scored {value:,.0f} seconds late at {end:%H:%M} UTC on {end:%Y-%m-%d}, "
+                f"against {baseline:,.0f} at best.",
+            )
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def _moment(microseconds: int) -> datetime:
+    return EPOCH + timedelta(microseconds=microseconds)

@@ -1,0 +1,279 @@
+"""The rules in a real scorer."""
+
+import random
+from datetime import timedelta
+from itertools import pairwise
+
+import pytest
+from hustings.schemas.alerts import Alert
+from hustings.schemas.batches import Gap
+from hustings.schemas.errors import SettingsError
+from hustings.schemas.settings import Settings
+from hustings.services.alerts import alerting, backtest
+from hustings.streaming import clock
+from hustings.streaming.alerts import backtest as replaying
+from hustings.streaming.alerts import terms
+from hustings.streaming.scorer import Scorer
+
+from tests.support import START, batch, post, rows, sentence, tiny_model
+
+STORY = "reservoir burst flooding valley evacuation"
+
+
+def chatter(since, until, pace=40, *, right=0.5, story="", name="a"):
+    """Posts at an even pace a minute, nearly all by different people."""
+    chance = random.Random(f"{name} {since}")
+    return [
+        post(
+            f"{name}-{since}-{number}",
+            f"citizen_{chance.randrange(50_000)}",
+            story or sentence(chance, "Right" if chance.random() < right else "Left"),
+            since + number / pace,
+        )
+        for number in range((until - since) * pace)
+    ]
+
+
+def in_order(*parts):
+    return sorted((record for part in parts for record in part), key=lambda p: p["created_at"])
+
+
+NIGHT = in_order(
+    chatter(0, 70),
+    chatter(40, 50, 80, story=STORY, name="story"),
+    chatter(70, 90, right=0.9),
+    chatter(100, 110),
+)
+
+
+def monitor(db, records, size=10**6, *, final=True, gaps=(), **sections):
+    """Run the records through a scorer, and return the alerts that were delivered."""
+    delivered = []
+    with (
+        Scorer(db, tiny_model(), Settings().updated(**sections)) as scorer,
+        alerting(scorer, delivered.append),
+    ):
+        stage = scorer.text_stage()
+        for first in range(0, len(records), size):
+            posts = batch(records[first : first + size])
+            posts.receipt.gaps += gaps if first == 0 else []
+            scorer.add(stage(posts))
+            scorer.commit(final=final and first + size >= len(records))
+    return delivered
+
+
+def stored(db):
+    return [Alert(**row) for row in rows(db, "FROM alerts")]
+
+
+def figures(alerts):
+    """All but the words."""
+    wording = {"terms", "title", "message", "topic_label"}
+    return sorted((alert.model_dump(exclude=wording) for alert in alerts), key=lambda a: a["id"])
+
+
+def minute(moment):
+    return (moment - START) / timedelta(minutes=1)
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory):
+    db = tmp_path_factory.mktemp("night") / "night.duckdb"
+    return db, monitor(db, NIGHT)
+
+
+def test_each_alert_says_what_changed_and_why(night):
+    db, delivered = night
+    alerts = {alert.rule: alert for alert in stored(db)}
+    fired = {rule: minute(alert.fired_at) for rule, alert in alerts.items()}
+    assert fired == {"volume_spike": 45, "new_topic": 45, "ideology_shift": 75, "silence": 95}
+    assert alerts["volume_spike"].message.startswith(
+        "120 posts a minute from 20:40 to 20:45 UTC on 2024-06-01, 3.0 times the 40 of the"
+    )
+    assert {*alerts["volume_spike"].terms} == {*alerts["new_topic"].terms} == {*STORY.split()}
+    assert alerts["ideology_shift"].title == "Shift to the right"
+    assert {"liberty", "faith", "thrift", "borders"} & {*alerts["ideology_shift"].terms}
+    assert [(alert.rule, alert.state) for alert in delivered] == [
+        *((rule, "firing") for rule in alerts),
+        ("silence", "resolved"),
+    ]
+    assert rows(db, "FROM undelivered") == []
+
+
+@pytest.mark.parametrize("size", [173, 1500])
+def test_alerts_do_not_depend_on_commits(night, tmp_path, size):
+    monitor(tmp_path / "db", NIGHT, size)
+    assert figures(stored(tmp_path / "db")) == figures(stored(night[0]))
+    assert [a.terms for a in stored(tmp_path / "db")] == [a.terms for a in stored(night[0])]
+
+
+def test_the_sample_of_a_busy_window_does_not_depend_on_commits(tmp_path, monkeypatch):
+    monkeypatch.setattr(terms, "KEPT_PER_WINDOW", 60)
+    monkeypatch.setattr(terms, "SAMPLE", 40)
+    monkeypatch.setattr(terms, "LOOSE_POSTS", 100)
+    whole, parts = (monitor(tmp_path / str(size), NIGHT, size) for size in (10**6, 130))
+    assert whole[0].terms and [a.terms for a in whole] == [a.terms for a in parts]
+
+
+def test_restarts_neither_lose_nor_repeat_an_alert(night, tmp_path):
+    cuts = [0, 1500, 2300, 2700, 3900, 4450, len(NIGHT)]
+    delivered = [
+        alert
+        for first, last in pairwise(cuts)
+        for alert in monitor(tmp_path / "db", NIGHT[first:last], final=last == len(NIGHT))
+    ]
+    assert figures(delivered) == figures(night[1])
+    assert figures(stored(tmp_path / "db")) == figures(stored(night[0]))
+
+
+@pytest.mark.parametrize("store", [{}, {"identities": "none"}, {"retention_days": 0.01}])
+def test_the_backtest_equals_the_run_whatever_is_kept(night, tmp_path, store, monkeypatch):
+    monkeypatch.setattr(replaying, "SLICE", 700)
+    monitor(db := tmp_path / "db", NIGHT, 500, store=store)
+    assert figures(backtest(db)) == figures(stored(db)) == figures(stored(night[0]))
+
+
+def test_a_backtest_tries_other_rules_and_stores_nothing(night):
+    rules = {"volume_spike": {"ratio": 4}, "silence": {"enabled": False}}
+    alerts = backtest(night[0], Settings().updated(alerts={"rules": rules, "window_minutes": 2}))
+    assert [(a.rule, minute(a.fired_at)) for a in alerts[:1]] == [("new_topic", 42)]
+    assert {a.rule for a in alerts} == {"new_topic", "ideology_shift"}
+    assert len(stored(night[0])) == 4
+
+
+def test_a_backtest_that_needs_posts_which_were_not_kept_is_refused(tmp_path):
+    monitor(tmp_path / "db", NIGHT[:900], store={"identities": "none"})
+    with pytest.raises(SettingsError, match="keeps no posts"):
+        backtest(tmp_path / "db", Settings().updated(alerts={"window_minutes": 2}))
+
+
+def test_a_window_must_not_outlast_its_posts(tmp_path):
+    with pytest.raises(SettingsError, match="kept for 60 minutes"):
+        monitor(tmp_path / "db", [], store={"identities": "none"}, alerts={"window_minutes": 120})
+
+
+def test_one_account_fakes_nothing(tmp_path):
+    text = "liberty faith thrift patriots hospital doctors nurses"
+    flood = [post(f"flood-{n}", "loud", text, 40 + n / 2000) for n in range(10_000)]
+    assert monitor(tmp_path / "db", in_order(chatter(0, 60), flood)) == []
+
+
+def test_a_word_of_few_people_is_never_shown(tmp_path):
+    secret = [post(f"x{n}", f"friend_{n % 2}", f"{STORY} zanzibar", 41) for n in range(60)]
+    alerts = monitor(tmp_path / "db", in_order(NIGHT[:2900], secret))
+    assert alerts and all(a.terms and "zanzibar" not in a.terms for a in alerts)
+
+
+@pytest.mark.parametrize("place", [0, 700])
+def test_stray_dates_change_nothing(night, tmp_path, place):
+    strays = [
+        {**post(year, "stray", "hello there"), "created_at": f"{year}-01-02T00:00:00Z"}
+        for year in (1970, 2025, 2099)
+    ]
+    alerts = monitor(tmp_path / "db", NIGHT[:place] + strays + NIGHT[place:], 600)
+    assert [(a.rule, a.fired_at) for a in alerts] == [(a.rule, a.fired_at) for a in night[1]]
+    assert figures(backtest(tmp_path / "db")) == figures(stored(tmp_path / "db"))
+
+
+def test_old_posts_in_a_new_feed_do_not_make_its_start_a_spike(tmp_path):
+    records = chatter(60, 80, 100)
+    records[20:20] = chatter(0, 60, 2, name="old")
+    assert monitor(tmp_path / "db", records) == []
+
+
+@pytest.mark.parametrize("size", [600, 10**6])
+def test_a_steady_file_in_any_order_is_quiet(tmp_path, size):
+    records = chatter(0, 120, 60)
+    random.Random(0).shuffle(records)
+    assert monitor(tmp_path / "shuffled", records, size * 3) == []
+    overlapping = chatter(0, 60, 20) + chatter(0, 120, 80, name="second")
+    assert monitor(tmp_path / "two", overlapping, size) == []
+
+
+def test_a_file_that_starts_with_the_newest_post_is_judged(night, tmp_path):
+    assert "volume_spike" in {alert.rule for alert in monitor(tmp_path / "db", NIGHT[::-1])}
+
+
+def test_the_end_of_a_reported_outage_is_not_a_spike(tmp_path):
+    records = chatter(0, 30) + chatter(30, 90, 3) + chatter(90, 110)
+    gap = Gap("feed", "rate limit", START + timedelta(minutes=30), START + timedelta(minutes=90))
+    assert monitor(tmp_path / "known", records, gaps=[gap]) == []
+    assert [alert.rule for alert in monitor(tmp_path / "unknown", records)] == ["volume_spike"]
+
+
+def test_a_late_post_counts_within_the_allowance(tmp_path):
+    records = chatter(22, 46) + chatter(40, 45, 100, name="late") + chatter(46, 60)
+    assert monitor(tmp_path / "a", records, 240, alerts={"lateness_seconds": 120})[0].value == 140
+    assert monitor(tmp_path / "b", records, 240) == []
+
+
+def test_changed_settings_resolve_what_they_orphan(tmp_path):
+    monitor(db := tmp_path / "db", NIGHT[:2300], final=False)
+    assert {alert.state for alert in stored(db)} == {"firing"}
+    changed = {"window_minutes": 2, "rules": {"volume_spike": {"enabled": False}}}
+    assert monitor(db, NIGHT[2300:3400], alerts=changed) == []
+    assert {alert.state for alert in stored(db)} == {"resolved"}
+
+
+class Live:
+    """A live scorer whose wall clock the test moves."""
+
+    def __init__(self, scorer, monkeypatch):
+        self.scorer, self.stage, self.minute = scorer, scorer.text_stage(), 0.0
+        monkeypatch.setattr(clock, "time", self)
+
+    def monotonic(self):
+        return self.minute * 60
+
+    def time_ns(self):
+        return round((START.timestamp() + self.monotonic()) * 1e6) * 1000
+
+    def at(self, minute, records=()):
+        self.minute = minute
+        if records:
+            self.scorer.add(self.stage(batch(records)))
+        self.scorer.commit()
+
+
+@pytest.fixture
+def live(tmp_path, monkeypatch):
+    with Scorer(tmp_path / "db", tiny_model(), Settings(), live=True) as scorer, alerting(scorer):
+        yield Live(scorer, monkeypatch)
+
+
+def states(live):
+    with live.scorer.store.cursor() as cursor:
+        return cursor.sql("SELECT rule, state FROM alerts").fetchall()
+
+
+def test_a_live_feed_that_stops_is_noticed_while_nothing_arrives(live):
+    live.at(30, chatter(0, 30))
+    live.at(35)
+    assert states(live) == []
+    live.at(35.5)
+    assert states(live) == [("silence", "firing")]
+    live.at(61, chatter(55, 61))
+    assert states(live) == [("silence", "resolved")]
+
+
+def test_lag_fires_when_a_run_falls_behind_and_stays_there(live):
+    live.at(1, chatter(0, 1))
+    live.at(5, chatter(1, 2))
+    assert states(live) == []
+    live.at(6.5, chatter(2, 3))
+    assert states(live) == [("lag", "firing")]
+    live.at(7, chatter(3, 7))
+    assert states(live) == [("lag", "resolved")]
+
+
+def test_a_replay_is_not_lag(live):
+    for step in range(6):
+        live.at(10_000 + step, chatter(2 * step, 2 * step + 2))
+    assert states(live) == []
+
+
+def test_lag_follows_what_kafka_reports(live):
+    for now, seconds in enumerate([0, 150, 210]):
+        live.scorer.store.facts["lag"] = {"records": 10**6, "seconds": seconds}
+        live.at(now)
+    assert states(live) == [("lag", "firing")]
