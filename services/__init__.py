@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .fitting import fit
     from .publishing import publish
     from .querying import export, query
+    from .reporting import report, word_counts
     from .running import run
     from .validating import validate
 
@@ -26,10 +27,12 @@ _HOMES = {
     "query": ".querying",
     "rename": ".editing",
     "publish": ".publishing",
+    "report": ".reporting",
     "run": ".running",
     "run_on_kafka": ".distributed",
     "status": ".distributed",
     "validate": ".validating",
+    "word_counts": ".reporting",
 }
 
 __all__ = [
@@ -42,10 +45,12 @@ __all__ = [
     "publish",
     "query",
     "rename",
+    "report",
     "run",
     "run_on_kafka",
     "status",
     "validate",
+    "word_counts",
 ]
 
 

@@ -38,6 +38,14 @@ class Commentary(Spectator):
         for row in self._rows(findings):
             table.add_row(*row)
         self._console.print(table)
+        if findings.shift:
+            self._say(
+                "Scores from few posts are pulled to the centre, so shifts read small.", "dim"
+            )
+        if findings.alerts:
+            self._say("\nAlerts", "bold")
+        for fired_at, title in findings.alerts:
+            self._say(f"{fired_at:%H:%M}  {title}")
 
     def _rows(self, findings: Findings) -> Iterator[tuple[str, str, str]]:
         scenario = self._scenario

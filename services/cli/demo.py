@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from . import _options
+from . import _process
 
 
 @click.command("demo")
@@ -28,19 +28,23 @@ from . import _options
     help="How many times faster than life the replay runs.",
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Simulate another night.")
-@_options.config
-def command(
-    out: Path | None, serve: bool | None, speed: int, seed: int, config: Path | None
-) -> None:
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    help="The dashboard's; a free one by default.",
+)
+def command(out: Path | None, serve: bool | None, speed: int, seed: int, port: int) -> None:
     """Simulate an election night, monitor it, and compare the findings with the truth."""
     click.echo("Starting. The first run compiles, which takes up to half a minute.", err=True)
+    _process.prepare_to_stream()
     from ...schemas.settings import Settings
     from ..demo import demo
     from ._commentary import Commentary
     from ._terminal import stopping
 
     serve = sys.stdout.isatty() if serve is None else serve
-    commentary, settings = Commentary(speed), Settings.load(config)
+    commentary, settings = Commentary(speed), Settings().updated(server={"port": port})
     with stopping() as stop:
         findings = demo(
             out,

@@ -29,7 +29,7 @@ def command(out: Path | None, tables: Path | None, **options: Any) -> None:
     """Compare politicians, audiences and the survey on one page, from a stopped or live run."""
     if not out and not tables:
         raise click.UsageError("Give --out for the page, --tables for its tables, or both.")
-    from ..report import report
+    from ..reporting import report
 
     for note in report(out=out, tables=tables, **options).notes:
         click.echo(note, err=True)

@@ -19,6 +19,6 @@ from . import _options, _period
 @click.option("--out", type=_options.FILE, required=True, help="A .csv, .jsonl or .parquet file.")
 def command(out: Path, **options: Any) -> None:
     """Write how often each word was used, in every whole hour that the period touches."""
-    from ..report import word_counts
+    from ..reporting import word_counts
 
     click.echo(f"Wrote {len(word_counts(out=out, **options)):,} rows to {out}.", err=True)

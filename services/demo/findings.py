@@ -52,6 +52,7 @@ class Findings:
     chatter_kept_out: float  # of known topics
     story: Story | None
     shift: Movement | None
+    alerts: list[tuple[datetime, str]]  # when each fired, and its title
 
 
 def compare(election: Election, db: Path) -> Findings:
@@ -77,6 +78,7 @@ def compare(election: Election, db: Path) -> Findings:
             (true,) = row("SELECT true_mean($2, $3) - true_mean($1, $2)", *edges)
             shift = Movement(true, after - before, sum(error**2 for error in errors) ** 0.5)
         accuracy, kept_out = row("FROM accuracy(?, ?)", TOPICS[CHATTER], TOPICS[STORY])
+        alerts = query("SELECT fired_at, title FROM alerts", db).to_pydict()
         return Findings(
             posts,
             until,
@@ -86,4 +88,5 @@ def compare(election: Election, db: Path) -> Findings:
             kept_out,
             Story(*story) if story else None,
             shift,
+            [*zip(*alerts.values(), strict=True)],
         )

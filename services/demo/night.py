@@ -17,7 +17,7 @@ from .folder import DATABASE, MODEL, demo_folder, write_tables
 from .scenario import Scenario
 from .simulation import Election, simulate
 
-HEAD_START = 82  # minutes that are streamed before a replay begins
+HEAD_START = 80  # minutes that are streamed before a replay begins
 SPEED = 30.0
 DASHBOARD = {
     "title": "A simulated election night",

@@ -155,9 +155,10 @@ def _party_weights(volume: pa.Table, audience: Origin) -> dict[str | None, float
         if cell["platform"] == audience.platform and cell["topic"] is not None:
             posts[cell["role"], cell["party"]] += cell["posts"]
     parties = [party for role, party in posts if role == "audience"]
-    weights = balancing_weights(
-        *([posts[role, party] for party in parties] for role in ("audience", "politician"))
+    have, wanted = (
+        [posts[role, party] for party in parties] for role in ("audience", "politician")
     )
+    weights = balancing_weights(have, wanted) if sum(wanted) >= MIN_POSTS else None
     return None if weights is None else dict(zip(parties, weights.tolist(), strict=True))
 
 
