@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from ..models.model import Model
     from ..schemas.errors import HustingsError
     from ..schemas.settings import Settings
+    from .alerts import backtest, send_test_alert
     from .distributed import run_on_kafka, status
     from .editing import forget, rename
     from .fitting import fit
@@ -21,6 +22,7 @@ _HOMES = {
     "HustingsError": "..schemas.errors",
     "Model": "..models.model",
     "Settings": "..schemas.settings",
+    "backtest": ".alerts",
     "export": ".querying",
     "fit": ".fitting",
     "forget": ".editing",
@@ -30,6 +32,7 @@ _HOMES = {
     "report": ".reporting",
     "run": ".running",
     "run_on_kafka": ".distributed",
+    "send_test_alert": ".alerts",
     "status": ".distributed",
     "validate": ".validating",
     "word_counts": ".reporting",
@@ -39,6 +42,7 @@ __all__ = [
     "HustingsError",
     "Model",
     "Settings",
+    "backtest",
     "export",
     "fit",
     "forget",
@@ -48,6 +52,7 @@ __all__ = [
     "report",
     "run",
     "run_on_kafka",
+    "send_test_alert",
     "status",
     "validate",
     "word_counts",

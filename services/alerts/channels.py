@@ -2,9 +2,9 @@
 
 import logging
 import os
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from ...schemas.alerts import Alert
@@ -15,7 +15,7 @@ Channel = Callable[[Alert], object]  # raises unless the alert was accepted
 
 SECRET = "HUSTINGS_WEBHOOK_SECRET"
 _LOGGERS_OF_URLS = ("httpx", "apprise", "urllib3.connectionpool", "urllib3.connection")
-_thread = threading.local()
+_has_secrets = ContextVar("has_secrets", default=False)  # Apprise hands it to its own threads
 
 
 class DeliveryError(HustingsError):
@@ -82,7 +82,7 @@ def _webhook(name: str, url: str, timeout: float) -> Channel:
 def _apprise(name: str, url: str) -> Channel:
     import apprise
 
-    service = apprise.Apprise()
+    service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
     with _unlogged():
         if not service.add(url):
             raise SettingsError(f"The address of {name} is not one that Apprise knows. Correct it.")
@@ -104,15 +104,15 @@ def _apprise(name: str, url: str) -> Channel:
 
 @contextmanager
 def _unlogged() -> Iterator[None]:
-    """Drop what the libraries log from this thread, which would include whole URLs."""
+    """Drop what the libraries log meanwhile, which would include whole URLs."""
     for name in _LOGGERS_OF_URLS:
         logging.getLogger(name).addFilter(_may_log)
-    _thread.has_secrets = True
+    token = _has_secrets.set(True)
     try:
         yield
     finally:
-        _thread.has_secrets = False
+        _has_secrets.reset(token)
 
 
 def _may_log(record: logging.LogRecord) -> bool:
-    return not getattr(_thread, "has_secrets", False)
+    return not _has_secrets.get()
