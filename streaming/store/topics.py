@@ -60,6 +60,8 @@ def _table(topics: list[Topic]) -> pa.Table:
             "known": [topic.known for topic in topics],
             "born_at": pa.array([topic.born_at for topic in topics], TIME),
             "top_words": [", ".join(topic.top_words) for topic in topics],
+            "merged_into": [topic.merged_into for topic in topics],
+            "merged_at": pa.array([topic.merged_at for topic in topics], TIME),
             "retired": [topic.retired for topic in topics],
         }
     )

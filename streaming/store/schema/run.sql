@@ -40,7 +40,9 @@ CREATE TABLE internal.topics (
     known BOOLEAN NOT NULL,
     born_at TIMESTAMPTZ,
     top_words VARCHAR NOT NULL,
-    retired BOOLEAN NOT NULL
+    retired BOOLEAN NOT NULL,
+    merged_into INTEGER,             -- the next topic on the way to `current`
+    merged_at TIMESTAMPTZ
 );
 
 CREATE TABLE internal.labels (topic INTEGER NOT NULL, label VARCHAR NOT NULL);

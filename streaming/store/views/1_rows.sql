@@ -48,7 +48,7 @@ FROM internal.latest_citizens AS citizen
 LEFT JOIN internal.names USING (author);
 
 CREATE OR REPLACE VIEW internal.named_topics AS
-SELECT topic, current, coalesce(labels.label, topics.label) AS topic_label, topics.* EXCLUDE (topic, current, label)
+SELECT coalesce(labels.label, topics.label) AS topic_label, topics.* EXCLUDE (label)
 FROM internal.topics
 LEFT JOIN internal.labels USING (topic);
 
@@ -72,7 +72,7 @@ WHERE named.topic = named.current
 ORDER BY posts DESC, topic;
 
 CREATE OR REPLACE VIEW merged_topics AS
-SELECT topic, current AS merged_into FROM internal.topics WHERE topic <> current;
+SELECT topic, current AS merged_into, merged_at FROM internal.topics WHERE topic <> current;
 
 CREATE OR REPLACE VIEW posts AS
 SELECT
