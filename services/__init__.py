@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .reporting import report, word_counts
     from .running import run
     from .validating import validate
+    from .web import serve
 
 # Each is imported on first use, so that `hustings --help` answers at once.
 _HOMES = {
@@ -31,6 +32,7 @@ _HOMES = {
     "publish": ".publishing",
     "report": ".reporting",
     "run": ".running",
+    "serve": ".web",
     "run_on_kafka": ".distributed",
     "send_test_alert": ".alerts",
     "status": ".distributed",
@@ -51,6 +53,7 @@ __all__ = [
     "rename",
     "report",
     "run",
+    "serve",
     "run_on_kafka",
     "send_test_alert",
     "status",

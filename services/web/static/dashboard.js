@@ -93,6 +93,7 @@ function drawFigures() {
   for (const [id, answer] of Object.entries(words.answers)) {
     const [headline, detail] = state.status.now ? answer(state) : ["–", ""];
     $(`#${id} strong`).replaceChildren(...[headline].flat());
+    $(`#${id} strong`).title = $(`#${id} strong`).textContent;
     $(`#${id} p`).textContent = detail;
   }
   for (const [id, figure] of Object.entries(FIGURES)) {

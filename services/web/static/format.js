@@ -5,7 +5,11 @@ export const MINUTE = 60_000;
 export const count = d3.format(",.0f");
 export const rate = (value) => (value < 10 ? d3.format(".1~f") : count)(value);
 export const score = (value) => d3.format("+.2f")(value).replace("+0.00", "0.00");
-export const percent = (share) => d3.format(share > 0 && share < 0.0995 ? ".1%" : ".0%")(share);
+
+export function percent(share) {
+  if (share > 0 && share < 0.0005) return "<0.1%";
+  return d3.format(share > 0 && share < 0.0995 ? ".1%" : ".0%")(share);
+}
 
 export const time = d3.timeFormat("%H:%M");
 export const day = d3.timeFormat("%-d %b");

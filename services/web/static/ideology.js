@@ -31,7 +31,7 @@ export function distribution(state, size) {
   const top = d3.max(visible, ({ share }) => share) * 1.14;
   const shown = bins.filter(({ low, high }) => low >= -edge && high <= edge);
   const bar = { x1: "low", x2: "high", y: "share" };
-  const tiers = parties.length > 4 ? 2 : 1; // many names would collide on one line
+  const tiers = parties.length > 2 ? 2 : 1; // more names would collide on one line
   const chart = plot(size, {
     marginLeft: rem(2.6),
     marginTop: rem(0.4 + tiers),
@@ -43,18 +43,18 @@ export function distribution(state, size) {
       Plot.gridY({ ticks: 4, stroke: RULE, strokeOpacity: 1 }),
       Plot.rectY(shown, { ...bar, fill: ({ low }) => (low < 0 ? LEFT : RIGHT), insetLeft: 1, insetRight: 1 }),
       earlier.length ? Plot.lineY(outline, { x: "x", y: "y", curve: "step-after", stroke: INK, strokeWidth: rem(0.09) }) : null,
-      Plot.ruleX(parties, { x: "position", stroke: "colour", strokeDasharray: "3,3" }),
-      parties.map((party, at) =>
+      parties.map((party, at) => [
+        Plot.ruleX([party], { x: "position", stroke: INK, strokeOpacity: 0.6, strokeDasharray: "3,3", insetTop: -rem(at % tiers) }),
         Plot.text([party], {
           x: "position",
           text: "name",
-          fill: "colour",
+          fill: `color-mix(in oklab, ${party.colour}, ${INK} 20%)`,
           frameAnchor: "top",
           dy: -rem(1.1 + (at % tiers)),
           fontSize: rem(0.9),
           fontWeight: "bold",
         }),
-      ),
+      ]),
       Plot.ruleY([0], { stroke: INK }),
       Plot.text(["← Left"], { frameAnchor: "bottom-left", dy: rem(2.6), fill: LEFT, fontWeight: "bold" }),
       Plot.text(["Right →"], { frameAnchor: "bottom-right", dy: rem(2.6), fill: RIGHT, fontWeight: "bold" }),
@@ -66,7 +66,7 @@ export function distribution(state, size) {
       })),
     ],
   });
-  const before = duration((period.until - period.since) / 1000);
+  const before = duration((period.until - period.since) / 1000).replace(/^1 /, "");
   const caption =
     `Share of ${scoredPeople(overall.people, sample)}${sampled(sample)}. ` +
     `Dashes mark the parties’ politicians${earlier.length ? `; the outline is the ${before} before` : ""}.`;
@@ -128,7 +128,7 @@ export function makeup(state, space) {
     element("b", { className: "on-left" }, "left"),
     " and ",
     element("b", { className: "on-right" }, "right"),
-    ` of the centre, and their number${sampled(ideology.sample)}`,
+    ` of centre, with 95% intervals${sampled(ideology.sample)}`,
   ];
   const leanings = d3.index(ideology.topics, ({ topic }) => topic);
   const topics = draw.topicsOf(activity, activity.largest)
@@ -155,11 +155,12 @@ export function makeup(state, space) {
       figure(0, "left", rem(0.3), state.status.parties[0].colour),
       figure(1, "right", -rem(0.3), state.status.parties.at(-1).colour),
       Plot.text(rows, { y, text: ({ people }) => people && d3.format(people < 1000 && ideology.sample === 1 ? "d" : ".2~s")(people), frameAnchor: "right", dx: rem(2.9) }),
+      Plot.text(["People"], { frameAnchor: "bottom-right", dx: rem(2.9), dy: rem(1.3) }),
       draw.topicLabels(rows, layout, activity.topic),
       Plot.tip(rows, Plot.pointerY({ y, x: 0.5, title: (row) => described(row, ideology.sample), fontSize: rem(0.8) })),
     ],
   });
-  return [[...caption, ". Lines are 95% intervals."], chart];
+  return [caption, chart];
 }
 
 function described({ ideology, low, high, people }, sample) {

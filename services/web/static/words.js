@@ -2,7 +2,7 @@
 
 import { empty } from "./drawing.js";
 import { element } from "./element.js";
-import { count, dayAndTime, duration, fullTime, percent, plural, rate, score, scoredPeople, split, when } from "./format.js";
+import { count, duration, fullTime, percent, plural, rate, score, scoredPeople, split, when } from "./format.js";
 import { lacking } from "./ideology.js";
 import { address } from "./view.js";
 
@@ -22,7 +22,7 @@ export const answers = {
     const { period, windows, posts } = activity;
     const latest = windows.slice(-3).findLast(({ posts_per_minute }) => posts_per_minute !== null);
     if (!latest || status.input === "stopped" || period.until < status.now) {
-      return [plural(posts, "post"), `from ${dayAndTime(period.since)} to ${dayAndTime(period.until)}`];
+      return [plural(posts, "post"), `from ${when(period.since, period)} to ${when(period.until, period)}`];
     }
     return [
       `${rate(latest.posts_per_minute)} posts a minute`,
@@ -52,10 +52,17 @@ export const answers = {
 
   changed({ activity, alerts }) {
     const { period, recent_since } = activity;
-    const [alert] = alertsOf({ activity, alerts });
-    if (alert?.fired_at >= recent_since) return [alert.title, `Alert at ${when(alert.fired_at, period)}`];
+    const current = alertsOf({ activity, alerts }).filter(
+      ({ fired_at, resolved_at }) => fired_at >= recent_since || !(resolved_at && resolved_at < period.until),
+    );
+    // One about the whole stream says more than its echoes in single topics.
+    const alert = current.find(({ topic }) => topic === null) ?? current[0];
+    if (alert) {
+      const others = current.length > 1 ? `, and ${plural(current.length - 1, "other")}` : "";
+      return [alert.title, `Alert at ${when(alert.fired_at, period)}${others}`];
+    }
     const topic = topicOf(activity, activity.rising.find((id) => id === (activity.topic ?? id)));
-    if (!topic) return ["Nothing marked", `No clear rise since ${when(recent_since, period)}`];
+    if (!topic) return ["Nothing stands out", `No clear rise since ${when(recent_since, period)}`];
     return [`▲ ${topic.label}`, `${rise(topic)} of the public’s posts since ${when(recent_since, period)}`];
   },
 };
