@@ -27,18 +27,8 @@ TYPES: dict[str, dict[type, pa.DataType]] = {
 }
 
 
-def offsets_of(byte: int, data: Data) -> Ints:
-    octets = np.frombuffer(data, np.uint8)
-    return np.concatenate(
-        [
-            (octets[start : start + BLOCK_BYTES] == byte).nonzero()[0] + start
-            for start in range(0, len(octets) or 1, BLOCK_BYTES)
-        ]
-    )
-
-
 def line_ends(data: Data) -> Ints:
-    return offsets_of(NEWLINE, data)
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE)
 
 
 def object_lines(data: Data, ends: Ints, limit: int) -> tuple[Data, Ints]:

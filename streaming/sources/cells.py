@@ -1,6 +1,7 @@
 """Columns of text as people and programs leave them: padded, guarded, or typed as numbers."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -23,7 +24,7 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def holds_any(strings: pa.Array, wanted: bytes) -> bool:
+def holds_any(strings: pa.Array, wanted: Iterable[int | bytes]) -> bool:
     """Whether any of these bytes may occur: a far cheaper test than a pass over each string."""
     characters = bytes(strings.buffers()[2] or b"")
     return any(byte in characters for byte in wanted)
@@ -55,6 +56,10 @@ def tidied(column: pa.Array) -> pa.Array:
         cells = pc.utf8_trim(cells, PADDING)
     if holds_any(cells, b"'="):
         cells = pc.replace_substring_regex(cells, GUARDED, r"\1\2")
+    if holds_any(cells, b".") and holds_any(
+        cells, [b".0"]
+    ):  # a whole number that passed through a data frame
+        cells = pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1")
     lengths = pc.binary_length(cells)
     if pc.min(lengths).as_py() == 0:
         cells = pc.if_else(lengths.cast(pa.bool_()), cells, NO_TEXT)

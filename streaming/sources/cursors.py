@@ -36,6 +36,8 @@ def stored_cursors(positions: Mapping[str, str], key: str, inode: int) -> list[C
     """The cursors that may be this file's, under its name or an earlier one; furthest first."""
     cursors = []
     mark = f'"inode":{inode}'
+    if mark in positions.get(key, ""):  # no need to search a large folder's positions
+        positions = {key: positions[key]}
     for name, stored in positions.items():
         if name == key or (inode and mark in stored):
             with suppress(msgspec.DecodeError):

@@ -12,7 +12,8 @@ from .drafts import ROUNDED_REMEDY, Draft
 from .times import date_orders
 
 # A spreadsheet keeps 15 digits and fills the rest with zeros.
-LONG_NUMBER, ZERO_FILLED = r"^\d{18,19}$", r"^\d{15}0{3,4}$"
+LONG_NUMBER, ZERO_FILLED = r"^\d{16,19}$", r"^\d{15}0+$"
+TELLING_ZEROS = 9  # one chance in a billion for true ids
 
 
 def inspect(
@@ -51,4 +52,6 @@ def refuse_if_hopeless(first: Draft, settings: InputSettings) -> None:
 
 def is_zero_filled(ids: pa.ChunkedArray) -> bool:
     long = ids.filter(pc.match_substring_regex(ids, LONG_NUMBER)).unique()
-    return len(long) >= 3 and bool(pc.all(pc.match_substring_regex(long, ZERO_FILLED)).as_py())
+    if not pc.all(pc.match_substring_regex(long, ZERO_FILLED)).as_py():
+        return False
+    return sum(len(id) - 15 for id in long.to_pylist()) >= TELLING_ZEROS

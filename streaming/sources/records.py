@@ -28,6 +28,8 @@ SAMPLE_RECORDS, SAMPLE_BYTES = 16, 100_000
 UNREADABLE = (ValueError, RecursionError)
 # An escaped backslash, a surrogate pair, or half of one.
 SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")
+# A string, or a float that is no number.
+NOT_NUMBERS = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 TABLE_FORMATS = {"auto", *(layout.name for layout in LAYOUTS)}
 
 
@@ -147,10 +149,7 @@ class RecordReader:
 
     def _read_one(self, record: bytes, found: Found, flat: FlatRecords) -> Format | None:
         """Recognise and read a record. Returns its format, if it has one."""
-        record = record.removeprefix(BOM)
-        if b"\\ud" in record or b"\\uD" in record:
-            # Half a surrogate pair, left where a text was clipped, stands for no character.
-            record = SURROGATES.sub(lambda match: match[1] or rb"\ufffd", record)
+        record = _mended(record)
         try:
             fields = msgspec.json.decode(record)
             if not isinstance(fields, dict):
@@ -188,6 +187,15 @@ def _formats(name: str, renamed: bool) -> list[tuple[frozenset[str], Format]]:
 @functools.cache
 def _decoder(record: type[Fields]) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(record)
+
+
+def _mended(record: bytes) -> bytes:
+    """Without what programs often write although JSON forbids it."""
+    if b"\\ud" in record or b"\\uD" in record:  # half a pair is left where a text was clipped
+        record = SURROGATES.sub(lambda match: match[1] or rb"\ufffd", record)
+    if b"NaN" in record or b"Infinity" in record:
+        record = NOT_NUMBERS.sub(lambda match: match[1] or b"null", record)
+    return record.removeprefix(BOM)
 
 
 def _reason(record: bytes, error: Exception) -> str:

@@ -9,16 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
-from ...schemas.arrays import Ints
-from .bulk import BLOCK_BYTES, line_ends, offsets_of
+from ...schemas.arrays import Ints, Keys
+from .bulk import BLOCK_BYTES, line_ends
 from .cells import PADDING
 from .drafts import NOT_TEXT, TOO_LARGE
 
 QUOTE, RETURN, NEWLINE = b'"\r\n'
-SAMPLE_LINES = 64
 UNDECODED = re.compile("[\udc80-\udcff]")
 OPEN_QUOTE = "a quote is never closed"
 EXTRA_CELLS = "more cells than the header has; put quotes around text that holds the separator"
@@ -42,10 +40,8 @@ class Rows(NamedTuple):
 def read_rows(data: bytes, header: Header, wanted: Sequence[str], final: bool, limit: int) -> Rows:
     """The whole rows at the start of `data`, without the empty ones."""
     newlines = line_ends(data)
-    for find_rows in (_single_lines, _quoted_rows) if len(newlines) else ():
-        last_lines = find_rows(data, newlines, header.separator)
-        if last_lines is None or not len(last_lines):
-            continue
+    last_lines = _last_lines(data, newlines, header.separator) if len(newlines) else newlines
+    if len(last_lines):
         ends = newlines[last_lines] + 1
         if len(data) - ends[-1] <= (0 if final else limit) and (
             rows := _read_regular(data, ends, last_lines, header, wanted, limit)
@@ -54,25 +50,32 @@ def read_rows(data: bytes, header: Header, wanted: Sequence[str], final: bool, l
     return _read_irregular(data, header, wanted, final, limit)
 
 
-def _single_lines(data: bytes, newlines: Ints, separator: str) -> Ints | None:
-    """Every line, if the first few and the last are rows. Arrow's count then shows if all are."""
-    if len(newlines) <= SAMPLE_LINES:
-        return None
-    sample = data[: newlines[SAMPLE_LINES - 1] + 1] + data[newlines[-2] + 1 : newlines[-1] + 1]
-    rows = _quoted_rows(sample, line_ends(sample), separator)
-    return np.arange(len(newlines)) if rows is not None and len(rows) > SAMPLE_LINES else None
+def _last_lines(data: bytes, newlines: Ints, separator: str) -> Ints:
+    """The lines on which a row ends; none unless quotes only ever enclose whole cells.
 
+    It works on one bit per byte, 64 at a time (Langdale and Lemire, 2019).
+    """
+    octets = np.frombuffer(data, np.uint8, newlines[-1] + 1)
 
-def _quoted_rows(data: bytes, newlines: Ints, separator: str) -> Ints | None:
-    """The lines on which a row ends; None unless quotes only ever enclose whole cells."""
-    octets = np.frombuffer(data, np.uint8)
-    quotes = offsets_of(QUOTE, memoryview(data)[: newlines[-1]])
-    beside = np.zeros(256, bool)
-    beside[[QUOTE, RETURN, NEWLINE, ord(separator)]] = True
-    opening, closing = quotes[::2], quotes[1::2]
-    if beside[octets[opening[opening > 0] - 1]].all() and beside[octets[closing + 1]].all():
-        return np.flatnonzero(np.searchsorted(quotes, newlines) % 2 == 0)
-    return None
+    def bits(byte: int) -> Keys:
+        words = np.zeros(len(octets) // 64 + 1, "<u8")
+        if byte in data:
+            packed = np.packbits(octets == byte, bitorder="little")
+            words.view(np.uint8)[: len(packed)] = packed
+        return words
+
+    quotes = bits(QUOTE)
+    inside = quotes.copy()  # set from each opening quote up to its closing one
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside >> 63)[:-1]
+    edges = quotes | bits(ord(separator)) | bits(NEWLINE) | bits(RETURN)
+    after_edge = edges << 1 | np.roll(edges >> 63, 1)
+    after_edge[0] |= 1
+    before_edge = edges >> 1 | np.roll(edges << 63, -1)
+    if (quotes & (inside & ~after_edge | ~inside & ~before_edge)).any():
+        return newlines[:0]
+    return np.flatnonzero(inside.view(np.uint8)[newlines >> 3] >> (newlines & 7) & 1 == 0)
 
 
 def _read_regular(
@@ -109,15 +112,9 @@ def _read_regular(
     except pa.ArrowInvalid:
         return None
     lines = np.concatenate(([0], last_lines[:-1] + 1))[filled]
-    if len(table) != len(lines) or any(map(_has_padded_quote, table.columns)):
+    if len(table) != len(lines):
         return None
     return Rows(table, lines, [], used, int(last_lines[-1]) + 1)
-
-
-def _has_padded_quote(column: pa.ChunkedArray) -> bool:
-    """Arrow takes a quote after a space for part of the text."""
-    padded = column.filter(pc.starts_with(column, " "))
-    return len(padded) > 0 and bool(pc.any(pc.match_substring_regex(padded, '^ +"')).as_py())
 
 
 def _read_irregular(

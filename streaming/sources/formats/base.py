@@ -1,7 +1,7 @@
 """What a platform's JSON format is made of, and where its posts are gathered."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, NamedTuple
 
@@ -9,6 +9,7 @@ import msgspec
 import pyarrow as pa
 
 from ....schemas.batches import NOTICES, POSTS, Gap
+from ..cells import tidied
 from ..drafts import Draft
 
 Id = str | int | None
@@ -25,6 +26,25 @@ class Fields(msgspec.Struct, gc=False):
     that one faulty post does not cost the rest of its page."""
 
 
+class Row(msgspec.Struct, gc=False, kw_only=True):
+    """A post as a platform gave it. The fields are in the order of `POST_FIELDS`."""
+
+    record: int
+    id: Id
+    author: Id
+    created_at: Id
+    text: str | None
+    handle: str | None = None
+    platform: str
+    lang: str | None = None
+    revision: int | None = None
+    repost_of: Id = None
+    repost_of_handle: str | None = None
+    reply_to: Id = None
+    reply_to_handle: str | None = None
+    mentions: list[str] | None = None
+
+
 class Found:
     """The posts and notices of the records read so far."""
 
@@ -36,52 +56,16 @@ class Found:
         self.plain: list[int] = []
         self.skipped: list[str] = []
         self.skip = self.skipped.append  # takes the reason
-        self.posts: list[tuple[Any, ...]] = []
+        self.posts: list[Row] = []
         self.notices: list[tuple[Any, ...]] = []
         self.faults: list[tuple[int, str]] = []
         self.passed: Counter[tuple[str, str]] = Counter()
         self.gaps: list[Gap] = []
 
-    def post(
-        self,
-        *,
-        id: Id,
-        author: Id,
-        created_at: Id,
-        text: str | None,
-        platform: str,
-        handle: str | None = None,
-        lang: str | None = None,
-        revision: int | None = None,
-        repost_of: Id = None,
-        repost_of_handle: str | None = None,
-        reply_to: Id = None,
-        reply_to_handle: str | None = None,
-        mentions: list[str] | None = None,
-    ) -> None:
-        self.posts.append(
-            (
-                self.record,
-                id or None,
-                author or None,
-                created_at,
-                text,
-                handle,
-                platform,
-                lang,
-                revision or None,
-                repost_of,
-                repost_of_handle,
-                reply_to,
-                reply_to_handle,
-                mentions or None,
-            )
-        )
-
     def notice(
         self, kind: str, platform: str, *, id: Id = None, author: Id = None, target: Id = None
     ) -> None:
-        self.notices.append((self.record, kind, id or None, author or None, target, platform))
+        self.notices.append((self.record, kind, id, author, target or None, platform))
 
     def reject(self, reason: str) -> None:
         self.faults.append((self.record, reason))
@@ -97,7 +81,7 @@ class Found:
 
     def add_to(self, draft: Draft) -> None:
         if self.posts:
-            draft.posts.append(_table(self.posts, POST_FIELDS))
+            draft.posts.append(_table(map(msgspec.structs.astuple, self.posts), POST_FIELDS))
         if self.notices:
             draft.notices.append(_table(self.notices, [RECORD, *NOTICES][:-1]))
         draft.faults += self.faults
@@ -107,7 +91,7 @@ class Found:
         draft.receipt.gaps += self.gaps
 
 
-def _table(rows: list[tuple[Any, ...]], fields: Sequence[pa.Field]) -> pa.Table:
+def _table(rows: Iterable[tuple[Any, ...]], fields: Sequence[pa.Field]) -> pa.Table:
     columns = {}
     for field, values in zip(fields, zip(*rows, strict=True), strict=True):
         try:
@@ -115,7 +99,7 @@ def _table(rows: list[tuple[Any, ...]], fields: Sequence[pa.Field]) -> pa.Table:
         except (pa.ArrowTypeError, OverflowError):  # ids and times may be JSON numbers
             texts = [None if value is None else str(value) for value in values]
             columns[field.name] = pa.array(texts, field.type)
-    return pa.table(columns)
+    return pa.table(columns | {name: tidied(columns[name]) for name in ("id", "author")})
 
 
 class Format(NamedTuple):

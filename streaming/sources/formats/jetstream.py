@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 from ..times import EPOCH, MICROSECOND
-from .base import Count, Fields, Format, Found
+from .base import Count, Fields, Format, Found, Row
 
 WANTED = POST, FOLLOW = "app.bsky.feed.post", "app.bsky.graph.follow"
 UNWANTED: dict[str | None, str] = {"app.bsky.feed.repost": "a repost without its text"}
@@ -90,7 +90,8 @@ def _read_commit(commit: Commit, did: str | None, seen_us: int | None, found: Fo
     else:
         post = _post(commit.record)
         parent = post.reply and post.reply.parent and post.reply.parent.uri
-        found.post(
+        row = Row(
+            record=found.record,
             id=uri,
             author=did,
             created_at=seen_us,
@@ -108,6 +109,7 @@ def _read_commit(commit: Commit, did: str | None, seen_us: int | None, found: Fo
             if post.facets
             else None,
         )
+        found.posts.append(row)
 
 
 def _read_account(account: Account | Payload | None, did: str | None, found: Found) -> None:

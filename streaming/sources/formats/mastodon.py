@@ -11,7 +11,7 @@ from typing import Annotated
 import msgspec
 
 from ..times import EPOCH, MICROSECOND
-from .base import Fields, Format, Found, Id, quoting
+from .base import Fields, Format, Found, Id, Row, quoting
 
 BREAKS = [(start, f"\n{start}") for start in ("<br", "</p", "</li", "</h", "</blockquote")]
 TAG = re.compile(r"<[^<>]*>")
@@ -72,7 +72,7 @@ def _text(status: Status) -> str | None:
     for start, broken in BREAKS:
         if start in text:
             text = text.replace(start, broken)
-    text = TAG.sub("", text).strip()
+    text = "".join(TAG.split(text)).strip()
     return f"{status.spoiler_text}\n{text}" if status.spoiler_text else text
 
 
@@ -89,7 +89,8 @@ def read_status(status: Status, found: Found) -> None:
         for account in (status.account, *(status.mentions or ())):
             if account and account.id == status.in_reply_to_account_id:
                 answered = account
-    found.post(
+    row = Row(
+        record=found.record,
         id=status.id,
         author=_address(status.account),
         created_at=status.created_at,
@@ -101,6 +102,7 @@ def read_status(status: Status, found: Found) -> None:
         reply_to=_address(answered),
         mentions=list(filter(None, map(_address, words.mentions))) if words.mentions else None,
     )
+    found.posts.append(row)
 
 
 def read_event(event: Event, found: Found) -> None:

@@ -36,10 +36,10 @@ def iso_time(written: str | None) -> str | None:
     return written
 
 
-def first_version(id: Id, history: list[Id] | None) -> tuple[Id, int]:
+def first_version(id: Id, history: list[Id] | None) -> tuple[Id, int | None]:
     """Each edit has a new id. A post goes by its first, and by how many edits came since."""
     if not history or len(history) == 1:
-        return id, 0
+        return id, None
     return history[0], history.index(id) if id in history else len(history)
 
 

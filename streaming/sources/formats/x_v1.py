@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from ..times import EPOCH
-from .base import Count, Fields, Format, Found, Id, quoting, skipped
+from .base import Count, Fields, Format, Found, Id, Row, quoting, skipped
 from .x_common import Entities, first_version, iso_time, mentioned
 
 
@@ -89,7 +89,8 @@ def read_tweet(tweet: Tweet, found: Found) -> None:
     user, reposted = tweet.user or NOBODY, (original and original.user) or NOBODY
     history = tweet.edit_history.edit_tweet_ids if tweet.edit_history and not original else None
     id, revision = first_version(tweet.id_str, history)
-    found.post(
+    row = Row(
+        record=found.record,
         id=id,
         author=user.id_str,
         handle=user.screen_name,
@@ -106,6 +107,7 @@ def read_tweet(tweet: Tweet, found: Found) -> None:
             (words.extended_tweet and words.extended_tweet.entities) or words.entities
         ),
     )
+    found.posts.append(row)
 
 
 def read_page(page: SearchPage, found: Found) -> None:

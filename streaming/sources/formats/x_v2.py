@@ -5,7 +5,7 @@ X's schema now says `post` where its records have said `tweet`, so both are read
 
 from functools import partial
 
-from .base import Fields, Format, Found, Id, quoting, skipped
+from .base import Fields, Format, Found, Id, Row, quoting, skipped
 from .x_common import first_version, without_prefix
 
 
@@ -133,7 +133,8 @@ def _read(tweet: Tweet, handles: Handles, context: dict[Id, Tweet], found: Found
     history = tweet.edit_history_tweet_ids or tweet.edit_history_post_ids
     id, revision = first_version(tweet.id, None if original else history)
     answered = tweet.in_reply_to_user
-    found.post(
+    row = Row(
+        record=found.record,
         id=id,
         author=tweet.author_id,
         handle=_handle(tweet, handles),
@@ -146,8 +147,10 @@ def _read(tweet: Tweet, handles: Handles, context: dict[Id, Tweet], found: Found
         repost_of_handle=reposted,
         reply_to=tweet.in_reply_to_user_id,
         reply_to_handle=answered.username if answered else handles.get(tweet.in_reply_to_user_id),
-        mentions=[str(name) for user in mentions for name in (user.id, user.username) if name],
+        mentions=[str(name) for user in mentions for name in (user.id, user.username) if name]
+        or None,
     )
+    found.posts.append(row)
 
 
 def read_flat(tweet: Tweet, found: Found) -> None:

@@ -1,6 +1,6 @@
 """X's web data, as Zeeschuimer and 4CAT save it. It changes often, so any key may be absent."""
 
-from .base import Fields, Format, Found, Id, quoting
+from .base import Fields, Format, Found, Id, Row, quoting
 from .x_common import Entities, first_version, iso_time, mentioned, without_prefix
 
 
@@ -111,7 +111,8 @@ def read_tweet(tweet: Tweet, found: Found) -> None:
     id, revision = first_version(
         tweet.rest_id, (edits.edit_control_initial or edits).edit_tweet_ids
     )
-    found.post(
+    row = Row(
+        record=found.record,
         id=id,
         author=legacy.user_id_str,
         handle=_handle(tweet),
@@ -126,6 +127,7 @@ def read_tweet(tweet: Tweet, found: Found) -> None:
         reply_to_handle=legacy.in_reply_to_screen_name,
         mentions=mentioned(entities),
     )
+    found.posts.append(row)
 
 
 def read_envelope(envelope: Envelope, found: Found) -> None:

@@ -41,6 +41,7 @@ BAD = {
 }
 ODD = [
     line(id=100),
+    line(lang=float("nan"), text="NaN"),
     line(text="half a pair \ud83d"),
     line(created_at=1730842207),
     line(created_at="5 Nov 2024 21:30"),

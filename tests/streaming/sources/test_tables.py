@@ -38,6 +38,7 @@ SAVED = {
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "trailing separators": CLEAN.replace("No\n", "No,,\n"),
     "no last newline": CLEAN.rstrip(),
+    "ids as floats": CLEAN.replace("\n1,", "\n1.0,"),
     "guarded ids": CLEAN.replace("\n1,", "\n'1,").replace("\n2,", '\n"=""2""",'),
 }
 
@@ -54,7 +55,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved, way):
 
 
 @given(
-    st.lists(st.text('a ,;"\n\r\té', max_size=12).map("x{}".format), min_size=1, max_size=6),
+    st.lists(st.text('a ,;"\n\r\té', max_size=70).map("x{}".format), min_size=1, max_size=6),
     st.sampled_from(",;\t|"),
     st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
     st.sampled_from(["", "\r\n,\r\n"]),
