@@ -1,9 +1,13 @@
 """Columns of text as people and programs leave them: padded, guarded, or typed as numbers."""
 
+import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,12 +45,17 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def json_text(value: Any) -> str | None:
-    """A JSON value as the cell that a table would hold."""
+    """A value from JSON or a dict as the cell that a table would hold."""
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return str(int(value))
-    return str(value) if type(value) in (int, float) else None
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal | UUID):
+        return None
+    if isinstance(value, Integral | Decimal | UUID):
+        return str(value)
+    number = float(value)
+    if number.is_integer() and abs(number) < 2**53:
+        return str(int(number))
+    return None if math.isnan(number) else str(value)
 
 
 def tidied(column: pa.Array) -> pa.Array:

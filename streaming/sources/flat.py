@@ -96,8 +96,8 @@ def _dotted(fields: Fields, prefix: str = "") -> Fields:
 
 
 def _cell(value: Any, name: str) -> str | None:
-    if type(value) is str:
-        return value
+    if type(value) in (str, int):
+        return str(value)
     if isinstance(value, list) and name in ("mentions", "history"):
         return ",".join(filter(None, map(cells.json_text, value)))
     return cells.json_text(value)

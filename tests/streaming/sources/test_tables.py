@@ -193,6 +193,12 @@ def test_data_in_memory_reads_like_a_file(saved):
         assert read(data).posts == expected
 
 
+def test_numpy_numbers_in_dicts_keep_their_values():
+    row = {"a": np.float64(0.5), "b": np.int64(3), "c": np.float32(2), "d": np.nan}
+    assert read_table([row], list(row)).to_pylist() == [{"a": "0.5", "b": "3", "c": "2", "d": None}]
+    assert ids(read([simple(1)[0] | {"id": np.int64(7), "lang": pd.NA}])) == ["7"]
+
+
 def test_posts_to_fit_on_are_current_and_rejects_are_reported(caplog):
     first, second, third = simple(3)
     speech = first | {"text": "word " * 50_000, "revision": 1}
