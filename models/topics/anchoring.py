@@ -42,12 +42,14 @@ def anchor(seed_bags: Bags, topics: Indices, post_bags: Bags, kept: Bools, seed:
         uses = counts
     else:
         labels, of_none = label_posts(counts, seed_rows, answers, posts, post_rows, random)
-        jumbled = _jumbled(post_rows, rarity, random)
+        uses = posts.T @ labels
+        spread = 1 - uses.max(axis=1) / (posts.sum(axis=0) + 1e-3)
+        jumbled = _jumbled(post_rows, rarity, spread, random)
         nothing = np.zeros((jumbled.shape[0], answers.shape[1]), np.float32)
         lessons = [(seed_rows, answers), (post_rows, labels), (jumbled, nothing)]
         weights, bias = _learn(lessons, random)
         bias -= np.clip(np.quantile((post_rows @ weights + bias).max(axis=1), of_none), -1, 1)
-        uses = counts / counts.sum(axis=0) + posts.T @ labels
+        uses += counts / counts.sum(axis=0)
     weights = np.ascontiguousarray(CAUTION * weights * rarity[:, None])
     return Classifier(weights, CAUTION * np.minimum(bias, HIGHEST_BIAS), _top_words(uses, weights))
 
@@ -65,10 +67,13 @@ def _learn(
     return weights[:, :-1] - weights[:, -1:], bias[:-1] - bias[-1]
 
 
-def _jumbled(post_rows: csr_array, rarity: Array, random: np.random.Generator) -> csr_array:
-    """Texts of words drawn from many posts, which are about nothing."""
+def _jumbled(
+    post_rows: csr_array, rarity: Array, spread: Array, random: np.random.Generator
+) -> csr_array:
+    """Texts about nothing: words drawn from all posts, by how far each spreads beyond one topic."""
     texts = post_rows[: post_rows.shape[0] // 5]
-    words = random.choice(post_rows.indices, texts.nnz)
+    odds = np.bincount(post_rows.indices, minlength=len(spread)) * (spread.clip(0) + 1e-3)
+    words = random.choice(len(odds), texts.nnz, p=odds / odds.sum()).astype(np.int32)
     values = texts.data / rarity[texts.indices] * rarity[words]
     return csr_array((values, words, texts.indptr), texts.shape)
 

@@ -61,8 +61,8 @@ def _classify(
 
 @kernel
 def _decay(gap: np.float32) -> np.float32:
-    """`exp(-gap)` to within 0.002, in arithmetic that is fast and the same on any processor."""
-    value = np.float32(1) - min(gap, np.float32(20)) / np.float32(256)
-    for _ in range(8):
+    """`exp(-gap)` to within 0.001, in arithmetic that is fast and the same on any processor."""
+    value = np.float32(1) - min(gap, np.float32(20)) / np.float32(1024)
+    for _ in range(10):
         value *= value
     return value

@@ -31,8 +31,7 @@ CLUSTER = np.dtype(
         ("novelty", np.float64),  # above 0 if most of its posts have words in sudden demand
         ("unclaimed", np.float64),  # above 0 if most of its posts have no known topic
         ("born_at", np.int64),
-        ("first_post", np.int64),  # places in the stream
-        ("last_post", np.int64),
+        ("first_post", np.int64),  # its place in the stream
     ]
 )
 CLOCK = np.dtype(

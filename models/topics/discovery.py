@@ -18,7 +18,6 @@ from .words import Bags
 OTHER_LABEL = "No clear topic"
 EVERYDAY_WORDS = 200_000  # the politicians' language weighs at most as much as this many words
 PHRASE_LEAD = 8  # in the vote on which word follows another
-UNSEEN_WORDS = 4000.0  # so that at the very start, a word that two posts share is still evidence
 
 
 class _Sketch(NamedTuple):
@@ -42,7 +41,7 @@ class Discovery:
         self._expected = in_posts * min(1.0, EVERYDAY_WORDS / max(1, in_posts.sum()))
         # A word that seeds often use is what its topic is about, even if politicians avoid it.
         self._usual = np.maximum(
-            in_posts / (in_posts.sum() + UNSEEN_WORDS),
+            in_posts / (in_posts.sum() + 1),
             (in_seeds - 2) / (2 * in_seeds.sum() + 1),
         )
         self._memory = Memory.empty(other + 1)
@@ -50,7 +49,7 @@ class Discovery:
             alpha=settings.alpha,
             tightness=float(np.exp(settings.tightness)),
             growth=2 ** (1 / settings.half_life),
-            unseen=UNSEEN_WORDS + float(self._expected.sum()),
+            known_words=float(self._expected.sum()),
             other=other,
         )
         self._ended: list[_Sketch] = []

@@ -14,7 +14,8 @@ TOPICAL_WORDS = 0.15, 0.5  # the share of its words that a wordy or a terse post
 DISTINCT_WORDS = 0.1  # the share of a seed's words that set its topic apart
 ADAPTATION = 0.8  # how much of a topic's vocabulary the posts supply
 PLAUSIBLE, LIKELY = 1.5, 2.65  # log likelihood ratios of a topic against everyday language
-RATIO_WEIGHT, COMPANY_WEIGHT, LIKENESS_WEIGHT = 0.4, 7, 12
+RATIO_WEIGHT, COMPANY_WEIGHT, LIKENESS_WEIGHT = 0.4, 7.5, 12
+MUCH_DISCUSSED = 0.07  # as a share of the posts
 ROUNDS = 3
 
 
@@ -42,7 +43,7 @@ def label_posts(
     verdicts = expit(4 * likeness) * softmax(1.4 * (post_rows @ weights + bias), axis=1)
     for _ in range(ROUNDS):
         company = _spread(verdicts, post_rows) / (verdicts.mean(axis=0) + 1e-9) ** 0.15
-        company /= company.max(axis=1).std() + 1e-6
+        company /= np.hypot(company.max(axis=1).std(), company.max(axis=1).mean() / 2) + 1e-6
         scores = RATIO_WEIGHT * ratios + COMPANY_WEIGHT * company + LIKENESS_WEIGHT * likeness
         labels = _against(scores, np.quantile(scores.max(axis=1), of_none))
         verdicts = (verdicts + labels) / 2
@@ -60,11 +61,13 @@ def _likelihood_ratios(counts: Array, sizes: Array, posts: csr_array) -> Array:
         return np.asarray(np.maximum(*(posts @ mixed for mixed in mixtures)) + prior)
 
     own = _distinct(counts)
-    uses = posts.T @ _against(ratios(own, everyday), PLAUSIBLE)
+    plausible = _against(ratios(own, everyday), PLAUSIBLE)
+    uses = posts.T @ plausible
     beyond_chance = np.maximum(uses - 1.5 * everyday * uses.sum(axis=0) - np.sqrt(uses), 0)
     adapted = (1 - ADAPTATION) * own + ADAPTATION * _shares(beyond_chance)
-    # A much-discussed topic must not be judged against its own words.
-    return ratios(adapted, _shares(all_uses - ADAPTATION * uses))
+    # A much-discussed topic is likelier beforehand, and must not be judged against its own words.
+    head_start = np.log(np.maximum(plausible.mean(axis=0) / MUCH_DISCUSSED, 1))
+    return np.asarray(ratios(adapted, _shares(all_uses - ADAPTATION * uses)) + head_start)
 
 
 def _distinct(counts: Array) -> Array:
@@ -82,7 +85,8 @@ def _seed_likeness(counts: Array, posts: csr_array, post_rows: csr_array) -> Arr
     likeness = in_seeds / (in_seeds + in_posts)
     scores = post_rows @ (likeness - likeness @ in_posts)[:, None]
     scores = _spread(_spread(scores, post_rows), post_rows)
-    return np.asarray((scores - scores.mean()) / (scores.std() + 1e-6))
+    # If all posts are about equally like seeds, their small differences must not decide.
+    return np.asarray((scores - scores.mean()) / np.hypot(scores.std(), 0.1))
 
 
 def _spread(scores: Array, rows: csr_array) -> Array:

@@ -1,11 +1,12 @@
 """The Dirichlet process, one post at a time: join the likeliest cluster, or open a new one.
 
-Under a cluster, each word of a post comes either from that cluster's own words or from everyday
-language. Against everyday language alone, that multiplies the likelihood by
+Everyday language explains every word. A cluster explains a word better if it uses it more often,
+and each such word multiplies the cluster's weight by
 
-    1 + (the word's rate in the cluster) / (its rate in the stream)
+    (the word's rate in the cluster) / (its rate in the stream)
 
-up to a factor that all clusters share. So only clusters that hold one of the words need scoring.
+So only clusters that hold one of the words need scoring. A cluster that merely resembles the whole
+stream gains nothing, which is why none can swallow the rest.
 """
 
 from typing import Any, NamedTuple, Self
@@ -20,6 +21,8 @@ from .words import Bags
 
 LONGEST_POST = 40  # words; more could overflow a product of likelihoods
 LONGEST_LEAD = 40
+# Early in a stream, a word that has come up a few times is rarer than it seems.
+HEAD_START = 12_000.0
 PRIOR_WORDS = 14.0  # added to a cluster's words, so that one short post does not fix its rates
 # Taken off each count, and the second once per post: a word must be more than a stray to count.
 # Otherwise a large topic would swallow a new story after taking in a few of its posts.
@@ -29,7 +32,7 @@ CANDIDATE_HOLD = 0.35  # how firmly each use holds a slot for a cluster that is 
 CORE_SHARE, SURGE = 0.15, 20.0
 # A post with no topic of its own borrows the nearest, given this much evidence per word and this
 # share of the evidence that the topic's own posts have. A breaking story is choosier.
-LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.22, 0.185, 0.4
+LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.18, 0.22, 0.4
 
 # What scoring needs of each cluster, kept together for the processor's cache.
 SCORE = np.dtype(
@@ -48,7 +51,7 @@ class Rules(NamedTuple):
     alpha: float
     tightness: float  # as a factor per word
     growth: float  # of the clock's weight, per post
-    unseen: float  # words of everyday language that are assumed before the stream starts
+    known_words: float  # of everyday language, from before the stream
     other: int  # the topic of posts that fit nowhere
 
 
@@ -56,7 +59,7 @@ class Posts(NamedTuple):
     bags: Bags
     created_at: Ints
     keys: Keys  # per entry of the batch's vocabulary
-    expected: Floats  # per entry: its uses among `Rules.unseen`
+    expected: Floats  # per entry: its uses among `Rules.known_words`
     usual: Floats  # per entry: its share of the words of politicians, or of seeds if more
     rows: Indices  # per entry: the row of the memory where it was last seen, or any row
 
@@ -98,7 +101,7 @@ def seat(
             continue
 
         # 1. Look the words up, and weigh a new cluster against those that hold any of them.
-        everyday = clock.words + rules.unseen
+        everyday = clock.words + rules.known_words + length
         fresh = rules.alpha * np.sqrt(clock.recent + 10 * clock.weight)
         for i in range(length):
             word = np.uint32(words[offsets[post] + i])
@@ -107,7 +110,9 @@ def seat(
                 posts.rows[word] = row = np.uint32(_admit(keys, uses, slots, posts.keys[word]))
             uses[row] += 1
             rows[i], entries[i] = row, word
-            rarity[i] = everyday / (uses[row] + posts.expected[word])
+            rarity[i] = (everyday + HEAD_START / (uses[row] + 2)) / (
+                uses[row] + posts.expected[word]
+            )
             fresh *= rules.tightness
             if i:
                 _follow(followers, rows[i - 1], row)
@@ -181,9 +186,9 @@ def _weigh(slots: Indices, scratch: Scratch, length: int, post: int) -> tuple[in
         for slot in range(SLOTS):
             cell = slots[row, slot]
             score = scores[cell & CLUSTER_MASK]
-            rate = max(np.float32(cell >> CLUSTER_BITS) * score.scale - score.cut, np.float32(0))
+            rate = np.float32(cell >> CLUSTER_BITS) * score.scale - score.cut
             before = score.weight if score.post == post else score.pull
-            gain = before * (rate * boost)
+            gain = before * max(rate * boost - np.float32(1), np.float32(0))
             score.weight, score.post = before + gain, post
             total += gain
             # Positive floats sort as their bits do, so one integer can hold weight and cluster.
@@ -211,7 +216,6 @@ def _join(cluster: Any, clock: Any, length: int, unclaimed: bool, growth: float)
     cluster.posts += 1
     cluster.words += length
     cluster.recent += clock.weight
-    cluster.last_post = clock.posts
     cluster.unclaimed += 1 if unclaimed else -1
     # A twin of a known topic gets no id, unless it is a breaking story.
     is_new = cluster.unclaimed > 0 or cluster.novelty > 0

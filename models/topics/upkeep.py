@@ -9,19 +9,23 @@ from .clusters import CANDIDATES, CLUSTER_BITS, CLUSTER_MASK, NO_ID, SLOTS, UPKE
 from .profiles import Profiles
 
 TALLIES = ("posts", "words", "evidence", "novelty", "unclaimed")
+DEAD = 0.15  # a topic retires with this share of the recent posts that would make a new one
 LARGEST_CLUSTER = 1 << 16  # posts; then its counts are halved, so that they fit their slots
 LARGEST_BACKGROUND = 4e6  # words; then all uses are halved, so that new words can take root
 
 
 def find_heirs(memory: Memory, profiles: Profiles, settings: TopicSettings) -> Indices:
     """Each cluster's heir: itself, the larger twin that it merges into, or 0 if it ends."""
-    clusters = memory.clusters
+    clusters, clock = memory.clusters, memory.clock[0]
     heirs = np.zeros(len(clusters), np.int32)
-    idle = memory.clock["posts"] - clusters["last_post"]
-    awake = (clusters["posts"] > 0) & (idle < settings.retire_after)
     is_topic = clusters["id"] != NO_ID
-    for wanted, room in ((is_topic, settings.max_topics), (~is_topic, CANDIDATES)):
-        kept = np.flatnonzero(awake & wanted)
+    least = DEAD * (_posts_needed(clock["posts"], settings) - 1) * clock["weight"]
+    topics, candidates = (
+        is_topic & (clusters["recent"] >= least),
+        ~is_topic & (clusters["posts"] > 0),
+    )
+    for wanted, room in ((topics, settings.max_topics), (candidates, CANDIDATES)):
+        kept = np.flatnonzero(wanted)
         if len(kept) > room:
             recent = clusters["recent"][kept]
             kept = kept[recent > np.partition(recent, -room - 1)[-room - 1]]
@@ -39,7 +43,6 @@ def hand_over(memory: Memory, heirs: Indices) -> None:
         twin, heir = clusters[index], clusters[heirs[index]]
         for field in (*TALLIES, "recent"):
             heir[field] += twin[field]
-        heir["last_post"] = max(heir["last_post"], twin["last_post"])
         if twin["first_post"] < heir["first_post"]:
             heir["first_post"], heir["born_at"] = twin["first_post"], twin["born_at"]
     memory.numbers()["clusters"][leaving] = 0
@@ -61,12 +64,17 @@ def wind_clock(memory: Memory, settings: TopicSettings) -> None:
         clock["recent"] /= clock["weight"]
         clock["weight"] = 1
 
-    clock["bar"] = min(settings.min_posts, max(3, np.sqrt(clock["posts"]) / 4)) - 0.5
+    clock["bar"] = _posts_needed(clock["posts"], settings) - 0.5  # its first have faded a little
     recent = clusters["recent"][clusters["id"] != NO_ID] / clock["weight"]
     if len(recent) >= settings.max_topics:  # a newcomer must be busier than the one it displaces
         clock["bar"] = max(clock["bar"], recent.min())
     clock["next_upkeep"] = clock["posts"] + np.clip(clock["posts"] // 4, 64, UPKEEP_INTERVAL)
     clock["cursor"] = 0
+
+
+def _posts_needed(streamed: int, settings: TopicSettings) -> float:
+    """The recent posts that make a topic: fewer early on, so that a short stream has topics too."""
+    return float(min(settings.min_posts, max(3, streamed**0.5 / 4)))
 
 
 @bare

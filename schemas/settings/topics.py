@@ -14,16 +14,15 @@ class TopicSettings(Section):
     """More words to leave out, such as the names of candidates who are not among the
     politicians."""
     min_posts: int = Field(default=20, ge=1)
-    """How many recent posts a new story needs to become a topic. Early in a stream, fewer do."""
+    """How many recent posts a new story needs to become a topic. Early in a stream, fewer do.
+    A topic retires when it has about a seventh as many."""
     max_topics: int = Field(default=100, ge=1, le=3000)
     """How many discovered topics may be alive. Beyond that, the quietest retire."""
     half_life: int = Field(default=5000, ge=50)
     """After this many further posts, a post counts half as much towards its topic being recent."""
-    retire_after: int = Field(default=50_000, ge=100)
-    """A discovered topic retires when this many posts go by without one of its own."""
     alpha: float = Field(default=1.0, gt=0, le=1e6)
     """The concentration of the Dirichlet process. Higher values open more topics."""
-    tightness: float = Field(default=0.7, ge=0, le=3)
+    tightness: float = Field(default=0.48, ge=0, le=3)
     """The evidence per word, in nats, that a post needs to join a discovered topic. Higher values
     give more and narrower topics."""
     merge_similarity: float = Field(default=0.5, gt=0, le=1)
