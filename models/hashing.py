@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..schemas.arrays import Array, Bytes, Indices, Keys
-from .kernels import bare, inline
+from .kernels import bare, inline, prefetch
 
 FNV_OFFSET = np.uint64(0xCBF29CE484222325)
 FNV_PRIME = np.uint64(0x100000001B3)
@@ -97,8 +97,6 @@ class KeyTable:
 
     def clear(self) -> None:
         """Forget every key, but keep the memory."""
-        if self._size < len(self.slots) // 16:  # unless that is mostly idle
-            self.slots = np.zeros((max(1024, len(self.slots) // 4), 2), np.uint64)
         self.slots.fill(0)
         self._size = 0
 
@@ -153,6 +151,11 @@ def _slot(slots: Keys, key: np.uint64) -> np.uint64:
 
 
 @inline
+def _look_ahead(slots: Keys, keys: Keys, position: int) -> None:
+    prefetch(slots, keys[np.uint64(min(position + 24, len(keys) - 1))] & np.uint64(len(slots) - 1))
+
+
+@inline
 def probe(slots: Keys, key: np.uint64) -> np.int64:
     """Inside a kernel: the key's number in `KeyTable.slots`, or -1."""
     return np.int64(slots[_slot(slots, key), 1]) - 1
@@ -162,7 +165,8 @@ def probe(slots: Keys, key: np.uint64) -> np.int64:
 def _add(slots: Keys, size: int, keys: Keys, numbers: Indices, start: int) -> tuple[int, int]:
     full = len(slots) * 5 // 8
     for position in range(start, len(keys)):
-        slot = _slot(slots, keys[position])
+        _look_ahead(slots, keys, position)
+        slot = _slot(slots, keys[np.uint64(position)])
         if slots[slot, 1] == 0:
             if size == full:
                 return position, size
@@ -176,6 +180,7 @@ def _add(slots: Keys, size: int, keys: Keys, numbers: Indices, start: int) -> tu
 @bare
 def _find(slots: Keys, keys: Keys, numbers: Indices) -> None:
     for position in range(len(keys)):
+        _look_ahead(slots, keys, position)
         numbers[position] = probe(slots, keys[position])
 
 

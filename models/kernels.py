@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,3 +25,20 @@ def bare(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A helper that is compiled into the kernels that call it."""
     return cast(Function, njit(inline="always", error_model="numpy")(function))
+
+
+def _prefetch(_context: Any, array: Any, row: Any) -> Any:
+    """`prefetch(array, row)` asks the processor for a row that a kernel will need shortly."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        rows = context.make_array(array)(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(rows.strides, 0))
+        address = cgutils.pointer_add(builder, rows.data, offset, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, keep, data
+
+    return types.void(array, types.uint64), generate
+
+
+prefetch = intrinsic(_prefetch)

@@ -8,16 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas.arrays import Bytes, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
+from ...schemas.errors import InputError
 from ...schemas.settings.text import TextSettings
 from ..hashing import KeyTable, first_appearances, grown, hash_strings
 from ..kernels import bare
-from .pieces import Pieces
+from .pieces import IS_HANDLE, SAYS_QT, Pieces
 from .scanner import scan
 from .stemming import WordStemmer, frozen
 from .tokens import BREAK, Tokens
 
 CACHED_WORDS = 600_000
+MOST_WORDS = 2**24  # a token has three bytes for its word
 
 # With its semicolon only: `html.unescape` alone would read "cut&copy" as "cut©".
 _ENTITY = re.compile(r"&#?\w{1,32};")
@@ -38,37 +40,52 @@ class Analyzer:
         self._forget()
 
     def _forget(self) -> None:
+        self._pieces.forget()
         self._raw_words = KeyTable()
         self._spellings = pa.array([], pa.string())
-        self._per_word: Indices = np.zeros((0, 2), np.int32)  # its stem or -1; uses in this batch
+        self._word_stems: Indices = np.zeros(0, np.int32)  # -1 for a stop word
         self._stems = KeyTable()
         self._stem_keys: Keys = np.zeros(0, np.uint64)
-        self._entries: Indices = np.zeros(0, np.int32)  # per stem: 1 + its place in this batch
+        # Scratch, all 0 between batches.
+        self._uses: Indices = np.zeros(0, np.int32)
+        self._entries: Indices = np.zeros(0, np.int32)
 
     def analyze(self, texts: pa.Array | pa.ChunkedArray | Sequence[str]) -> Tokens:
-        if len(self._raw_words) > CACHED_WORDS:
-            self._forget()
         if not isinstance(texts, pa.Array | pa.ChunkedArray):
             texts = pa.array(texts, pa.string())
-        pieces = self._pieces.cut(texts)
+        if len(self._raw_words) > CACHED_WORDS:
+            self._forget()
+        if len(pieces := self._pieces.cut(texts)):
+            self._learn_pieces(pieces)
+        offsets, tokens = self._pieces.join()
+        flags = tokens.astype(np.uint8)
+        commonest, used = np.empty((2, min(len(tokens), len(self._raw_words)) + 1), np.int32)
+        size = _enter(tokens, self._word_stems, self._uses, self._entries, used, commonest)
+        return Tokens(
+            offsets,
+            stems=tokens.view(np.int32),
+            flags=flags,
+            keys=self._stem_keys.take(self._word_stems.take(commonest[:size])),
+            words=self._spellings.take(commonest[:size]),
+        )
+
+    def _learn_pieces(self, pieces: pa.StringArray) -> None:
         spans = scan(_decoded(pieces), self.settings.split_hashtags)
         known = len(self._raw_words)
         words = self._raw_words.add(spans.keys())
         if len(self._raw_words) > known:
-            self._learn(spans.words(first_appearances(words, known)), known)
+            self._learn_words(spans.words(first_appearances(words, known)), known)
+        tokens = words.astype(np.uint32) << 8 | spans.flags
+        _drop_stop_words(spans.offsets, tokens, self._word_stems, spans.breaks)
+        marks = spans.breaks
+        for mark, found in (
+            (SAYS_QT, pc.equal(pieces, "QT ")),
+            (IS_HANDLE, pc.starts_with(pieces, "@")),
+        ):
+            marks |= found.to_numpy(zero_copy_only=False) * np.uint8(mark)
+        self._pieces.learn(spans.offsets, tokens[: spans.offsets[-1]], marks)
 
-        commonest, used = np.empty((2, min(len(words), len(self._raw_words))), np.int32)
-        offsets, flags, breaks = spans.offsets, spans.flags, spans.breaks
-        size = _keep_stems(
-            offsets, words, flags, breaks, self._per_word, self._entries, commonest, used
-        )
-        return Tokens(
-            *self._pieces.join(pieces, offsets, words, flags, breaks),
-            keys=self._stem_keys[self._per_word[commonest[:size], 0]],
-            words=self._spellings.take(commonest[:size]),
-        )
-
-    def _learn(self, new: pa.StringArray, known: int) -> None:
+    def _learn_words(self, new: pa.StringArray, known: int) -> None:
         words = self._stemmer.normalise(new)
         stems = self._stemmer.stem(words)
         keys = hash_strings(stems)
@@ -78,9 +95,13 @@ class Analyzer:
         self._entries = grown(self._entries, len(self._stems))
 
         total = len(self._raw_words)
+        if total >= MOST_WORDS:
+            raise InputError(
+                f"These posts have over {MOST_WORDS:,} distinct words. Use fewer posts."
+            )
         self._spellings = pa.concat_arrays([self._spellings, words])
-        self._per_word = grown(self._per_word, total)
-        self._per_word[known:total, 0] = np.where(pc.binary_length(stems).to_numpy(), numbers, -1)
+        self._word_stems, self._uses = grown(self._word_stems, total), grown(self._uses, total)
+        self._word_stems[known:total] = np.where(pc.binary_length(stems).to_numpy(), numbers, -1)
 
 
 def _decoded(pieces: pa.StringArray) -> pa.StringArray:
@@ -93,46 +114,51 @@ def _decoded(pieces: pa.StringArray) -> pa.StringArray:
 
 
 @bare
-def _keep_stems(
-    offsets: Ints,
-    words: Indices,
-    flags: Bytes,
-    breaks: Bytes,
-    per_word: Indices,
-    entries: Indices,
-    commonest: Indices,
-    used: Indices,
-) -> int:
-    """In place, drop stop words and point the rest at the batch's vocabulary; return its size.
-
-    `commonest` receives each entry's most used word. The scratch counts end as they began, at 0.
-    """
-    kept = size = distinct = start = 0
-    for post in range(1, len(offsets)):
+def _drop_stop_words(offsets: Ints, tokens: Array, word_stems: Indices, breaks: Bytes) -> None:
+    """In place. The end of a phrase before a dropped word moves on to what follows it."""
+    kept = start = 0
+    for piece in range(len(breaks)):
         carried = 0
-        for token in range(start, offsets[post]):
-            word = words[token]
-            stem = per_word[word, 0]
-            carried |= flags[token] & BREAK
-            if stem < 0:
-                continue
-            if per_word[word, 1] == 0:
-                used[distinct] = word
-                distinct += 1
-                if entries[stem] == 0:
-                    commonest[size] = word
-                    size += 1
-                    entries[stem] = size
-            per_word[word, 1] += 1
-            words[kept], flags[kept] = entries[stem] - 1, flags[token] | carried
-            kept += 1
-            carried = 0
-        breaks[post - 1] |= carried
-        start, offsets[post] = offsets[post], kept
+        for token in tokens[start : offsets[piece + 1]]:
+            if word_stems[token >> 8] < 0:
+                carried |= token & BREAK
+            else:
+                tokens[kept], carried = token | carried, 0
+                kept += 1
+        breaks[piece] |= carried
+        start, offsets[piece + 1] = offsets[piece + 1], kept
+
+
+@bare
+def _enter(
+    tokens: Array,
+    word_stems: Indices,
+    uses: Indices,
+    entries: Indices,
+    used: Indices,
+    commonest: Indices,
+) -> int:
+    """In place, point the tokens at the batch's own vocabulary, and return its size.
+
+    `commonest` receives each entry's most used word.
+    """
+    distinct = size = 0
+    for token in tokens:
+        word = np.uint32(token >> 8)
+        used[np.uint64(distinct)] = word
+        distinct += uses[word] == 0
+        uses[word] += 1
     for word in used[:distinct]:
-        entry = entries[per_word[word, 0]] - 1
-        if per_word[word, 1] > per_word[commonest[entry], 1]:
-            commonest[entry] = word
+        stem = word_stems[word]
+        if entries[stem] == 0:
+            size += 1
+            entries[stem], commonest[size - 1] = size, word
+        elif uses[word] > uses[commonest[entries[stem] - 1]]:
+            commonest[entries[stem] - 1] = word
     for word in used[:distinct]:
-        entries[per_word[word, 0]] = per_word[word, 1] = 0
+        uses[word] = entries[word_stems[word]] - 1
+    for place in range(len(tokens)):
+        tokens[place] = uses[np.uint32(tokens[place] >> 8)]
+    for word in used[:distinct]:
+        entries[word_stems[word]] = uses[word] = 0
     return size

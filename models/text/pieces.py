@@ -1,39 +1,53 @@
-"""Cuts posts at blanks, so that each distinct piece of a batch is analysed only once.
+"""Cuts posts at blanks, so that each distinct piece is analysed only once.
 
-Six pieces in seven have already appeared in a large batch. These kernels touch every piece, and
-so avoid branches: a mispredicted one costs more than all their other work.
+Nineteen pieces in twenty have appeared before. These kernels touch every piece, and so avoid
+branches: a mispredicted one costs more than all their other work.
 """
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ...schemas.arrays import Bytes, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
 from ..hashing import KeyTable, first_appearances, gram_key, grown, string_buffers
 from ..kernels import bare
 from .tokens import BREAK, QUOTED
 
+CACHED_PIECES = 1_200_000
+CACHED_TOKENS = 8_000_000  # a text without blanks is one long piece
+
+SAYS_QT, IS_HANDLE = 2, 4  # marks of a piece, beside `BREAK` for one that ends a phrase
+
 _BLANK = ord(" ")
-_SAYS_QT, _IS_HANDLE = 2, 4  # beside `BREAK`, for a piece that ends a phrase
 _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 _COPIED = 4  # tokens of a piece that are copied without asking how many it has
-_SPARE = np.zeros(_COPIED, np.uint8)
 
 
 class Pieces:
-    """`cut` a batch, analyse what it returns, and `join` the results. Buffers are reused."""
+    """`cut` a batch, `learn` the tokens of the pieces that it returns, and `join` the batch's.
+
+    A token is its word's number, shifted left by a byte that holds its flags.
+    """
 
     def __init__(self) -> None:
         self._data: Bytes = np.zeros(0, np.uint8)
         self._cuts: Indices = np.zeros(0, np.int32)
         self._keys: Keys = np.zeros(0, np.uint64)
         self._table = KeyTable()
+        self._described: Ints = np.zeros(0, np.int64)  # first token << 32 | tokens << 8 | marks
+        self._tokens: Array = np.zeros(_COPIED, np.uint32)
+        self._known = self._stored = 0
+
+    def forget(self) -> None:
+        self._table.clear()
+        self._known = self._stored = 0
 
     def cut(self, texts: pa.Array | pa.ChunkedArray) -> pa.StringArray:
-        """The distinct pieces."""
+        """The pieces that are new."""
+        if self._known > CACHED_PIECES or self._stored > CACHED_TOKENS:
+            self.forget()
         data, bounds = string_buffers(texts)
         size = int(bounds[-1] - bounds[0])
-        self._data = grown(self._data, size + 16)  # so that eight bytes can be read anywhere
+        self._data = grown(self._data, size + 16)  # so that 16 bytes can be read anywhere
         self._data[:size] = data[bounds[0] : bounds[-1]]
         self._cuts = grown(self._cuts, size + len(bounds) + 1)
         self._offsets = np.zeros(len(bounds), np.int64)
@@ -41,28 +55,27 @@ class Pieces:
 
         cuts = self._cuts[: self._offsets[-1] + 1]
         self._keys = grown(self._keys, len(cuts))
-        octets = np.ndarray(size + 9, "<u8", self._data, strides=(1,))
-        _hash(octets, cuts, self._keys)
-        self._table.clear()
+        _hash(np.ndarray(size + 9, "<u8", self._data, strides=(1,)), cuts, self._keys)
         self._numbers = self._table.add(self._keys[: len(cuts) - 1])
-        return substrings(self._data, cuts, cuts[1:], first_appearances(self._numbers, 0))
+        return substrings(self._data, cuts, cuts[1:], first_appearances(self._numbers, self._known))
 
-    def join(
-        self, pieces: pa.StringArray, offsets: Ints, stems: Indices, flags: Bytes, breaks: Bytes
-    ) -> tuple[Ints, Indices, Bytes]:
-        """The posts' offsets, stems and flags, from those of the distinct pieces."""
-        marks = breaks.copy()
-        for mark, found in (
-            (_SAYS_QT, pc.equal(pieces, "QT ")),
-            (_IS_HANDLE, pc.starts_with(pieces, "@")),
-        ):
-            marks |= found.to_numpy(zero_copy_only=False) * np.uint8(mark)
-        described = offsets[:-1] << 32 | np.diff(offsets) << 8 | marks
-        total = _count(self._numbers, described)
-        joined = np.empty(total + _COPIED, np.int32), np.empty(total + _COPIED, np.uint8)
-        stems, flags = np.append(stems, _SPARE), np.append(flags, _SPARE)
-        _join(self._offsets, self._numbers, described, stems, flags, *joined)
-        return self._offsets, joined[0][:total], joined[1][:total]
+    def learn(self, offsets: Ints, tokens: Array, marks: Bytes) -> None:
+        known, stored = self._known + len(marks), self._stored + len(tokens)
+        self._described = grown(self._described, known)
+        self._described[self._known : known] = (
+            offsets[:-1] + self._stored << 32 | np.diff(offsets) << 8 | marks
+        )
+        self._tokens = grown(self._tokens, stored + _COPIED)
+        self._tokens[self._stored : stored] = tokens
+        self._known, self._stored = known, stored
+
+    def join(self) -> tuple[Ints, Array]:
+        """The posts' offsets and tokens."""
+        pieces = self._keys[: len(self._numbers)].view(np.int64)
+        total = _describe(self._numbers, self._described, pieces)
+        tokens = np.empty(total + _COPIED, np.uint32)
+        _join(self._offsets, pieces, self._tokens, tokens)
+        return self._offsets, tokens[:total]
 
 
 def substrings(data: Bytes, starts: Indices, ends: Indices, chosen: Ints) -> pa.StringArray:
@@ -112,38 +125,29 @@ def _copy(data: Bytes, starts: Indices, offsets: Indices, text: Bytes) -> None:
 
 
 @bare
-def _count(numbers: Indices, described: Ints) -> int:
+def _describe(numbers: Indices, described: Ints, pieces: Ints) -> int:
     total = 0
-    for number in numbers:
-        total += described[np.uint32(number)] >> 8 & 0xFFFFFF
+    for place in range(len(numbers)):
+        pieces[place] = described[np.uint32(numbers[place])]
+        total += pieces[place] >> 8 & 0xFFFFFF
     return total
 
 
 @bare
-def _join(
-    offsets: Ints,
-    numbers: Indices,
-    described: Ints,
-    stems: Indices,
-    flags: Bytes,
-    all_stems: Indices,
-    all_flags: Bytes,
-) -> None:
+def _join(offsets: Ints, pieces: Ints, stored: Array, tokens: Array) -> None:
     """`offsets` comes counting pieces, and leaves counting tokens."""
     written = start = 0
     for post in range(1, len(offsets)):
         pending, quoted, previous = BREAK, 0, 0
         for place in range(start, offsets[post]):
-            piece = described[np.uint32(numbers[np.uint64(place)])]
+            piece = pieces[np.uint64(place)]
             first, count = piece >> 32, piece >> 8 & 0xFFFFFF
-            quoted |= QUOTED * ((previous & _SAYS_QT != 0) & (piece & _IS_HANDLE != 0))
+            quoted |= QUOTED * ((previous & SAYS_QT != 0) & (piece & IS_HANDLE != 0))
             for token in range(_COPIED):
-                all_stems[np.uint64(written + token)] = stems[np.uint64(first + token)]
-                all_flags[np.uint64(written + token)] = flags[np.uint64(first + token)] | quoted
+                tokens[np.uint64(written + token)] = stored[np.uint64(first + token)] | quoted
             for token in range(_COPIED, count):
-                all_stems[np.uint64(written + token)] = stems[np.uint64(first + token)]
-                all_flags[np.uint64(written + token)] = flags[np.uint64(first + token)] | quoted
-            all_flags[np.uint64(written)] |= pending
+                tokens[np.uint64(written + token)] = stored[np.uint64(first + token)] | quoted
+            tokens[np.uint64(written)] |= pending
             pending, previous = piece & BREAK | pending * (count == 0), piece
             written += count
         start, offsets[post] = offsets[post], written

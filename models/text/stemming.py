@@ -1,7 +1,5 @@
 """From raw words to stems, many at a time."""
 
-import re
-import unicodedata
 from importlib.resources import files
 
 import pyarrow as pa
@@ -11,12 +9,12 @@ import Stemmer
 from ...schemas.errors import SettingsError
 from ...schemas.settings.text import TextSettings
 
-_INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
+_INVISIBLE = "[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
 _ELISIONS = {
-    "en": re.compile(r"'s$"),
-    "fr": re.compile(r"^(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|quoiqu)'"),
-    "it": re.compile(r"^(?:[cdlmstv]|all|dall|dell|nell|sull|quest|quell|un)'"),
-    "ca": re.compile(r"^[dlmnst]'"),
+    "en": r"'s$",
+    "fr": r"^(?:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|quoiqu)'",
+    "it": r"^(?:[cdlmstv]|all|dall|dell|nell|sull|quest|quell|un)'",
+    "ca": r"^[dlmnst]'",
 }
 _NAMES = {"english": "en", "french": "fr", "german": "de", "spanish": "es", "italian": "it"}
 # Left over from reposts, doubly escaped text and clipped links, in any language.
@@ -43,8 +41,11 @@ class WordStemmer:
     def normalise(self, words: pa.StringArray) -> pa.StringArray:
         """Each word in lower case and one Unicode form, without its elision."""
         unusual = pc.or_(pc.invert(pc.string_is_ascii(words)), pc.match_substring(words, "'"))
-        folded = [self._folded(word) for word in words.filter(unusual).to_pylist()]
-        return pc.replace_with_mask(pc.ascii_lower(words), unusual, pa.array(folded, pa.string()))
+        folded = pc.replace_substring_regex(words.filter(unusual), _INVISIBLE, "")
+        folded = pc.replace_substring(pc.utf8_lower(pc.utf8_normalize(folded, "NFKC")), "’", "'")
+        if self._elision:
+            folded = pc.replace_substring_regex(folded, self._elision, "", max_replacements=1)
+        return pc.replace_with_mask(pc.ascii_lower(words), unusual, folded)
 
     def stem(self, words: pa.StringArray) -> pa.StringArray:
         """The stem of each normalised word; empty for stop words and numbers."""
@@ -54,10 +55,6 @@ class WordStemmer:
             return words
         stems = self._stemmer.stemWords(words.view(pa.binary()).to_pylist())
         return pa.array(stems, pa.binary()).view(pa.string())
-
-    def _folded(self, word: str) -> str:
-        word = unicodedata.normalize("NFKC", _INVISIBLE.sub("", word)).lower().replace("’", "'")
-        return self._elision.sub("", word) if self._elision else word
 
 
 def _snowball(language: str) -> Stemmer.Stemmer:

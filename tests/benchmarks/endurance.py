@@ -110,7 +110,7 @@ def main(folder, total):
         "SELECT (SELECT count(*) FROM posts) AS posts, (SELECT count(*) FROM citizens) AS authors"
     )
     print(
-        f"\nStored: {query(counts, db).to_pylist()[0]}, {db.stat().st_size / total:.0f} bytes a post"
+        f"\nStored: {query(counts, db).to_pylist()[0]}, {db.stat().st_size / total:.0f} bytes each"
     )
     print(f"Restart, 100 more posts and exit: {restart.seconds:.1f} s, {restart.megabytes:,.0f} MB")
 

@@ -1,16 +1,16 @@
 -- Sums over many posts. They outlive the posts. Rows with the same keys add up.
 
 CREATE TABLE internal.minutes (
-    commit INTEGER NOT NULL,
-    minute TIMESTAMPTZ NOT NULL,
-    topic INTEGER NOT NULL,
-    role TINYINT NOT NULL,
-    party SMALLINT NOT NULL,
-    platform INTEGER NOT NULL,
-    posts BIGINT NOT NULL,           -- negative for posts that were taken out
-    covered BIGINT NOT NULL,         -- posts with at least one term of the lexicon
-    words BIGINT NOT NULL,
-    terms BIGINT NOT NULL
+    commit INTEGER NOT NULL USING COMPRESSION rle,
+    minute TIMESTAMPTZ NOT NULL USING COMPRESSION rle,
+    topic INTEGER NOT NULL USING COMPRESSION uncompressed,
+    role TINYINT NOT NULL USING COMPRESSION rle,
+    party SMALLINT NOT NULL USING COMPRESSION rle,
+    platform INTEGER NOT NULL USING COMPRESSION rle,
+    posts INTEGER NOT NULL USING COMPRESSION uncompressed,    -- negative for posts taken out
+    covered INTEGER NOT NULL USING COMPRESSION uncompressed,  -- posts with a term of the lexicon
+    words INTEGER NOT NULL USING COMPRESSION uncompressed,
+    terms INTEGER NOT NULL USING COMPRESSION uncompressed
 );
 
 -- What `internal.people` said of windows whose post rows have since gone.

@@ -30,5 +30,5 @@ CREATE TABLE internal.measures (
     cells BLOB NOT NULL
 );
 
--- One row: the rules' state and their baseline. See streaming/alerts/judge.py.
-CREATE TABLE internal.judge (state BLOB NOT NULL, cells BLOB NOT NULL);
+-- The rules' state and their baseline; the highest `commit` counts. See streaming/alerts/judge.py.
+CREATE TABLE internal.judge (commit INTEGER NOT NULL, state BLOB NOT NULL, cells BLOB NOT NULL);

@@ -1,40 +1,41 @@
 -- Rows about one post or one person. Under `--identities none` they exist only in memory.
 -- No table has an index: rows are appended, and now and then deleted in bulk.
+-- Columns name their compression, since trying each method takes longer than writing the rows.
 
 CREATE TABLE internal.posts (
-    serial BIGINT NOT NULL,          -- order of arrival
-    key UBIGINT NOT NULL USING COMPRESSION uncompressed,  -- hash of the platform and the id
+    serial BIGINT NOT NULL USING COMPRESSION uncompressed,   -- order of arrival
+    key UBIGINT NOT NULL USING COMPRESSION uncompressed,     -- hash of the platform and the id
     id VARCHAR USING COMPRESSION zstd,
-    revision BIGINT NOT NULL,
+    revision BIGINT NOT NULL USING COMPRESSION rle,
     author UBIGINT NOT NULL USING COMPRESSION uncompressed,
-    politician INTEGER NOT NULL,     -- -1 for a citizen
-    role TINYINT NOT NULL,           -- 0 public, 1 audience, 2 politician
-    party SMALLINT NOT NULL,         -- a politician's own, or that of the one addressed; or -1
-    platform INTEGER NOT NULL,
-    created_at TIMESTAMPTZ NOT NULL,
-    topic INTEGER NOT NULL,          -- as assigned, before any merge; -1 for none
+    politician INTEGER NOT NULL USING COMPRESSION rle,       -- -1 for a citizen
+    role TINYINT NOT NULL USING COMPRESSION rle,             -- 0 public, 1 audience, 2 politician
+    party SMALLINT NOT NULL USING COMPRESSION rle,           -- own, or of the one addressed; or -1
+    platform INTEGER NOT NULL USING COMPRESSION rle,
+    created_at TIMESTAMPTZ NOT NULL USING COMPRESSION rle,
+    topic INTEGER NOT NULL USING COMPRESSION uncompressed,   -- before any merge; -1 for none
     probability FLOAT USING COMPRESSION uncompressed,
-    words INTEGER NOT NULL,
-    terms INTEGER NOT NULL,
-    weight BIGINT NOT NULL,
-    ideology FLOAT USING COMPRESSION uncompressed  -- from this post's words alone
+    words INTEGER NOT NULL USING COMPRESSION uncompressed,
+    terms INTEGER NOT NULL USING COMPRESSION uncompressed,
+    weight BIGINT NOT NULL USING COMPRESSION uncompressed,
+    ideology FLOAT USING COMPRESSION uncompressed            -- from this post's words alone
 );
 
 -- A log: each citizen's row with the highest `commit` counts.
 CREATE TABLE internal.citizens (
-    commit INTEGER NOT NULL,
+    commit INTEGER NOT NULL USING COMPRESSION rle,
     author UBIGINT NOT NULL USING COMPRESSION uncompressed,
-    posts INTEGER NOT NULL,
-    terms BIGINT NOT NULL,
-    weight BIGINT NOT NULL,
-    links INTEGER NOT NULL,
-    link_sum BIGINT NOT NULL,
+    posts INTEGER NOT NULL USING COMPRESSION uncompressed,
+    terms BIGINT NOT NULL USING COMPRESSION uncompressed,
+    weight BIGINT NOT NULL USING COMPRESSION uncompressed,
+    links INTEGER NOT NULL USING COMPRESSION rle,
+    link_sum BIGINT NOT NULL USING COMPRESSION rle,
     ideology DOUBLE USING COMPRESSION uncompressed,
     se DOUBLE USING COMPRESSION uncompressed,
-    network DOUBLE,
-    network_se DOUBLE,
-    blend DOUBLE,
-    blend_se DOUBLE
+    network DOUBLE USING COMPRESSION rle,
+    network_se DOUBLE USING COMPRESSION rle,
+    blend DOUBLE USING COMPRESSION rle,
+    blend_se DOUBLE USING COMPRESSION rle
 );
 
 -- Only under `--identities keep`.

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 import Stemmer
 from hustings.models.hashing import hash_strings
-from hustings.models.text import Analyzer, analyzer
+from hustings.models.text import Analyzer, analyzer, pieces
 from hustings.models.text.tokens import BREAK, QUOTED
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings.text import TextSettings
@@ -95,9 +95,10 @@ def test_a_post_reads_the_same_alone_and_in_a_batch(texts):
     assert together.flags.tolist() == [flag for tokens in alone for flag in tokens.flags]
 
 
-def test_emptying_the_cache_changes_nothing(monkeypatch):
+@pytest.mark.parametrize("limit", [(analyzer, "CACHED_WORDS"), (pieces, "CACHED_PIECES")])
+def test_emptying_a_cache_changes_nothing(monkeypatch, limit):
     texts = [f"voters w{number} ballots" for number in range(30)]
     expected = keys(Analyzer().analyze(texts))
-    monkeypatch.setattr(analyzer, "CACHED_WORDS", 5)
+    monkeypatch.setattr(*limit, 5)
     reader = Analyzer()
     assert [keys(reader.analyze([text]))[0] for text in texts] == expected
