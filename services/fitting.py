@@ -154,7 +154,7 @@ def _read_roster(
     """The roster without positions, and the names of its people and parties."""
     listed = read_table(politicians, ("author", "party"), ("name", "handle"), settings.input)
     if listed["author"].null_count or not len(listed):
-        raise InputError("The politicians table needs an `author` in every row, and some rows.")
+        raise InputError("The politicians table is empty or has gaps. Give every row an `author`.")
     further = listed.select(["handle", "author"])
     if accounts is not None:
         table = read_table(accounts, ("handle", "author"), settings=settings.input)

@@ -12,7 +12,7 @@ from ..models.hashing import KeyTable
 from ..models.ideology import validation
 from ..models.ideology.counting import Corpus
 from ..models.ideology.network_fit import link_table
-from ..models.ideology.order import agreement
+from ..models.ideology.order import agreement, party_key
 from ..models.ideology.roster import account_keys
 from ..models.ideology.validation import BlendChoice, correlation
 from ..models.model import Model
@@ -22,6 +22,8 @@ from ..schemas.errors import InputError
 from ..schemas.settings import Settings
 from ..streaming.sources import read_posts, read_table
 from .fitting import given, read_follows
+
+_MISSING = {"NA", "N/A", "#N/A", "NULL"}
 
 
 class Row(NamedTuple):
@@ -176,6 +178,8 @@ class _People:
             )
         values, self._labelled = self._positions(table[name].to_pylist(), name)
         usable = ~np.isnan(values) & np.asarray(table["author"].is_valid())
+        if not usable.any():
+            raise InputError(f"No row of the reference has both an author and a {name!r}.")
         table, values = table.filter(usable), values[usable]
 
         self._numbers = KeyTable()
@@ -196,17 +200,20 @@ class _People:
 
     def _positions(self, cells: list[str | None], name: str) -> tuple[Floats, bool]:
         """The column as numbers, and whether it holds parties. Other parties are NaN."""
-        parties = {party.casefold(): x for party, x in self._model.roster.order.items()}
-        labels = np.array([parties.get((cell or "").casefold(), np.nan) for cell in cells])
+        parties = {party_key(party): x for party, x in self._model.roster.order.items()}
+        labels = np.array([parties.get(party_key(cell or ""), np.nan) for cell in cells])
         if name != "reference" and not np.isnan(labels).all():
             return labels, True
-        try:
-            numbers = np.array([float(cell) if cell and cell != "NA" else np.nan for cell in cells])
-        except ValueError:
-            raise InputError(
-                f"The reference's {name!r} must hold numbers such as -0.5, or these parties: "
-                f"{', '.join(self._model.roster.order)}."
-            ) from None
+        numbers = np.full(len(cells), np.nan)
+        for row, cell in enumerate(cells):
+            try:
+                if cell and cell.upper() not in _MISSING:
+                    numbers[row] = float(cell.replace("−", "-"))
+            except ValueError:
+                raise InputError(
+                    f"Row {row + 1} of the reference has {cell!r:.40} under {name!r}. Write numbers "
+                    f"such as -0.5, or these parties: {', '.join(self._model.roster.order)}."
+                ) from None
         return np.where(np.isfinite(numbers), numbers, np.nan), False
 
     def _keys(self, accounts: pa.Array | pa.ChunkedArray) -> Array:

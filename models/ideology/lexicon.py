@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
-from ..kernels import kernel
+from ...schemas.arrays import Array, Floats, Ints, Keys
 from ..text.tokens import Tokens
 from .scale import UNIT, Scale, in_units
 from .terms import Vocabulary
@@ -45,10 +44,7 @@ class Lexicon:
         return in_units(self.weights)
 
     def evidence(self, tokens: Tokens) -> Evidence:
-        offsets, found = self.vocabulary.match(tokens)
-        terms, weight = np.diff(offsets), np.empty(len(tokens), np.int64)
-        _sum_weights(offsets, found, self._fixed_weights, weight)
-        return Evidence(terms, weight)
+        return Evidence(*self.vocabulary.total(tokens, self._fixed_weights))
 
     def score(self, terms: Array, weight: Array, posts: Array) -> tuple[Floats, Floats]:
         """Each author's position and its standard error, from their sums; NaN without terms."""
@@ -71,12 +67,3 @@ class Lexicon:
     def stretched(self, best: Floats) -> Floats:
         """From the objective's maximum to the politicians' scale."""
         return best * np.where(best < 0, self.left_stretch, self.right_stretch)
-
-
-@kernel
-def _sum_weights(offsets: Ints, terms: Indices, weights: Ints, sums: Ints) -> None:
-    for post in range(len(sums)):
-        total = 0
-        for at in range(offsets[post], offsets[post + 1]):
-            total += weights[np.uint32(terms[np.uint64(at)])]
-        sums[post] = total

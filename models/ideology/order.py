@@ -1,6 +1,7 @@
 """The parties' order, and how well a set of positions keeps to it."""
 
 import math
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
@@ -12,16 +13,21 @@ from ...schemas.errors import SettingsError
 Order = str | Sequence[str] | Mapping[str, float]
 
 
+def party_key(name: str) -> str:
+    """The same for every spelling of a name that differs only in case or Unicode form."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def party_positions(order: Order, known: Sequence[str]) -> dict[str, float]:
     """Each listed party's position, under its spelling in `known`.
 
     >>> party_positions("left, mid, right", ["Left", "Mid", "Other", "Right"])
     {'Left': 0.0, 'Mid': 1.0, 'Right': 2.0}
     """
-    spellings = {name.casefold(): name for name in known}
+    spellings = {party_key(name): name for name in known}
     positions: dict[str, float] = {}
     for name, position in _entries(order):
-        party = spellings.get(name.casefold())
+        party = spellings.get(party_key(name))
         if party is None:
             raise SettingsError(
                 f"No politician belongs to {name!r}. Give --order some of these parties: "

@@ -14,6 +14,7 @@ from ...schemas.arrays import Array, Bools, Bytes, Floats, Indices, Keys
 from ...schemas.errors import InputError
 from ..hashing import FNV_OFFSET, FNV_PRIME, KeyTable, scramble, string_buffers
 from ..kernels import kernel
+from .order import party_key
 
 _AT, _BLANK, _A, _Z = b"@ AZ"
 
@@ -55,7 +56,7 @@ class Roster:
         spellings: dict[str, str] = {}
         owners: dict[str, int] = {}
         for author, name in members:
-            party = spellings.setdefault(name.casefold(), name) if name else None
+            party = spellings.setdefault(party_key(name), name) if name else None
             number = owners.setdefault(_folded(author), len(authors))
             if number == len(authors):
                 authors.append(author)

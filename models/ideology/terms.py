@@ -6,7 +6,7 @@ import numpy as np
 
 from ...schemas.arrays import Bytes, Indices, Ints, Keys
 from ..hashing import KeyTable, gram_key, probe
-from ..kernels import inline, kernel
+from ..kernels import bare, inline, kernel
 from ..text.tokens import BREAK, QUOTED, Tokens
 
 # One bit per value of a key's top 21 bits. It fits the processor's cache, as the table does not,
@@ -34,8 +34,20 @@ class Vocabulary:
         self._sieve = np.packbits(bits, bitorder="little")
 
     def match(self, tokens: Tokens) -> Matches:
-        ends = np.zeros(len(tokens) + 1, np.int64)
         terms = np.empty(self._longest * len(tokens.stems) + 1, np.int32)
+        counts, _ = self._scan(tokens, terms, np.zeros(0, np.int64))
+        offsets = np.concatenate(([0], np.cumsum(counts)))
+        return Matches(offsets, terms[: offsets[-1]])
+
+    def total(self, tokens: Tokens, weights: Ints) -> tuple[Ints, Ints]:
+        """How many terms each post holds, and the sum of their weights."""
+        return self._scan(tokens, np.empty(self._most_runs(tokens), np.int32), weights)
+
+    def _most_runs(self, tokens: Tokens) -> int:
+        return self._longest * int(tokens.lengths.max(initial=0)) + 1
+
+    def _scan(self, tokens: Tokens, terms: Indices, weights: Ints) -> tuple[Ints, Ints]:
+        counts, sums = np.empty((2, len(tokens)), np.int64)
         _match(
             tokens.offsets,
             tokens.stems,
@@ -46,12 +58,14 @@ class Vocabulary:
             self._sieve,
             self._longest,
             self._once_per_post,
+            weights,
             np.zeros(len(self.keys) + 1, np.int32),
-            np.empty(self._longest * int(tokens.lengths.max(initial=0)) + 1, np.uint64),
-            ends,
+            np.empty(self._most_runs(tokens), np.uint64),
             terms,
+            counts,
+            sums,
         )
-        return Matches(ends, terms[: ends[-1]])
+        return counts, sums
 
 
 @inline
@@ -59,7 +73,7 @@ def _sifted(sieve: Bytes, key: np.uint64) -> int:
     return int(np.int64(sieve[key >> _BYTE_SHIFT] >> (key >> _BIT_SHIFT & np.uint64(7)))) & 1
 
 
-@kernel
+@bare
 def _match(
     offsets: Ints,
     stems: Indices,
@@ -70,15 +84,20 @@ def _match(
     sieve: Bytes,
     longest: int,
     once: bool,
+    weights: Ints,
     last_post: Indices,
     runs: Keys,
-    ends: Ints,
     terms: Indices,
+    counts: Ints,
+    sums: Ints,
 ) -> None:
-    """Each candidate is written, then kept or not by a sum: a branch there cannot be predicted."""
+    """List every post's terms; or, given weights, sum them and reuse the list for the next post.
+
+    Each candidate is written, then kept or not by a sum: a branch there cannot be predicted.
+    """
     found, mark = 0, np.int32(once)
     for post in range(1, len(offsets)):
-        waiting = joined = 0
+        start, waiting, joined, total = found, 0, 0, 0
         previous = pair = np.uint64(0)
         for token in range(offsets[post - 1], offsets[post]):
             flag, stem = flags[np.uint64(token)], np.uint32(stems[np.uint64(token)])
@@ -102,7 +121,12 @@ def _match(
             terms[np.uint64(found)] = term
             found += (term >= 0) & (last_post[np.uint32(term + 1)] != post)
             last_post[np.uint32(term + 1)] = post * mark
-        ends[post] = found
+        counts[post - 1] = found - start
+        if len(weights):
+            for at in range(found):
+                total += weights[np.uint32(terms[np.uint64(at)])]
+            found = 0
+        sums[post - 1] = total
 
 
 def grams(tokens: Tokens, length: int) -> tuple[Ints, Keys]:

@@ -43,8 +43,9 @@ class IdeologySettings(Section):
     Chance is 0.5."""
     network_share: float = Field(0.86, ge=0, le=1)
     """λ, the network's share of the blend. `hustings validate` finds the best one for your data."""
-    min_terms: int = Field(5, ge=1)
-    """Lexicon terms that a citizen needs to count in aggregates. The paper asks for 25."""
+    min_terms: int = Field(15, ge=1)
+    """Lexicon terms that a citizen needs to count in aggregates; a typical post holds about this
+    many. The paper asks for 25."""
     min_links: int = Field(3, ge=1)
     """Politicians that a citizen must follow or repost for their network position to count."""
 

@@ -72,6 +72,12 @@ def test_positions_in_the_order_are_used():
     assert spaced.lexicon.weights.tolist() != even.lexicon.weights.tolist()
 
 
+def test_a_party_is_the_same_in_any_case_or_unicode_form():
+    spellings = {"Left": ["Grüne", "GRU\u0308NE"], "Right": ["Right", "right"]}
+    table = [row | {"party": spellings[row["party"]][n % 2]} for n, row in enumerate(TABLE)]
+    assert fitted(table=table, order="gru\u0308ne,RIGHT").terms_table() == fitted().terms_table()
+
+
 def test_the_order_and_repeats_of_posts_do_not_matter():
     again, once = fitted(POSTS[::-1] + POSTS[:50]), fitted()
     assert again.terms_table() == once.terms_table()

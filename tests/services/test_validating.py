@@ -89,8 +89,9 @@ def test_cross_validation_finds_the_best_blend():
     ("table", "reason"),
     [
         ([{"author": "citizen0", "score": 1}], "--column"),
-        ([{"author": "citizen0", "reference": "0,5"}], "numbers such as"),
+        ([{"author": "citizen0", "reference": "0,5"}], "Row 1 .* '0,5'"),
         ([{"author": "citizen0", "party": "Tory"}], "Left, Right"),
+        ([{"author": None, "reference": 1}], "both an author"),
         ([{"author": "nobody", "reference": 1}], "can be placed"),
         ([{"author": "citizen0", "reference": x} for x in (1, 2)], "two values"),
     ],
