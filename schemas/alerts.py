@@ -28,7 +28,8 @@ class Alert(BaseModel):
     """Empty if the alert is about the whole stream."""
     topic_label: str | None = None
     value: float
-    """Posts a minute; for a shift, the mean position; for lag, seconds."""
+    """Posts a minute, counting five at most per account and window. For a shift, the mean over
+    people of their posts' positions; for lag, seconds."""
     baseline: float
     """What was expected, in the same unit."""
     authors: int = 0

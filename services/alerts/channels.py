@@ -88,11 +88,11 @@ def _apprise(name: str, url: str) -> Channel:
             raise SettingsError(f"The address of {name} is not one that Apprise knows. Correct it.")
 
     def send(alert: Alert) -> None:
-        resolved = alert.state == "resolved"
+        resolved = alert.resolved_at and f" It ended at {alert.resolved_at:%H:%M} UTC."
         with _unlogged():
             accepted = service.notify(
                 title=f"Resolved: {alert.title}" if resolved else alert.title,
-                body=alert.message,
+                body=alert.message + (resolved or ""),
                 body_format=apprise.NotifyFormat.TEXT,
                 notify_type=apprise.NotifyType.SUCCESS if resolved else apprise.NotifyType.WARNING,
             )

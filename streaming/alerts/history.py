@@ -48,7 +48,8 @@ class History:
         newest: int,
     ) -> None:
         self.frame, self.topics = frame, topics
-        self._inheritance = topics.inheritance()
+        inheritance = topics.inheritance()
+        self._inheritance = inheritance[np.isin(inheritance[:, 1], cells[:, TOPIC])]
         whole = cells[cells[:, TOPIC] == EVERYTHING]
         self.windows: Ints = whole[:, WINDOW].copy()
         self._arrivals = cells[:, WINDOW].copy()

@@ -50,6 +50,19 @@ class Judge:
         """The first window that has not been judged."""
         return -(-self.state.judged // self.width)
 
+    @property
+    def oldest(self) -> int:
+        """The first window that a later one may be compared with."""
+        needed = self.since - self.settings.baseline_windows - rules.POOLED - 1
+        return max(needed, (self.state.origin or 0) // self.width)
+
+    def amend(self, cells: Ints) -> None:
+        """Add to windows that have been judged."""
+        cells = np.concatenate((self.cells, cells))
+        cells = cells[np.lexsort((cells[:, TOPIC], cells[:, WINDOW]))]
+        firsts = np.flatnonzero(np.append(True, np.diff(cells[:, :POSTS], axis=0).any(axis=1)))
+        self.cells = np.hstack((cells[firsts, :POSTS], np.add.reduceat(cells[:, POSTS:], firsts)))
+
     def begin(self, origin: int) -> None:
         self.state.origin = self.state.judged = origin // self.width * self.width
 
@@ -102,9 +115,6 @@ class Judge:
         if self.rules[alert.rule].kind != "ideology_shift":
             return 0
         return 1 if alert.finding.value > alert.finding.baseline else -1
-
-    def recent_posts(self) -> int:
-        return int(self.cells[self.cells[:, TOPIC] == EVERYTHING, POSTS].sum())
 
     def _episodes(self, name: str) -> Episodes:
         return self.state.episodes.setdefault(name, Episodes())

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.arrays import Ints
+from ...schemas.arrays import Bools, Floats, Ints
 from ...schemas.settings.alerts import IdeologyShift, NewTopic, Silence, TopicSurge, VolumeSpike
 from ..clock import MINUTE
 from . import changes
-from .changes import Change, Spans
+from .changes import Spans
 from .history import WINDOWS, History
 from .measures import EVERYTHING, POSTS
 
@@ -37,26 +37,16 @@ class Verdict(NamedTuple):
 
 
 def compare(rule: Compared, history: History) -> Verdict:
+    """Each window alone, and where that shows a change but no proof, with those before it."""
     topics, windows = _candidates(rule, history)
-    holding: set[tuple[int, int]] = set()
-    findings: list[Finding] = []
-    for pooled in range(1, POOLED + 1):
-        if not len(windows):
-            break
-        since = windows + 1 - pooled
-        spans = Spans(since - history.frame.baseline, since, windows + 1)
-        change = _change(rule, history, topics, spans)
-        met = (change.strength >= 1) & (change.z >= rule.min_z)
-        met &= change.authors >= rule.min_authors
-        columns = windows, topics, since, change.value, change.baseline, change.authors
-        findings += map(Finding, *(column[met].tolist() for column in columns))
-        undecided = ~met
-        if pooled == 1:
-            held = change.strength >= HOLDING
-            holding = {*zip(topics[held].tolist(), windows[held].tolist(), strict=True)}
-            undecided &= held
-        topics, windows = topics[undecided], windows[undecided]
-    return Verdict(sorted(findings), lambda topic, window: (topic, window) in holding)
+    findings, strength, met = _test(rule, history, topics, windows, windows)
+    held = strength >= HOLDING
+    holding = {*zip(topics[held].tolist(), windows[held].tolist(), strict=True)}
+    topics, windows = (column[held & ~met].repeat(POOLED - 1) for column in (topics, windows))
+    since = windows - 1 - np.arange(len(windows)) % (POOLED - 1)
+    findings += _test(rule, history, topics, windows, since)[0]
+    findings.sort(key=lambda found: (found.window, found.topic, -found.since))
+    return Verdict(findings, lambda topic, window: (topic, window) in holding)
 
 
 def silence(rule: Silence, history: History) -> Verdict:
@@ -98,9 +88,19 @@ def _candidates(rule: Compared, history: History) -> tuple[Ints, Ints]:
     return topics[wanted], windows[wanted]
 
 
-def _change(rule: Compared, history: History, topics: Ints, spans: Spans) -> Change:
+def _test(
+    rule: Compared, history: History, topics: Ints, windows: Ints, since: Ints
+) -> tuple[list[Finding], Floats, Bools]:
+    """The findings, and for each entry the change's strength and whether it is one."""
+    if not len(windows):
+        return [], np.zeros(0), np.zeros(0, np.bool_)
+    spans = Spans(since - history.frame.baseline, since, windows + 1)
     if isinstance(rule, VolumeSpike):
-        return changes.volume(rule, history, spans)
-    if isinstance(rule, IdeologyShift):
-        return changes.shift(rule, history, topics, spans)
-    return changes.salience(rule, history, topics, spans)
+        change = changes.volume(rule, history, spans)
+    elif isinstance(rule, IdeologyShift):
+        change = changes.shift(rule, history, topics, spans)
+    else:
+        change = changes.salience(rule, history, topics, spans)
+    met = (change.strength >= 1) & (change.z >= rule.min_z) & (change.authors >= rule.min_authors)
+    columns = windows, topics, since, change.value, change.baseline, change.authors
+    return [*map(Finding, *(column[met].tolist() for column in columns))], change.strength, met

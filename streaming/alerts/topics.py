@@ -10,7 +10,7 @@ from .reading import Ask
 _TOPICS = """
     SELECT
         topic, coalesce(labels.label, topics.label), known, born_at IS NOT NULL,
-        CASE WHEN topic <> current THEN current END, 0
+        merged_into, epoch_us(merged_at)
     FROM internal.topics LEFT JOIN internal.labels USING (topic)
 """
 

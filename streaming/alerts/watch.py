@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 from msgspec import json
 
 from ...schemas.alerts import Alert
+from ...schemas.arrays import Array
 from ...schemas.errors import SettingsError
 from ...schemas.settings import Settings
 from ..clock import DAY, HOUR, MINUTE, SECOND, wall_time
-from ..grouping import numbers
 from ..scorer import Commit, Scorer
 from ..store.database import append, replace, run
 from . import reading
 from .episodes import Event, Fired
 from .judge import Judge, State
 from .lag import LagMeter
-from .measures import measure, no_cells, packed, unpacked
+from .measures import cells_of, measure, packed, unpacked
+from .recent import Posts, RecentPosts
 from .table import alerts_table
-from .terms import RecentPosts
+from .terms import terms_behind
 from .topics import Topics
 from .wording import alerts_for
 
-MOST_LATE = 0.2  # of the baseline's posts
+STORED_STATES = 8  # they are deleted in bulk
 
 
 class Watch:
@@ -36,13 +36,17 @@ class Watch:
         # Only `durable` sees the sums of this transaction, and only `personal` its posts.
         self._ask = partial(run, self._store.durable)
         self._ask_people = partial(run, self._store.personal)
-        stored = self._ask("SELECT state, cells FROM internal.judge").to_pylist()
+        stored = self._ask(
+            "SELECT state, cells FROM internal.judge ORDER BY commit DESC"
+        ).to_pylist()
+        self._stored_states = len(stored)
         if stored:
             state = json.decode(stored[0]["state"], type=State, dec_hook=_alert_from)
             self._judge = Judge(scorer.settings.alerts, state, unpacked(stored[0]["cells"]))
         else:
             self._judge = Judge(scorer.settings.alerts)
-        self._words = RecentPosts(self._judge.width)
+        self._recent = RecentPosts(self._judge.width)
+        self._stored_firing = {alert.id for alert in self._judge.state.firing}
         self._lag = LagMeter(self._store.facts.get("lag"))
         self._outages: list[tuple[int, int]] | None = None
 
@@ -50,17 +54,14 @@ class Watch:
         judge = self._judge
         if not judge.rules and not judge.state.episodes:
             return []
-        self._words.add(commit.batches)
+        self._recent.add(batches := [*map(Posts.of, commit.batches)])
         if commit.receipt.gaps:
             self._outages = None
-        changed = self._drop_overtaken_baseline(commit)
+        changed = self._amend_baseline(batches) and not commit.live
         alerts: list[Alert] = []
         if (until := self._due(commit)) > judge.since:
             alerts, changed = self._judge_windows(until), True
-            if not commit.final:
-                self._words.tidy(judge.since)
-        elif self._words.is_untidy:
-            self._words.tidy(judge.since)
+        self._recent.tidy(judge.since)
         if commit.live and (lag := self._lag.read(commit, wall := wall_time())):
             alerts += alerts_for(judge.lagging(wall, *lag), judge, {}, {})
         if changed or alerts:
@@ -91,23 +92,20 @@ class Watch:
         keys = {}
         for event in events:
             if isinstance(event, Fired) and event.finding.authors:
-                keys[event] = self._words.terms(event, self._judge.side(event))
+                keys[event] = terms_behind(event, self._judge.side(event), self._recent)
         return reading.spelt(self._ask, keys, "key")
 
-    def _drop_overtaken_baseline(self, commit: Commit) -> bool:
-        """Files out of order add to windows that were judged. Those then understate the pace."""
-        judge = self._judge
-        if commit.live or not len(judge.cells):
-            return False
-        until = judge.state.judged
-        since = until - judge.settings.baseline_windows * judge.width
-        times = (numbers(batch.posts["created_at"]) for batch in commit.batches)
-        late = sum(np.count_nonzero((part >= since) & (part < until)) for part in times)
-        if late <= MOST_LATE * judge.recent_posts():
-            return False
-        judge.cells = no_cells()
-        judge.begin(until)
-        return True
+    def _amend_baseline(self, batches: Sequence[Posts]) -> bool:
+        """Late posts raise no alert, but a baseline without them would understate the pace."""
+        judge, amended = self._judge, False
+        for posts in batches:
+            if judge.state.origin is not None and posts.times.min() < judge.since * judge.width:
+                windows = posts.times // judge.width
+                if (late := (windows >= judge.oldest) & (windows < judge.since)).any():
+                    columns: list[Array] = [windows, posts.topics, posts.authors, posts.positions]
+                    judge.amend(cells_of(*(column[late] for column in columns)))
+                    amended = True
+        return amended
 
     def _announces_end(self, alert: Alert) -> bool:
         rule = self._judge.settings.rules.get(alert.rule)
@@ -116,10 +114,15 @@ class Watch:
     def _write(self, alerts: Sequence[Alert]) -> None:
         durable, judge = self._store.durable, self._judge
         latest = {alert.id: alert for alert in alerts}
-        replace(durable, "alerts", alerts_table(latest.values()))
+        write = replace if self._stored_firing & latest.keys() else append
+        write(durable, "alerts", alerts_table(latest.values()))
+        self._stored_firing = {alert.id for alert in judge.state.firing}
         state = json.encode(judge.state, enc_hook=Alert.model_dump)
-        run(durable, "DELETE FROM internal.judge")
-        append(durable, "judge", pa.table({"state": [state], "cells": [packed(judge.cells)]}))
+        if self._stored_states >= STORED_STATES:
+            run(durable, "DELETE FROM internal.judge")
+        self._stored_states = self._stored_states % STORED_STATES + 1
+        row = {"commit": [self._store.commit], "state": [state], "cells": [packed(judge.cells)]}
+        append(durable, "judge", pa.table(row))
 
 
 def _rows_last(settings: Settings) -> bool:

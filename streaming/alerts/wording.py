@@ -79,16 +79,21 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
     value, baseline = event.finding.value, event.finding.baseline
     start, end = _moment(event.started_at), _moment(event.at)
     when = f"from {start:%H:%M} to {end:%H:%M} UTC on {end:%Y-%m-%d}"
-    before = f"the {judge.settings.baseline_windows * judge.width // MINUTE} minutes before"
+    span = judge.settings.baseline_windows * judge.width
+    before = (
+        f"the {min(span, event.started_at - (judge.state.origin or 0)) // MINUTE} minutes before"
+    )
     pace = f"{_figure(value)} posts a minute {when}"
-    times = f"{value / baseline:,.1f} times the {_figure(baseline)}" if baseline else "against none"
+    relation = "of" if kind == "volume_spike" else "expected from"
+    times = f"{value / baseline:,.1f} times the {_figure(baseline)} {relation}" if baseline else ""
+    rise = f"{pace}, {times or 'against none in'} {before}."
     match kind:
         case "volume_spike":
-            return "Volume spike", f"{pace}, {times} of {before}."
+            return "Volume spike", rise
         case "topic_surge":
-            return f"Topic surge: {label}", f"{pace}, {times} expected from {before}."
+            return f"Topic surge: {label}", rise
         case "new_topic":
-            return f"New topic: {label}", f"{pace}, {times} expected from {before}."
+            return f"New topic: {label}", rise
         case "ideology_shift":
             side = "left" if value < baseline else "right"
             return (

@@ -9,7 +9,7 @@ from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings import Settings
 from hustings.streaming.alerts.changes import deviance
 from hustings.streaming.alerts.judge import Judge
-from hustings.streaming.alerts.measures import UNIT
+from hustings.streaming.alerts.measures import UNIT, no_cells
 from hustings.streaming.alerts.topics import Topics
 from hustings.streaming.alerts.wording import alerts_for
 from hustings.streaming.clock import MINUTE
@@ -177,6 +177,12 @@ def test_silence_fires_and_resolves_and_its_end_is_not_a_spike(step):
     assert brief([alert]) == [("silence", None, 30)]
     assert window_of(alert.resolved_at) == 70
     assert alert.baseline == pytest.approx(10, rel=0.15)
+
+
+def test_windows_without_any_post_or_baseline_are_harmless():
+    judge = Judge(Settings().alerts)
+    judge.begin(0)
+    assert judge.advance(no_cells(), 100, topics({7: (6, 3)}), [(0, 10**9)]) == []
 
 
 def test_a_thin_stream_may_pause():

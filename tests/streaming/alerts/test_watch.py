@@ -12,7 +12,7 @@ from hustings.schemas.settings import Settings
 from hustings.services.alerts import alerting, backtest
 from hustings.streaming import clock
 from hustings.streaming.alerts import backtest as replaying
-from hustings.streaming.alerts import terms
+from hustings.streaming.alerts import recent, terms
 from hustings.streaming.scorer import Scorer
 
 from tests.support import START, batch, post, rows, sentence, tiny_model
@@ -46,11 +46,11 @@ NIGHT = in_order(
 )
 
 
-def monitor(db, records, size=10**6, *, final=True, gaps=(), **sections):
+def monitor(db, records, size=10**6, *, final=True, live=False, gaps=(), **sections):
     """Run the records through a scorer, and return the alerts that were delivered."""
     delivered = []
     with (
-        Scorer(db, tiny_model(), Settings().updated(**sections)) as scorer,
+        Scorer(db, tiny_model(), Settings().updated(**sections), live=live) as scorer,
         alerting(scorer, delivered.append),
     ):
         stage = scorer.text_stage()
@@ -108,9 +108,9 @@ def test_alerts_do_not_depend_on_commits(night, tmp_path, size):
 
 
 def test_the_sample_of_a_busy_window_does_not_depend_on_commits(tmp_path, monkeypatch):
-    monkeypatch.setattr(terms, "KEPT_PER_WINDOW", 60)
+    monkeypatch.setattr(recent, "KEPT_PER_WINDOW", 60)
     monkeypatch.setattr(terms, "SAMPLE", 40)
-    monkeypatch.setattr(terms, "LOOSE_POSTS", 100)
+    monkeypatch.setattr(recent, "LOOSE_POSTS", 100)
     whole, parts = (monitor(tmp_path / str(size), NIGHT, size) for size in (10**6, 130))
     assert whole[0].terms and [a.terms for a in whole] == [a.terms for a in parts]
 
@@ -188,6 +188,13 @@ def test_a_steady_file_in_any_order_is_quiet(tmp_path, size):
     assert monitor(tmp_path / "shuffled", records, size * 3) == []
     overlapping = chatter(0, 60, 20) + chatter(0, 120, 80, name="second")
     assert monitor(tmp_path / "two", overlapping, size) == []
+
+
+def test_partitions_that_catch_up_one_by_one_are_no_spike(tmp_path):
+    ahead, *behind = (chatter(0, 80, 15, name=name) for name in "abcd")
+    records = ahead[:900] + [record for part in behind for record in part[:900]]
+    records += in_order(*(part[900:] for part in (ahead, *behind)))
+    assert monitor(tmp_path / "db", records, 900, live=True) == []
 
 
 def test_a_file_that_starts_with_the_newest_post_is_judged(night, tmp_path):
