@@ -211,8 +211,8 @@ class _People:
                     numbers[row] = float(cell.replace("−", "-"))
             except ValueError:
                 raise InputError(
-                    f"Row {row + 1} of the reference has {cell!r:.40} under {name!r}. Write numbers "
-                    f"such as -0.5, or these parties: {', '.join(self._model.roster.order)}."
+                    f"Row {row + 1} of the reference has {cell!r:.40} under {name!r}. Write "
+                    f"numbers such as -0.5, or these parties: {', '.join(self._model.roster.order)}."
                 ) from None
         return np.where(np.isfinite(numbers), numbers, np.nan), False
 
