@@ -176,6 +176,7 @@ class Ideology(Reply):
     previous_distribution: list[Bin]
     windows: list[WindowLeaning]
     topics: list[TopicLeaning]
+    """The fifty largest, and the one asked for."""
 
 
 class Alerts(Reply):

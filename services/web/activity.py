@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...schemas import api
 from ...schemas.arrays import Array, Floats, Ints
+from ...streaming.clock import MINUTE
 from ...streaming.grouping import numbers
 from ...streaming.store.files import Connection
-from .periods import Period, minutes, moment
+from .periods import Period, moment
 from .queries import named, select
 from .timeline import SILENCE, Outage, Timeline
 
@@ -31,7 +34,7 @@ class Counts:
         self._period, self._replies = period, dict[int | None, api.Activity]()
         bounds = period.parameters()
         rows = select(cursor, named("counts"), **bounds)
-        self._topics = {topic["topic"]: topic for topic in select(cursor, _TOPICS).to_pylist()}
+        self._topics = select(cursor, _TOPICS)
         gaps = select(cursor, named("gaps"), since=bounds["since"], until=bounds["until"])
 
         windows = (numbers(rows["start"]) - period.since) // period.width
@@ -65,13 +68,15 @@ class Counts:
             "shares": _shares(citizens),
         }
         public, elite, before, after, _ = self._shares.values()
-        described = [self._topics.get(topic, {}) for topic in self._ids.tolist()]
-        born = np.array([minutes(t["born_at"]) if t.get("born_at") else np.nan for t in described])
+        topics = self._topics.take(pc.index_in(pa.array(self._ids), self._topics["topic"]))
+        discovered = numbers(topics["born_at"].is_valid())
+        born = numbers(topics["born_at"].fill_null(moment(0))) / MINUTE
         # The topic of posts that fit no other is no story.
-        story = ~np.isnan(born) | np.array([bool(t.get("known")) for t in described], bool)
+        story = discovered | numbers(topics["known"].fill_null(False))
         sizes = (citizens + politicians).sum(1)
         rose = (after >= RISE * before) & (_z(earlier, recent) >= RISE_Z) & (recent >= 10)
-        new = (born >= self._period.until - self._period.length * YOUNG) & (sizes >= FEWEST_POSTS)
+        young = born >= self._period.until - self._period.length * YOUNG
+        new = discovered & young & (sizes >= FEWEST_POSTS)
         self._lists = {
             "largest": self._top(np.where(story, earlier + recent, 0)),
             "agenda": self._top(np.where(story, np.maximum(public, elite), 0)),
@@ -87,7 +92,8 @@ class Counts:
         period, everything = self._period, self._citizens + self._politicians
         chosen = slice(None) if topic is None else self._ids == topic
         posts, all_posts = everything[chosen].sum(0), everything.sum(0)
-        listed = {member for members in self._lists.values() for member in members} | {topic}
+        listed = [topic, *(member for members in self._lists.values() for member in members)]
+        topics = self._topics.filter(pc.field("topic").isin(pa.array(listed, pa.int32())))
         return api.Activity(
             period=period.reply(),
             topic=topic,
@@ -101,7 +107,7 @@ class Counts:
                 for since, until, reason in self._outages
             ],
             recent_since=moment(period.starts[self._recent]),
-            topics=[self._salience(member) for member in self._topics if member in listed],
+            topics=[self._salience(member) for member in topics.to_pylist()],
             **self._lists,
         )
 
@@ -118,11 +124,11 @@ class Counts:
             for at, start in enumerate(self._period.starts)
         ]
 
-    def _salience(self, topic: int) -> api.Salience:
-        row = self._ids == topic
+    def _salience(self, topic: dict[str, Any]) -> api.Salience:
+        row = self._ids == topic["topic"]
         shares = {name: _listed(values[row].sum(0)) for name, values in self._shares.items()}
         posts = self._citizens[row].sum() + self._politicians[row].sum()
-        return api.Salience(**described(self._topics[topic]), **shares, posts=posts)
+        return api.Salience(**described(topic), **shares, posts=posts)
 
 
 def described(topic: dict[str, Any]) -> dict[str, Any]:

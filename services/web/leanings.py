@@ -13,8 +13,9 @@ from .queries import named, select
 from .timeline import Timeline
 
 # A period with more posts is read from a sample of its authors.
-MOST_POSTS = 300_000
+MOST_POSTS = 150_000
 MOST_POSTS_STOPPED = 3_000_000  # with no ingest to make way for
+LISTED_TOPICS = 50
 
 _ARGUMENTS = "$width, since := $since, until := $until, sample := $sample"
 _WINDOWS = f"FROM windows({_ARGUMENTS})"
@@ -45,7 +46,8 @@ class Leanings:
         self._wholes = figures(_TOPICS if by_topic else _WINDOWS, pair)
         self._bins = read(_BINS, pair, by_topic=by_topic)
         topics = self._wholes if by_topic else figures(_TOPICS, whole)
-        self._topics = [row for row in topics.to_pylist() if row["start"] == moment(period.since)]
+        present = topics.filter(pc.field("start") == moment(period.since))
+        self._topics = present.sort_by([("scored_posts", "descending")])
 
     def about(self, topic: int | None) -> api.Ideology:
         if topic not in self._replies:
@@ -61,9 +63,13 @@ class Leanings:
                 previous=previous,
                 previous_distribution=previous_bins,
                 windows=_rows(self._windows, topic),
-                topics=self._topics,
+                topics=self._listed(topic),
             )
         return self._replies[topic]
+
+    def _listed(self, topic: int | None) -> list[Any]:
+        largest, rest = self._topics.slice(0, LISTED_TOPICS), self._topics.slice(LISTED_TOPICS)
+        return _rows(largest, None) + (_rows(rest, topic) if topic is not None else [])
 
     def _whole(self, topic: int | None, since: int) -> tuple[Any, list[Any]]:
         figures, bins = (

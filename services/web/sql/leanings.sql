@@ -3,6 +3,7 @@
 SELECT
     COLUMNS('^(start|topic)$'),
     scored_authors AS people,
+    scored_posts,
     ideology,
     ideology - 1.96 * se AS low,
     ideology + 1.96 * se AS high,

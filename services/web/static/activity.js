@@ -16,7 +16,7 @@ export function volume({ activity }, size) {
     y: window.posts_per_minute,
   }));
   const peak = d3.greatest(points.filter(({ y }) => y !== null), ({ y }) => y);
-  if (!peak) {
+  if (!peak || !activity.posts) {
     return [caption, empty(activity.posts ? "Waiting for a full minute." : "No posts in this period.")];
   }
   const colour = activity.topic === null ? NEUTRAL : ACCENT;
