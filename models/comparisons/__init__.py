@@ -1,6 +1,6 @@
 """Statistics that compare corpora: what they talk about, and in which words.
 
-Stier, Bleier, Lietz and Strohmaier (2018), "Election Campaigning on Social Media".
+They follow "Election campaigning on social media", doi:10.1080/10584609.2017.1334728.
 """
 
 from .balance import balancing_weights

@@ -1,7 +1,4 @@
-"""The words that set one group apart from another.
-
-Dunning (1993), "Accurate Methods for the Statistics of Surprise and Coincidence".
-"""
+"""The words that set one group apart from another, by a G-test of each word."""
 
 import numpy as np
 from scipy.special import kl_div

@@ -1,6 +1,7 @@
 """What the demo says in the terminal."""
 
 import shlex
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,13 +11,15 @@ from rich.table import Table
 
 from ..demo import Election, Findings, Scenario, Spectator
 from ..demo.folder import DATABASE, MODEL
-from ..demo.wording import STORY, TOPICS
+from ..demo.wording import CHATTER, STORY, TOPICS
+from ..running import Summary
 
 
 class Commentary(Spectator):
-    def __init__(self, speed: float) -> None:
+    def __init__(self, speed: float, stop: threading.Event) -> None:
         self._console = Console(highlight=False, markup=False)
-        self._speed, self._scenario = speed, Scenario()
+        self._speed, self._stop = speed, stop
+        self._scenario, self._url = Scenario(), ""
 
     def simulated(self, election: Election) -> None:
         self._scenario = election.scenario
@@ -55,7 +58,7 @@ class Commentary(Spectator):
         ):
             found = f"r = {placed.correlation:.3f}; {placed.same_side:.0%} on their true side"
             yield name, f"{placed.people:,} positions", found
-        yield "Topics", f"{STORY - 1} known topics", f"{findings.topic_accuracy:.1%} of posts right"
+        yield "Topics", f"{CHATTER} known topics", f"{findings.topic_accuracy:.1%} of posts right"
         yield "Chatter", "on none of them", f"{findings.chatter_kept_out:.1%} kept out of them"
         if scenario.story_at and (broke := scenario.time(scenario.story_at)) < findings.until:
             found = "no topic of its own"
@@ -70,10 +73,15 @@ class Commentary(Spectator):
             yield "Shift", planted, f"{shift.found:+.2f} ± {1.96 * shift.se:.2f}"
 
     def serving(self, url: str) -> None:
+        self._url = url
         self._say(f"\nDashboard: {url}", "bold")
         self._say(
             f"The rest of the night plays at {self._speed:g} times its pace. Ctrl-C stops it."
         )
+
+    def ended(self, summary: Summary) -> None:
+        if not self._stop.is_set():
+            self._say(f"\nThe night is over. {self._url} stays up until Ctrl-C.")
 
     def next_steps(self, out: Path | None, served: bool) -> None:
         if out:

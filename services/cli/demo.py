@@ -44,8 +44,9 @@ def command(out: Path | None, serve: bool | None, speed: int, seed: int, port: i
     from ._terminal import stopping
 
     serve = sys.stdout.isatty() if serve is None else serve
-    commentary, settings = Commentary(speed), Settings().updated(server={"port": port})
+    settings = Settings().updated(server={"port": port})
     with stopping() as stop:
+        commentary = Commentary(speed, stop)
         findings = demo(
             out,
             serve=serve,

@@ -96,6 +96,7 @@ class _Relay(Watcher):
 
     def ended(self, summary: Summary) -> None:
         self._spectator.found(compare(self._election, self._db))
+        self._spectator.ended(summary)
 
 
 def _paced(posts: pa.Table, speed: float, stop: threading.Event) -> Iterator[dict[str, Any]]:

@@ -49,7 +49,8 @@ def salience(topics: Topics, corpora: list[Corpus]) -> Rows:
 
 def correlations(topics: Topics, corpora: list[Corpus]) -> Rows:
     """Over the known topics, which are all that a survey has, and over all topics."""
-    scopes = {"known": topics.compared[topics.known[topics.compared]], "all": topics.compared}
+    known = topics.known[topics.compared]
+    scopes = {"known": topics.compared[known]} | ({} if known.all() else {"all": topics.compared})
     for scope, rows in scopes.items():
         for first, second in combinations(corpora, 2):
             # Rounded, so that the order in which weights were added up cannot break a tie.

@@ -19,9 +19,11 @@ _MINUTES = """
     SELECT minute, sum(posts)::BIGINT AS posts FROM internal.minutes
     WHERE internal.within(minute, ?, ?) GROUP BY minute HAVING sum(posts) > 0 ORDER BY minute
 """
-_VOLUME = "SELECT start, topic, role, party, platform, posts FROM volume(?, ?, ?)"
+_VOLUME = "SELECT start, topic, role, party, platform, posts FROM volume(?, ?, ?) ORDER BY ALL"
+# Rounded, because the last digits of a parallel sum differ from one reading to the next.
 _LEANINGS = """
-    SELECT start, topic, citizen_posts, scored_authors, scored_posts, ideology, se, left_share
+    SELECT start, topic, scored_authors, scored_posts, left_share,
+        round(ideology, 9) AS ideology, round(se, 9) AS se
     FROM topic_windows(?, ?, ?) ORDER BY start, topic
 """
 _TOPICS = """

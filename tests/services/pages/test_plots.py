@@ -1,0 +1,66 @@
+from datetime import UTC, datetime, timedelta
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hustings.services.pages import plots, render
+from hustings.services.pages.plots import Estimate, Line, Point
+from hustings.services.pages.svg import Scale
+
+MARKUP = '"><script>&'
+START = datetime(2024, 6, 1, 22, tzinfo=UTC)
+
+
+def every_plot(name, values):
+    times = [START + timedelta(hours=hour) for hour in range(len(values))]
+    estimates = [Estimate(f"{name}{n}", v, v, v, name) for n, v in enumerate(values)]
+    return [
+        plots.scatter([Point(v, v, name, name, labelled=True) for v in values], name, name),
+        plots.intervals(estimates, name),
+        plots.bars(estimates, name),
+        plots.lines(times, [Line(name, values, values), Line("other", values)], name),
+        plots.shares(times, values, name),
+        plots.heat_map([name], [name] * len(values), [values], name),
+    ]
+
+
+@pytest.mark.parametrize(
+    "values", [[], [0.0], [0.5, 0.5], [None, np.nan, np.inf], [0.2, np.nan, np.float32(0.7)]]
+)
+def test_any_values_and_names_give_a_sound_picture(values):
+    for plot in every_plot(MARKUP, values):
+        picture = ElementTree.fromstring(plot)
+        assert MARKUP in picture.find("svg").get("aria-label")
+        assert not picture.findall(".//script")
+        assert "nan" not in plot and "inf" not in plot
+
+
+def test_a_missing_value_breaks_the_line():
+    plot = plots.lines(range(5), [Line("a", [1, 2, None, 0, 1])], "")
+    assert len(ElementTree.fromstring(plot).findall(".//polyline")) == 2
+
+
+def test_bars_are_as_long_as_their_values():
+    plot = plots.bars([Estimate("a", 1), Estimate("b", -3)], "")
+    short, long = ElementTree.fromstring(plot).findall(".//rect")
+    assert float(long.get("width")) == pytest.approx(3 * float(short.get("width")), abs=0.3)
+    assert float(long.get("x")) + float(long.get("width")) == pytest.approx(
+        float(short.get("x")), abs=0.2
+    )
+
+
+def test_ticks_are_round_and_midnight_is_a_date():
+    assert [name for _, name in Scale(-0.25, 0.45, 0, 300).ticks(60)] == ["−0.2", "0", "0.2", "0.4"]
+    night = Scale(START.timestamp(), START.timestamp() + 3 * 3600, 0, 200, "time")
+    assert [name for _, name in night.ticks(60)] == ["22:00", "23:00", "2 Jun", "01:00"]
+
+
+def test_a_page_escapes_its_values(tmp_path):
+    template = tmp_path / "page.html"
+    template.write_text(
+        '{% extends "base.html" %}{% from "parts.html" import table %}'
+        '{% block content %}{{ table(rows, [("a", title)]) }}{% endblock %}'
+    )
+    html = render(template, title=MARKUP, rows=[{"a": MARKUP}, {"a": np.nan}])
+    assert "<script" not in html and ">nan" not in html
+    assert html.count("&lt;script&gt;") == 4
