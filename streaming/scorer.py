@@ -160,7 +160,8 @@ class Scorer:
             wait = FILE_COMMIT_SECONDS
         elif self._pending_records:
             # Slow commits come less often, so that they leave time for scoring.
-            wait = max(self.settings.store.commit_seconds, self._commit_took)
+            respite = min(self._commit_took, FILE_COMMIT_SECONDS)
+            wait = max(self.settings.store.commit_seconds, respite)
         else:
             wait = IDLE_COMMIT_SECONDS
         if self._pending_records >= MOST_PENDING or time.monotonic() - self._committed_at >= wait:
