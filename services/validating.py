@@ -210,9 +210,10 @@ class _People:
                 if cell and cell.upper() not in _MISSING:
                     numbers[row] = float(cell.replace("−", "-"))
             except ValueError:
+                listed = ", ".join(self._model.roster.order)
                 raise InputError(
                     f"Row {row + 1} of the reference has {cell!r:.40} under {name!r}. Write "
-                    f"numbers such as -0.5, or these parties: {', '.join(self._model.roster.order)}."
+                    f"numbers such as -0.5, or these parties: {listed}."
                 ) from None
         return np.where(np.isfinite(numbers), numbers, np.nan), False
 

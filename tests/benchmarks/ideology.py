@@ -10,10 +10,11 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from hustings.models.ideology.counting import Corpus
+from hustings.models.ideology.text_fit import fit_text
 from hustings.models.ideology.wordfish import wordfish
 from hustings.models.text import Analyzer
+from hustings.schemas.settings.ideology import IdeologySettings
 from hustings.services.fitting import fit
 from hustings.services.validating import validate
 from hustings.streaming.sources import read_posts
@@ -181,19 +182,22 @@ def size():
     _, seconds = timed(lambda: fit([US / "congress.jsonl.gz"], US / "politicians.csv", "D,R"))
     show("The whole default fit, from the file", f"{seconds:.1f} s", "< 30 s")
 
-    # The same posts, with each politician's dealt among ten accounts.
-    congress, listed = posts(US / "congress.jsonl.gz"), pd.read_csv(US / "politicians.csv")
-    suffixes = np.random.default_rng(0).integers(10, size=len(congress)).astype(str)
-    dealt = congress.set_column(1, "author", pa.array(congress["author"].to_pandas() + suffixes))
-    many = pd.concat(listed.assign(author=listed.author + str(n)) for n in range(10))
-    for table, members in ((congress, listed), (dealt, many)):
+    # The same posts, also with each politician's dealt among ten. Terms need three users in both.
+    roster, congress = us_model().roster, posts(US / "congress.jsonl.gz")
+    tokens, authors = Analyzer().analyze(congress["text"]), roster.find(congress["author"])
+    for parts in (1, 10):
+        dealt = authors * parts + np.random.default_rng(0).integers(parts, size=len(authors))
+        corpus = Corpus(tokens, dealt, len(roster) * parts)
+        parties = np.repeat(roster.party, parts), np.repeat(roster.party_position, parts)
         tracemalloc.start()
-        model = fit(table, members, "D,R", seeds="none")
+        result = fit_text(corpus, *parties, IdeologySettings(min_politician_share=0.005 / parts))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        shape = f"{model.roster.guides.sum():,} politicians × {len(model.lexicon.terms):,} terms"
-        dense = 8 * model.roster.guides.sum() * len(model.lexicon.terms)
-        show(f"Peak array memory, {shape}", f"{peak / 1e6:.0f} MB (one dense: {dense / 1e6:.0f})")
+        counts = corpus.count(result.lexicon.vocabulary)[1][result.guides]
+        measure = "Peak memory of the lexicon's fit, {:,} × {:,}".format(*counts.shape)
+        dense = 8e-6 * counts.shape[0] * counts.shape[1]
+        value = f"{peak / 1e6:.0f} MB; one dense table is {dense:,.0f} MB"
+        show(f"{measure}, {counts.nnz / 1e6:.1f} million non-zero", value)
 
 
 PARTS = {
