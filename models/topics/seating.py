@@ -32,7 +32,7 @@ CANDIDATE_HOLD = 0.35  # how firmly each use holds a slot for a cluster that is 
 CORE_SHARE, SURGE = 0.15, 20.0
 # A post with no topic of its own borrows the nearest, given this much evidence per word and this
 # share of the evidence that the topic's own posts have. A breaking story is choosier.
-LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.18, 0.22, 0.4
+LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.18, 0.22, 0.5
 
 # What scoring needs of each cluster, kept together for the processor's cache.
 SCORE = np.dtype(
@@ -169,10 +169,10 @@ def _admit(keys: Keys, uses: Indices, slots: Indices, key: np.uint64) -> int:
 
 @inline
 def _follow(followers: Array, row: np.uint32, follower: np.uint32) -> None:
-    """Boyer and Moore's majority vote, won by a follower that comes a third of the time."""
+    """Boyer and Moore's majority vote on which word comes after this one."""
     leader = followers[row, 0] if followers[row, 1] else follower
     followers[row, 0] = leader
-    followers[row, 1] = min(followers[row, 1] + (2 if leader == follower else -1), LONGEST_LEAD)
+    followers[row, 1] = min(followers[row, 1] + (1 if leader == follower else -1), LONGEST_LEAD)
 
 
 @inline

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...schemas.arrays import Array, Indices, Keys
 
 UNASSIGNED = -1
-LABEL_PHRASES = PHRASE_WORDS = 3
+LABEL_PHRASES = 3  # each of one word or two
 TOP_WORDS = 10
 
 Speller = Callable[[Keys], list[str | None]]
@@ -43,13 +43,10 @@ def label_from(
     after, left = after or {}, list(words)
     phrases: list[str] = []
     while left and len(phrases) < LABEL_PHRASES:
-        phrase = [left.pop(0)]
-        while len(phrase) < PHRASE_WORDS:
-            if before := [word for word in left if after.get(word) == phrase[0]]:
-                phrase.insert(0, left.pop(left.index(before[0])))
-            elif (following := after.get(phrase[-1])) and following in left:
-                phrase.append(left.pop(left.index(following)))
-            else:
-                break
+        word = left.pop(0)
+        pairs = [(other, word) for other in left if after.get(other) == word]
+        pairs += [(word, other) for other in left if after.get(word) == other]
+        phrase = pairs[0] if pairs else (word,)
+        left = [other for other in left if other not in phrase]
         phrases.append(" ".join(phrase))
     return ", ".join(phrases) or f"Topic {topic_id}"
