@@ -43,6 +43,11 @@ def analyse(db: Path, model: Model | None, period: Period, balance: bool) -> Rep
         corpora.insert(0, survey_corpus(seeded, topics, stems))
     if readings.gaps:
         notes.append(f"Posts were lost in this period (gaps on record: {readings.gaps:,}).")
+    if readings.in_turn and not topics.known[topics.compared].all():
+        notes.append(
+            "The corpora were streamed one after another, so they share few discovered topics. "
+            "Compare them on the known topics, or stream them together in order of time."
+        )
     compared = comparable(corpora)
     similarities = language.similarities(topics, compared)
     rows: dict[str, Rows] = {

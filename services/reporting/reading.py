@@ -26,6 +26,12 @@ _LEANINGS = """
         round(ideology, 9) AS ideology, round(se, 9) AS se
     FROM topic_windows(?, ?, ?) ORDER BY start, topic
 """
+_IN_TURN = """
+    SELECT coalesce(max(earliest) > min(latest), false) FROM (
+        SELECT min(serial) AS earliest, max(serial) AS latest FROM internal.posts
+        WHERE internal.within(created_at, ?, ?) GROUP BY role, platform HAVING count(*) >= 100
+    )
+"""
 _TOPICS = """
     SELECT topic, current, topic_label, known, NOT known AND born_at IS NULL AND top_words = ''
     FROM internal.named_topics ORDER BY topic
@@ -56,6 +62,7 @@ class Readings:
     make_up: list[dict[str, Any]]  # by window and topic
     topics: list[StoredTopic]
     gaps: int  # outages that touch the period
+    in_turn: bool  # one corpus had all been streamed before another began
 
 
 def read(db: Path, period: Period) -> Readings | None:
@@ -79,6 +86,7 @@ def read(db: Path, period: Period) -> Readings | None:
         # Last, so that on a live database it has every topic that the others name.
         [*map(StoredTopic, *query(_TOPICS, db).to_pydict().values())],
         gaps[0][0].as_py(),
+        query(_IN_TURN, db, [since, until])[0][0].as_py(),
     )
 
 

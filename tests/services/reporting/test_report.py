@@ -229,6 +229,11 @@ def test_a_thin_database_says_what_is_missing(tmp_path, records, options, missin
     assert missing in page(tmp_path, tmp_path / "db", **options)
 
 
+def test_corpora_streamed_in_turn_get_a_warning(tmp_path, election, night):
+    run(election.posts.sort_by("platform"), tmp_path / "db", night[1])
+    assert "one after another" in page(tmp_path, tmp_path / "db", night[1])
+
+
 def test_a_run_without_a_model(tmp_path, election):
     run(election.posts[:3000], tmp_path / "db")
     text = page(tmp_path, tmp_path / "db")
