@@ -60,7 +60,7 @@ class IdeologyShift(Comparison):
     """What citizens are saying moves left or right. Each counts once in a window."""
 
     kind: Literal["ideology_shift"] = "ideology_shift"
-    size: float = Field(default=0.25, gt=0)
+    size: float = Field(default=0.15, gt=0)
     """The move, in standard deviations between people."""
     by_topic: bool = False
     """Watch for any topic that moves further than the others, rather than the whole stream."""
@@ -100,7 +100,7 @@ DEFAULT_RULES: dict[str, dict[str, Any]] = {
     "volume_spike": {"kind": "volume_spike"},
     "topic_surge": {"kind": "topic_surge"},
     "new_topic": {"kind": "new_topic"},
-    "ideology_shift": {"kind": "ideology_shift"},
+    "ideology_shift": {"kind": "ideology_shift", "min_z": 4},  # one test a window, not one a topic
     "topic_shift": {"kind": "ideology_shift", "by_topic": True},
     "silence": {"kind": "silence"},
     "lag": {"kind": "lag"},

@@ -101,7 +101,8 @@ def _hourly_terms(ask: Ask, judge: Judge, alerts: Sequence[Fired]) -> dict[Fired
         subject = (topics == alert.topic) | (alert.topic == EVERYTHING)
         now = _uses(rows.filter((times == hour) & subject & ((sides == side) | (not side))))
         before = _uses(rows.filter((times == hour - HOUR) & (subject | (not side))), len(now))
-        terms[alert] = rising(now, before[: len(now)], max(now.sum(), 1) / max(before.sum(), 1))
+        exposure = max(now.sum(), 1) / max(before.sum(), 1)
+        terms[alert] = rising(now, before[: len(now)], exposure, alert, side)
     return terms
 
 

@@ -8,19 +8,26 @@ from .episodes import Fired
 from .measures import EVERYTHING
 from .recent import BASELINE_WINDOWS, Posts, RecentPosts
 
-TERMS = 6
+TERMS, FEWEST_TERMS = 6, 2
 MIN_AUTHORS = 3  # a word that fewer people used might point to them
-MIN_DEVIANCE = 6.6  # p < 0.01
+MIN_DEVIANCE = 10.8  # p < 0.001
 SAMPLE = 300  # posts, of the alert and of its baseline
 _LOW_BITS = 10  # room for the number of an author in a sample, and for which sample it is
 
 
-def rising(now: Array, before: Array, exposure: float) -> Ints:
-    """The places of the counts that have risen most surely, best first."""
-    risen = np.flatnonzero((now >= MIN_AUTHORS) & (now > before * exposure))
-    evidence = deviance(now[risen], before[risen], exposure)
-    best = np.argsort(-evidence, kind="stable")[:TERMS]
-    return risen[best[evidence[best] >= MIN_DEVIANCE]]
+def rising(now: Array, before: Array, exposure: float, alert: Fired, side: int) -> Ints:
+    """The places of the counts whose share has risen most surely, best first.
+
+    If people only say more of the same, those that have risen most in number take their place.
+    """
+    growth = 1 if side else alert.finding.value / max(alert.finding.baseline, 1e-9)
+    for expected in (exposure, exposure / growth):
+        risen = np.flatnonzero((now >= MIN_AUTHORS) & (now > before * expected))
+        evidence = deviance(now[risen], before[risen], expected)
+        best = np.argsort(-evidence, kind="stable")[:TERMS]
+        if len(best := best[evidence[best] >= MIN_DEVIANCE]) >= FEWEST_TERMS:
+            break
+    return risen[best]
 
 
 def terms_behind(alert: Fired, side: int, recent: RecentPosts) -> Keys:
@@ -40,7 +47,8 @@ def terms_behind(alert: Fired, side: int, recent: RecentPosts) -> Keys:
     starts = np.flatnonzero(_changes(uses >> _LOW_BITS))
     authors = np.add.reduceat(uses & 1, starts).astype(np.int64)
     usual_authors = np.append(starts[1:], len(uses))[: len(starts)] - starts - authors
-    best = uses[starts[rising(authors, usual_authors, people / usual_people)]] >> _LOW_BITS
+    risen = rising(authors, usual_authors, people / usual_people, alert, side)
+    best = uses[starts[risen]] >> _LOW_BITS
     whole = now.stems >> _LOW_BITS
     return np.array([now.stems[(whole == word).argmax()] for word in best], np.uint64)
 

@@ -15,7 +15,7 @@ from hustings.streaming.alerts import backtest as replaying
 from hustings.streaming.alerts import recent, terms
 from hustings.streaming.scorer import Scorer
 
-from tests.support import START, batch, post, rows, sentence, tiny_model
+from tests.support import FILLER, START, batch, post, rows, sentence, tiny_model
 
 STORY = "reservoir burst flooding valley evacuation"
 
@@ -156,6 +156,11 @@ def test_one_account_fakes_nothing(tmp_path):
     text = "liberty faith thrift patriots hospital doctors nurses"
     flood = [post(f"flood-{n}", "loud", text, 40 + n / 2000) for n in range(10_000)]
     assert monitor(tmp_path / "db", in_order(chatter(0, 60), flood)) == []
+
+
+def test_a_spike_of_more_of_the_same_names_the_commonest_words(tmp_path):
+    (alert,) = monitor(tmp_path / "db", chatter(0, 30) + chatter(30, 35, 200))
+    assert len(alert.terms) == 6 and {*alert.terms} & {*FILLER.split()}
 
 
 def test_a_word_of_few_people_is_never_shown(tmp_path):
