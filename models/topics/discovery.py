@@ -78,7 +78,7 @@ class Discovery:
     def describe(self, spell: Speller) -> list[Topic]:
         """The live topics, and those that ended since the last call."""
         profiles = Profiles.of(self._memory)
-        live = self._sketch(profiles.clusters, profiles.top_rows)
+        live = self._sketch(profiles, profiles.clusters)
         sketches, self._ended = sorted(self._ended + live, key=lambda s: s.topic.id), []
         spelt = spell(np.array([key for sketch in sketches for key in sketch.keys], np.uint64))
         topics, start = [Topic(self._rules.other, OTHER_LABEL, False, None, ())], 0
@@ -94,9 +94,9 @@ class Discovery:
         # Words used once or twice do not tell topics of many posts from their twins.
         profiles = Profiles.of(memory, least=1 + settings.min_posts // 8)
         heirs = find_heirs(memory, profiles, settings)
-        ending = heirs[profiles.clusters] != profiles.clusters
-        heir_ids = memory.clusters["id"][heirs[profiles.clusters[ending]]].tolist()
-        sketches = self._sketch(profiles.clusters[ending], profiles.top_rows[ending])
+        ending = profiles.clusters[heirs[profiles.clusters] != profiles.clusters]
+        heir_ids = memory.clusters["id"][heirs[ending]].tolist()
+        sketches = self._sketch(profiles, ending)
         for sketch, heir in zip(sketches, heir_ids, strict=True):
             merged = replace(sketch.topic, merged_into=heir, merged_at=now)
             ended = merged if heir else replace(sketch.topic, retired=True)
@@ -104,7 +104,8 @@ class Discovery:
         hand_over(memory, heirs)
         wind_clock(memory, settings)
 
-    def _sketch(self, indices: Ints, top_rows: Indices) -> list[_Sketch]:
+    def _sketch(self, profiles: Profiles, indices: Ints) -> list[_Sketch]:
+        top_rows = profiles.top_rows(self._memory, indices)
         clusters, keys = self._memory.clusters[indices], self._memory.keys
         leaders, leads = np.moveaxis(self._memory.followers[top_rows], -1, 0)
         columns = (

@@ -4,16 +4,22 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...schemas.arrays import Array, Indices, Ints
-from ..kernels import kernel
-from .clusters import CLUSTER_BITS, CLUSTER_MASK, NO_ID, SLOTS, Memory
+from ...schemas.arrays import Array, Floats, Indices, Ints
+from ..kernels import bare
+from .clusters import CLUSTER_BITS, CLUSTER_MASK, NO_ID, ONE_USE, SLOTS, Memory
 from .topic import TOP_WORDS
+
+ROW, COUNT, NEXT = range(3)
 
 
 class Profiles(NamedTuple):
-    clusters: Ints  # those that are topics, largest first; the other fields follow this order
-    top_rows: Indices  # per topic: `TOP_WORDS` words, the most telling first, padded with -1
-    products: Array  # per pair, below the diagonal and on it: the product of their word counts
+    """The memory's counts turned round: a linked list of words for each topic."""
+
+    clusters: Ints  # those that are topics, largest first; a topic's *place* is its index here
+    places: Indices  # per cluster: its place, or -1
+    heads: Indices  # per place: its first entry, or -1
+    entries: Indices  # each a `ROW` of the vocabulary, its `COUNT`, and the `NEXT` entry or -1
+    weights: Array  # per row that has entries: the square of its inverse document frequency
 
     @classmethod
     def of(cls, memory: Memory, least: int = 1) -> Self:
@@ -22,53 +28,86 @@ class Profiles(NamedTuple):
         topics = topics[np.argsort(-memory.clusters["posts"][topics], kind="stable")]
         places = np.full(len(memory.clusters), -1, np.int32)
         places[topics] = np.arange(len(topics))
-        top_rows = np.full((len(topics), TOP_WORDS), -1, np.int32)
-        telling = np.zeros(top_rows.shape, np.float32)
-        products = np.zeros((len(topics), len(topics)), np.float32)
-        _survey(memory, places, least, top_rows, telling, products)
-        return cls(topics, top_rows, products)
+        entries = np.empty((np.count_nonzero(memory.slots >= least * ONE_USE), 3), np.int32)
+        weights = np.empty(len(memory.slots), np.float32)
+        profiles = cls(topics, places, np.full(len(topics), -1, np.int32), entries, weights)
+        _link(memory, least, profiles)
+        return profiles
 
-    def twins(self, similarity: float) -> list[tuple[int, int]]:
+    def twins(self, memory: Memory, similarity: float) -> list[tuple[int, int]]:
         """Each cluster whose cosine with a larger one exceeds `similarity`, and the closest."""
-        if len(self.clusters) < 2:
-            return []
-        lengths = np.sqrt(self.products.diagonal()) + 1e-9
-        cosines = self.products / lengths
-        np.fill_diagonal(cosines, 0)
-        found = cosines.max(axis=1) > similarity * lengths
-        larger = self.clusters[cosines[found].argmax(axis=1)]
-        return list(zip(self.clusters[found].tolist(), larger.tolist(), strict=True))
+        closest = np.full(len(self.clusters), -1, np.int32)
+        _closest(memory.slots, self, similarity, closest, *np.zeros((2, len(closest))))
+        smaller, larger = self.clusters[closest >= 0], self.clusters[closest[closest >= 0]]
+        return list(zip(smaller.tolist(), larger.tolist(), strict=True))
+
+    def top_rows(self, memory: Memory, clusters: Ints) -> Indices:
+        """Per cluster, its `TOP_WORDS` most telling words, padded with -1."""
+        rows = np.full((len(clusters), TOP_WORDS), -1, np.int32)
+        heads = self.heads[self.places[clusters]]
+        _rank(memory.uses, heads, self.entries, rows, np.zeros(rows.shape))
+        return rows
 
 
-@kernel
-def _survey(
-    memory: Memory, places: Indices, least: int, top_rows: Indices, telling: Array, products: Array
-) -> None:
-    uses, slots, clock = memory.uses, memory.slots, memory.clock
-    held, counts = np.empty(SLOTS, np.int32), np.empty(SLOTS, np.float32)
+@bare
+def _link(memory: Memory, least: int, profiles: Profiles) -> None:
+    slots, (_, places, heads, entries, weights) = memory.slots, profiles
+    posts, size = memory.clock[0].words / 10, 0  # taking ten words for a post
     for row in range(len(slots)):
-        found = largest = 0
+        before, largest = size, 0
         for slot in range(SLOTS):
             largest = max(largest, slots[row, slot])
         if largest >> CLUSTER_BITS < least:
             continue
         for slot in range(SLOTS):
-            held[found] = places[slots[row, slot] & CLUSTER_MASK]
-            counts[found] = slots[row, slot] >> CLUSTER_BITS
-            found += (held[found] >= 0) & (counts[found] >= least)
-        if not found:
-            continue
-        # Inverse document frequency, taking ten words for a post.
-        weight = np.log(1 + clock[0].words / 10 / (uses[row] + 1)) ** 2
-        for i in range(found):
-            topic, count = held[i], counts[i]
-            for j in range(i + 1):
-                products[max(topic, held[j]), min(topic, held[j])] += weight * count * counts[j]
+            count, place = slots[row, slot] >> CLUSTER_BITS, places[slots[row, slot] & CLUSTER_MASK]
+            if (count >= least) & (place >= 0):
+                entries[size, ROW], entries[size, COUNT] = row, count
+                entries[size, NEXT], heads[place] = heads[place], size
+                size += 1
+        if size > before:
+            weights[row] = np.log(1 + posts / (memory.uses[row] + 1)) ** 2
+
+
+@bare
+def _closest(
+    slots: Indices,
+    profiles: Profiles,
+    similarity: float,
+    closest: Indices,
+    products: Floats,
+    squares: Floats,
+) -> None:
+    _, places, heads, entries, weights = profiles
+    for place in range(len(heads)):
+        entry = heads[place]
+        while entry >= 0:
+            row, count = entries[entry, ROW], entries[entry, COUNT]
+            squares[place] += weights[row] * count * count
+            for slot in range(SLOTS):
+                other = places[slots[row, slot] & CLUSTER_MASK]
+                if 0 <= other < place:
+                    products[other] += weights[row] * count * (slots[row, slot] >> CLUSTER_BITS)
+            entry = entries[entry, NEXT]
+        best = similarity**2 * squares[place]
+        for other in range(place):
+            if products[other] ** 2 > best * squares[other] > 0:
+                closest[place], best = other, products[other] ** 2 / squares[other]
+            products[other] = 0
+
+
+@bare
+def _rank(uses: Indices, heads: Indices, entries: Indices, rows: Indices, scores: Floats) -> None:
+    for topic in range(len(heads)):
+        entry = heads[topic]
+        while entry >= 0:
+            row, count = entries[entry, ROW], entries[entry, COUNT]
             # Frequent in the topic, and seldom used elsewhere.
             score, rank = count * np.sqrt(count / (max(uses[row], count) + 5)), TOP_WORDS
-            while rank > 0 and score > telling[topic, rank - 1]:
+            while rank > 0 and score > scores[topic, rank - 1]:
                 rank -= 1
                 if rank + 1 < TOP_WORDS:
-                    telling[topic, rank + 1] = telling[topic, rank]
-                    top_rows[topic, rank + 1] = top_rows[topic, rank]
-                telling[topic, rank], top_rows[topic, rank] = score, row
+                    scores[topic, rank + 1] = scores[topic, rank]
+                    rows[topic, rank + 1] = rows[topic, rank]
+                scores[topic, rank], rows[topic, rank] = score, row
+            entry = entries[entry, NEXT]

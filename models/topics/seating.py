@@ -32,7 +32,7 @@ CANDIDATE_HOLD = 0.35  # how firmly each use holds a slot for a cluster that is 
 CORE_SHARE, SURGE = 0.15, 20.0
 # A post with no topic of its own borrows the nearest, given this much evidence per word and this
 # share of the evidence that the topic's own posts have. A breaking story is choosier.
-LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.18, 0.22, 0.5
+LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.18, 0.22, 0.4
 
 # What scoring needs of each cluster, kept together for the processor's cache.
 SCORE = np.dtype(
@@ -123,11 +123,12 @@ def seat(
 
         # 2. Join the likeliest.
         if weight > fresh:
-            clusters[index].evidence += np.log(weight / scores[index].pull) / length
+            evidence = np.log(weight / scores[index].pull) / length
         else:
-            index, weight = _open(clusters, clock, posts.created_at[post]), fresh
-        cluster, surges = clusters[index], False
-        _join(cluster, clock, length, found.topic[post] == rules.other, rules.growth)
+            index, weight, evidence = _open(clusters, clock, posts.created_at[post]), fresh, 0.0
+        cluster, unclaimed, surges = clusters[index], found.topic[post] == rules.other, False
+        cluster.evidence += evidence
+        _join(cluster, clock, length, unclaimed, rules.growth)
         _refresh(scores[index], cluster)
         core = max(3, CORE_SHARE * cluster.posts)
         surge = SURGE * (clock.posts - cluster.first_post) * cluster.words / cluster.posts
@@ -139,12 +140,16 @@ def seat(
             cluster.novelty += 1 if surges else -1
 
         # 3. Report a breaking story, else a known topic, else its own topic, else the nearest.
-        if cluster.id != NO_ID and cluster.novelty > 0:
+        if (
+            cluster.id != NO_ID
+            and cluster.novelty > 0
+            and (unclaimed or _is_typical(cluster, evidence))
+        ):
             found.topic[post], found.probability[post] = cluster.id, weight / total
-        elif found.topic[post] == rules.other:
+        elif unclaimed:
             if cluster.id != NO_ID:
                 found.topic[post], share = cluster.id, weight / total
-            elif nearest and _lends(clusters[nearest], np.log(near_fit) / length):
+            elif nearest and _is_typical(clusters[nearest], np.log(near_fit) / length):
                 found.topic[post], share = clusters[nearest].id, near_weight / total
             else:
                 share = max(0.0, 1 - near_weight / total)
@@ -252,6 +257,6 @@ def _count(slots: Indices, scores: Array, row: int, index: int, rarity: float) -
 
 
 @inline
-def _lends(topic: Any, evidence: float) -> bool:
+def _is_typical(topic: Any, evidence: float) -> bool:
     share = SHARE_TO_BORROW_STORY if topic.novelty > 0 else SHARE_TO_BORROW
     return bool(evidence > max(LEAST_EVIDENCE, share * topic.evidence / topic.posts))

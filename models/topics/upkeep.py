@@ -30,7 +30,7 @@ def find_heirs(memory: Memory, profiles: Profiles, settings: TopicSettings) -> I
             recent = clusters["recent"][kept]
             kept = kept[recent > np.partition(recent, -room - 1)[-room - 1]]
         heirs[kept] = kept
-    for smaller, larger in profiles.twins(settings.merge_similarity):
+    for smaller, larger in profiles.twins(memory, settings.merge_similarity):
         heirs[smaller] = heirs[larger] or heirs[smaller]
     return heirs
 
@@ -38,19 +38,19 @@ def find_heirs(memory: Memory, profiles: Profiles, settings: TopicSettings) -> I
 def hand_over(memory: Memory, heirs: Indices) -> None:
     """Give each cluster's counts to its heir, and free the clusters that end."""
     clusters = memory.clusters
-    leaving = heirs != np.arange(len(heirs))
-    for index in np.flatnonzero(leaving & (heirs > 0)):
-        twin, heir = clusters[index], clusters[heirs[index]]
-        for field in (*TALLIES, "recent"):
-            heir[field] += twin[field]
-        if twin["first_post"] < heir["first_post"]:
-            heir["first_post"], heir["born_at"] = twin["first_post"], twin["born_at"]
+    leaving = (heirs != np.arange(len(heirs))) & (clusters["posts"] > 0)
+    twins = np.flatnonzero(leaving & (heirs > 0))
+    for field in (*TALLIES, "recent"):
+        np.add.at(clusters[field], heirs[twins], clusters[field][twins])
+    for field in ("first_post", "born_at"):
+        np.minimum.at(clusters[field], heirs[twins], clusters[field][twins])
     memory.numbers()["clusters"][leaving] = 0
     halvings = np.maximum(np.frexp(clusters["posts"] / LARGEST_CLUSTER)[1], 0)
     if halvings.any():
         for field in TALLIES:
             clusters[field] /= 1 << halvings
-    _move_slots(memory.slots, heirs, halvings, leaving | (halvings > 0))
+    if (changed := leaving | (halvings > 0)).any():
+        _move_slots(memory.slots, heirs, halvings, changed)
 
 
 def wind_clock(memory: Memory, settings: TopicSettings) -> None:
@@ -68,7 +68,7 @@ def wind_clock(memory: Memory, settings: TopicSettings) -> None:
     recent = clusters["recent"][clusters["id"] != NO_ID] / clock["weight"]
     if len(recent) >= settings.max_topics:  # a newcomer must be busier than the one it displaces
         clock["bar"] = max(clock["bar"], recent.min())
-    clock["next_upkeep"] = clock["posts"] + np.clip(clock["posts"] // 4, 64, UPKEEP_INTERVAL)
+    clock["next_upkeep"] = clock["posts"] + min(max(128, clock["posts"] // 2), UPKEEP_INTERVAL)
     clock["cursor"] = 0
 
 

@@ -184,30 +184,24 @@ def stories():
             )
 
 
-def peer():
+def peer(bound=500):
     settings = Settings.load(HERE / "stories.toml")
-    command = [
-        "uv",
-        "run",
-        "-q",
-        "--no-project",
-        "--isolated",
-        "--with",
-        "tweetopic==0.4.0",
-        "python",
-    ]
+    python = ["uv", "run", "-q", "--no-project", "--isolated", "--with=tweetopic==0.4.0", "python"]
     for name in STORY_SETS:
-        script = [HERE / "tweetopic_peer.py", DATA / f"stories/{name}.jsonl.gz"]
-        theirs = subprocess.run([*command, "-P", *script], capture_output=True, text=True)
-        if theirs.returncode:
-            sys.exit(f"tweetopic did not run:\n{theirs.stderr}")
+        script = [HERE / "tweetopic_peer.py", DATA / f"stories/{name}.jsonl.gz", str(bound)]
+        run = subprocess.run([*python, "-P", *script], capture_output=True, text=True)
+        if run.returncode:
+            sys.exit(f"tweetopic did not run:\n{run.stderr}")
         batches = analyze(read(f"stories/{name}").text, settings.text)
-        ours, theirs = (
-            speed(lambda: TopicTracker(None, settings.topics), batches),
-            float(theirs.stdout.split()[-1]),
+        ours = speed(lambda: TopicTracker(None, settings.topics), batches)
+        theirs = [
+            f"{rate:,.0f} ({ours / rate:.0f}×)" for rate in map(float, run.stdout.split()[-2:])
+        ]
+        show(
+            f"`{name}`: messages/s; tweetopic's per sweep, told the true topic count or ≤ {bound}",
+            f"{ours:,.0f}; {' or '.join(theirs)}",
+            "≥ 50×",
         )
-        value = f"{ours:,.0f} against {theirs:,.0f}: {ours / theirs:,.0f}×"
-        show(f"`{name}`: messages/s against one sweep of tweetopic", value, "≥ 50×")
 
 
 def endless(rounds=70):
