@@ -87,7 +87,7 @@ def _score(
     ) as scorer:
         await_vacancy(session)
         (alerts,) = alerting
-        session.cluster.ensure("alerts")
+        session.open("alerts")
         alerts.add_channel(
             "kafka",
             lambda alert: session.send(

@@ -15,6 +15,7 @@ from .connection import client_options, unreachable
 TOPICS = ("posts", "terms", "scores", "rejects", "alerts")
 USUAL_MESSAGE_BYTES = 1_048_588  # what a broker allows by default
 LARGEST_MESSAGE_BYTES = 8_000_000
+FRAMING_BYTES = 1_000  # ample for a batch's headers and one key
 RETRY_SECONDS = 0.1
 READ_COMMITTED = 1
 

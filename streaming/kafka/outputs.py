@@ -24,9 +24,9 @@ class Outputs:
         self._session, self._mode = session, scorer.identity.mode
         roster = scorer.model.roster.table()["author"] if scorer.model else pa.nulls(0, pa.string())
         self._politicians = pa.array(roster.to_pylist(), pa.string())
-        session.cluster.ensure("rejects")
+        session.open("rejects")
         if session.settings.scores:
-            session.cluster.ensure("scores")
+            session.open("scores")
 
     def write(self, commit: Commit) -> None:
         rejects = [msgspec.json.encode(reject._asdict()) for reject in commit.receipt.rejects]

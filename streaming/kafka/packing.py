@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 from aiokafka.producer.message_accumulator import BatchBuilder
 
-BATCH_BYTES = 1_000_000  # within what a broker allows by default
 RECORD_OVERHEAD = 24
 
 
-def packed(records: Sequence[bytes], key: bytes | None) -> Iterator[Any]:
+def packed(records: Sequence[bytes], key: bytes | None, limit: int) -> Iterator[Any]:
     """Batches for `send_batch`, in order. A record that is larger than one gets its own."""
     sizes = np.fromiter(map(len, records), np.int64, len(records))
     ends = np.cumsum(np.r_[0, sizes + RECORD_OVERHEAD + len(key or b"")])
     now, first = int(time.time() * 1000), 0
     while first < len(records):
-        last = max(first + 1, int(ends.searchsorted(ends[first] + BATCH_BYTES, "right")) - 1)
+        last = max(first + 1, int(ends.searchsorted(ends[first] + limit, "right")) - 1)
         batch, count = BatchBuilder(int(ends[last] - ends[first]) + 1000, 0), last - first
         values = records[first:last]
         list(map(batch._builder.append, range(count), repeat(now), repeat(key), values, repeat([])))

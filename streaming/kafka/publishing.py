@@ -14,10 +14,9 @@ from ...schemas.batches import PostBatch
 from ...schemas.errors import BrokerError
 from ..grouping import numbers
 from ..sources import record_order, to_records
-from .cluster import Cluster, refused
+from .cluster import FRAMING_BYTES, Cluster, refused
 from .connection import client_options, unreachable
 
-FRAMING_BYTES = 1_000  # Kafka's headers
 TOO_LARGE = "rejected", "too large for the posts topic"
 TICK_SECONDS = 0.02
 

@@ -52,7 +52,7 @@ class ScorerAgent:
         self._position = offsets_in(scorer.positions, self._terms).get(0, 0)
         group = scorer_group(session.settings)
         self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)
-        self._backlog, self.lag = Backlog(), Lag(0, 0.0)
+        self._backlog, self._lag = Backlog(), Lag(0, 0.0)
         self._warned = False
         with scorer.store.cursor() as cursor:
             counts = run_sql(cursor, "SELECT outcome, count FROM ingest").to_pylist()
@@ -67,7 +67,6 @@ class ScorerAgent:
         session, scorer = self._session, self._scorer
         with scorer.exclusive():
             self._ledger = Ledger(session, scorer, self._posts)
-            scorer.hooks.insert(0, self._record_lag)
             scorer.hooks.append(Outputs(session, scorer).write)
             scorer.listeners.append(self._count)
         with closing(self._ledger), self.agent:
@@ -104,10 +103,6 @@ class ScorerAgent:
         else:
             self._ledger.take(batch, spans)
 
-    def _record_lag(self, commit: Commit) -> None:
-        if (lag := self.lag._asdict()) != commit.store.facts.get("lag"):
-            commit.store.remember(lag=lag)
-
     def _count(self, commit: Commit) -> None:
         for (outcome, _), count in commit.receipt.passed.items():
             self._outcomes[outcome] += count
@@ -138,7 +133,9 @@ class ScorerAgent:
                 for partition, (start, end) in enumerate(zip(starts, ends, strict=True)):
                     offset, _ = sent.get(partition, (0, ""))
                     self._ledger.catch_up(partition, max(start, min(offset, end)))
-            self.lag = self._backlog.measure(seen, ends, self._ledger.covered)
+            self._lag = self._backlog.measure(seen, ends, self._ledger.covered)
+            # For the alert rules and the dashboard. It is never stored, so never stale.
+            self._scorer.store.facts["lag"] = self._lag._asdict()
         self._report()
 
     def _report(self) -> None:
@@ -147,6 +144,6 @@ class ScorerAgent:
             positions = self._scorer.positions
             covered = sum(offsets_in(positions, self._posts).values())
             outcomes = dict(self._outcomes)
-        report = Report(self._setup, time.time(), covered, self.lag.seconds, outcomes, self._gaps)
+        report = Report(self._setup, time.time(), covered, self._lag.seconds, outcomes, self._gaps)
         offset = offsets_in(positions, self._terms).get(0, 0)
         self.agent.commit({0: offset}, msgspec.json.encode(report).decode())

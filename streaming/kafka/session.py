@@ -14,7 +14,7 @@ from aiokafka import AIOKafkaProducer, errors
 
 from ...schemas.errors import BrokerError
 from ...schemas.settings.kafka import KafkaSettings
-from .cluster import LARGEST_MESSAGE_BYTES, Cluster, UnreachableError, refused
+from .cluster import FRAMING_BYTES, LARGEST_MESSAGE_BYTES, Cluster, UnreachableError, refused
 from .connection import client_options
 from .packing import packed
 
@@ -33,6 +33,7 @@ class Session:
         self.cluster = cluster
         self.settings: KafkaSettings = cluster.settings
         self.failure: BaseException | None = None
+        self.room: dict[str, int] = {}  # per topic that is written: the bytes that a batch may hold
         self._stop = stop
         self._deadline: float | None = None
         self._loop = asyncio.new_event_loop()
@@ -111,10 +112,17 @@ class Session:
                     raise
             await asyncio.sleep(RETRY_SECONDS)
 
+    def open(self, name: str) -> None:
+        """Get ready to send to a topic, creating it if need be."""
+        self.cluster.ensure(name)
+        self.room[name] = self.cluster.message_bytes(name) - FRAMING_BYTES
+
     def send(self, name: str, records: Sequence[bytes], key: bytes | None = None) -> None:
         """Append to a topic's first partition, in order. Returns once Kafka has them all."""
         if records:
-            self.wait(self._send(self.settings.topic(name), list(packed(records, key))))
+            self.wait(
+                self._send(self.settings.topic(name), list(packed(records, key, self.room[name])))
+            )
 
     async def _send(self, topic: str, batches: list[Any]) -> None:
         for batch in batches:

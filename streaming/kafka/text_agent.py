@@ -20,18 +20,15 @@ from .reports import last_report, text_group
 from .session import Session
 
 GATHER_BYTES = 2_000_000
-FRAMING_BYTES = 1_000  # a record's key, and Kafka's headers
 
 
 class TextAgent:
     def __init__(
         self, session: Session, model: Model | None, settings: Settings, identity: Identity
     ) -> None:
-        cluster = session.cluster
         self._session, self._settings = session, settings
-        self._posts = cluster.ensure("posts")
-        cluster.ensure("terms")
-        self._largest = cluster.message_bytes("terms") - FRAMING_BYTES
+        self._posts = session.cluster.ensure("posts")
+        session.open("terms")
         self._setup = setup.describe(model, settings, identity, self._posts)
         self._stage = TextStage(model, settings.text, identity)
         group = text_group(settings.kafka, self._setup)
@@ -60,7 +57,7 @@ class TextAgent:
         if count <= BATCH_POSTS:
             spans = [terms.Span(run.partition, run.start, run.end) for run in runs]
             record = terms.encode(analyse(runs, self._stage, self._settings), spans)
-            if len(record) <= self._largest:
+            if len(record) <= self._session.room["terms"]:
                 yield record
                 return
             if count <= 1:

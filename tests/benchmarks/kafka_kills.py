@@ -1,0 +1,32 @@
+"""Seeded `kill -9` of the scorer and a text agent: python -m tests.benchmarks.kafka_kills [SEED]
+
+It fails unless citizens, posts and counts end up equal to an embedded run's.
+"""
+
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.streaming.kafka.broker import Broker
+from tests.streaming.kafka.ordeal import survive_kills
+from tests.streaming.kafka.pipeline import Pipeline
+
+KILLS = 20
+
+
+def main(folder, seed):
+    with Broker(folder / "broker") as broker, Pipeline(broker, folder) as pipeline:
+        restarts = survive_kills(pipeline, KILLS, seed)
+    print(f"{len(pipeline.sent):,} records; the results equal an embedded run's.\n")
+    print("| Killed | Times | Working again: median, s | Longest, s |\n|---|--:|--:|--:|")
+    for role in ("scorer", "text"):
+        seconds = [seconds for killed, seconds in restarts if killed == role]
+        print(
+            f"| {role} | {len(seconds)} | {statistics.median(seconds):.1f} | {max(seconds):.1f} |"
+        )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 0)

@@ -1,0 +1,125 @@
+"""What other clients can send, and what they get back."""
+
+import json
+import subprocess
+
+import jsonschema
+import pyarrow as pa
+import pytest
+from hustings.schemas.published import RECORDS, json_schema
+from hustings.streaming.kafka import terms
+from hustings.streaming.kafka.json_rows import json_rows
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.reference import ROOT
+from tests.streaming.kafka.broker import require
+from tests.support import post, rows, stream
+
+AWKWARD = post('say "hi"\\\n!', 'citizen "é"\t!', "union workers hospital doctors nurses")
+
+
+def published(name):
+    return json.loads((ROOT / "docs" / "schemas" / f"{name}.json").read_text("utf-8"))
+
+
+def valid(pipeline, name):
+    records = [json.loads(record.value) for record in pipeline.read(name)]
+    validator = jsonschema.Draft202012Validator(published(name))
+    for record in records:
+        validator.validate(record)
+    return records
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_the_published_schemas_are_current(name):
+    remedy = "run: python -m hustings.schemas.published docs/schemas"
+    assert published(name) == json_schema(name), remedy
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.none() | st.text(), st.text()), min_size=1))
+def test_any_text_stays_text_in_a_json_row(values):
+    numbers, optional, texts = map(list, zip(*values, strict=True))
+    columns = {
+        "number": pa.array(numbers),
+        "optional": pa.array(optional, pa.string()),
+        "text": pa.array(texts),
+        "label": pa.array(optional, pa.string()).dictionary_encode(),
+    }
+    assert [*map(json.loads, json_rows(columns))] == pa.table(columns).to_pylist()
+
+
+@pytest.mark.kafka
+def test_kcat_sends_posts_in_every_codec_and_reads_their_scores(pipeline):
+    require("kcat", "kcat")
+    kcat = ["kcat", "-q", "-b", pipeline.broker.address, "-t"]
+    for seed, codec in enumerate(["none", "gzip", "snappy", "lz4", "zstd"]):
+        lines = [json.dumps(record).encode() for record in stream(100, seed=seed)]
+        command = [*kcat, pipeline.posts.name, "-P", "-z", codec]
+        subprocess.run(command, input=b"\n".join(lines), check=True)
+        pipeline.sent += lines
+    with pipeline.running():
+        pipeline.settle()
+    pipeline.assert_exact()
+    read = subprocess.check_output([*kcat, pipeline.settings.kafka.topic("scores"), "-C", "-e"])
+    scores = [json.loads(line) for line in read.splitlines()]
+    stored = rows(pipeline.db, "FROM posts ORDER BY serial")
+    assert len(scores) == 500
+    for score, row in zip(scores, stored, strict=True):
+        for name in ("id", "author", "topic", "topic_label", "terms"):
+            assert score[name] == row[name]
+        assert score["created_at"] == f"{row['created_at']:%Y-%m-%dT%H:%M:%S.%f}Z"
+        assert score["ideology"] == pytest.approx(row["ideology"], abs=1e-4)
+    latest = {score["author"]: (score["author_ideology"], score["author_se"]) for score in scores}
+    for row in rows(pipeline.db, "FROM citizens"):
+        assert latest[row["author"]] == pytest.approx((row["ideology"], row["se"]), abs=1e-4)
+
+
+@pytest.mark.kafka
+@pytest.mark.parametrize("identities", ["pseudonyms", "keep", "none"])
+def test_terms_scores_and_rejects_follow_the_identity_setting(ordered, identities):
+    speech = post("speech", "left_0", "union workers", minute=0.5)
+    ordered.send([speech, AWKWARD, *stream(30), b"citizen_1 wrote this"])
+    with ordered.running(store={"identities": identities}):
+        ordered.settle()
+    scores, (reject,) = valid(ordered, "scores"), valid(ordered, "rejects")
+    assert len({score["key"] for score in scores}) == 32
+    assert reject["place"].endswith("offset 32")
+    for name in ("terms", "scores", "rejects"):
+        written = b"".join(record.value for record in ordered.read(name))
+        assert (b"citizen" in written) == (identities == "keep")
+        assert (b"s0-17" in written) == (identities != "none" and name != "rejects")
+    if identities == "none":
+        for name in ("id", "author", "author_ideology", "author_se"):
+            assert {score[name] for score in scores} == {None}
+        assert all(score["created_at"].endswith(":00.000000Z") for score in scores)
+    else:
+        assert (scores[0]["author"], scores[1]["id"]) == ("left_0", AWKWARD["id"])
+    if identities == "keep":
+        assert scores[1]["author"] == AWKWARD["author"]
+    record = ordered.read("terms")[0]
+    assert terms.decode(record.value)[1] == [(0, 0, 33)]
+    assert json.loads(record.key)["identities"] == identities
+
+
+@pytest.mark.kafka
+def test_it_runs_without_a_model_and_without_scores(ordered):
+    ordered.send(stream(50))
+    ordered.model = None
+    with ordered.running():
+        ordered.settle()
+    assert {score["ideology"] for score in valid(ordered, "scores")} == {None}
+    ordered.send(stream(50, seed=1))
+    with ordered.running(kafka={"scores": False}):
+        ordered.settle()
+    assert len(ordered.read("scores")) == 50
+
+
+@pytest.mark.kafka
+def test_lag_raises_an_alert_on_the_alerts_topic(ordered):
+    ordered.send(stream(50))
+    rule = {"kind": "lag", "seconds": 0.5, "pending_minutes": 0}
+    with ordered.running("scorer", alerts={"rules": {"lag": rule}}):
+        ordered.until(lambda: ordered.cluster.find("alerts") and ordered.read("alerts"))
+    (alert,) = valid(ordered, "alerts")
+    assert (alert["rule"], alert["id"]) == ("lag", ordered.read("alerts")[0].key.decode())
