@@ -60,8 +60,8 @@ def test_twins_merge_into_the_larger_and_keep_the_earlier_birth():
     texts[1000:2000:40] = ["dam burst flood valley"] * 25
     texts[1501:2501:20] = ["rescue boats shelter sirens"] * 50
     # Each story then takes up the other's words, a little at a time.
-    texts[3000:4000:10] = ["dam burst flood valley rescue boats"] * 100
-    texts[3001:4001:5] = ["rescue boats shelter sirens dam flood"] * 200
+    texts[3000:4000:10] = ["dam burst flood valley rescue boats sirens"] * 100
+    texts[3001:4001:5] = ["rescue boats shelter sirens dam flood valley"] * 200
     given, current, topics = stream(TopicTracker(), texts)
     first, second = topics[given[1960]], topics[given[2481]]
     assert first.merged_into == second.id
