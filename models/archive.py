@@ -3,8 +3,6 @@
 import dataclasses
 import hashlib
 import json
-import os
-import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +12,7 @@ import numpy as np
 
 from ..schemas.arrays import Array
 from ..schemas.errors import ModelError
+from ..schemas.files import replacing
 
 VERSION = 1
 
@@ -63,16 +62,8 @@ def _arrays(contents: Contents) -> Mapping[str, Array]:
 def write(contents: Contents, path: Path) -> None:
     """The path holds the old file or the whole new one, never a part."""
     seal = {"fingerprint": fingerprint(contents)}
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hustings-") as folder:
-            draft = Path(folder) / "model"
-            with draft.open("wb") as file:
-                np.savez(file, allow_pickle=False, **_arrays(contents | seal))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-    except OSError as error:
-        raise ModelError(f"Cannot write {path}: {error.strerror}. Check --out.") from None
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **_arrays(contents | seal))
 
 
 def read(path: Path) -> Contents:

@@ -3,10 +3,7 @@
 import csv
 import functools
 import io
-import os
-import secrets
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..schemas.errors import SettingsError
+from ..schemas.files import replacing as replacing
 
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 FORMULA = r"^(\s*[-=+@]|[\t\r])"
@@ -43,28 +41,6 @@ def write_table(table: pa.Table | pa.RecordBatchReader, path: Path | str) -> int
     with replacing(path) as file:
         write(table.schema, counted(), file)
     return rows
-
-
-@contextmanager
-def replacing(path: Path | str) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is written whole."""
-    target = Path(path).resolve()
-    partial = target.with_name(f".{secrets.token_hex(4)}.partial")
-    try:
-        with partial.open("xb") as file:
-            if target.exists():  # a file that was private stays so
-                partial.chmod(target.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise SettingsError(
-            f"Cannot write {path}: {error.strerror or error}. Check --out."
-        ) from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def csv_bytes(table: pa.Table) -> bytes:

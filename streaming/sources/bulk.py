@@ -1,8 +1,12 @@
 """The fast path: lines of JSON that are all alike, read in one Arrow call."""
 
+import functools
+from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
@@ -25,6 +29,9 @@ TYPES: dict[str, dict[type, pa.DataType]] = {
     "mentions": {list: pa.list_(pa.string())},
     "notice": {str: pa.string()},
 }
+
+
+TEXT_COLUMNS = {column.name for column in POSTS if column.type == pa.string()} | {"created_at"}
 
 
 def line_ends(data: Data) -> Ints:
@@ -63,6 +70,28 @@ def read_plain(data: Data, sample: dict[str, Any]) -> pa.Table | None:
     with suppress(pa.ArrowInvalid):
         return _read(data, [(name, _type(name, sample.get(name))) for name in TYPES], "ignore")
     return None
+
+
+def read_messages(records: Sequence[bytes], sample: dict[str, Any]) -> pa.Table | None:
+    """Separate messages with the very fields of the sample, all of them text; None if not.
+
+    Arrow's reader takes longer to start than a few hundred messages take to decode.
+    """
+    if not sample.keys() <= TEXT_COLUMNS:
+        return None
+    try:
+        rows = list(map(_message_decoder(tuple(sample)).decode, records))
+    except (ValueError, RecursionError):
+        return None
+    columns = [pa.array(list(map(attrgetter(name), rows)), pa.string()) for name in sample]
+    return pa.Table.from_arrays(columns, list(sample))
+
+
+@functools.lru_cache(16)
+def _message_decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    fields = [(name, str) for name in names]
+    message = msgspec.defstruct("Message", fields, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(message)
 
 
 def read_renamed(data: Data, sample: dict[str, Any], sources: dict[str, str]) -> pa.Table | None:

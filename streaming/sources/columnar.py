@@ -76,7 +76,8 @@ class ParquetFile(Table):
     def __init__(self, path: Path, settings: InputSettings) -> None:
         self.path = path
         self._given = settings
-        self._size = path.stat().st_size
+        stat = path.stat()
+        self._size, self._inode = stat.st_size, stat.st_ino
         with open_parquet(path) as file:
             self._schema, rows = file.schema_arrow, file.metadata.num_rows
         columns = flattened(pa.Table.from_batches([], self._schema)).column_names
@@ -91,9 +92,9 @@ class ParquetFile(Table):
 
     def read(self, positions: Mapping[str, str]) -> Reading:
         key = printable(self.path.resolve())
-        cursor = first_cursor(self._given, self.path.stat().st_ino)
+        cursor = first_cursor(self._given, self._inode)
         # Parquet cannot be appended to, so the checksum covers the whole file.
-        with self.path.open("rb", buffering=0) as file:
+        with open_parquet(self.path), self.path.open("rb", buffering=0) as file:
             for piece in iter(functools.partial(file.read, PIECE_BYTES), b""):
                 cursor.advance(piece)
         stored = stored_cursors(positions, key, cursor.inode)

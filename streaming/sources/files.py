@@ -95,7 +95,9 @@ class Scan:
         cursor.advance(intake.take(self._start))
         used = len(intake.data)
         while used or not intake.ended:
-            arrived = not intake.ended and intake.fill(size - len(intake.data) if used else size)
+            # An unfinished record is scanned again, so the buffer doubles until it is whole.
+            wanted = size - len(intake.data) if used else max(size, len(intake.data))
+            arrived = not intake.ended and intake.fill(wanted)
             if not (arrived or used or intake.ended):
                 yield None
                 continue

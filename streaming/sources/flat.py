@@ -1,6 +1,7 @@
 """JSON records of no platform. They are rows of a table whose columns are their keys."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -60,6 +61,15 @@ class FlatRecords:
             table, numbers = table.filter(alike), numbers[alike]
         mapped.add(self._draft, table, numbers)
         return numbers
+
+    def read_messages(self, records: Sequence[bytes], sample: Fields) -> bool:
+        """Read plain posts at once. False, with nothing read, unless all are like the sample."""
+        fit = self.is_plain(sample) and max(map(len, records)) <= self._settings.max_record_bytes
+        table = bulk.read_messages(records, sample) if fit else None
+        if table:
+            mapped = Mapped(PLAIN, {name: name for name in sample})
+            mapped.add(self._draft, table, np.arange(len(table)))
+        return bool(table)
 
     def add(self, number: int, fields: Fields) -> None:
         if not self.is_plain(fields):

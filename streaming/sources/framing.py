@@ -12,6 +12,7 @@ from .drafts import TOO_LARGE, Draft, Place, numbered
 from .records import RecordReader
 
 QUOTE, OPEN, CLOSE = b'"{}'
+DEEPEST = 100_000
 BETWEEN = b"[], \t\r\n"
 ESCAPES = re.compile(rb'\\[\\"]')
 
@@ -133,6 +134,10 @@ def _objects(text: bytes) -> tuple[Ints, Ints, bytes]:
     depths = np.cumsum(steps)
     depths -= np.minimum(np.minimum.accumulate(depths), 0)  # a stray } closes nothing
     before = np.concatenate(([0], depths))
-    state = b"{" * int(before[-1]) + b'"' * (len(quotes) % 2) + b"\\" * unescaped.endswith(b"\\")
+    state = (
+        b"{" * min(int(before[-1]), DEEPEST)
+        + b'"' * (len(quotes) % 2)
+        + b"\\" * unescaped.endswith(b"\\")
+    )
     starts = braces[(before[:-1] == 0) & (depths == 1)]
     return starts, braces[(before[:-1] == 1) & (depths == 0)] + 1, state

@@ -23,7 +23,7 @@ from .formats.plain import GAP, PLAIN
 from .formats.tables import LAYOUTS
 
 BOM = b"\xef\xbb\xbf"
-FEW = 48  # below this many messages, an Arrow call costs more than it saves
+FEW, MANY = 48, 2_000  # how many messages make Arrow's reader beat the slow and the quick way
 SAMPLE_RECORDS, SAMPLE_BYTES = 16, 100_000
 UNREADABLE = (ValueError, RecursionError)
 # An escaped backslash, a surrogate pair, or half of one.
@@ -59,7 +59,10 @@ class RecordReader:
         flat = FlatRecords(draft, self.settings)
         filled = [record or b"" for record in records]
         rest: Sequence[int] = range(len(records))
-        if len(records) >= FEW and (sample := self._sample(filled[:SAMPLE_RECORDS], flat)):
+        sample = self._sample(filled[:SAMPLE_RECORDS], flat)
+        if sample and len(records) < MANY and flat.read_messages(filled, sample):
+            return draft
+        if sample and len(records) >= FEW:
             data = b"\n".join([*filled, b""])
             if len(ends := line_ends(data)) == len(records):
                 rest = self._read_alike(data, ends, sample, flat)

@@ -127,13 +127,16 @@ def _read_irregular(
     places = [header.names.index(name) for name in wanted]
     width = len(header.names)
     rows, starts, faults = [], [], []
-    at = 0
+    at = searched = 0
     while at < len(lines):
-        row, span, reason = _next_row(lines, at, header.separator, limit)
-        if reason == OPEN_QUOTE and not span:
-            if not final:
-                break
-            span = 1
+        # Where one open quote found no sound end, no later one will.
+        row, span = _next_row(lines, at, at + 1 if at < searched else len(lines), header, limit)
+        reason = None
+        if row is None:
+            awaited = not final and at >= searched and at + span == len(lines)
+            if awaited and sum(map(len, lines[at:])) <= limit:
+                break  # the rest of it may be yet to come
+            row, reason, searched, span = [], OPEN_QUOTE, max(searched, at + span - 1), 1
         text = "".join(lines[at : at + span])
         if len(text) * 4 > limit and len(text.encode(errors="surrogateescape")) > limit:
             reason = TOO_LARGE
@@ -153,28 +156,25 @@ def _read_irregular(
 
 
 def _next_row(
-    lines: list[str], at: int, separator: str, limit: int
-) -> tuple[list[str], int, str | None]:
-    """A row's cells, how many lines it takes (none if it may go on), and what is wrong with it."""
-    size = 0
+    lines: list[str], at: int, stop: int, header: Header, limit: int
+) -> tuple[list[str] | None, int]:
+    """A row's cells, or None if a quote stays open, and how many lines were looked at."""
 
     def following() -> Iterator[str]:
-        nonlocal size
-        for index in range(at, len(lines)):
+        size = 0
+        for index in range(at, stop):
             yield lines[index]
             if (size := size + len(lines[index])) > limit:
                 return
 
-    reader = csv.reader(following(), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(following(), delimiter=header.separator, skipinitialspace=True, strict=True)
     try:
-        return next(reader), reader.line_num, None
+        return next(reader), reader.line_num
     except csv.Error as error:
-        if "unexpected end" in str(error):
-            return [], int(size > limit), OPEN_QUOTE
+        closed = "unexpected end" not in str(error)
     # Text after a closing quote, as in `"Yes" she said`, is kept as a spreadsheet keeps it,
-    # unless that quote is more likely to open a cell of the next row.
-    text = "".join(lines[at : at + reader.line_num])
-    with suppress(csv.Error):
-        if reader.line_num == 1 and text.count('"') % 2 == 0:
-            return next(csv.reader([text], delimiter=separator, skipinitialspace=True)), 1, None
-    return [], 1, OPEN_QUOTE
+    # unless that quote is more likely to open a cell of a later row.
+    if closed and reader.line_num == 1 and lines[at].count('"') % 2 == 0:
+        with suppress(csv.Error):
+            return next(csv.reader([lines[at]], reader.dialect, strict=False)), 1
+    return None, reader.line_num

@@ -130,19 +130,21 @@ def row(name, count, yardstick, ours, theirs):
 
 def messages():
     batch = next(open_source(PUBLIC).batches({}))
-    records, settings = to_records(batch), InputSettings()
+    with gzip.open(PUBLIC) as file:
+        records = [line.rstrip() for line in itertools.islice(file, 30_000)]
+    settings = InputSettings()
     decode = msgspec.json.Decoder().decode
     for size in (10_000, 500, 10):
-        groups = [records[start : start + size] for start in range(0, 30_000, size)]
+        groups = [records[start : start + size] for start in range(0, len(records), size)]
         row(
             f"messages, {size:,} at a time",
-            30_000,
+            len(records),
             "msgspec",
             lambda groups=groups: all(parse_records(group, settings, str) for group in groups),
             lambda groups=groups: all(list(map(decode, group)) for group in groups),
         )
     [took] = seconds(lambda: to_records(batch))
-    print(f"\nWriting messages (`to_records`): {took / len(records) * 1e6:.2f} µs a post.")
+    print(f"\nWriting messages (`to_records`): {took / len(batch.posts) * 1e6:.2f} µs a post.")
 
 
 def main(wanted):

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from hustings.models.model import Model
-from hustings.schemas.errors import ModelError
+from hustings.schemas.errors import ModelError, SettingsError
 from hustings.services.fitting import fit
 
 from tests.models.ideology import simulated
@@ -75,5 +75,5 @@ def test_a_file_that_is_no_model_is_refused(tmp_path, damage):
 def test_a_missing_file_or_folder_is_named(tmp_path):
     with pytest.raises(ModelError, match=r"absent\.model"):
         Model.load(tmp_path / "absent.model")
-    with pytest.raises(ModelError, match="Cannot write"):
+    with pytest.raises(SettingsError, match="Cannot write"):
         model().save(tmp_path / "absent" / "a.model")

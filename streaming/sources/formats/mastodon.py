@@ -13,8 +13,9 @@ import msgspec
 from ..times import EPOCH, MICROSECOND
 from .base import Fields, Format, Found, Id, Row, quoting
 
-BREAKS = [(start, f"\n{start}") for start in ("<br", "</p", "</li", "</h", "</blockquote")]
-TAG = re.compile(r"<[^<>]*>")
+# A tag. The group, which is empty, takes part only if the tag ends a line.
+TAG = re.compile(r"<(?:(?:br|/p|/li|/h|/blockquote)()|)[^>]*+>?")
+IN_PLACE_OF_TAG = {None: "", "": "\n"}
 
 
 class Account(Fields):
@@ -67,12 +68,11 @@ def _address(account: Account | None) -> str | None:
 
 
 def _text(status: Status) -> str | None:
-    if (text := status.content) is None:
+    if status.content is None:
         return None
-    for start, broken in BREAKS:
-        if start in text:
-            text = text.replace(start, broken)
-    text = "".join(TAG.split(text)).strip()
+    parts = TAG.split(status.content)
+    parts[1::2] = map(IN_PLACE_OF_TAG.__getitem__, parts[1::2])
+    text = "".join(parts).strip()
     return f"{status.spoiler_text}\n{text}" if status.spoiler_text else text
 
 
@@ -99,7 +99,7 @@ def read_status(status: Status, found: Found) -> None:
         lang=words.language,
         revision=(status.edited_at - EPOCH) // MICROSECOND if status.edited_at else None,
         repost_of=_address(status.reblog.account) if status.reblog else None,
-        reply_to=_address(answered),
+        reply_to=_address(answered) if answered else None,
         mentions=list(filter(None, map(_address, words.mentions))) if words.mentions else None,
     )
     found.posts.append(row)

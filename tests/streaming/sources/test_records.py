@@ -41,6 +41,8 @@ BAD = {
 }
 ODD = [
     line(id=100),
+    line(repost_of="a", reply_to=" b "),
+    line(repost_of="a", reply_to="b", lang="en"),
     line(lang=float("nan"), text="NaN"),
     line(text="half a pair \ud83d"),
     line(created_at=1730842207),

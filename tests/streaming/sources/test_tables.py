@@ -99,6 +99,11 @@ def test_an_odd_row_reads_the_same_deep_in_a_regular_file(saved, text, after):
     assert (deep.posts.slice(100, len(alone.posts)), reasons(deep)) == (alone.posts, reasons(alone))
 
 
+def test_quotes_that_keep_reopening_cost_a_line_each(saved):
+    batch = read(saved(HEADER + 'a","b\n' * 20_000 + CLEAN.removeprefix(HEADER)))
+    assert (ids(batch), reasons(batch)) == (["1", "2"], ["a quote is never closed"] * 20_000)
+
+
 def test_stray_quotes_stay_in_the_text(saved):
     batch = read(saved(HEADER + '1,a,2024-11-05,5" of rain\n2,b,2024-11-05,"Yes" she said\n'))
     assert batch.posts["text"].to_pylist() == ['5" of rain', "Yes she said"]

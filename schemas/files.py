@@ -1,0 +1,32 @@
+"""Files that are written whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from .errors import SettingsError
+
+
+@contextmanager
+def replacing(path: Path | str) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is written whole."""
+    target = Path(path).resolve()
+    partial = target.with_name(f".{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():  # a file that was private stays so
+                partial.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot write {path}: {error.strerror or error}. Check --out."
+        ) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
