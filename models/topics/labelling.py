@@ -15,7 +15,8 @@ DISTINCT_WORDS = 0.1  # the share of a seed's words that set its topic apart
 ADAPTATION = 0.8  # how much of a topic's vocabulary the posts supply
 PLAUSIBLE, LIKELY = 1.5, 2.65  # log likelihood ratios of a topic against everyday language
 RATIO_WEIGHT, COMPANY_WEIGHT, LIKENESS_WEIGHT = 0.4, 7.5, 12
-MUCH_DISCUSSED = 0.07  # as a share of the posts
+MUCH_DISCUSSED = 0.12  # as a share of the posts
+CROWDED = 0.1  # as a share of their words
 ROUNDS = 3
 
 
@@ -45,7 +46,9 @@ def label_posts(
         company = _spread(verdicts, post_rows) / (verdicts.mean(axis=0) + 1e-9) ** 0.15
         company /= np.hypot(company.max(axis=1).std(), company.max(axis=1).mean() / 2) + 1e-6
         scores = RATIO_WEIGHT * ratios + COMPANY_WEIGHT * company + LIKENESS_WEIGHT * likeness
-        labels = _against(scores, np.quantile(scores.max(axis=1), of_none))
+        # If hardly any post lacks a topic, even those that score lowest have one.
+        slack = max(0.0, 5 - 100 * of_none)
+        labels = _against(scores, np.quantile(scores.max(axis=1), of_none) - slack)
         verdicts = (verdicts + labels) / 2
     return labels, of_none
 
@@ -61,12 +64,14 @@ def _likelihood_ratios(counts: Array, sizes: Array, posts: csr_array) -> Array:
         return np.asarray(np.maximum(*(posts @ mixed for mixed in mixtures)) + prior)
 
     own = _distinct(counts)
-    plausible = _against(ratios(own, everyday), PLAUSIBLE)
+    # Where a topic's words fill the posts, they are no measure of everyday language.
+    crowding = np.maximum(np.minimum(own, everyday).sum(axis=0) / CROWDED, 1)
+    plausible = _against(ratios(own, everyday / crowding), PLAUSIBLE)
     uses = posts.T @ plausible
     beyond_chance = np.maximum(uses - 1.5 * everyday * uses.sum(axis=0) - np.sqrt(uses), 0)
     adapted = (1 - ADAPTATION) * own + ADAPTATION * _shares(beyond_chance)
     # A much-discussed topic is likelier beforehand, and must not be judged against its own words.
-    head_start = np.log(np.maximum(plausible.mean(axis=0) / MUCH_DISCUSSED, 1))
+    head_start = 4 * np.log(np.maximum(plausible.mean(axis=0) / MUCH_DISCUSSED, 1))
     return np.asarray(ratios(adapted, _shares(all_uses - ADAPTATION * uses)) + head_start)
 
 

@@ -25,7 +25,7 @@ class TopicSettings(Section):
     tightness: float = Field(default=0.48, ge=0, le=3)
     """The evidence per word, in nats, that a post needs to join a discovered topic. Higher values
     give more and narrower topics."""
-    merge_similarity: float = Field(default=0.5, gt=0, le=1)
+    merge_similarity: float = Field(default=0.4, gt=0, le=1)
     """Two discovered topics merge when the cosine of their weighted word counts exceeds this."""
     beta: float = Field(default=1.5, ge=1e-6, le=1e6)
     """With `--method paper`: the Dirichlet prior on each topic's words."""
