@@ -28,8 +28,8 @@ Result = TypeVar("Result")
 
 LIVE_SECONDS = 1.0
 PAST_SECONDS = 60.0  # late posts and changing scores still reach a period that is over
-COUNTS_DUTY = 0.15
-PEOPLE_DUTY = 0.25
+COUNTS_DUTY = 0.25
+PEOPLE_DUTY = 0.35
 TIMELINE_REST = 20  # times as long as it took to read
 
 _TOPICS = "SELECT topic_label AS label, * FROM topics"
@@ -53,7 +53,7 @@ class Desk:
         if scorer and self.pulse:
             scorer.listeners.append(self.pulse)
         self._counts = Shared("counts", self._version, COUNTS_DUTY)
-        self._people = Shared("people", self._version, PEOPLE_DUTY)
+        self._people = Shared("people", self._version, PEOPLE_DUTY, kept=PAST_SECONDS)
 
     def close(self) -> None:
         self._counts.close()

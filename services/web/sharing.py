@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 WATCHED_SECONDS = 10  # a result is kept fresh for this long after it was last asked for
-KEPT_SECONDS = 60  # and then served for this long, while it is refreshed again
 RECHECK_SECONDS = 15  # renaming a topic or forgetting a person does not change the version
 MOST_RESULTS = 256
 
@@ -30,11 +29,14 @@ class Shared:
     """Results by key, computed one at a time in a thread of their own.
 
     A new key is computed at once. A known one is answered at once with its latest result, and
-    refreshed when `version()` has changed, in no more than `duty` of the time.
+    refreshed when `version()` has changed, in no more than `duty` of the time. One that no one
+    has asked for in `kept` seconds is new again.
     """
 
-    def __init__(self, name: str, version: Callable[[], Hashable], duty: float) -> None:
-        self._version, self._duty = version, duty
+    def __init__(
+        self, name: str, version: Callable[[], Hashable], duty: float, kept: float = WATCHED_SECONDS
+    ) -> None:
+        self._version, self._duty, self._kept = version, duty, kept
         self._entries: dict[Hashable, _Entry] = {}
         self._changed = threading.Condition()
         self._resting_until = 0.0
@@ -48,7 +50,7 @@ class Shared:
         """Refreshes are `every` seconds apart or more. `always` ignores the version."""
         with self._changed:
             now, entry = time.monotonic(), self._entries.pop(key, None)
-            if entry is None or (entry.result.done() and now - entry.asked_at > KEPT_SECONDS):
+            if entry is None or (entry.result.done() and now - entry.asked_at > self._kept):
                 recheck = every if always else max(every, RECHECK_SECONDS)
                 entry = _Entry(compute, every, recheck, _promise())
                 self._changed.notify()
@@ -67,15 +69,17 @@ class Shared:
 
     def _work(self) -> None:
         while entry := self._next():
-            result = _promise() if entry.result.done() else entry.result
+            refreshing = entry.result.done()
+            result = _promise() if refreshing else entry.result
             entry.version, started = self._version(), time.monotonic()
             try:
                 result.set_result(entry.compute())
             except Exception as error:  # those who ask will hear of it
                 result.set_exception(error)
             entry.result, entry.computed_at = result, time.monotonic()
-            cost = entry.computed_at - started
-            self._resting_until = entry.computed_at + cost * (1 / self._duty - 1)
+            if refreshing:  # or viewers who browse would freeze the wall
+                cost = entry.computed_at - started
+                self._resting_until = entry.computed_at + cost * (1 / self._duty - 1)
 
     def _next(self) -> _Entry | None:
         with self._changed:

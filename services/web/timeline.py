@@ -60,7 +60,7 @@ class Timeline:
         if not len(minutes):
             return []
         sums = np.concatenate(([0], np.cumsum(posts)))
-        starts, ends = minutes + 1, np.append(minutes[1:], self.end - 1)
+        starts, ends = minutes + 1, np.append(minutes[1:], self.now)
         before = sums[1:] - sums[np.searchsorted(minutes, starts - NEIGHBOURHOOD)]
         after = sums[np.searchsorted(minutes, ends + NEIGHBOURHOOD)] - sums[1:]
         after[-1] = before[-1]

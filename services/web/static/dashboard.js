@@ -15,8 +15,10 @@ const READING_MS = 4000; // a chart holds still for this long after it was touch
 const $ = (selector) => document.querySelector(selector);
 const state = {};
 const touchedAt = {};
+const drawnView = {};
 let stream = new AbortController();
 let changed = new Set();
+let heldTimer;
 
 function connect() {
   stream.abort();
@@ -28,12 +30,12 @@ function connect() {
 
 function open() {
   Object.assign(state, { activity: null, ideology: null, alerts: null, refusal: null });
-  for (const id in touchedAt) delete touchedAt[id];
   connect();
   redraw("view");
 }
 
 function received(name, data) {
+  if (state.status?.now == null) redraw("first posts");
   Object.assign(state, { [name]: data, broken: false, refusal: null });
   redraw(name);
 }
@@ -49,8 +51,7 @@ function redraw(cause) {
       const causes = changed;
       changed = new Set();
       drawFrame();
-      const onlyStatus = causes.size === 1 && causes.has("status");
-      if (state.status && state.activity && !(onlyStatus && $("#volume > div").firstChild)) drawFigures();
+      if (state.status && state.activity && (causes.size > 1 || !causes.has("status"))) drawFigures();
     });
   }
   changed.add(cause);
@@ -97,8 +98,13 @@ function drawFigures() {
     $(`#${id} p`).textContent = detail;
   }
   for (const [id, figure] of Object.entries(FIGURES)) {
-    if (Date.now() - touchedAt[id] < READING_MS) setTimeout(redraw, READING_MS, "touch");
-    else drawFigure($(`#${id}`), state.status.now ? figure : () => ["", empty("No posts yet.")]);
+    if (drawnView[id] === address() && Date.now() - touchedAt[id] < READING_MS) {
+      clearTimeout(heldTimer);
+      heldTimer = setTimeout(redraw, READING_MS, "touch");
+    } else {
+      drawFigure($(`#${id}`), state.status.now ? figure : () => ["", empty("No posts yet.")]);
+      drawnView[id] = state.ideology && state.alerts && address();
+    }
   }
 }
 
@@ -156,8 +162,7 @@ function wireFigures() {
     const ariaLabel = `Download “${title.textContent}” as CSV`;
     if (chart) title.after(element("button", { className: "download", ariaLabel, onclick: () => download(chart) }, "↓ CSV"));
     title.append(element("span", { className: "notice" }));
-    figure.onpointermove = figure.onkeyup = () => (touchedAt[figure.id] = Date.now());
-    figure.onpointerleave = () => delete touchedAt[figure.id];
+    figure.onpointermove = figure.onpointerdown = figure.onkeyup = () => (touchedAt[figure.id] = Date.now());
     resized.observe(figure.querySelector("div"));
   }
 }

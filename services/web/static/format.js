@@ -42,6 +42,11 @@ export function split(leftShare) {
   return [`${left}%`, `${100 - left}%`];
 }
 
+/** A mean position with its 95% interval. */
+export function estimate({ ideology, low, high }) {
+  return `${score(ideology)} ±${d3.format(".2f")(Math.max((high - low) / 2, 0.01))}`;
+}
+
 export function scoredPeople(people, sample) {
   if (people === null) return "the people scored";
   if (sample === 1) return plural(people, "scored person", "scored people");

@@ -3,7 +3,7 @@
 import * as draw from "./drawing.js";
 import { INK, LEFT, PAPER, QUIET, RIGHT, RULE, empty, middle, plot, rem } from "./drawing.js";
 import { element } from "./element.js";
-import { duration, percent, score, scoredPeople, split, when } from "./format.js";
+import { duration, estimate, percent, score, scoredPeople, split, when } from "./format.js";
 
 const BIN = 0.25;
 
@@ -56,8 +56,8 @@ export function distribution(state, size) {
         }),
       ]),
       Plot.ruleY([0], { stroke: INK }),
-      Plot.text(["← Left"], { frameAnchor: "bottom-left", dy: rem(2.6), fill: LEFT, fontWeight: "bold" }),
-      Plot.text(["Right →"], { frameAnchor: "bottom-right", dy: rem(2.6), fill: RIGHT, fontWeight: "bold" }),
+      Plot.text(["← Left"], { frameAnchor: "bottom-left", dy: rem(2.4), fill: LEFT, fontWeight: "bold" }),
+      Plot.text(["Right →"], { frameAnchor: "bottom-right", dy: rem(2.4), fill: RIGHT, fontWeight: "bold" }),
       Plot.tip(shown, Plot.pointerX({
         x: ({ low }) => low + BIN / 2,
         y: "share",
@@ -155,7 +155,7 @@ export function makeup(state, space) {
       figure(0, "left", rem(0.3), state.status.parties[0].colour),
       figure(1, "right", -rem(0.3), state.status.parties.at(-1).colour),
       Plot.text(rows, { y, text: ({ people }) => people && d3.format(people < 1000 && ideology.sample === 1 ? "d" : ".2~s")(people), frameAnchor: "right", dx: rem(2.9) }),
-      Plot.text(["People"], { frameAnchor: "bottom-right", dx: rem(2.9), dy: rem(1.3) }),
+      Plot.text(["People"], { frameAnchor: "bottom-right", dx: rem(2.9), dy: rem(1.2) }),
       draw.topicLabels(rows, layout, activity.topic),
       Plot.tip(rows, Plot.pointerY({ y, x: 0.5, title: (row) => described(row, ideology.sample), fontSize: rem(0.8) })),
     ],
@@ -163,8 +163,8 @@ export function makeup(state, space) {
   return [caption, chart];
 }
 
-function described({ ideology, low, high, people }, sample) {
-  return `Mean ${score(ideology)} (${score(low)} to ${score(high)})\n${scoredPeople(people, sample)}`;
+function described(leaning, sample) {
+  return `Mean ${estimate(leaning)}\n${scoredPeople(leaning.people, sample)}`;
 }
 
 function sampled(sample) {

@@ -2,7 +2,7 @@
 
 import { empty } from "./drawing.js";
 import { element } from "./element.js";
-import { count, duration, fullTime, percent, plural, rate, score, scoredPeople, split, when } from "./format.js";
+import { count, duration, estimate, fullTime, percent, plural, rate, scoredPeople, split, when } from "./format.js";
 import { lacking } from "./ideology.js";
 import { address } from "./view.js";
 
@@ -13,6 +13,10 @@ function topicOf(activity, id) {
   return activity.topics.find(({ topic }) => topic === id);
 }
 
+function following({ activity, status }) {
+  return status.input !== "stopped" && activity.period.until >= status.now;
+}
+
 function rise({ earlier_share, recent_share }) {
   return `${percent(earlier_share)} → ${percent(recent_share)}`;
 }
@@ -21,7 +25,7 @@ export const answers = {
   loud({ activity, status }) {
     const { period, windows, posts } = activity;
     const latest = windows.slice(-3).findLast(({ posts_per_minute }) => posts_per_minute !== null);
-    if (!latest || status.input === "stopped" || period.until < status.now) {
+    if (!latest || !following({ activity, status })) {
       return [plural(posts, "post"), `from ${when(period.since, period)} to ${when(period.until, period)}`];
     }
     return [
@@ -41,12 +45,15 @@ export const answers = {
 
   side(state) {
     if (lacking(state)) return ["–", lacking(state)];
-    const { overall, sample } = state.ideology;
+    const { overall, sample, windows, period } = state.ideology;
     const [left, right] = split(overall.left_share);
+    const latest = following(state) && windows.at(-1);
+    const detail = latest
+      ? ` since ${when(period.since, period)}; mean at ${when(latest.start, period)}: ${estimate(latest)}`
+      : `; mean ${estimate(overall)}`;
     return [
       [element("span", { className: "on-left" }, `${left} left`), " · ", element("span", { className: "on-right" }, `${right} right`)],
-      `of ${scoredPeople(overall.people, sample)}; mean ${score(overall.ideology)} ` +
-        `(${score(overall.low)} to ${score(overall.high)})`,
+      `of ${scoredPeople(overall.people, sample)}${detail}`,
     ];
   },
 

@@ -1,0 +1,199 @@
+"""The API's figures, against sums made here from the exported rows."""
+
+import csv
+import io
+import statistics
+from collections import Counter
+from datetime import datetime, timedelta
+
+import pytest
+from hustings.services.web import desk
+from scipy.stats import binomtest
+
+from tests.support import START, post, stream
+
+HEALTH, SCHOOLS = "hospital doctors nurses patients", "teachers pupils classroom homework"
+
+
+def at(minute):
+    return (START + timedelta(minutes=minute)).isoformat()
+
+
+def minute_of(record):
+    time = datetime.fromisoformat(record.get("created_at") or record["start"])
+    return (time - START) // timedelta(minutes=1)
+
+
+def rates(activity):
+    return {minute_of(window): window["posts_per_minute"] for window in activity["windows"]}
+
+
+def rows(site, sql):
+    return site.scorer.store.cursor().sql(sql).to_arrow_table().to_pylist()
+
+
+def gap(start, end, lost=None):
+    times = {"start": at(start), "end": at(end)}
+    return {"notice": "gap", "source": "x", "reason": "disconnected", "lost": lost, **times}
+
+
+def test_counts_and_shares_match_the_posts(site):
+    site = site(records := stream(900, minutes=30))
+    activity = site.figures("activity")
+    assert activity["posts"] == 900
+    counts = {minute_of(window): window["posts"] for window in activity["windows"]}
+    assert counts == Counter(map(minute_of, records))
+    labels = Counter(row["topic_label"] for row in rows(site, "FROM posts WHERE topic NOT NULL"))
+    assert {"Health", "Schools"} <= {topic["label"] for topic in activity["topics"]}
+    for topic in activity["topics"]:
+        assert topic["share"] == pytest.approx(labels[topic["label"]] / labels.total())
+        assert site.figures("activity", topic=topic["topic"])["posts"] == labels[topic["label"]]
+    assert activity["rising"] == activity["outages"] == []
+
+
+def test_ideology_matches_the_citizens(site):
+    site = site(stream(2000, authors=100))
+    scores = [row["blend"] for row in rows(site, "FROM citizens WHERE counted")]
+    ideology = site.figures("ideology")
+    overall, reach = ideology["overall"], 1.96 * statistics.stdev(scores) / len(scores) ** 0.5
+    assert (overall["people"], ideology["sample"]) == (100, 1)
+    mean, left = statistics.mean(scores), sum(score < 0 for score in scores)
+    assert (overall["low"], overall["high"]) == pytest.approx((mean - reach, mean + reach))
+    assert overall["left_share"] == left / 100
+    wilson = binomtest(left, 100).proportion_ci(method="wilson")
+    assert (overall["left_share_low"], overall["left_share_high"]) == pytest.approx(wilson, 1e-3)
+    for bin in ideology["distribution"]:
+        inside = sum(bin["low"] <= score < bin["high"] for score in scores)
+        assert bin["share"] == pytest.approx(inside / 100)
+
+
+def test_the_previous_period_is_that_period_on_its_own(site):
+    site = site(stream(1000, authors=200, minutes=30))
+    later, earlier = (site.figures("ideology", span="15m", until=at(end)) for end in (30, 15))
+    assert later["previous"] == pytest.approx(earlier["overall"])
+    assert later["overall"] != earlier["overall"]
+    assert earlier["previous"] is None
+
+
+def test_a_topic_has_the_same_figures_opened_as_listed(site):
+    site = site(stream(1000, authors=200))
+    listed = site.figures("ideology")["topics"][0]
+    opened = site.figures("ideology", topic=listed.pop("topic"))
+    assert opened["overall"] == pytest.approx(listed)
+    assert sum(bin["share"] for bin in opened["distribution"]) == pytest.approx(1)
+
+
+def test_a_large_period_is_sampled_and_says_so(site, monkeypatch):
+    monkeypatch.setattr(desk, "MOST_POSTS", 2000)
+    site = site(stream(8000, authors=2000))
+    ideology = site.figures("ideology")
+    assert ideology["sample"] == 0.25
+    counted = len(rows(site, "FROM citizens WHERE counted"))
+    assert ideology["overall"]["people"] == pytest.approx(counted, rel=0.25)
+    assert site.figures("activity")["posts"] == 8000
+
+
+def test_a_few_people_are_not_described(site):
+    ideology = site(stream(300, authors=9)).figures("ideology")
+    assert ideology["overall"] is None
+    assert ideology["windows"] == ideology["topics"] == ideology["distribution"] == []
+
+
+def test_no_reply_names_a_citizen_even_when_names_are_kept(site):
+    site = site(stream(600), store={"identities": "keep"})
+    routes = ["status", "activity", "ideology", "topics", "alerts"]
+    assert "citizen_" not in str([site.figures(route) for route in routes])
+
+
+def test_a_half_finished_window_is_no_fall(site):
+    site = site(stream(20 * 362, minutes=362.5)[:-5])
+    *_, whole, open_window = site.figures("activity", span="6h")["windows"]
+    assert open_window["posts"] < whole["posts"] / 2 and open_window["observed"] == 0.4
+    assert open_window["posts_per_minute"] == pytest.approx(whole["posts_per_minute"], rel=0.05)
+    assert site.figures("activity", span="15m")["windows"][-1]["posts_per_minute"] is None
+
+
+def test_an_outage_that_left_no_record_is_a_gap(site):
+    site = site([record for record in stream(1200, minutes=60) if not 20 <= minute_of(record) < 40])
+    activity = site.figures("activity")
+    assert [outage["reason"] for outage in activity["outages"]] == ["no posts arrived"]
+    assert {rates(activity)[minute] for minute in range(20, 40)} == {None}
+    assert set(rates(activity).values()) == {None, 20}
+    inside = site.figures("activity", span="5m", until=at(30))
+    assert {window["posts"] for window in inside["windows"]} == {None}
+
+
+def test_a_recorded_outage_is_a_gap_unless_it_was_replayed(site):
+    site = site([*stream(600, minutes=30), gap(5.5, 7), gap(10, 15, lost=0), gap(20, 20, lost=7)])
+    activity = site.figures("activity")
+    missing = [minute for minute, rate in rates(activity).items() if rate is None]
+    assert missing == [0, 5, 6, 29]
+    assert activity["lost_posts"] == 7
+
+
+def test_a_quiet_minute_is_zero_and_time_before_the_stream_is_not(site):
+    activity = site(stream(10, minutes=30)).figures("activity", span="1h")
+    assert rates(activity)[1] == 0
+    assert rates(activity)[-5] is None
+
+
+@pytest.mark.parametrize("count", [5, 600])
+def test_stray_dates_do_not_stretch_the_period(site, count):
+    strays = [post(year, "odd", HEALTH, created_at=f"{year}-01-02T00:00Z") for year in (1970, 2025)]
+    site = site([strays[0], *stream(count, minutes=30), strays[1]])
+    assert site.figures("status")["stray_posts"] == 2
+    activity = site.figures("activity")
+    assert (activity["posts"], activity["period"]["since"]) == (count, "2024-06-01T20:00:00Z")
+
+
+def test_a_surge_is_rising_and_politicians_have_their_own_agenda(site):
+    surge = [post(f"u{n}", f"fan_{n}", HEALTH, 56 + n / 100) for n in range(300)]
+    speeches = [post(f"p{n}", "left_1", SCHOOLS, n) for n in range(40)]
+    activity = site([*stream(1200, minutes=60), *surge, *speeches]).figures("activity")
+    topics = {topic["label"]: topic for topic in activity["topics"]}
+    assert activity["rising"] == [topics["Health"]["topic"]]
+    assert activity["agenda"][0] == topics["Schools"]["topic"]
+    assert (topics["Schools"]["politician_share"], activity["politician_posts"]) == (1, 40)
+
+
+@pytest.mark.parametrize("model", [{}, {"model": None}])
+def test_an_empty_database_answers_every_route(site, model):
+    site = site(**model)
+    assert site.figures("status")["now"] is None
+    assert site.figures("activity", topic=99)["posts"] == 0
+    assert site.figures("ideology", topic=99)["overall"] is None
+    assert site.figures("alerts")["alerts"] == []
+    for chart in ("volume", "salience", "topics", "distribution", "movement", "makeup", "alerts"):
+        assert site.get(f"/api/charts/{chart}.csv").raise_for_status().text
+
+
+def test_figures_outlive_the_rows_of_people(site):
+    site = site(stream(3000, authors=50, minutes=300), store={"retention_days": 0.05})
+    assert len(rows(site, "FROM posts")) < 3000
+    assert site.figures("activity")["posts"] == 3000
+    assert minute_of(site.figures("ideology")["windows"][0]) == 0
+
+
+def test_a_download_holds_the_charts_figures_and_no_formula(site):
+    site = site(stream(600), notice="Simulated data")
+    site.scorer.rename(0, "=1+1")
+    table = list(csv.DictReader(io.StringIO(site.get("/api/charts/makeup.csv").text)))
+    shares = [topic["left_share"] for topic in site.figures("ideology")["topics"]]
+    assert [float(row["left_share"]) for row in table] == shares
+    assert ("'=1+1", "Simulated data") in [(row["label"], row["notice"]) for row in table]
+
+
+@pytest.mark.parametrize(
+    "view", [{"span": "0m"}, {"span": "1 hour"}, {"until": "0001-01-01"}, {"topic": "x"}]
+)
+def test_a_bad_view_names_its_part(site, view):
+    reply = site().get("/api/events", params=view)
+    assert reply.status_code == 422
+    assert reply.json()["detail"].startswith(*view)
+
+
+def test_far_views_are_empty_rather_than_errors(site):
+    site = site(stream(100))
+    for view in ({"span": "9999d"}, {"until": "2999-01-01"}, {"until": "1970-01-01"}):
+        assert len(site.figures("activity", **view)["windows"]) <= 101
+        site.figures("ideology", **view)
