@@ -53,6 +53,7 @@ class RecordReader:
         self.settings = settings
         self.source = source
         self.undelivered: int | None = None
+        self._usual = PLAIN
 
     def read_records(self, records: Sequence[bytes | None], place: Place) -> Draft:
         draft = Draft(place, records.__getitem__)
@@ -123,7 +124,7 @@ class RecordReader:
         found = Found(self.source, self.undelivered, self.settings.public_only)
         limit, blank = self.settings.max_record_bytes, 0
         # Records come in runs, so the last one's format is tried first.
-        decode, read = _decoder(PLAIN.record).decode, PLAIN.read
+        decode, read = _decoder(self._usual.record).decode, self._usual.read
         for number in numbers:
             record, found.record = records[number], number
             if len(record) > limit:
@@ -135,6 +136,7 @@ class RecordReader:
                 if not record or record.isspace():
                     blank += 1
                 elif (format := self._read_one(record, found, flat)) and not format.alone:
+                    self._usual = format
                     decode, read = _decoder(format.record).decode, format.read
         # The plain posts among them can still be read at once.
         lines = [records[number].strip().replace(b"\n", b" ") for number in found.plain]
