@@ -77,7 +77,8 @@ def _likelihood_ratios(counts: Array, sizes: Array, posts: csr_array) -> Array:
 
 def _distinct(counts: Array) -> Array:
     """Each topic's words, less what all seeds share (Hiemstra, Robertson and Zaragoza, 2004)."""
-    shared, words = _shares(counts.sum(axis=1, keepdims=True)), _shares(counts)
+    words = _shares(counts)
+    shared = words.mean(axis=1, keepdims=True)
     for _ in range(15):
         own = DISTINCT_WORDS * words
         words = _shares(counts * own / (own + (1 - DISTINCT_WORDS) * shared + 1e-12))

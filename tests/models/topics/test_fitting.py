@@ -40,6 +40,14 @@ def test_politicians_need_not_be_typical(themes):
     assert np.mean(np.equal(known_labels(seeded, write(random, truth)), truth)) > 0.95
 
 
+def test_two_topics_may_fill_all_the_posts():
+    random, analyzer, themes = np.random.default_rng(5), Analyzer(PLAIN), KNOWN[:2]
+    seeds = write(random, themes * 40, topical=4, everyday=0)
+    posts = write(random, themes * 700, topical=3, everyday=5)
+    seeded = fit_topics(seeds, themes * 40, analyzer.analyze(posts), analyzer)
+    assert known_labels(seeded, posts[:400]) == list(themes * 200)
+
+
 def test_a_fit_is_repeatable():
     first, second = seeded_topics().to_arrays(), seeded_topics().to_arrays()
     assert all(np.array_equal(first[name], second[name]) for name in first)
