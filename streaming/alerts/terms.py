@@ -57,7 +57,7 @@ def _uses(posts: Posts, sample: int) -> tuple[Keys, int]:
     """Each word's key, with its author and sample in the low bits; and the number of authors."""
     people = np.sort(posts.authors)
     marks = (people.searchsorted(posts.authors) << 1 | sample).view(np.uint64)
-    uses: Keys = posts.stems >> _LOW_BITS << _LOW_BITS | marks.repeat(np.diff(posts.offsets))
+    uses: Array = posts.stems >> _LOW_BITS << _LOW_BITS | marks.repeat(np.diff(posts.offsets))
     return uses, int(np.count_nonzero(_changes(people)))
 
 
