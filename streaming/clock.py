@@ -1,7 +1,7 @@
 """Event time: how far the stream has got, in microseconds since 1970."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class EventClock:
         self.reached = reached
         self.recent: Ints = np.array(recent, np.int64)
         self._heard = time.monotonic()
+        # A runner may hold live time back, for instance to that of its slowest partition.
+        self.limit: Callable[[int], int | None] = lambda now: now
 
     def observe(self, times: Ints) -> None:
         self._heard = time.monotonic()
@@ -46,7 +48,8 @@ class EventClock:
         """On live input, time also passes while nothing arrives."""
         if self.reached is None or not live:
             return self.reached
-        return min(self.reached + int((time.monotonic() - self._heard) * SECOND), wall_time())
+        idle = int((time.monotonic() - self._heard) * SECOND)
+        return self.limit(min(self.reached + idle, wall_time()))
 
 
 def wall_time() -> int:
