@@ -48,6 +48,7 @@ class Discovery:
         self._rules = Rules(
             alpha=settings.alpha,
             tightness=float(np.exp(settings.tightness)),
+            typicality=settings.typicality,
             growth=2 ** (1 / settings.half_life),
             known_words=float(self._expected.sum()),
             other=other,

@@ -90,9 +90,13 @@ def _closest(
                     products[other] += weights[row] * count * (slots[row, slot] >> CLUSTER_BITS)
             entry = entries[entry, NEXT]
         best = similarity**2 * squares[place]
+        close = 0  # counting first is several times faster, since there is seldom one
         for other in range(place):
+            close += products[other] * products[other] > best * squares[other]
+        for other in range(place if close else 0):
             if products[other] ** 2 > best * squares[other] > 0:
                 closest[place], best = other, products[other] ** 2 / squares[other]
+        for other in range(place):
             products[other] = 0
 
 

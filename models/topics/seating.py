@@ -31,8 +31,8 @@ CANDIDATE_HOLD = 0.35  # how firmly each use holds a slot for a cluster that is 
 # A word surges if this share of a cluster's posts use it, this many times as often as is usual.
 CORE_SHARE, SURGE = 0.15, 20.0
 # A post with no topic of its own borrows the nearest, given this much evidence per word and this
-# share of the evidence that the topic's own posts have. A breaking story is choosier.
-LEAST_EVIDENCE, SHARE_TO_BORROW, SHARE_TO_BORROW_STORY = 0.18, 0.22, 0.4
+# share of the evidence that the topic's own posts have.
+LEAST_EVIDENCE, SHARE_TO_BORROW = 0.18, 0.2
 
 # What scoring needs of each cluster, kept together for the processor's cache.
 SCORE = np.dtype(
@@ -50,6 +50,7 @@ SCORE = np.dtype(
 class Rules(NamedTuple):
     alpha: float
     tightness: float  # as a factor per word
+    typicality: float
     growth: float  # of the clock's weight, per post
     known_words: float  # of everyday language, from before the stream
     other: int  # the topic of posts that fit nowhere
@@ -121,10 +122,10 @@ def seat(
         near_weight = scores[nearest].weight - scores[nearest].pull if nearest else 0.0
         near_fit, total = near_weight / scores[nearest].pull, total + fresh
 
-        # 2. Join the likeliest.
-        if weight > fresh:
-            evidence = np.log(weight / scores[index].pull) / length
-        else:
+        # 2. Join the likeliest, though a breaking story takes only posts that are typical of it.
+        evidence = np.log(weight / scores[index].pull) / length
+        refused = clusters[index].novelty > 0 and not _is_typical(clusters[index], evidence, rules)
+        if weight <= fresh or refused:
             index, weight, evidence = _open(clusters, clock, posts.created_at[post]), fresh, 0.0
         cluster, unclaimed, surges = clusters[index], found.topic[post] == rules.other, False
         cluster.evidence += evidence
@@ -140,16 +141,12 @@ def seat(
             cluster.novelty += 1 if surges else -1
 
         # 3. Report a breaking story, else a known topic, else its own topic, else the nearest.
-        if (
-            cluster.id != NO_ID
-            and cluster.novelty > 0
-            and (unclaimed or _is_typical(cluster, evidence))
-        ):
+        if cluster.id != NO_ID and cluster.novelty > 0:
             found.topic[post], found.probability[post] = cluster.id, weight / total
         elif unclaimed:
             if cluster.id != NO_ID:
                 found.topic[post], share = cluster.id, weight / total
-            elif nearest and _is_typical(clusters[nearest], np.log(near_fit) / length):
+            elif nearest and _is_typical(clusters[nearest], np.log(near_fit) / length, rules):
                 found.topic[post], share = clusters[nearest].id, near_weight / total
             else:
                 share = max(0.0, 1 - near_weight / total)
@@ -257,6 +254,6 @@ def _count(slots: Indices, scores: Array, row: int, index: int, rarity: float) -
 
 
 @inline
-def _is_typical(topic: Any, evidence: float) -> bool:
-    share = SHARE_TO_BORROW_STORY if topic.novelty > 0 else SHARE_TO_BORROW
+def _is_typical(topic: Any, evidence: float, rules: Rules) -> bool:
+    share = rules.typicality if topic.novelty > 0 else SHARE_TO_BORROW
     return bool(evidence > max(LEAST_EVIDENCE, share * topic.evidence / topic.posts))

@@ -25,6 +25,9 @@ class TopicSettings(Section):
     tightness: float = Field(default=0.48, ge=0, le=3)
     """The evidence per word, in nats, that a post needs to join a discovered topic. Higher values
     give more and narrower topics."""
+    typicality: float = Field(default=0.38, ge=0, lt=1)
+    """To join a breaking story, a post needs this share of the evidence that the story's posts
+    have on average. It keeps chatter out."""
     merge_similarity: float = Field(default=0.4, gt=0, le=1)
     """Two discovered topics merge when the cosine of their weighted word counts exceeds this."""
     beta: float = Field(default=1.5, ge=1e-6, le=1e6)
