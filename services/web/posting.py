@@ -76,4 +76,4 @@ def _records(body: bytes) -> list[bytes]:
     except (msgspec.DecodeError, RecursionError) as error:
         if body.startswith(b"["):
             raise InputError(f"The array is not JSON ({error}). Nothing was stored.") from None
-        return [line for line in body.split(b"\n") if line.strip()]
+        return [line for line in body.splitlines() if line.strip()]

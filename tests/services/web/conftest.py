@@ -11,8 +11,7 @@ from hustings.services.alerts import alerting
 from hustings.services.web import serving
 from hustings.streaming.scorer import Scorer
 
-from tests.services.web.model import topical_model
-from tests.support import batch
+from tests.support import batch, tiny_model
 
 
 class Site(httpx.Client):
@@ -42,9 +41,7 @@ def site(tmp_path, monkeypatch):
     monkeypatch.delenv("HUSTINGS_TOKEN", raising=False)
     with ExitStack() as stack:
 
-        def start(
-            records=(), *, model=topical_model, live=False, store=None, alerts=False, **server
-        ):
+        def start(records=(), *, model=tiny_model, live=False, store=None, alerts=False, **server):
             settings = Settings().updated(server={"port": 0} | server, store=store or {})
             scorer = Scorer(tmp_path / "night.duckdb", model and model(), settings, live=live)
             stack.enter_context(scorer)
