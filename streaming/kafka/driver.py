@@ -17,6 +17,7 @@ from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssigno
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage
 from mode import CrashingSupervisor
+from mode.threads import WorkerThread
 
 from .cluster import Topic, refused
 from .fetching import Run, new_consumer
@@ -24,6 +25,7 @@ from .session import Session
 
 SESSION_SECONDS = 6  # the least that brokers allow by default; a killed member is missed after it
 POLL_SECONDS = 0.2
+STARTING_SECONDS = 3
 
 
 @dataclass
@@ -105,6 +107,11 @@ class Agent:
                 self.session.fail(refused(error) if isinstance(error, errors.KafkaError) else error)
 
     async def _stop(self) -> None:
+        """Stopping an app that is still starting would leave its consumer's thread behind."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(STARTING_SECONDS):
+                while not self._app.topics.started and not self._tasks[0].done():
+                    await asyncio.sleep(0.02)
         await self._app.stop()
         self._tasks[0].cancel()
 
@@ -114,8 +121,21 @@ class _Unchanged(faust.Schema):  # type: ignore[misc]
         return message.value
 
 
+class _Worker(WorkerThread):  # type: ignore[misc]
+    """A broker that does not answer must not keep the process from ending."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+    def stop(self) -> None:
+        self.join(1)
+
+
 class _Thread(stock.AIOKafkaConsumerThread):  # type: ignore[misc]
     """Owns the aiokafka consumer, so heartbeats go on whatever the agent is doing."""
+
+    Worker = _Worker
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         agent = self.app.owner
@@ -130,6 +150,10 @@ class _Thread(stock.AIOKafkaConsumerThread):  # type: ignore[misc]
             max_poll_interval_ms=2**31 - 1,  # back-pressure may last
             fetch_min_bytes=agent.gather_bytes,
         )
+
+    async def on_thread_stop(self) -> None:
+        with suppress(errors.KafkaError):  # the last fetch's, if the broker is away
+            await super().on_thread_stop()
 
     async def rewind(self) -> None:
         consumer, position = self._ensure_consumer(), self.app.owner.position

@@ -12,6 +12,7 @@ from ...schemas.errors import BrokerError
 from ..scorer import Commit, Scorer
 from ..store.database import run as run_sql
 from . import setup, terms
+from .cluster import UnreachableError
 from .driver import SESSION_SECONDS, Agent
 from .fetching import Record, Run
 from .lag import Backlog, Lag
@@ -53,7 +54,8 @@ class ScorerAgent:
         group = scorer_group(session.settings)
         self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)
         self._backlog, self._lag = Backlog(), Lag(0, 0.0)
-        self._warned = False
+        self._clock: int | None = None  # the event clock, before it is held back
+        self._warned = self._blind = False
         with scorer.store.cursor() as cursor:
             counts = run_sql(cursor, "SELECT outcome, count FROM ingest").to_pylist()
             self._gaps = len(run_sql(cursor, "FROM gaps WHERE lost IS DISTINCT FROM 0"))
@@ -69,6 +71,7 @@ class ScorerAgent:
             self._ledger = Ledger(session, scorer, self._posts)
             scorer.hooks.append(Outputs(session, scorer).write)
             scorer.listeners.append(self._count)
+            scorer.clock.limit = self._limit
         with closing(self._ledger), self.agent:
             with session.watching(self._look):
                 yield
@@ -112,31 +115,44 @@ class ScorerAgent:
                 log.warning("Gap in %s: %s (%s records).", gap.source, gap.reason, gap.lost or "?")
 
     def _look(self) -> None:
-        """Measure the lag, fill holes that no later batch will reveal, and report."""
-        cluster = self._session.cluster
-        if self.agent.assigned == set():
-            raise _taken(self.agent.group)
+        try:
+            self._check()
+            self._survey()
+        except UnreachableError:
+            self._blind = True
+            raise
+        self._report()
+
+    def _check(self) -> None:
+        cluster, group = self._session.cluster, self.agent.group
+        if self.agent.assigned == set() and len(cluster.members(group)) > 1:
+            raise _taken(group)  # the two started at the same moment
         self._posts = cluster.confirm("posts", self._posts)
         cluster.confirm("terms", self._terms)
-        seen, starts, ends = (
-            time.monotonic(),
-            cluster.starts(self._posts),
-            cluster.ends(self._posts),
-        )
+
+    def _survey(self) -> None:
+        """Measure the lag, and fill the holes that no later batch will reveal."""
+        cluster, scorer, ledger = self._session.cluster, self._scorer, self._ledger
+        seen, clock = time.monotonic(), self._clock
+        starts, ends = cluster.starts(self._posts), cluster.ends(self._posts)
         # In this order: whatever the agents have committed is on `terms` before its end is read.
         sent = cluster.committed(text_group(cluster.settings, self._setup), "posts")
         (first,), (last,) = cluster.starts(self._terms), cluster.ends(self._terms)
-        if self._session.ending:
-            return
-        with self._scorer.exclusive():
-            if max(self._position, first) >= last:
+        with scorer.exclusive():
+            if max(self._position, first) >= last and not self._session.ending:
                 for partition, (start, end) in enumerate(zip(starts, ends, strict=True)):
                     offset, _ = sent.get(partition, (0, ""))
-                    self._ledger.catch_up(partition, max(start, min(offset, end)))
-            self._lag = self._backlog.measure(seen, ends, self._ledger.covered)
+                    ledger.catch_up(partition, max(start, min(offset, end)))
+            covered = dict(enumerate(starts)) | ledger.covered
+            self._lag, self._blind = self._backlog.measure(seen, ends, covered, clock), False
             # For the alert rules and the dashboard. It is never stored, so never stale.
-            self._scorer.store.facts["lag"] = self._lag._asdict()
-        self._report()
+            scorer.store.facts["lag"] = self._lag._asdict()
+
+    def _limit(self, now: int) -> int | None:
+        """Close no window that has posts still in Kafka. Without Kafka, let the silence show."""
+        self._clock = now
+        settled = now if self._blind else self._backlog.settled
+        return settled and min(now, settled)
 
     def _report(self) -> None:
         """Commit the durable offset to the group too, for `status` and for other lag monitors."""

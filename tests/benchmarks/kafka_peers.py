@@ -24,7 +24,7 @@ def meter(seconds):
         if (count := next(posts)) >= 0 and count % 1000 == 0:
             started.append(time.perf_counter())
             if (elapsed := started[-1] - started[0]) >= seconds:
-                print(count / elapsed, flush=True)
+                print(f"\n{count / elapsed}", flush=True)  # Faust draws on the line before
                 os._exit(0)
 
     return tick

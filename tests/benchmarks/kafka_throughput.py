@@ -98,7 +98,8 @@ def peers(pipeline):
     for peer, name in PEERS.items():
         if python := sys.executable if peer == "faust" else os.environ.get("QUIX_PYTHON"):
             command = [python, "-W", "ignore", script, peer, *arguments, lexicon, stop_words]
-            yield name, float(subprocess.check_output(command, cwd=pipeline.folder, timeout=120))
+            printed = subprocess.check_output(command, cwd=pipeline.folder, timeout=120)
+            yield name, float(printed.split()[-1])
 
 
 def main(folder):

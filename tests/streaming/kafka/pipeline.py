@@ -21,7 +21,7 @@ from kafka.admin import KafkaAdminClient
 from tests import support
 
 HUSTINGS = Path(sys.executable).with_name("hustings")
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 60
 
 RESULTS = [
     "SELECT author, posts, terms, ideology, se FROM citizens ORDER BY author",

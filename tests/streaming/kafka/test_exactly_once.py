@@ -2,11 +2,13 @@
 
 import resource
 import shutil
+import threading
 import time
 
 import pytest
 from hustings.services.distributed import run_on_kafka
 from hustings.streaming.kafka.ledger import Ledger
+from hustings.streaming.kafka.outputs import Outputs
 from hustings.streaming.kafka.reports import last_report
 from hustings.streaming.scorer import Scorer
 from hustings.streaming.stages import TextStage
@@ -14,7 +16,7 @@ from kafka import OffsetAndMetadata, TopicPartition
 
 from tests.streaming.kafka.ordeal import arriving, survive_kills
 from tests.streaming.kafka.pipeline import RESULTS, TOPICS, failure, mixed, stop
-from tests.support import post, rows, stream
+from tests.support import START, post, rows, stream
 
 pytestmark = pytest.mark.kafka
 
@@ -77,16 +79,45 @@ def test_an_agent_joins_and_leaves(pipeline):
 
 
 def test_the_broker_is_killed_and_comes_back(pipeline):
-    process = pipeline.spawn("all")
+    process, leaver = pipeline.spawn("all"), pipeline.spawn("text")
     with arriving(pipeline):
-        pipeline.until(lambda: pipeline.covered() > 0)
+        group = pipeline.text_group()
+        pipeline.until(lambda: len(pipeline.cluster.members(group)) == 2 and pipeline.covered() > 0)
         pipeline.broker.kill()
-        pipeline.broker.start()
+        leaver.terminate()
+        try:
+            assert "Traceback" not in leaver.communicate(timeout=25)[0]
+        finally:
+            pipeline.broker.start()
         beyond = sum(pipeline.cluster.ends(pipeline.posts))
         assert pipeline.until(lambda: pipeline.covered() > beyond) < 15
     pipeline.settle()
     stop(process)
     pipeline.assert_exact()
+
+
+def test_a_stop_while_starting_leaves_nothing_running(pipeline):
+    before = set(threading.enumerate())
+    for seconds in (0, 0.5):
+        with pipeline.running():
+            time.sleep(seconds)
+    pipeline.until(lambda: set(threading.enumerate()) <= before)
+    assert not pipeline.cluster.members(f"{pipeline.settings.kafka.prefix}.scorer")
+
+
+def test_no_window_closes_while_a_partition_has_posts_for_it(pipeline):
+    posts, clocks = stream(200, minutes=60), []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Outputs, "write", lambda _, commit: clocks.append(commit.now))
+        pipeline.send(posts[::2], partition=0)
+        analyse_all(pipeline)
+        pipeline.send(posts[1::2], partition=1)
+        with pipeline.running("scorer"):
+            pipeline.until(lambda: pipeline.covered() == 100 and len(clocks) > 3)
+            assert set(clocks) == {None}
+            analyse_all(pipeline)
+            pipeline.until(lambda: clocks[-1])
+    assert clocks[-1] / 1e6 > START.timestamp() + 50 * 60
 
 
 def test_a_producer_sends_everything_again(pipeline):
