@@ -152,7 +152,7 @@ class _Thread(stock.AIOKafkaConsumerThread):  # type: ignore[misc]
         )
 
     async def on_thread_stop(self) -> None:
-        with suppress(errors.KafkaError):  # the last fetch's, if the broker is away
+        with suppress(asyncio.CancelledError):  # of a fetch that was waiting to try again
             await super().on_thread_stop()
 
     async def rewind(self) -> None:

@@ -86,9 +86,10 @@ def test_the_broker_is_killed_and_comes_back(pipeline):
         pipeline.broker.kill()
         leaver.terminate()
         try:
-            assert "Traceback" not in leaver.communicate(timeout=25)[0]
+            output, _ = leaver.communicate(timeout=25)
         finally:
             pipeline.broker.start()
+        assert "Traceback" not in output, output
         beyond = sum(pipeline.cluster.ends(pipeline.posts))
         assert pipeline.until(lambda: pipeline.covered() > beyond) < 15
     pipeline.settle()
