@@ -1,5 +1,6 @@
 """Everything that the dashboard and the API can ask of a database."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -107,7 +108,8 @@ class Desk:
 
         clock = self.pulse and self.pulse.now
         over = view.until is not None and (not clock or view.until * MINUTE < clock)
-        return shared.get(key, self._reading(compute), PAST_SECONDS if over else LIVE_SECONDS)
+        every = math.inf if not self.scorer else PAST_SECONDS if over else LIVE_SECONDS
+        return shared.get(key, self._reading(compute), every)
 
     def _reading(self, read: Callable[[Connection], Result]) -> Callable[[], Result]:
         def compute() -> Result:

@@ -14,7 +14,7 @@ from .timeline import Timeline
 
 # A period with more posts is read from a sample of its authors.
 MOST_POSTS = 150_000
-MOST_POSTS_STOPPED = 3_000_000  # with no ingest to make way for
+MOST_POSTS_STOPPED = 1_000_000  # with no ingest to make way for
 LISTED_TOPICS = 50
 
 _ARGUMENTS = "$width, since := $since, until := $until, sample := $sample"

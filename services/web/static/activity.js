@@ -15,9 +15,15 @@ export function volume({ activity }, size) {
     x: middle(window.start, period),
     y: window.posts_per_minute,
   }));
-  const peak = d3.greatest(points.filter(({ y }) => y !== null), ({ y }) => y);
+  const peak = d3.greatest(
+    points.filter(({ y }) => y !== null),
+    ({ y }) => y,
+  );
   if (!peak || !activity.posts) {
-    return [caption, empty(activity.posts ? "Waiting for a full minute." : "No posts in this period.")];
+    return [
+      caption,
+      empty(activity.posts ? "Waiting for a full minute." : "No posts in this period."),
+    ];
   }
   const colour = activity.topic === null ? NEUTRAL : ACCENT;
   const last = points.findLast(({ y }) => y !== null);
@@ -30,7 +36,13 @@ export function volume({ activity }, size) {
   const chart = plot(size, {
     marginLeft: rem(2.6),
     x: draw.timeScale(period, size.width),
-    y: { domain: [0, peak.y * 1.08 || 1], ticks: 5, tickFormat: shortRate, tickSize: 0, label: null },
+    y: {
+      domain: [0, peak.y * 1.08 || 1],
+      ticks: 5,
+      tickFormat: shortRate,
+      tickSize: 0,
+      label: null,
+    },
     marks: [
       draw.outageMarks(activity, size.width),
       Plot.gridY({ ticks: 5, stroke: RULE, strokeOpacity: 1 }),
@@ -48,7 +60,10 @@ export function volume({ activity }, size) {
         stroke: PAPER,
         fontWeight: "bold",
       }),
-      Plot.tip(points.filter(({ y }) => y !== null), Plot.pointerX({ ...xy, title: tip, fontSize: rem(0.8) })),
+      Plot.tip(
+        points.filter(({ y }) => y !== null),
+        Plot.pointerX({ ...xy, title: tip, fontSize: rem(0.8) }),
+      ),
     ],
   });
   return [caption + (unfinished.length ? "; ○ is unfinished" : ""), chart];
@@ -85,7 +100,10 @@ export function salience({ activity }, space) {
       Plot.ruleY([0], { stroke: RULE }),
       Plot.areaY(points, { ...xy, fill, fillOpacity: 0.3 }),
       Plot.lineY(points, { ...xy, stroke: fill, strokeWidth: rem(0.08) }),
-      Plot.dot(series.flatMap((line) => draw.lone(line, "y")), { ...xy, fill, r: rem(0.1) }),
+      Plot.dot(
+        series.flatMap((line) => draw.lone(line, "y")),
+        { ...xy, fill, r: rem(0.1) },
+      ),
       draw.topicLabels(rows, layout, activity.topic, "fy"),
       Plot.text(rows, {
         fy: "topic",
@@ -96,11 +114,14 @@ export function salience({ activity }, space) {
         fontSize: rem(0.9),
         fontWeight: "bold",
       }),
-      Plot.tip(points, Plot.pointerX({
-        ...xy,
-        title: ({ start, y }) => `${when(start, period)}: ${percent(y)}`,
-        fontSize: rem(0.8),
-      })),
+      Plot.tip(
+        points,
+        Plot.pointerX({
+          ...xy,
+          title: ({ start, y }) => `${when(start, period)}: ${percent(y)}`,
+          fontSize: rem(0.8),
+        }),
+      ),
     ],
   });
   return [`Share of the public’s posts. Each row runs from 0 to ${percent(top)}.`, chart];
@@ -115,27 +136,53 @@ export function agenda({ activity }, space) {
     activity.topic === null ? ` (${plural(activity.politician_posts, "post")})` : "",
   ];
   if (!activity.agenda.length) return [caption, empty("Too few posts to compare in this period.")];
-  const { rows, size, layout } = draw.topicRows(draw.topicsOf(activity, activity.agenda), space, 1.9);
+  const { rows, size, layout } = draw.topicRows(
+    draw.topicsOf(activity, activity.agenda),
+    space,
+    1.9,
+  );
   const top = d3.max(rows, (row) => Math.max(row.share, row.politician_share));
   const figure = (own, other, fill) =>
     [-1, 1].map((side) =>
-      Plot.text(rows.filter((row) => (row[own] - row[other] || (own === "share" ? -1 : 1)) * side > 0), {
-        x: own,
-        y: "topic",
-        text: (row) => percent(row[own]),
-        textAnchor: side < 0 ? "end" : "start",
-        dx: side * rem(0.6),
-        fill,
-      }),
+      Plot.text(
+        rows.filter((row) => (row[own] - row[other] || (own === "share" ? -1 : 1)) * side > 0),
+        {
+          x: own,
+          y: "topic",
+          text: (row) => percent(row[own]),
+          textAnchor: side < 0 ? "end" : "start",
+          dx: side * rem(0.6),
+          fill,
+        },
+      ),
     );
   const chart = plot(size, {
     ...layout,
-    x: { domain: [0, top], insetLeft: rem(2.8), insetRight: rem(1.6), ticks: 3, tickFormat: ".0%", label: null },
+    x: {
+      domain: [0, top],
+      insetLeft: rem(2.8),
+      insetRight: rem(1.6),
+      ticks: 3,
+      tickFormat: ".0%",
+      label: null,
+    },
     y: { type: "band", domain: rows.map(({ topic }) => topic), axis: null },
     marks: [
-      Plot.ruleY(rows, { y: "topic", x1: "share", x2: "politician_share", stroke: RULE, strokeWidth: rem(0.25) }),
+      Plot.ruleY(rows, {
+        y: "topic",
+        x1: "share",
+        x2: "politician_share",
+        stroke: RULE,
+        strokeWidth: rem(0.25),
+      }),
       Plot.dot(rows, { x: "share", y: "topic", fill: INK, r: rem(0.3) }),
-      Plot.dot(rows, { x: "politician_share", y: "topic", fill: ACCENT, symbol: "diamond2", r: rem(0.33) }),
+      Plot.dot(rows, {
+        x: "politician_share",
+        y: "topic",
+        fill: ACCENT,
+        symbol: "diamond2",
+        r: rem(0.33),
+      }),
       figure("share", "politician_share", INK),
       figure("politician_share", "share", ACCENT),
       draw.topicLabels(rows, layout, activity.topic),

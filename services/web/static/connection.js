@@ -44,7 +44,7 @@ async function* events(path, signal) {
   try {
     const reply = await request(path, AbortSignal.any([signal, silence.signal]));
     const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let chunk; !(chunk = await reader.read()).done && !signal.aborted; ) {
+    for (let chunk; !(chunk = await reader.read()).done && !signal.aborted;) {
       clearTimeout(timer);
       timer = watch();
       const messages = (unread + chunk.value).split("\n\n");

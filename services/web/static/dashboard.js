@@ -9,7 +9,16 @@ import { address, currentView, go } from "./view.js";
 import * as words from "./words.js";
 
 const SPANS = { "15m": "15 min", "1h": "1 h", "6h": "6 h", "24h": "24 h", "7d": "7 d", all: "All" };
-const FIGURES = { volume, agenda, salience, makeup, distribution, movement, rising: words.rising, alerts: words.alerts };
+const FIGURES = {
+  volume,
+  agenda,
+  salience,
+  makeup,
+  distribution,
+  movement,
+  rising: words.rising,
+  alerts: words.alerts,
+};
 const READING_MS = 4000; // a chart holds still for this long after it was touched
 
 const $ = (selector) => document.querySelector(selector);
@@ -51,7 +60,8 @@ function redraw(cause) {
       const causes = changed;
       changed = new Set();
       drawFrame();
-      if (state.status && state.activity && (causes.size > 1 || !causes.has("status"))) drawFigures();
+      if (state.status && state.activity && (causes.size > 1 || !causes.has("status")))
+        drawFigures();
     });
   }
   changed.add(cause);
@@ -61,14 +71,18 @@ function drawFrame() {
   const { status, activity, refusal } = state;
   const view = currentView();
   const signingIn = refusal?.cause === 401;
-  [$("#state").textContent, $("#state").className] = words.condition(state, activity?.period.until < status?.now);
+  [$("#state").textContent, $("#state").className] = words.condition(
+    state,
+    activity?.period.until < status?.now,
+  );
   $("#clock").textContent = words.clock(state);
   $("#problem").textContent = refusal && !signingIn ? refusal.message : "";
   $("#sign-in").hidden = !signingIn;
   $("main").hidden = Boolean(refusal);
   document.body.classList.toggle("waiting", !activity || Boolean(state.broken));
 
-  for (const button of $("#spans").children) button.ariaPressed = button.value === (view.span ?? "all");
+  for (const button of $("#spans").children)
+    button.ariaPressed = button.value === (view.span ?? "all");
   $("#latest").ariaPressed = !view.until;
   $("#later").disabled = !view.until || !activity;
   $("#earlier").disabled = !(activity?.period.since > status?.first);
@@ -132,7 +146,9 @@ async function download(chart) {
 
 function wireControls() {
   for (const [value, label] of Object.entries(SPANS)) {
-    $("#spans").append(element("button", { value, onclick: () => go(address({ span: value })) }, label));
+    $("#spans").append(
+      element("button", { value, onclick: () => go(address({ span: value })) }, label),
+    );
   }
   $("#earlier").onclick = () => step(-1);
   $("#later").onclick = () => step(1);
@@ -160,9 +176,19 @@ function wireFigures() {
   for (const figure of document.querySelectorAll("figure")) {
     const [title, chart] = [figure.querySelector("h3"), figure.dataset.csv];
     const ariaLabel = `Download “${title.textContent}” as CSV`;
-    if (chart) title.after(element("button", { className: "download", ariaLabel, onclick: () => download(chart) }, "↓ CSV"));
+    if (chart)
+      title.after(
+        element(
+          "button",
+          { className: "download", ariaLabel, onclick: () => download(chart) },
+          "↓ CSV",
+        ),
+      );
     title.append(element("span", { className: "notice" }));
-    figure.onpointermove = figure.onpointerdown = figure.onkeyup = () => (touchedAt[figure.id] = Date.now());
+    figure.onpointermove =
+      figure.onpointerdown =
+      figure.onkeyup =
+        () => (touchedAt[figure.id] = Date.now());
     resized.observe(figure.querySelector("div"));
   }
 }

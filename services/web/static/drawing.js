@@ -5,7 +5,15 @@ import { MINUTE, tick } from "./format.js";
 import { address } from "./view.js";
 
 export const [INK, QUIET, RULE, WASH, PAPER, NEUTRAL, ACCENT, LEFT, RIGHT] = [
-  "ink", "quiet", "rule", "wash", "paper", "neutral", "accent", "left", "right",
+  "ink",
+  "quiet",
+  "rule",
+  "wash",
+  "paper",
+  "neutral",
+  "accent",
+  "left",
+  "right",
 ].map((name) => `var(--${name})`);
 
 /** Pixels, in proportion to the page's type, so that a chart on a wall is a chart on a desk. */
@@ -35,11 +43,13 @@ export function middle(start, period) {
 
 /** Shading for the time that was not observed. */
 export function outageMarks({ period, outages }, width) {
-  const spans = outages.map(({ since, until, reason }) => ({
-    x1: new Date(Math.max(since, period.since)),
-    x2: new Date(Math.min(until, period.until)),
-    reason,
-  })).filter(({ x1, x2 }) => x2 > x1);
+  const spans = outages
+    .map(({ since, until, reason }) => ({
+      x1: new Date(Math.max(since, period.since)),
+      x2: new Date(Math.min(until, period.until)),
+      reason,
+    }))
+    .filter(({ x1, x2 }) => x2 > x1);
   const roomy = ({ x1, x2 }) => ((x2 - x1) / (period.until - period.since)) * width > rem(3.5);
   return [
     Plot.rectX(spans, { x1: "x1", x2: "x2", fill: RULE, fillOpacity: 0.6, className: "outage" }),
@@ -69,19 +79,22 @@ export function topicRows(topics, { width, height }, rowHeight) {
 
 export function topicLabels(rows, { marginLeft }, open, channel = "y") {
   const label = (fill, wanted) =>
-    Plot.text(rows.filter(({ topic }) => (topic === open) === wanted), {
-      [channel]: "topic",
-      text: "label",
-      href: ({ topic }) => address({ topic }),
-      frameAnchor: "left",
-      dx: -marginLeft,
-      fill,
-      fontSize: rem(0.9),
-      fontWeight: wanted ? "bold" : null,
-      lineWidth: (marginLeft / rem(0.9)) * (wanted ? 0.9 : 0.98),
-      textOverflow: "ellipsis",
-      className: "topic-label",
-    });
+    Plot.text(
+      rows.filter(({ topic }) => (topic === open) === wanted),
+      {
+        [channel]: "topic",
+        text: "label",
+        href: ({ topic }) => address({ topic }),
+        frameAnchor: "left",
+        dx: -marginLeft,
+        fill,
+        fontSize: rem(0.9),
+        fontWeight: wanted ? "bold" : null,
+        lineWidth: (marginLeft / rem(0.9)) * (wanted ? 0.9 : 0.98),
+        textOverflow: "ellipsis",
+        className: "topic-label",
+      },
+    );
   return [label(INK, false), label(ACCENT, true)];
 }
 

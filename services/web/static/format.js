@@ -27,7 +27,12 @@ export function when(date, period) {
 }
 
 export function duration(seconds) {
-  const units = [[86_400, "day"], [3600, "hour"], [60, "minute"], [1, "second"]];
+  const units = [
+    [86_400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+    [1, "second"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= 2 * size || seconds === size) ?? units[3];
   return plural(Math.round(seconds / size), unit);
 }

@@ -16,7 +16,13 @@ export function lacking({ status, ideology }) {
 
 export function distribution(state, size) {
   if (lacking(state)) return ["", empty(lacking(state))];
-  const { distribution: bins, previous_distribution: earlier, overall, sample, period } = state.ideology;
+  const {
+    distribution: bins,
+    previous_distribution: earlier,
+    overall,
+    sample,
+    period,
+  } = state.ideology;
   const { parties } = state.status;
   const visible = [...bins, ...earlier].filter(({ share }) => share > 0.001);
   const reach = Math.max(
@@ -41,10 +47,29 @@ export function distribution(state, size) {
     color: { type: "identity" },
     marks: [
       Plot.gridY({ ticks: 4, stroke: RULE, strokeOpacity: 1 }),
-      Plot.rectY(shown, { ...bar, fill: ({ low }) => (low < 0 ? LEFT : RIGHT), insetLeft: 1, insetRight: 1 }),
-      earlier.length ? Plot.lineY(outline, { x: "x", y: "y", curve: "step-after", stroke: INK, strokeWidth: rem(0.09) }) : null,
+      Plot.rectY(shown, {
+        ...bar,
+        fill: ({ low }) => (low < 0 ? LEFT : RIGHT),
+        insetLeft: 1,
+        insetRight: 1,
+      }),
+      earlier.length
+        ? Plot.lineY(outline, {
+            x: "x",
+            y: "y",
+            curve: "step-after",
+            stroke: INK,
+            strokeWidth: rem(0.09),
+          })
+        : null,
       parties.map((party, at) => [
-        Plot.ruleX([party], { x: "position", stroke: INK, strokeOpacity: 0.6, strokeDasharray: "3,3", insetTop: -rem(at % tiers) }),
+        Plot.ruleX([party], {
+          x: "position",
+          stroke: INK,
+          strokeOpacity: 0.6,
+          strokeDasharray: "3,3",
+          insetTop: -rem(at % tiers),
+        }),
         Plot.text([party], {
           x: "position",
           text: "name",
@@ -56,14 +81,27 @@ export function distribution(state, size) {
         }),
       ]),
       Plot.ruleY([0], { stroke: INK }),
-      Plot.text(["← Left"], { frameAnchor: "bottom-left", dy: rem(2.4), fill: LEFT, fontWeight: "bold" }),
-      Plot.text(["Right →"], { frameAnchor: "bottom-right", dy: rem(2.4), fill: RIGHT, fontWeight: "bold" }),
-      Plot.tip(shown, Plot.pointerX({
-        x: ({ low }) => low + BIN / 2,
-        y: "share",
-        title: ({ low, high, share }) => `${score(low)} to ${score(high)}: ${percent(share)}`,
-        fontSize: rem(0.8),
-      })),
+      Plot.text(["← Left"], {
+        frameAnchor: "bottom-left",
+        dy: rem(2.4),
+        fill: LEFT,
+        fontWeight: "bold",
+      }),
+      Plot.text(["Right →"], {
+        frameAnchor: "bottom-right",
+        dy: rem(2.4),
+        fill: RIGHT,
+        fontWeight: "bold",
+      }),
+      Plot.tip(
+        shown,
+        Plot.pointerX({
+          x: ({ low }) => low + BIN / 2,
+          y: "share",
+          title: ({ low, high, share }) => `${score(low)} to ${score(high)}: ${percent(share)}`,
+          fontSize: rem(0.8),
+        }),
+      ),
     ],
   });
   const before = duration((period.until - period.since) / 1000).replace(/^1 /, "");
@@ -78,13 +116,18 @@ export function movement(state, size) {
   const { activity, ideology } = state;
   const { period } = ideology;
   const caption = `Mean position of the people posting, with its 95% interval${sampled(ideology.sample)}`;
-  const known = d3.index(ideology.windows.filter(({ start }) => start >= activity.period.since), ({ start }) => +start);
+  const known = d3.index(
+    ideology.windows.filter(({ start }) => start >= activity.period.since),
+    ({ start }) => +start,
+  );
   if (!known.size) return [caption, empty("Fewer than ten scored people in each window.")];
-  const points = d3.range(+period.since, +period.until, period.width_minutes * 60_000).map((start) => ({
-    ideology: null,
-    ...known.get(start),
-    x: middle(start, period),
-  }));
+  const points = d3
+    .range(+period.since, +period.until, period.width_minutes * 60_000)
+    .map((start) => ({
+      ideology: null,
+      ...known.get(start),
+      x: middle(start, period),
+    }));
   const present = points.filter(({ ideology }) => ideology !== null);
   const domain = [d3.min(present, ({ low }) => low), d3.max(present, ({ high }) => high)];
   // With zero always in view, a small wobble cannot pass for a swing.
@@ -97,24 +140,48 @@ export function movement(state, size) {
     marginLeft: rem(2.6),
     marginTop: rem(0.5),
     x: draw.timeScale(activity.period, size.width),
-    y: { domain: [low, high], inset: rem(1.2), ticks: 5, tickFormat: signed, tickSize: 0, label: null },
+    y: {
+      domain: [low, high],
+      inset: rem(1.2),
+      ticks: 5,
+      tickFormat: signed,
+      tickSize: 0,
+      label: null,
+    },
     marks: [
       Plot.rectY([0], { y1: 0, y2: high, insetTop: -rem(1.2), fill: RIGHT, fillOpacity: 0.07 }),
       Plot.rectY([0], { y1: low, y2: 0, insetBottom: -rem(1.2), fill: LEFT, fillOpacity: 0.07 }),
       draw.outageMarks(activity, size.width),
       Plot.gridY({ ticks: 5, stroke: RULE, strokeOpacity: 1 }),
       Plot.ruleY([0], { stroke: QUIET }),
-      Plot.areaY(points, { x: "x", y1: "low", y2: "high", fill: INK, fillOpacity: 0.16, className: "interval" }),
+      Plot.areaY(points, {
+        x: "x",
+        y1: "low",
+        y2: "high",
+        fill: INK,
+        fillOpacity: 0.16,
+        className: "interval",
+      }),
       Plot.lineY(points, { ...xy, stroke: INK, strokeWidth: rem(0.12) }),
-      Plot.ruleX(alone, { x: "x", y1: "low", y2: "high", stroke: INK, strokeOpacity: 0.25, strokeWidth: rem(0.2) }),
+      Plot.ruleX(alone, {
+        x: "x",
+        y1: "low",
+        y2: "high",
+        stroke: INK,
+        strokeOpacity: 0.25,
+        strokeWidth: rem(0.2),
+      }),
       Plot.dot(alone, { ...xy, fill: INK, r: rem(0.15) }),
       side("↑ Right", "top-left", RIGHT, rem(0.3)),
       side("↓ Left", "bottom-left", LEFT, -rem(0.3)),
-      Plot.tip(present, Plot.pointerX({
-        ...xy,
-        title: (point) => `${when(point.start, period)}\n${described(point, ideology.sample)}`,
-        fontSize: rem(0.8),
-      })),
+      Plot.tip(
+        present,
+        Plot.pointerX({
+          ...xy,
+          title: (point) => `${when(point.start, period)}\n${described(point, ideology.sample)}`,
+          fontSize: rem(0.8),
+        }),
+      ),
     ],
   });
   return [caption, chart];
@@ -131,7 +198,8 @@ export function makeup(state, space) {
     ` of centre, with 95% intervals${sampled(ideology.sample)}`,
   ];
   const leanings = d3.index(ideology.topics, ({ topic }) => topic);
-  const topics = draw.topicsOf(activity, activity.largest)
+  const topics = draw
+    .topicsOf(activity, activity.largest)
     .filter(({ topic }) => leanings.has(topic))
     .map((topic) => ({ ...topic, ...leanings.get(topic.topic) }));
   if (!topics.length) return [caption, empty("Fewer than ten scored people in each topic.")];
@@ -139,9 +207,17 @@ export function makeup(state, space) {
   const order = d3.sort(rows, ({ left_share }) => -left_share);
   const y = "topic";
   const figure = (side, frameAnchor, dx, colour) =>
-    Plot.text(rows.filter(({ left_share }) => Math.abs(side - left_share) > 0.18), {
-      y, frameAnchor, dx, text: ({ left_share }) => split(left_share)[side], fill: textOn(colour), fontWeight: "bold",
-    });
+    Plot.text(
+      rows.filter(({ left_share }) => Math.abs(side - left_share) > 0.18),
+      {
+        y,
+        frameAnchor,
+        dx,
+        text: ({ left_share }) => split(left_share)[side],
+        fill: textOn(colour),
+        fontWeight: "bold",
+      },
+    );
   const chart = plot(size, {
     ...layout,
     marginRight: rem(2.9),
@@ -151,13 +227,33 @@ export function makeup(state, space) {
       Plot.barX(rows, { y, x1: 0, x2: "left_share", fill: LEFT }),
       Plot.barX(rows, { y, x1: "left_share", x2: 1, fill: RIGHT }),
       Plot.ruleX([0.5], { stroke: PAPER }),
-      Plot.ruleY(rows, { y, x1: "left_share_low", x2: "left_share_high", stroke: "#16191d", strokeWidth: rem(0.12) }),
+      Plot.ruleY(rows, {
+        y,
+        x1: "left_share_low",
+        x2: "left_share_high",
+        stroke: "#16191d",
+        strokeWidth: rem(0.12),
+      }),
       figure(0, "left", rem(0.3), state.status.parties[0].colour),
       figure(1, "right", -rem(0.3), state.status.parties.at(-1).colour),
-      Plot.text(rows, { y, text: ({ people }) => people && d3.format(people < 1000 && ideology.sample === 1 ? "d" : ".2~s")(people), frameAnchor: "right", dx: rem(2.9) }),
+      Plot.text(rows, {
+        y,
+        text: ({ people }) =>
+          people && d3.format(people < 1000 && ideology.sample === 1 ? "d" : ".2~s")(people),
+        frameAnchor: "right",
+        dx: rem(2.9),
+      }),
       Plot.text(["People"], { frameAnchor: "bottom-right", dx: rem(2.9), dy: rem(1.2) }),
       draw.topicLabels(rows, layout, activity.topic),
-      Plot.tip(rows, Plot.pointerY({ y, x: 0.5, title: (row) => described(row, ideology.sample), fontSize: rem(0.8) })),
+      Plot.tip(
+        rows,
+        Plot.pointerY({
+          y,
+          x: 0.5,
+          title: (row) => described(row, ideology.sample),
+          fontSize: rem(0.8),
+        }),
+      ),
     ],
   });
   return [caption, chart];

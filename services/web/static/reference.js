@@ -29,22 +29,29 @@ function table(fields) {
 for (const [path, methods] of Object.entries(paths)) {
   for (const [method, route] of Object.entries(methods)) {
     const fields = (route.parameters ?? []).map(({ name, schema }) => [name, schema]);
-    for (const [name, part] of [["(body)", route.requestBody], ["(reply)", route.responses[200]]]) {
+    for (const [name, part] of [
+      ["(body)", route.requestBody],
+      ["(reply)", route.responses[200]],
+    ]) {
       const schema = part?.content["application/json"]?.schema;
       if (schema) fields.push([name, schema]);
     }
-    document.querySelector("#routes").append(
-      element("h3", {}, element("code", {}, `${method.toUpperCase()} ${path}`)),
-      element("p", {}, ...prose(route.description)),
-      table(fields),
-    );
+    document
+      .querySelector("#routes")
+      .append(
+        element("h3", {}, element("code", {}, `${method.toUpperCase()} ${path}`)),
+        element("p", {}, ...prose(route.description)),
+        table(fields),
+      );
   }
 }
 
 for (const [name, schema] of Object.entries(types).sort()) {
-  document.querySelector("#types").append(
-    element("h3", { id: name }, name),
-    element("p", {}, ...prose(schema.description?.split(">>>")[0])),
-    table(Object.entries(schema.properties ?? {})),
-  );
+  document
+    .querySelector("#types")
+    .append(
+      element("h3", { id: name }, name),
+      element("p", {}, ...prose(schema.description?.split(">>>")[0])),
+      table(Object.entries(schema.properties ?? {})),
+    );
 }

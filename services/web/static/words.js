@@ -2,7 +2,18 @@
 
 import { empty } from "./drawing.js";
 import { element } from "./element.js";
-import { count, duration, estimate, fullTime, percent, plural, rate, scoredPeople, split, when } from "./format.js";
+import {
+  count,
+  duration,
+  estimate,
+  fullTime,
+  percent,
+  plural,
+  rate,
+  scoredPeople,
+  split,
+  when,
+} from "./format.js";
 import { lacking } from "./ideology.js";
 import { address } from "./view.js";
 
@@ -26,7 +37,10 @@ export const answers = {
     const { period, windows, posts } = activity;
     const latest = windows.slice(-3).findLast(({ posts_per_minute }) => posts_per_minute !== null);
     if (!latest || !following({ activity, status })) {
-      return [plural(posts, "post"), `from ${when(period.since, period)} to ${when(period.until, period)}`];
+      return [
+        plural(posts, "post"),
+        `from ${when(period.since, period)} to ${when(period.until, period)}`,
+      ];
     }
     return [
       `${rate(latest.posts_per_minute)} posts a minute`,
@@ -37,9 +51,10 @@ export const answers = {
   about({ activity }) {
     const topic = topicOf(activity, activity.topic ?? activity.largest[0]);
     if (!topic || topic.share === null) return ["–", "Too few posts with a topic."];
-    const lately = topic.recent_share === null
-      ? ""
-      : `; ${percent(topic.recent_share)} since ${when(activity.recent_since, activity.period)}`;
+    const lately =
+      topic.recent_share === null
+        ? ""
+        : `; ${percent(topic.recent_share)} since ${when(activity.recent_since, activity.period)}`;
     return [topic.label, `${percent(topic.share)} of the public’s posts${lately}`];
   },
 
@@ -52,7 +67,11 @@ export const answers = {
       ? ` since ${when(period.since, period)}; mean at ${when(latest.start, period)}: ${estimate(latest)}`
       : `; mean ${estimate(overall)}`;
     return [
-      [element("span", { className: "on-left" }, `${left} left`), " · ", element("span", { className: "on-right" }, `${right} right`)],
+      [
+        element("span", { className: "on-left" }, `${left} left`),
+        " · ",
+        element("span", { className: "on-right" }, `${right} right`),
+      ],
       `of ${scoredPeople(overall.people, sample)}${detail}`,
     ];
   },
@@ -60,7 +79,8 @@ export const answers = {
   changed({ activity, alerts }) {
     const { period, recent_since } = activity;
     const current = alertsOf({ activity, alerts }).filter(
-      ({ fired_at, resolved_at }) => fired_at >= recent_since || !(resolved_at && resolved_at < period.until),
+      ({ fired_at, resolved_at }) =>
+        fired_at >= recent_since || !(resolved_at && resolved_at < period.until),
     );
     // One about the whole stream says more than its echoes in single topics.
     const alert = current.find(({ topic }) => topic === null) ?? current[0];
@@ -68,9 +88,15 @@ export const answers = {
       const others = current.length > 1 ? `, and ${plural(current.length - 1, "other")}` : "";
       return [alert.title, `Alert at ${when(alert.fired_at, period)}${others}`];
     }
-    const topic = topicOf(activity, activity.rising.find((id) => id === (activity.topic ?? id)));
+    const topic = topicOf(
+      activity,
+      activity.rising.find((id) => id === (activity.topic ?? id)),
+    );
     if (!topic) return ["Nothing stands out", `No clear rise since ${when(recent_since, period)}`];
-    return [`▲ ${topic.label}`, `${rise(topic)} of the public’s posts since ${when(recent_since, period)}`];
+    return [
+      `▲ ${topic.label}`,
+      `${rise(topic)} of the public’s posts since ${when(recent_since, period)}`,
+    ];
   },
 };
 
@@ -85,13 +111,20 @@ export function rising({ activity }) {
     const change = activity.rising.includes(id)
       ? `▲ ${rise(topic)}`
       : `${plural(topic.posts, "post")} since ${when(topic.born_at, period)}`;
-    return item([tag, topic.label], { topic: id }, change, element("p", { className: "words" }, topic.words.join(", ")));
+    return item(
+      [tag, topic.label],
+      { topic: id },
+      change,
+      element("p", { className: "words" }, topic.words.join(", ")),
+    );
   });
   return [caption, element("ol", {}, ...items)];
 }
 
 function alertsOf({ activity, alerts }) {
-  return (alerts?.alerts ?? []).filter(({ topic }) => activity.topic === null || topic === activity.topic);
+  return (alerts?.alerts ?? []).filter(
+    ({ topic }) => activity.topic === null || topic === activity.topic,
+  );
 }
 
 export function alerts(state) {
@@ -103,12 +136,20 @@ export function alerts(state) {
       element("p", {}, alert.message),
     ),
   );
-  return ["The latest first", items.length ? element("ol", {}, ...items) : empty("No alerts in this period.")];
+  return [
+    "The latest first",
+    items.length ? element("ol", {}, ...items) : empty("No alerts in this period."),
+  ];
 }
 
 function item(title, view, aside, ...more) {
   const link = element("a", { href: address(view) }, ...title);
-  return element("li", {}, element("div", {}, link, element("span", { className: "change" }, aside)), ...more);
+  return element(
+    "li",
+    {},
+    element("div", {}, link, element("span", { className: "change" }, aside)),
+    ...more,
+  );
 }
 
 /** The label beside the headline, and whether it is good or bad news. */
@@ -118,8 +159,10 @@ export function condition({ status, broken }, past) {
   if (status.input === "stopped") return ["Recorded", ""];
   if (past) return ["Looking back", ""];
   if (!status.now) return ["Waiting for posts", ""];
-  if (status.input === "files") return status.records_per_second ? ["Updating", "good"] : ["Recorded", ""];
-  if (status.idle_seconds > BEHIND_SECONDS) return [`No posts for ${duration(status.idle_seconds)}`, "bad"];
+  if (status.input === "files")
+    return status.records_per_second ? ["Updating", "good"] : ["Recorded", ""];
+  if (status.idle_seconds > BEHIND_SECONDS)
+    return [`No posts for ${duration(status.idle_seconds)}`, "bad"];
   if (status.lag_seconds > REPLAY_SECONDS) return ["Replay", "good"];
   if (status.lag_seconds > BEHIND_SECONDS) return [`${duration(status.lag_seconds)} behind`, "bad"];
   return ["Live", "good"];
@@ -127,14 +170,18 @@ export function condition({ status, broken }, past) {
 
 export function clock({ status, activity }) {
   if (!status?.now) return "";
-  return fullTime(activity && activity.period.until < status.now ? activity.period.until : status.now);
+  return fullTime(
+    activity && activity.period.until < status.now ? activity.period.until : status.now,
+  );
 }
 
 export function health({ status, activity }) {
   const of = (wanted) => status.outcomes.filter(({ outcome }) => outcome === wanted);
   const total = (wanted) => d3.sum(of(wanted), (row) => row.count);
   const { lag_seconds: lag, waiting_records: waiting, records_per_second: speed } = status;
-  const reasons = of("rejected").map((row) => `${count(row.count)} ${row.reason}`).join("\n");
+  const reasons = of("rejected")
+    .map((row) => `${count(row.count)} ${row.reason}`)
+    .join("\n");
   const coverage = status.parties.length ? (activity?.coverage ?? null) : null;
   const entries = [
     speed !== null && ["Arriving", `${rate(speed)}/s`],
@@ -149,7 +196,14 @@ export function health({ status, activity }) {
     status.stray_posts && ["Stray dates", count(status.stray_posts)],
     coverage !== null && ["Lexicon coverage", percent(coverage), coverage < 0.2],
   ];
-  return entries.filter(Boolean).map(([name, value, bad, title = ""]) =>
-    element("div", { className: bad ? "bad" : "", title }, element("dt", {}, name), element("dd", {}, value)),
-  );
+  return entries
+    .filter(Boolean)
+    .map(([name, value, bad, title = ""]) =>
+      element(
+        "div",
+        { className: bad ? "bad" : "", title },
+        element("dt", {}, name),
+        element("dd", {}, value),
+      ),
+    );
 }
