@@ -66,6 +66,15 @@ def write(contents: Contents, path: Path) -> None:
         np.savez(file, allow_pickle=False, **_arrays(contents | seal))
 
 
+def is_model(path: Path) -> bool:
+    """Whether it looks like a model file of any format."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "header.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
 def read(path: Path) -> Contents:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:

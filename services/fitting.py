@@ -17,13 +17,20 @@ from ..models.ideology.roster import Roster, account_keys
 from ..models.ideology.text_fit import fit_text
 from ..models.model import Model
 from ..models.text import Analyzer
+from ..models.text.stemming import frozen
+from ..models.text.tokens import Tokens
 from ..models.topics import fit_topics, starter_seeds
 from ..schemas.arrays import Array, Indices
 from ..schemas.errors import FitError, InputError, SettingsError
 from ..schemas.settings import Settings
+from ..schemas.settings.text import TextSettings
 from ..streaming.sources import read_posts, read_table
+from .destinations import check_destination, check_model_destination, check_page_ending
 
 log = logging.getLogger(__name__)
+
+OTHER_LANGUAGES = {"de": "German", "es": "Spanish", "fr": "French"}
+FOREIGN_SHARE = 0.25  # a language's stop words make up over a third of its own posts
 
 
 def fit(
@@ -59,8 +66,9 @@ def fit(
     if not given(posts) and follows is None:
         raise SettingsError("There is nothing to fit. Give politicians' posts, --follows, or both.")
     inputs = (posts, politicians, seeds, follows, accounts)
-    check_destination(out, *inputs)
+    check_model_destination(out, *inputs)
     check_destination(report, out, *inputs)
+    check_page_ending(report)
     analyzer = Analyzer(settings.text)
     roster, names = _read_roster(politicians, accounts, order, settings)
     answers, labels = _read_seeds(seeds, analyzer.settings.language, settings)
@@ -71,6 +79,8 @@ def fit(
         network, roster = _fit_follows(follows, roster, party, settings)
     if given(posts):
         corpus = _read_corpus(posts, roster, analyzer, settings)
+        if language is None and settings.text == TextSettings():
+            _require_english(corpus.tokens)
         text = fit_text(corpus, party, roster.party_position, settings.ideology)
         lexicon, tokens = text.lexicon, corpus.tokens
         roster = replace(
@@ -100,18 +110,6 @@ def fit(
 
         write_fit_page(model, Path(report))
     return model
-
-
-def check_destination(out: Path | str | None, *inputs: Any) -> None:
-    """Refuse, before any work, an output that has no folder or that would replace an input."""
-    if out is None:
-        return
-    if not Path(out).parent.is_dir():
-        raise SettingsError(f"Cannot write {out}: its folder does not exist. Create it first.")
-    for paths in inputs:
-        for path in paths if isinstance(paths, list | tuple) else [paths]:
-            if isinstance(path, str | Path) and Path(path).resolve() == Path(out).resolve():
-                raise SettingsError(f"Writing to {out} would replace it. Choose another name.")
 
 
 def given(posts: Any) -> bool:
@@ -197,3 +195,18 @@ def _read_corpus(posts: Any, roster: Roster, analyzer: Analyzer, settings: Setti
     if not listed.all():
         log.warning("%d posts are not by listed politicians, and were left out.", (~listed).sum())
     return Corpus(analyzer.analyze(table["text"].filter(listed)), authors[listed], len(roster))
+
+
+def _require_english(tokens: Tokens) -> None:
+    """Read as English, other languages still fit, but on their stop words and the wrong topics."""
+    uses = np.bincount(tokens.stems, minlength=len(tokens.words))
+    found = {}
+    for code in OTHER_LANGUAGES:
+        stop_words = pa.array(frozen(TextSettings(language=code)).stop_words, pa.string())
+        found[code] = uses[np.asarray(pc.is_in(tokens.words, stop_words))].sum()
+    code = max(found, key=found.__getitem__)
+    if found[code] > FOREIGN_SHARE * uses.sum():
+        raise FitError(
+            f"The posts look {OTHER_LANGUAGES[code]}, and the default language is English. Give "
+            f"--language {code}, or --language en if they are English."
+        )

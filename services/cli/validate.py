@@ -51,20 +51,24 @@ def command(
 
     from ...schemas.settings import Settings
     from ...streaming.export import write_table
-    from ..fitting import check_destination
+    from ..destinations import check_destination, check_model_destination, check_page_ending
     from ..validating import validate
     from ._tables import as_table
 
-    for path in (out, report, save_blend):
-        check_destination(path, posts, config, *options.values())
+    inputs = (posts, config, *options.values())
+    check_destination(out, *inputs)
+    check_destination(report, *inputs)
+    check_page_ending(report)
+    check_model_destination(save_blend, out, report, *inputs)
     settings = Settings.load(config).updated(input=input)
     result = validate(posts=list(posts), settings=settings, **options)
     console = Console(highlight=False)
     console.print(as_table(result.table(digits=3)))
     console.print("\n" + "\n".join(result.notes), markup=False)
-    if save_blend:
-        result.blended_model().save(save_blend)
+    blended = result.blended_model() if save_blend else None  # it may be refused
     if out:
         write_table(result.table(), out)
+    if blended and save_blend:
+        blended.save(save_blend)
     if report:
         result.write_report(report)

@@ -5,6 +5,7 @@ from pathlib import Path
 from ...models.model import Model
 from ...schemas.errors import SettingsError
 from ...streaming.export import write_table
+from ..destinations import check_page_ending
 from .analysis import Report, analyse
 from .period import Moment, Period
 from .words import word_counts
@@ -32,8 +33,7 @@ def report(
         out: The HTML page to write.
         tables: A folder in which to write each table as CSV.
     """
-    if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
-        raise SettingsError(f"The report is a web page. End {out} in .html.")
+    check_page_ending(out)
     period = Period.of(since, until)
     if isinstance(model, Path | str):
         model = Model.load(model)

@@ -89,6 +89,6 @@ def _no_posts(db: Path) -> str:
     if first is None:
         return "The database has no posts yet."
     return (
-        f"The period has no posts. The database's run from {first:%Y-%m-%d %H:%M} to "
+        f"The period has no posts. The database has posts from {first:%Y-%m-%d %H:%M} to "
         f"{last:%Y-%m-%d %H:%M} UTC."
     )

@@ -209,6 +209,8 @@ def test_the_command_reports_in_the_terminal_and_on_a_page(folder, more):
         ("posts.csv --language klingon", "no stemmer"),
         ("posts.csv --report absent/a.html", "folder does not exist"),
         ("posts.csv --out posts.csv", "would replace"),
+        ("posts.csv --out follows.csv", "is not a model"),
+        ("posts.csv --report follows.csv", "in .html"),
     ],
 )
 def test_a_refused_command_prints_one_line_and_writes_nothing(folder, more, reason):
@@ -217,6 +219,25 @@ def test_a_refused_command_prints_one_line_and_writes_nothing(folder, more, reas
     assert (result.exit_code, len(result.output.splitlines())) == (1, 1)
     assert reason in result.output
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_refit_replaces_its_model(folder):
+    hustings(f"{FIT} posts.csv")
+    hustings(f"{FIT} posts.csv --method paper")
+    assert Model.load("a.model").method == "paper"
+
+
+@pytest.mark.parametrize(
+    ("code", "filler"),
+    [("de", "und der nicht"), ("es", "que los para"), ("fr", "les dans nous")],
+)
+def test_posts_in_another_language_are_not_read_as_english_by_default(code, filler):
+    posts = [post | {"text": post["text"].replace(" ", f" {filler} ", 5)} for post in POSTS]
+    with pytest.raises(FitError, match=f"--language {code},"):
+        fitted(posts)
+    for language in (code, "en"):
+        model = fit(posts, TABLE, "Left,Right", seeds="none", language=language)
+        assert model.text.language == language
 
 
 def test_explain_gives_the_same_from_the_shell_and_from_python(folder):

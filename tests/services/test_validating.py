@@ -118,6 +118,22 @@ def test_the_command_writes_the_table_the_figures_and_the_blend(tmp_path, monkey
     assert (tmp_path / "page.html").read_text("utf-8").count("<svg") == 2
 
 
+@pytest.mark.parametrize(
+    "more", ["--save-blend night.duckdb", "--report night.duckdb", "--save-blend b --out t.txt"]
+)
+def test_a_refused_command_changes_no_file(tmp_path, monkeypatch, more):
+    monkeypatch.chdir(tmp_path)
+    model().save("a.model")
+    (tmp_path / "night.duckdb").write_bytes(b"a night's results")
+    for name, table in {"posts": POSTS, "follows": FOLLOWS, "truth": POSITIONS}.items():
+        pd.DataFrame(table).to_csv(f"{name}.csv", index=False)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    line = "validate posts.csv --model a.model --reference truth.csv --follows follows.csv"
+    result = CliRunner().invoke(main, f"{line} --sample 0 {more}".split(), catch_exceptions=False)
+    assert result.exit_code == 1
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
 def test_real_citizens_and_left_out_politicians_are_placed_well():
     data = reference("data/us2020")
     real = fit([data / "congress.jsonl.gz"], data / "politicians.csv", "D,R", seeds="none")
