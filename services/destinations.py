@@ -1,5 +1,6 @@
 """Checks on output paths, made before any work so that a slip costs neither time nor a file."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,13 @@ from ..schemas.errors import SettingsError
 
 
 def check_destination(out: Path | str | None, *inputs: Any) -> None:
-    """Refuse an output that has no folder or that would replace an input."""
+    """Refuse an output that has no writable folder or that would replace an input."""
     if out is None:
         return
     if not Path(out).parent.is_dir():
         raise SettingsError(f"Cannot write {out}: its folder does not exist. Create it first.")
+    if not os.access(Path(out).resolve().parent, os.W_OK):
+        raise SettingsError(f"Cannot write {out}: its folder is read-only. Choose another.")
     for paths in inputs:
         for path in paths if isinstance(paths, list | tuple) else [paths]:
             if isinstance(path, str | Path) and Path(path).resolve() == Path(out).resolve():

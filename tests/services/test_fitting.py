@@ -1,4 +1,5 @@
 import json
+import os
 import random
 
 import numpy as np
@@ -219,6 +220,14 @@ def test_a_refused_command_prints_one_line_and_writes_nothing(folder, more, reas
     assert (result.exit_code, len(result.output.splitlines())) == (1, 1)
     assert reason in result.output
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_no_model_is_written_if_its_report_cannot_be(folder):
+    (folder / "locked").mkdir(0o555)
+    if os.access(folder / "locked", os.W_OK):
+        pytest.skip("This user may write anywhere.")
+    assert "read-only" in hustings(f"{FIT} posts.csv --report locked/a.html").output
+    assert not (folder / "a.model").exists()
 
 
 def test_a_refit_replaces_its_model(folder):
