@@ -12,6 +12,10 @@ from .kernels import bare, inline, prefetch
 
 FNV_OFFSET = np.uint64(0xCBF29CE484222325)
 FNV_PRIME = np.uint64(0x100000001B3)
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # an odd constant with no pattern in its bits
+
+_AT, _BLANK, _A, _Z = b"@ AZ"
+_SMALL_TABLE = 2**16  # slots; up to here, fewer moves are worth the room
 
 
 @inline
@@ -34,6 +38,21 @@ def hash_span(data: Bytes, start: int, end: int) -> np.uint64:
     for position in range(start, end):
         key = (key ^ np.uint64(data[np.uint64(position)])) * FNV_PRIME
     return scramble(key)
+
+
+@inline
+def account_span(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    """An account's name without a leading `@` or blanks around it."""
+    while start < end and (data[start] == _AT or data[start] == _BLANK):
+        start += 1
+    while start < end and data[end - 1] == _BLANK:
+        end -= 1
+    return start, end
+
+
+@inline
+def lower_case(byte: np.uint8) -> np.uint8:
+    return np.uint8(byte + 32 * ((byte >= _A) & (byte <= _Z)))
 
 
 def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[Bytes, Indices]:
@@ -109,7 +128,8 @@ class KeyTable:
             done, self._size = _add(self.slots, self._size, keys, numbers, done)
             if done == len(keys):
                 return numbers
-            larger = np.zeros((2 * len(self.slots), 2), np.uint64)
+            growth = 8 if len(self.slots) < _SMALL_TABLE else 2
+            larger = np.zeros((growth * len(self.slots), 2), np.uint64)
             _move(self.slots, larger)
             self.slots = larger
 

@@ -9,6 +9,7 @@ DATABASE_EXPORTS = {
     "topics": "FROM topics",
     "ingest": "FROM ingest",
     "rejects": "FROM rejects",
+    "alerts": "FROM alerts",
     "gaps": "FROM gaps",
     "windows": "FROM windows(?)",
     "topic-windows": "FROM topic_windows(?)",

@@ -11,7 +11,7 @@ import secrets
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
@@ -64,7 +64,7 @@ def asking(db: Path, **request: Any) -> Iterator[pa.RecordBatchReader]:
     except (OSError, ValueError):
         raise busy(db) from None
     with connection, connection.makefile("rb") as reply:
-        connection.sendall(f"{address['secret']}{json.dumps(request, default=str)}\n".encode())
+        connection.sendall(f"{address['secret']}{json.dumps(request)}\n".encode())
         schema = pa.ipc.read_schema(pa.py_buffer(_receive(reply)))
         frames = iter(lambda: _receive(reply), b"")
         yield pa.RecordBatchReader.from_batches(
@@ -77,9 +77,7 @@ def _answer(scorer: "Scorer", request: dict[str, Any], reply: BufferedIOBase) ->
         with _rows(scorer, request) as rows:
             _send(reply, rows.schema.serialize())
             for batch in rows:
-                with pa.ipc.new_stream(frame := pa.BufferOutputStream(), rows.schema) as writer:
-                    writer.write_batch(batch)
-                _send(reply, frame.getvalue())
+                _send(reply, _serialised(batch))
         _send(reply, b"")
     except HustingsError as error:
         _send(reply, str(error).encode(), failed=True)
@@ -94,13 +92,29 @@ def _rows(scorer: "Scorer", request: dict[str, Any]) -> Iterator[pa.RecordBatchR
             scorer.rename(topic, label)
             yield pa.table({}).to_reader()
         case _:
-            seconds = scorer.settings.store.query_seconds
-            # Not `store.cursor`, which under `--identities none` also sees what is in memory.
+            parameters = _unpacked(request["parameters"])
             with (
-                closing(scorer.store.durable.cursor()) as cursor,
-                selecting(cursor, request["sql"], request["parameters"], seconds) as rows,
+                closing(scorer.store.cursor(stored_only=True)) as cursor,
+                selecting(cursor, request["sql"], parameters, scorer.settings.store) as rows,
             ):
                 yield rows
+
+
+def packed(parameters: Sequence[Any]) -> str:
+    """A query's parameters as text, with their types intact."""
+    row = pa.record_batch({str(place): [value] for place, value in enumerate(parameters)})
+    return bytes(_serialised(row)).hex()
+
+
+def _unpacked(parameters: str) -> list[Any]:
+    row = pa.ipc.open_stream(bytes.fromhex(parameters)).read_all()
+    return [column[0].as_py() for column in row.columns]
+
+
+def _serialised(batch: pa.RecordBatch) -> pa.Buffer:
+    with pa.ipc.new_stream(frame := pa.BufferOutputStream(), batch.schema) as writer:
+        writer.write_batch(batch)
+    return frame.getvalue()
 
 
 def _send(reply: BufferedIOBase, frame: bytes | pa.Buffer, *, failed: bool = False) -> None:

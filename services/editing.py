@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..schemas.errors import StoreBusyError
+from ..schemas.errors import InputError, StoreBusyError
 from ..schemas.settings import Settings
 from ..streaming.store import Store, forgetting, topics
 from ..streaming.store.files import connect
@@ -14,9 +14,9 @@ from ..streaming.store.setup import checked_identity
 from .control import asking
 
 
-def forget(author: str, db: Path | str, settings: Settings | None = None) -> int:
+def forget(author: str | int, db: Path | str, settings: Settings | None = None) -> int:
     """Remove a person and keep their later posts out. Returns how many posts were removed."""
-    settings = settings or Settings()
+    author, settings = _text(author, "author"), settings or Settings()
     try:
         with _opened(Path(db), settings) as store:
             as_stored = settings.updated(store={"identities": store.facts["identities"]})
@@ -31,6 +31,7 @@ def forget(author: str, db: Path | str, settings: Settings | None = None) -> int
 
 def rename(topic: int, label: str, db: Path | str) -> None:
     """Give a topic a label of your own, in place of the one made from its words."""
+    topic, label = int(topic), _text(label, "label")
     try:
         with _opened(Path(db), Settings()) as store:
             topics.rename(store, topic, label)
@@ -39,8 +40,16 @@ def rename(topic: int, label: str, db: Path | str) -> None:
             answer.read_all()
 
 
+def _text(given: object, role: str) -> str:
+    """Checked here, since a failure inside a live run would stop it."""
+    text = str(given).strip()
+    if not text.lstrip("@") or not text.isprintable():
+        raise InputError(f"The {role} is empty, or is not printable text. Type it again.")
+    return text
+
+
 @contextmanager
 def _opened(db: Path, settings: Settings) -> Iterator[Store]:
     connect(db, read_only=True).close()  # refuses a missing database, which `Store` would create
-    with closing(Store(db, settings.store.memory_mb)) as store:
+    with closing(Store(db, settings.store)) as store:
         yield store

@@ -1,5 +1,6 @@
 """Reading results, from a stopped database or a live one."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from ..schemas.exports import DATABASE_EXPORTS, MODEL_EXPORTS
 from ..streaming.export import write_table
 from ..streaming.store.files import connect
 from ..streaming.store.reading import selecting
-from .control import asking
+from .control import asking, packed
 
 if TYPE_CHECKING:
     from ..models.model import Model
@@ -30,10 +31,22 @@ def rows_of(sql: str, db: Path, parameters: Sequence[Any] = ()) -> Iterator[pa.R
         try:
             connection = stack.enter_context(closing(connect(db, read_only=True)))
         except StoreBusyError:
-            rows = asking(db, sql=sql, parameters=list(parameters))
+            rows = asking(db, sql=sql, parameters=packed(parameters))
         else:
             rows = selecting(connection, sql, parameters)
         yield stack.enter_context(rows)
+
+
+def check_table_destination(out: Path | str, db: Path | str | None) -> None:
+    """Inputs have the natural names for exports, and the database holds no text to restore them."""
+    if not Path(out).is_file():
+        return
+    sources = query("SELECT source FROM internal.positions", db)[0].to_pylist() if db else []
+    with Path(out).open("rb") as file:
+        fields = set(re.findall(rb"\w+", file.readline(100_000).lower()))
+    is_roster = {b"author", b"party"} <= fields and b"ideology" not in fields
+    if str(Path(out).resolve()) in sources or is_roster or b"text" in fields:
+        raise SettingsError(f"{out} looks like an input, and would be lost. Choose another --out.")
 
 
 def export(
@@ -45,6 +58,7 @@ def export(
     width: str = "1 hour",
 ) -> int:
     """Write a table as CSV, JSON Lines or Parquet, and return its number of rows."""
+    check_table_destination(out, db)
     if table in MODEL_EXPORTS:
         if model is None:
             raise SettingsError(f"The {table} are part of the model. Name it with --model.")

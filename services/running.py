@@ -30,6 +30,7 @@ class Summary:
     outcomes: Counter[tuple[str, str]]  # (outcome, reason) -> records
     seconds: float
     topics: pa.Table
+    cut_short: bool = False  # it was stopped before the end of files that have one
 
     @property
     def kept(self) -> int:
@@ -72,17 +73,19 @@ def run(
     source = open_source(sources, settings.input) if sources is not None else None
     live = source is None or source.live
     with monitoring(db, model, settings, live, serve, on_alert, watcher) as scorer:
+        cut_short = False
         if source:
-            run_embedded(
+            ended = run_embedded(
                 source,
                 scorer,
                 stop,
                 lambda batch: watcher.advanced(len(batch.posts), *source.progress()),
             )
-            watcher.ended(summarise(scorer, started))
+            cut_short = not (ended or live)
+            watcher.ended(summarise(scorer, started, cut_short))
         while serve and not stop.wait(0.1):
             scorer.commit_if_due()
-        return summarise(scorer, started)
+        return summarise(scorer, started, cut_short)
 
 
 @contextmanager
@@ -110,7 +113,7 @@ def monitoring(
         yield scorer
 
 
-def summarise(scorer: Scorer, started: float) -> Summary:
+def summarise(scorer: Scorer, started: float, cut_short: bool = False) -> Summary:
     with scorer.store.cursor() as cursor:
         topics = run_sql(cursor, "FROM topics WHERE posts > 0")
-    return Summary(scorer.outcomes.copy(), time.monotonic() - started, topics)
+    return Summary(scorer.outcomes.copy(), time.monotonic() - started, topics, cut_short)

@@ -17,7 +17,7 @@ from .store.database import Store, run
 from .store.platforms import Platforms
 from .store.removal import Removals, tombstone_keys
 
-ACCOUNT_GONE = WITHDRAWN + 1
+ACCOUNT_GONE, TOO_LATE = WITHDRAWN + 1, WITHDRAWN + 2
 
 OUTCOMES = {
     NEW: ("kept", ""),
@@ -26,6 +26,7 @@ OUTCOMES = {
     OUTDATED: ("duplicate", "replaced by an edit"),
     WITHDRAWN: ("skipped", "post was deleted"),
     ACCOUNT_GONE: ("skipped", "account was deleted"),
+    TOO_LATE: ("skipped", "edit of an expired post"),
 }
 
 
@@ -43,7 +44,7 @@ class Admission:
     """Takes each post and notice in its source's order, so batch sizes make no difference."""
 
     def __init__(self, store: Store, horizon: int, platforms: Platforms) -> None:
-        self._platforms = platforms
+        self._store, self._platforms = store, platforms
         self._seen = Seen(horizon)
         self._gone = KeyTable()
         self.removals = Removals()
@@ -52,7 +53,7 @@ class Admission:
         since = store.facts.get("posts", 0) - horizon
         recent = store.personal.sql(
             f"SELECT key, revision FROM internal.posts WHERE serial >= {since} UNION ALL "
-            f"SELECT key, {DELETED} FROM internal.tombstones WHERE serial >= {since}"
+            f"SELECT key, revision FROM internal.tombstones WHERE serial >= {since}"
         )
         for rows in recent.to_arrow_reader(1_000_000):
             self._seen.admit(numbers(rows["key"]), numbers(rows["revision"]))
@@ -62,6 +63,8 @@ class Admission:
         keys, revisions = numbers(posts["key"]), numbers(posts["revision"])
         outcomes: Counter[tuple[str, str]] = Counter()
         gone = self._is_gone(posts)
+        named, anywhere = self._platforms.on_any_platform(posts)
+        withdrawn = named[self._seen.is_deleted(anywhere)]
         follows = None
         if len(notices):
             outcomes.update(("notice", kind) for kind in notices["kind"].to_pylist())
@@ -76,6 +79,11 @@ class Admission:
             )[is_post]
         else:
             verdicts = self._seen.admit(keys, revisions)
+        if (sealed := self._store.facts.get("sealed_before")) is not None:
+            # The first version can no longer be taken out, so this one would count twice.
+            late = (revisions > 0) & (numbers(posts["created_at"]) < sealed)
+            verdicts[late & (verdicts <= EDIT)] = TOO_LATE
+        verdicts[withdrawn] = WITHDRAWN
         verdicts[gone] = ACCOUNT_GONE
         for verdict, count in enumerate(np.bincount(verdicts).tolist()):
             outcomes[OUTCOMES[verdict]] += count
@@ -101,6 +109,7 @@ class Admission:
         """Which of the batch's posts come after their author's deletion."""
         authors, accounts = numbers(notices["author"]), KeyTable()
         self.close_accounts(authors)
+        self.removals.names += notices["name"].drop_null().to_pylist()
         deleted_at = np.full(len(authors) + 1, len(posts))
         np.minimum.at(deleted_at, accounts.add(authors), numbers(notices["after_posts"]))
         return deleted_at[accounts.find(numbers(posts["author"]))] <= np.arange(len(posts))

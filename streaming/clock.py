@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pyarrow as pa
 
-from ..schemas.arrays import Ints
+from ..schemas.arrays import Array, Ints
+from ..schemas.batches import TIME
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -13,6 +15,7 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 WITNESSES = 16  # a power of two
+_UNKNOWN = np.iinfo(np.int64).min
 
 
 class EventClock:
@@ -37,12 +40,24 @@ class EventClock:
         self.recent = earliest[1 - WITNESSES :].copy()
         for shift in 2 ** np.arange(WITNESSES.bit_length() - 1):
             earliest = np.minimum(earliest[shift:], earliest[:-shift])
-        # A post from the last minute needs no witness, or a quiet live feed would lag far behind.
         wall = wall_time()
-        trusted = np.concatenate((earliest, times[np.abs(times - wall) < MINUTE]))
-        if len(trusted):
-            latest = min(int(trusted.max()), wall)
+        self._reach(earliest, wall)
+        # A post from the last minute needs no witness, or a quiet live feed would lag far behind.
+        # In an archive, though, it is a stray.
+        if self.reached is None or self.reached > wall - DAY:
+            self._reach(times[np.abs(times - wall) < MINUTE], wall)
+
+    def _reach(self, times: Ints, wall: int) -> None:
+        if len(times):
+            latest = min(int(times.max()), wall)
             self.reached = latest if self.reached is None else max(self.reached, latest)
+
+    def at(self, times: Ints, places: Array) -> pa.Array:
+        """The times of notices that follow so many of these posts. Ask before `observe`."""
+        before = self.recent[-1:] if len(self.recent) else [_UNKNOWN]
+        latest = np.concatenate((before, times))[places]
+        latest = np.maximum(latest, _UNKNOWN if self.reached is None else self.reached)
+        return pa.array(latest, TIME, mask=latest == _UNKNOWN)
 
     def now(self, live: bool) -> int | None:
         """On live input, time also passes while nothing arrives."""

@@ -21,8 +21,8 @@ def run_embedded(
     scorer: Scorer,
     stop: threading.Event | None = None,
     on_batch: Callable[[TermsBatch], None] = lambda batch: None,
-) -> None:
-    """Score the source until it ends or `stop` is set, and commit all that was taken from it."""
+) -> bool:
+    """Score and commit the source until it ends, which returns true, or `stop` is set."""
     stop = stop or threading.Event()
     known, readable, opening = scorer.positions, source.live, Receipt()
     with closing(_read_ahead(source, scorer, stop)) as batches:
@@ -41,10 +41,12 @@ def run_embedded(
             if readable or len(opening.rejects) >= HELD_REJECTS:
                 scorer.commit_if_due()
     resumed = bool(known) and opening.positions.keys() <= known.keys()
+    ended = not stop.is_set()
     if readable or resumed:
-        scorer.commit(final=not stop.is_set())
-    elif not stop.is_set():
+        scorer.commit(final=ended)
+    elif ended:
         raise _nothing_readable(opening)
+    return ended
 
 
 def _read_ahead(

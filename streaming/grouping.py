@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import KeyTable, first_appearances, gram_key
+from ..models.hashing import GOLDEN_RATIO, KeyTable, first_appearances, gram_key
 from ..models.kernels import bare
 from ..schemas.arrays import Array, Indices, Ints, Keys
 
@@ -39,4 +39,4 @@ def summed(rows: pa.Table, by: Sequence[str]) -> pa.Table:
 @bare
 def _extend(keys: Keys, values: Ints) -> None:
     for row in range(len(keys)):
-        keys[row] = gram_key(keys[row], np.uint64(values[row]) ^ np.uint64(0x9E3779B97F4A7C15))
+        keys[row] = gram_key(keys[row], np.uint64(values[row]) ^ GOLDEN_RATIO)

@@ -46,7 +46,9 @@ class PostRows:
         politician, addressed = numbers(posts["politician"]), numbers(posts["addressed"])
         terms, weight = numbers(posts["terms"]), numbers(posts["weight"])
         ideology, _ = text_scores(self._model, terms, weight, np.ones(len(posts), np.int64))
-        roles = np.where(politician != NOBODY, POLITICIAN, addressed != NOBODY)
+        roles = np.select(
+            [politician != NOBODY, addressed != NOBODY], [POLITICIAN, AUDIENCE], PUBLIC
+        )
         return pa.table(
             {name: posts[name] for name in _CARRIED}
             | {

@@ -8,6 +8,7 @@ from .citizens import Citizens
 from .clock import DAY, HOUR, wall_time
 from .store.database import Store, run
 from .store.links import Links
+from .store.removal import bury
 from .store.sealing import moment, seal
 
 NEVER = 2**62 // HOUR * HOUR
@@ -25,7 +26,7 @@ class Retention:
         self, store: Store, settings: StoreSettings, citizens: Citizens, links: Links | None
     ) -> None:
         self._store, self._citizens, self._links = store, citizens, links
-        self._days = settings.retention_days
+        self._days, self._horizon = settings.retention_days, settings.duplicate_horizon
         self._sealed_at = time.monotonic()
         self._oldest = self._oldest_stored() if self._days else NEVER
 
@@ -56,7 +57,9 @@ class Retention:
         before = (now - period) // HOUR * HOUR
         if self._oldest >= before:
             return
-        self._citizens.subtract(seal(self._store, before))
+        expired = seal(self._store, before)
+        bury(self._store, expired, self._horizon)
+        self._citizens.subtract(expired)
         if self._links:
             self._links.expire(moment(before), moment(self._oldest))
             self._links.recount(self._citizens)

@@ -27,11 +27,11 @@ from .posts import PostRows, Scored
 from .retention import Retention
 from .stages import NOBODY, TermsBatch, TextStage
 from .store import Store, forgetting
-from .store.accounts import Accounts
 from .store.database import append
 from .store.links import Links
 from .store.minutes import Minutes
 from .store.platforms import Platforms
+from .store.receipts import Receipts
 from .store.removal import Removals, remove_accounts, remove_posts
 from .store.setup import prepare
 from .store.topics import StoredTopics, rename
@@ -71,7 +71,7 @@ class Scorer:
         self.outcomes: Counter[tuple[str, str]] = Counter()  # committed since it was opened
         files = (db, key_path(settings.store, db.resolve()))
         self._made = [path for path in files if path and not path.exists()]
-        self.store = Store(db, settings.store.memory_mb)
+        self.store = Store(db, settings.store)
         try:
             self.settings, self.identity = prepare(self.store, model, settings)
             self._restore()
@@ -90,7 +90,7 @@ class Scorer:
         store, model, settings = self.store, self.model, self.settings
         self.clock = EventClock(*store.facts.get("clock", ()))
         self._serial: int = store.facts["posts"]
-        self._accounts = Accounts(store)
+        self._receipts = Receipts(store)
         self._platforms = Platforms(store)
         self._admission = Admission(store, settings.store.duplicate_horizon, self._platforms)
         self._rows = PostRows(model, settings.ideology.min_terms)
@@ -117,7 +117,7 @@ class Scorer:
     @property
     def positions(self) -> dict[str, str]:
         """How far each source had been read at the last commit."""
-        return self._accounts.positions
+        return self._receipts.positions
 
     def text_stage(self) -> TextStage:
         """A new stage whose batches this scorer can take."""
@@ -125,18 +125,21 @@ class Scorer:
 
     def add(self, batch: TermsBatch) -> None:
         with self.exclusive():
-            receipt, pending = batch.receipt, self._accounts.pending
+            receipt, pending = batch.receipt, self._receipts.pending
             pending.merge(receipt)
             self._pending_records += len(batch.posts) + len(batch.notices) + len(receipt.rejects)
             if not len(batch.posts) and not len(batch.notices):
                 return
             admitted = self._admission(batch)
             pending.passed += admitted.outcomes
+            if self._links and admitted.follows:
+                times, places = admitted.posts["created_at"], admitted.follows["after_posts"]
+                self._links.add_follows(
+                    admitted.follows, self.clock.at(numbers(times), numbers(places))
+                )
             if admitted.wanted.any():
                 posts = _filtered(admitted.posts, admitted.wanted)
                 self._score(posts, batch.tokens.filter(admitted.wanted))
-            if self._links and admitted.follows:
-                self._links.add_follows(admitted.follows, self.clock.reached)
 
     def _score(self, posts: pa.Table, tokens: Tokens) -> None:
         times = numbers(posts["created_at"])
@@ -174,7 +177,7 @@ class Scorer:
             batches, self._pending, self._pending_records = self._pending, [], 0
             with self.store.transaction():
                 self._write(batches)
-                receipt = self._accounts.write()
+                receipt = self._receipts.write()
                 now = self.clock.now(self.live)
                 commit = Commit(self.store, batches, receipt, now, self.live, final)
                 for hook in self.hooks:
@@ -198,7 +201,7 @@ class Scorer:
             self._topics.write(self._words.spellings)
         removals, self._admission.removals = self._admission.removals, Removals()
         if self._links:
-            self._links.write(removals.deleted)
+            self._links.write(removals)
         removed = self._remove(removals)
         if self._links:
             self._links.recount(self._citizens)
@@ -214,7 +217,7 @@ class Scorer:
             self._citizens.subtract(removed[0])
         if removals.accounts:
             authors = np.array(removals.accounts, np.uint64)
-            removed.append(remove_accounts(self.store, authors))
+            removed.append(remove_accounts(self.store, authors, removals.names))
             self._citizens.remove(authors)
         return removed
 
@@ -222,7 +225,7 @@ class Scorer:
         """Score a batch from outside the source; returns its outcomes once they are durable."""
         with self.exclusive():
             self._own_stage = self._own_stage or self.text_stage()
-            earlier = self._accounts.pending
+            earlier = self._receipts.pending
             before = earlier.passed + Counter(("rejected", r.reason) for r in earlier.rejects)
             self.add(self._own_stage(batch))
             return self.commit().receipt.passed - before
@@ -258,7 +261,7 @@ class Scorer:
         """Let go of the database. What was added since the last commit is dropped."""
         with self._lock:
             try:
-                if self._failure is None and not self._pending_records:
+                if self._failure is None and not self._pending:
                     self._retention.close()
             finally:
                 self._failure = self._failure or StoreError("the database is closed.")

@@ -3,13 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import string_buffers
+from ..models.hashing import account_span, lower_case, string_buffers
 from ..models.kernels import bare, inline
 from ..schemas.arrays import Bytes, Indices, Keys
 
 Word = np.uint64
 _INITIAL = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(np.uint64)
-_AT, _A, _Z = b"@AZ"
 
 
 def siphash(strings: pa.Array | pa.ChunkedArray, key: bytes, *, accounts: bool = False) -> Keys:
@@ -40,17 +39,15 @@ def _mixed(a: Word, b: Word, c: Word, d: Word, rounds: int) -> tuple[Word, Word,
 def _hash_each(data: Bytes, offsets: Indices, initial: Keys, accounts: bool, hashes: Keys) -> None:
     for row in range(len(hashes)):
         start, end = int(np.int64(offsets[row])), int(np.int64(offsets[row + 1]))
-        if accounts and start < end and data[start] == _AT:
-            start += 1
+        if accounts:
+            start, end = account_span(data, start, end)
         a, b, c, d = initial[0], initial[1], initial[2], initial[3]
         for block in range(start, end + 1, 8):
             size = min(8, end - block)
             word = Word(end - start) << Word(56) if size < 8 else Word(0)
             for place in range(size):
                 byte = data[Word(block + place)]
-                word |= Word(byte + 32 * (accounts & (byte >= _A) & (byte <= _Z))) << Word(
-                    8 * place
-                )
+                word |= Word(lower_case(byte) if accounts else byte) << Word(8 * place)
             a, b, c, d = _mixed(a, b, c, d ^ word, 2)
             a ^= word
         a, b, c, d = _mixed(a, b, c ^ Word(0xFF), d, 4)

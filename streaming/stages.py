@@ -73,13 +73,14 @@ class TextStage:
 
     def _notices(self, notices: pa.Table, posts: int) -> pa.Table:
         ids, authors = notices["id"], notices["author"]
+        by_citizen = self._politicians(authors) == NOBODY  # a politician's own place is frozen
         return pa.table(
             {
                 "kind": notices["kind"],
                 "key": pc.if_else(ids.is_valid(), self._identity.post_keys(ids), None),
                 "author": self._identity.author_keys(authors),
                 "name": self._identity.stored_names(authors),
-                "politician": self._politicians(notices["target"]),
+                "politician": np.where(by_citizen, self._politicians(notices["target"]), NOBODY),
                 "platform": notices["platform"],
                 "after_posts": notices["after_posts"].fill_null(posts),
             }

@@ -41,7 +41,8 @@ class WordCounts:
         cells = posts.select(CELL[1:-1]).append_column("side", [sides])
         hours = pa.array(numbers(posts["created_at"]) // HOUR * HOUR, TIME)
         uses = _blobs(tokens.offsets, entries.take(tokens.stems))
-        self._pending.append(cells.add_column(0, "hour", hours).append_column("uses", uses))
+        rows = cells.add_column(0, "hour", hours).append_column("uses", uses)
+        self._pending.append(merged(rows, CELL))  # now, while the batch is in the cache
 
     def write(self) -> None:
         if self._pending:
@@ -54,7 +55,8 @@ def merged(rows: pa.Table, by: Sequence[str]) -> pa.Table:
     """One row for each group, with the entries of its `uses` added up."""
     groups, cells = group(rows, by)
     offsets, entries = _entries(rows["uses"])
-    order = np.argsort(groups, kind="stable")
+    # NumPy sorts narrow integers by radix, which is several times as fast.
+    order = np.argsort(groups.astype(np.min_scalar_type(len(cells))), kind="stable")
     bounds, sums = np.zeros(len(cells) + 1, np.int64), np.empty(len(entries), np.uint32)
     counts = np.zeros(int(entries.max(initial=0) >> COUNT_BITS) + 1, np.int64)
     _merge(order, groups, offsets, entries, counts, bounds, sums)
@@ -76,7 +78,8 @@ def _blobs(offsets: Ints, entries: Array) -> pa.Array:
 
 
 def _entries(uses: pa.ChunkedArray) -> tuple[Ints, Array]:
-    blobs = uses.cast(pa.large_binary()).combine_chunks()
+    blobs = uses.cast(pa.large_binary())
+    blobs = blobs.chunk(0) if blobs.num_chunks == 1 else blobs.combine_chunks()
     _, offsets, data = blobs.buffers()
     bounds = np.frombuffer(offsets, np.int64, len(blobs) + 1, 8 * blobs.offset) // 4
     entries = np.frombuffer(data or b"", "<u4", bounds[-1])

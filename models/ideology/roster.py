@@ -12,11 +12,17 @@ import pyarrow.compute as pc
 
 from ...schemas.arrays import Array, Bools, Bytes, Floats, Indices, Keys
 from ...schemas.errors import InputError
-from ..hashing import FNV_OFFSET, FNV_PRIME, KeyTable, scramble, string_buffers
+from ..hashing import (
+    FNV_OFFSET,
+    FNV_PRIME,
+    KeyTable,
+    account_span,
+    lower_case,
+    scramble,
+    string_buffers,
+)
 from ..kernels import kernel
 from .order import party_key
-
-_AT, _BLANK, _A, _Z = b"@ AZ"
 
 
 class Party(NamedTuple):
@@ -140,13 +146,8 @@ def account_keys(accounts: pa.Array | pa.ChunkedArray) -> Keys:
 @kernel
 def _hash_accounts(data: Bytes, offsets: Indices, keys: Keys) -> None:
     for row in range(len(keys)):
-        start, end = offsets[row], offsets[row + 1]
-        while start < end and (data[start] == _AT or data[start] == _BLANK):
-            start += 1
-        while start < end and data[end - 1] == _BLANK:
-            end -= 1
+        start, end = account_span(data, offsets[row], offsets[row + 1])
         key = FNV_OFFSET
         for at in range(start, end):
-            byte = data[np.uint64(at)]
-            key = (key ^ np.uint64(byte + 32 * (_A <= byte <= _Z))) * FNV_PRIME
+            key = (key ^ np.uint64(lower_case(data[np.uint64(at)]))) * FNV_PRIME
         keys[row] = scramble(key)

@@ -13,7 +13,7 @@ from ...schemas.errors import InputError
 from ...schemas.settings.text import TextSettings
 from ..hashing import KeyTable, first_appearances, grown, hash_strings
 from ..kernels import bare
-from .pieces import IS_HANDLE, SAYS_QT, Pieces
+from .pieces import IS_HANDLE, SAYS_QT, Pieces, holding
 from .scanner import scan
 from .stemming import WordStemmer, frozen
 from .tokens import BREAK, Tokens
@@ -105,7 +105,7 @@ class Analyzer:
 
 
 def _decoded(pieces: pa.StringArray) -> pa.StringArray:
-    escaped = pc.match_substring(pieces, "&")
+    escaped = holding(pieces, b"&")
     before = pieces.filter(escaped).to_pylist()
     after = [_ENTITY.sub(lambda entity: html.unescape(entity[0]), piece) for piece in before]
     if after == before:

@@ -78,6 +78,15 @@ class Pieces:
         return self._offsets, tokens[:total]
 
 
+def holding(strings: pa.StringArray, byte: bytes) -> pa.BooleanArray:
+    """Which strings hold a rare byte: much faster than a search in each."""
+    data, bounds = string_buffers(strings)
+    places = np.flatnonzero(data[bounds[0] : bounds[-1]] == ord(byte)) + bounds[0]
+    found = np.zeros(len(strings), np.bool_)
+    found[np.searchsorted(bounds, places, side="right") - 1] = True
+    return pa.array(found)
+
+
 def substrings(data: Bytes, starts: Indices, ends: Indices, chosen: Ints) -> pa.StringArray:
     starts, ends = starts[chosen], ends[chosen]
     offsets = np.zeros(len(chosen) + 1, np.int32)

@@ -24,10 +24,12 @@ from .pieces import substrings
 from .tokens import BREAK, EMOJI, HASHTAG, PART
 
 LONGEST_WORD = 120  # bytes; anything longer is not a word
+LONGEST_ADDRESS = 256
+LONGEST_ACRONYM = 4  # bytes; a hashtag as short as `#AfD` is one word, whatever its capitals
 
 _HASH, _APOSTROPHE, _HYPHEN, _DOT, _SLASH, _COLON = b"#'-./:"
-_AT, _UNDERSCORE, _BLANK, _W = b"@_ w"
-_CURLY_APOSTROPHE = ord("’")
+_AT, _UNDERSCORE, _PLUS, _BLANK, _W = b"@_+ w"
+_CURLY_APOSTROPHE, _WIDE_AT = ord("’"), ord("＠")
 _FIRST_FLAG_LETTER, _LAST_FLAG_LETTER = 0x1F1E6, 0x1F1FF
 
 
@@ -113,7 +115,7 @@ def _address_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
     """The end of a handle or host name, which may hold dots (`@ada.example.org`)."""
     while at < end:
         code, kind, after = _character(data, classes, at)
-        inner = code in (_DOT, _HYPHEN, _AT)
+        inner = code in (_DOT, _HYPHEN, _PLUS, _AT)
         if inner and after < end and _character(data, classes, after)[1] >= DIGIT:
             kind = LOWER
         if kind < MARK and code != _UNDERSCORE:
@@ -128,16 +130,24 @@ def _link_end(data: Bytes, classes: Bytes, start: int, at: int, end: int) -> int
     if _byte(data, at) == _COLON:
         is_link = at + 2 < end and _byte(data, at + 1) == _SLASH and _byte(data, at + 2) == _SLASH
     else:
-        after = _address_end(data, classes, at, end)
-        if _byte(data, at) == _AT:
-            return after
+        after, dots = _address_end(data, classes, at, min(end, at + LONGEST_ADDRESS)), 0
+        for byte in data[at:after]:
+            if byte == _AT:
+                return after
+            dots += byte == _DOT
         www = (
             at - start == 3 and data[start] | 32 == data[start + 1] | 32 == data[at - 1] | 32 == _W
         )
-        has_path = after < end and data[after] == _SLASH and data[after - 1] >= 97
-        is_link = after > at + 2 and (www or has_path)
-    while is_link and at < end and _BLANK < _byte(data, at) < 0x80:
-        at += 1
+        has_path = (
+            after < end and data[after] == _SLASH and _byte(classes, data[after - 1]) >= LOWER
+        )
+        is_host = dots > 1 and classes[data[after - 1]] == classes[data[after - 2]] == LOWER
+        is_link = dots > 0 and after > at + 2 and (www or has_path or is_host)
+    while is_link and at < end:
+        code, kind, after = _character(data, classes, at)
+        if code <= _BLANK or (code >= 0x80 and kind < MARK):
+            break
+        at = after
     return at
 
 
@@ -181,7 +191,7 @@ def _scan(
             if kind >= DIGIT:
                 at = _word_end(data, classes, at, end, False)
                 following = _byte(data, at) if at + 1 < end else 0
-                if following == _COLON or following == _DOT or following == _AT:  # noqa: SIM109
+                if following in (_COLON, _DOT, _AT, _UNDERSCORE, _HYPHEN, _PLUS):
                     word_end, at = at, _link_end(data, classes, start, at, end)
                     if at > word_end:
                         pending = BREAK
@@ -197,9 +207,9 @@ def _scan(
                 ):
                     at += 4
             elif kind != IDEOGRAPH:
-                if code == _AT:
-                    at = _address_end(data, classes, at, end)
-                if code == _AT or kind == STOP:
+                if code in (_AT, _WIDE_AT):
+                    at, pending = _address_end(data, classes, at, end), BREAK
+                elif kind == STOP:
                     pending = BREAK
                 continue
             if not 0 < at - start <= LONGEST_WORD:
@@ -207,7 +217,7 @@ def _scan(
             starts[found], ends[found], flags[found] = start, at, flag | pending
             found += 1
             pending = 0
-            if flag == HASHTAG and split_hashtags:
+            if flag == HASHTAG and split_hashtags and at - start > LONGEST_ACRONYM:
                 part, flag = start, PART | BREAK
                 while part < at:
                     part_end = _part_end(data, classes, part, at)

@@ -8,6 +8,7 @@ import Stemmer
 
 from ...schemas.errors import SettingsError
 from ...schemas.settings.text import TextSettings
+from .pieces import holding
 
 _INVISIBLE = "[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
 _ELISIONS = {
@@ -40,7 +41,7 @@ class WordStemmer:
 
     def normalise(self, words: pa.StringArray) -> pa.StringArray:
         """Each word in lower case and one Unicode form, without its elision."""
-        unusual = pc.or_(pc.invert(pc.string_is_ascii(words)), pc.match_substring(words, "'"))
+        unusual = pc.or_(pc.invert(pc.string_is_ascii(words)), holding(words, b"'"))
         folded = pc.replace_substring_regex(words.filter(unusual), _INVISIBLE, "")
         folded = pc.replace_substring(pc.utf8_lower(pc.utf8_normalize(folded, "NFKC")), "’", "'")
         if self._elision:

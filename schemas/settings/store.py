@@ -20,7 +20,8 @@ class StoreSettings(Section):
     """The pseudonym key; by default the database's path with `.key` added. `HUSTINGS_KEY` in the
     environment takes its place."""
     retention_days: float | None = Field(default=None, gt=0)
-    """Per-post and per-person rows older than this, in event time, expire. Aggregates stay."""
+    """Per-post and per-person rows older than this, in event time, expire. Aggregates stay.
+    A database keeps the last value that it was given."""
     duplicate_horizon: int = Field(default=10_000_000, ge=1)
     """A post id seen again within this many posts is a duplicate."""
     commit_seconds: float = Field(default=0.25, gt=0)

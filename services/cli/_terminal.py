@@ -50,8 +50,11 @@ class Terminal(Watcher):
     def ended(self, summary: Summary) -> None:
         self._bar.live.stop()
         console, records = Console(highlight=False), summary.outcomes.total()
-        if not records:
+        if summary.cut_short:
+            console.print("Stopped before the end of the input. The same command resumes.")
+        elif not records:
             console.print("No new records: the database is up to date.")
+        if not records:
             return
         rate = records / summary.seconds
         console.print(f"{records:,} records in {summary.seconds:.1f} s ({rate:,.0f} a second)")

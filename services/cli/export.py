@@ -18,7 +18,7 @@ def command(table: str, out: Path, model: Path | None, db: Path | None, width: s
     """Write a table to a file.
 
     From --model: politicians, terms. From --db: citizens, posts, topics, ingest, rejects, gaps,
-    and by window: windows, topic-windows, distribution, volume.
+    alerts, and by window: windows, topic-windows, distribution, volume.
     """
     from ..querying import export
 

@@ -20,8 +20,10 @@ def command(sql: str, db: Path, out: Path | None) -> None:
     A terminal gets a table, and a pipe gets CSV.
     """
     from ...streaming.export import csv_bytes, write_table
-    from ..querying import rows_of
+    from ..querying import check_table_destination, rows_of
 
+    if out:
+        check_table_destination(out, db)
     with rows_of(sql, db) as reader:
         if out:
             click.echo(f"Wrote {write_table(reader, out):,} rows to {out}.", err=True)

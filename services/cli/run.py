@@ -74,7 +74,8 @@ def command(
         else:
             from ..running import run
 
-            run(list(sources) or None, db, model, **shared)
+            if run(list(sources) or None, db, model, **shared).cut_short:
+                raise SystemExit(130)  # so that `run && export` publishes no partial night
 
 
 def _settings(

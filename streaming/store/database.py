@@ -13,6 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from ...schemas.errors import StoreError
+from ...schemas.settings.store import StoreSettings
 from .files import FORMAT, STORAGE, Connection, busy, connect, first_line, is_empty, read_facts
 
 _open_paths: set[Path] = set()  # a file lock does not keep out the process that holds it
@@ -25,20 +26,22 @@ class Store:
     They are the same connection, unless `keep_people_in_memory` has been called.
     """
 
-    def __init__(self, path: Path, memory_mb: int) -> None:
-        self.path = path.resolve()
+    def __init__(self, path: Path, settings: StoreSettings) -> None:
+        self.path, self._memory_mb = path.resolve(), settings.memory_mb
         if self.path in _open_paths:
             raise busy(path)
         self.durable = self.personal = connect(
             path,
             read_only=False,
-            memory_limit=f"{memory_mb}MiB",
+            memory_limit=f"{settings.memory_mb}MiB",
             threads=usable_cores(),
             storage_compatibility_version=STORAGE,
         )
         _open_paths.add(self.path)
         self.is_new = is_empty(self.durable)
         self.facts: dict[str, Any] = {} if self.is_new else read_facts(self.durable)
+        if settings.identities == "none":  # people's rows are in memory, and must not spill to disk
+            self.durable.execute("SET temp_directory = ''; RESET memory_limit")
         # While the database is live, other people's queries run inside this process.
         self.durable.execute("SET enable_external_access = false")
 
@@ -95,10 +98,13 @@ class Store:
                 "remove the cause and run the same command again."
             ) from error
 
-    def cursor(self) -> Connection:
+    def cursor(self, *, stored_only: bool = False) -> Connection:
         """A connection for one reading thread. It sees what has been committed."""
+        # A large query spills early, so that a commit never finds the memory taken.
         cursor = self.durable.cursor()
-        return cursor if self.keeps_people else _in_memory(cursor)
+        if self.keeps_people:
+            return cursor.execute(f"SET operator_memory_limit = '{self._memory_mb // 3}MiB'")
+        return cursor if stored_only else _in_memory(cursor)
 
     def remember(self, **facts: Any) -> None:
         self.facts |= facts

@@ -1,6 +1,7 @@
 """Opening a database file, and saying plainly why one cannot be opened."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,12 @@ def connect(path: Path, *, read_only: bool, **config: Any) -> Connection:
         raise StoreError(
             f"There is no database {path}. Check --db, or make it with `hustings run`."
         )
+    if "?" in str(path.resolve()) or path.name.lower().partition(".")[0] == "internal":
+        raise StoreError(f"DuckDB gives the name {path} a meaning of its own. Choose another --db.")
+    config = _OFFLINE | {"temp_directory": f"{path.resolve()}.tmp"} | config
     try:
         # With its prefix, DuckDB cannot take the path for a CSV file or a service's address.
-        connection = duckdb.connect(f"duckdb:{path.resolve()}", read_only, _OFFLINE | config)
+        connection = duckdb.connect(f"duckdb:{path.resolve()}", read_only, config)
     except duckdb.Error as error:
         if isinstance(error, duckdb.ConnectionException) or "lock" in first_line(error).split():
             raise busy(path) from None
@@ -54,7 +58,8 @@ def busy(path: Path) -> StoreBusyError:
 
 
 def first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0].rstrip(".") + "."
+    """DuckDB's message without its class, such as "IO Error", or the SQL that it quotes."""
+    return re.sub(r"^[\w ]+ Error: ", "", str(error).partition("\n")[0]).rstrip(".!") + "."
 
 
 def _check_format(connection: Connection, path: Path) -> None:

@@ -17,19 +17,21 @@ _STORED = """
         SELECT author FROM internal.citizens UNION ALL SELECT author FROM internal.posts
     ) WHERE author IN (FROM candidates) LIMIT 1
 """
-_BLANK_REJECTS = """
-    UPDATE internal.rejects SET content = NULL
-    WHERE contains(lower(content), (SELECT lower(ltrim(name, '@')) FROM person))
+_IN_REJECTS = """
+    SELECT 1 FROM internal.rejects, person
+    WHERE contains(lower(content), lower(ltrim(name, '@'))) LIMIT 1
 """
 
 
 def find_person(store: Store, identity: Identity, author: str) -> Keys:
     """The key of the one whom an account, or a pseudonym from an export, names."""
-    candidates = identity.author_keys(pa.array([author.strip()])).tolist()
+    candidates = identity.author_keys(pa.array([author])).tolist()
     if re.fullmatch("[0-9a-f]{16}", author):
         candidates.append(int(author, 16))
     found = run(store.personal, _STORED, candidates={"author": np.array(candidates, np.uint64)})
     if not len(found):
+        if len(run(store.durable, _IN_REJECTS, person={"name": [author]})):
+            return np.array(candidates[:1], np.uint64)
         raise InputError(
             "Nothing is stored about that author. Give the `author` of their posts (on most "
             "platforms the account's id, not its handle), or their pseudonym."
@@ -41,7 +43,6 @@ def find_person(store: Store, identity: Identity, author: str) -> Keys:
 def forget(store: Store, minutes: Minutes, keys: Keys, author: str) -> int:
     """Remove the person, and return how many posts went with them."""
     with store.transaction():
-        posts = remove_accounts(store, keys)
+        posts = remove_accounts(store, keys, [author])
         minutes.count([], [posts])
-        run(store.durable, _BLANK_REJECTS, person={"name": [author.strip()]})
     return len(posts)

@@ -5,13 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...models.ideology.network import Network
-from ...schemas.arrays import Bools, Keys
-from ...schemas.batches import TIME, NoticeKind
+from ...schemas.arrays import Bools
+from ...schemas.batches import NoticeKind
 from ..citizens import Citizens
 from ..grouping import numbers
 from .database import Store, run
+from .removal import Removals
 
-_EVENT = ("author", "name", "politician", "key", "kind", "created_at")
+_EVENT = ("author", "name", "politician", "key", "revision", "kind", "created_at")
 
 _UNFOLLOW = """
     DELETE FROM internal.links USING ended
@@ -19,7 +20,7 @@ _UNFOLLOW = """
 """
 _STANDING = """
     INSERT INTO internal.links
-    SELECT author, politician, key, kind = 'follow', created_at FROM events
+    SELECT author, politician, key, revision, kind = 'follow', created_at FROM events
     QUALIFY kind = 'repost' OR place > coalesce(
         max(place) FILTER (kind = 'unfollow') OVER (PARTITION BY author, politician), -1
     )
@@ -51,13 +52,12 @@ class Links:
         kind = pa.repeat("repost", len(reposts))
         self._add(reposts.rename_columns({"reposted": "politician"}).append_column("kind", kind))
 
-    def add_follows(self, notices: pa.Table, now: int | None) -> None:
-        notices = notices.filter(self._is_placed(notices["politician"]))
-        self._add(
-            notices.append_column("created_at", pa.repeat(pa.scalar(now, TIME), len(notices)))
-        )
+    def add_follows(self, notices: pa.Table, times: pa.Array) -> None:
+        notices = notices.append_column("created_at", times)
+        notices = notices.append_column("revision", pa.repeat(0, len(notices)))
+        self._add(notices.filter(self._is_placed(notices["politician"])))
 
-    def write(self, deleted: Keys) -> None:
+    def write(self, removals: Removals) -> None:
         personal = self._store.personal
         if self._events:
             events = pa.concat_tables(self._events)
@@ -66,12 +66,13 @@ class Links:
             if len(ended := events.filter(pc.equal(events["kind"], NoticeKind.UNFOLLOW.value))):
                 run(personal, _UNFOLLOW, ended=ended)
             run(personal, _STANDING, events=events.append_column("place", [np.arange(len(events))]))
-        if len(deleted):
-            self._delete("key IN (FROM deleted)", deleted=pa.table({"key": deleted}))
+        if removals.revisions:
+            outdated = "USING newer WHERE links.key = newer.key AND links.revision < newer.revision"
+            self._delete(outdated, newer=removals.newer)
 
     def expire(self, before: str, earliest: str) -> None:
         """A follow from before the first post is as old as that post."""
-        self._delete(f"coalesce(created_at, {earliest}) < {before}")
+        self._delete(f"WHERE coalesce(created_at, {earliest}) < {before}")
 
     def recount(self, citizens: Citizens) -> None:
         if self._touched:
@@ -88,8 +89,6 @@ class Links:
             self._events.append(events.select(_EVENT))
 
     def _delete(self, condition: str, **tables: pa.Table) -> None:
-        statement = (
-            f"DELETE FROM internal.links WHERE {condition} RETURNING author, NULL::TEXT AS name"
-        )
+        statement = f"DELETE FROM internal.links {condition} RETURNING author, NULL::TEXT AS name"
         if len(touched := run(self._store.personal, statement, **tables)):
             self._touched.append(touched)

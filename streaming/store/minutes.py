@@ -19,7 +19,7 @@ class Minutes(Tally):
     def count(self, added: list[pa.Table], removed: list[pa.Table]) -> None:
         changes = [_counts(posts, 1) for posts in added] + [_counts(posts, -1) for posts in removed]
         if changes:
-            self.add(pa.concat_tables(changes))
+            self.add(summed(pa.concat_tables(changes), KEYS))
 
 
 def _counts(posts: pa.Table, sign: int) -> pa.Table:

@@ -4,10 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...models.hashing import hash_strings
-from ...schemas.arrays import Indices, Keys
+from ...models.hashing import GOLDEN_RATIO, hash_strings
+from ...schemas.arrays import Indices, Ints, Keys
 from ..grouping import numbers
 from .database import Store, append, run
+
+_ANY_PLATFORM = GOLDEN_RATIO
 
 
 class Platforms:
@@ -30,13 +32,20 @@ class Platforms:
     def meant_by(self, notices: pa.Table) -> tuple[pa.Table, Keys]:
         """Each notice with each key that it may mean.
 
-        One that names no platform means every platform so far. One that names a platform also
-        means a post that names none.
+        One that names no platform means every platform, also those still to come. One that names
+        a platform also means a post that names none.
         """
         platforms = self._number(notices["platform"])[:, None]
-        candidates = np.arange(len(self._salts))
+        salts = np.append(self._salts, _ANY_PLATFORM)
+        candidates = np.arange(len(salts))
         rows, meant = np.nonzero((platforms == candidates) | (platforms == 0) | (candidates == 0))
-        return notices.take(rows), numbers(notices["key"])[rows] ^ self._salts[meant]
+        return notices.take(rows), numbers(notices["key"])[rows] ^ salts[meant]
+
+    def on_any_platform(self, posts: pa.Table) -> tuple[Ints, Keys]:
+        """The numbered posts that name a platform, and their keys in a notice that names none."""
+        platforms = numbers(posts["platform"])
+        rows = np.flatnonzero(platforms)
+        return rows, numbers(posts["key"])[rows] ^ self._salts[platforms[rows]] ^ _ANY_PLATFORM
 
     def write(self) -> None:
         new = list(self._numbers.items())[self._stored :]

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from ...models.hashing import GOLDEN_RATIO
 from ...schemas.arrays import Ints, Keys
 from ..seen import DELETED
 from .database import Store, append, run
@@ -17,6 +19,10 @@ _SUPERSEDED = f"""
     WHERE posts.key = newer.key AND posts.revision < newer.revision
     RETURNING {UNDO}
 """
+_BLANK_REJECTS = """
+    UPDATE internal.rejects SET content = NULL FROM people
+    WHERE contains(lower(content), lower(ltrim(name, '@')))
+"""
 
 
 @dataclass
@@ -24,6 +30,7 @@ class Removals:
     """What the next commit must take out, after it has added the new posts."""
 
     accounts: list[int] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # of those accounts, where names are kept
     revisions: dict[int, int] = field(default_factory=dict)  # post key -> the version that counts
 
     def supersede(self, keys: Keys, revisions: Ints) -> None:
@@ -31,26 +38,32 @@ class Removals:
             self.revisions[key] = max(revision, self.revisions.get(key, 0))
 
     @property
-    def deleted(self) -> Keys:
-        keys = [key for key, revision in self.revisions.items() if revision == DELETED]
-        return np.array(keys, np.uint64)
+    def newer(self) -> pa.Table:
+        keys = np.array(list(self.revisions), np.uint64)
+        return pa.table({"key": keys, "revision": list(self.revisions.values())})
 
 
 def remove_posts(store: Store, removals: Removals, horizon: int) -> pa.Table:
     """Delete the posts that were edited or withdrawn, and return their rows."""
-    personal, serial, deleted = store.personal, store.facts["posts"], removals.deleted
-    run(personal, f"DELETE FROM internal.tombstones WHERE serial < {serial - horizon}")
-    append(personal, "tombstones", pa.table({"key": deleted, "serial": [serial] * len(deleted)}))
-    newer = {
-        "key": np.array(list(removals.revisions), np.uint64),
-        "revision": list(removals.revisions.values()),
-    }
-    return run(personal, _SUPERSEDED, newer=newer)
+    newer = removals.newer
+    deleted = newer.filter(pc.equal(newer["revision"], DELETED))
+    serials = pa.repeat(store.facts["posts"], len(deleted))
+    bury(store, deleted.append_column("serial", serials), horizon)
+    return run(store.personal, _SUPERSEDED, newer=newer)
 
 
-def remove_accounts(store: Store, authors: Keys) -> pa.Table:
+def bury(store: Store, posts: pa.Table, horizon: int) -> None:
+    """Remember posts whose rows have gone, so that a repeat is still known after a restart."""
+    append(store.personal, "tombstones", posts.select(["key", "revision", "serial"]))
+    beyond = store.facts["posts"] - horizon
+    run(store.personal, f"DELETE FROM internal.tombstones WHERE serial < {beyond}")
+
+
+def remove_accounts(store: Store, authors: Keys, names: list[str]) -> pa.Table:
     """Delete all that is stored about these people, and return the rows of their posts."""
     gone = {"author": authors}
+    if names:
+        run(store.durable, _BLANK_REJECTS, people={"name": names})
     append(store.personal, "tombstones", pa.table({"key": tombstone_keys(authors)}))
     for table in ("citizens", "names", "links"):
         run(store.personal, f"DELETE FROM internal.{table} WHERE author IN (FROM gone)", gone=gone)
@@ -60,4 +73,4 @@ def remove_accounts(store: Store, authors: Keys) -> pa.Table:
 
 def tombstone_keys(authors: Keys) -> Keys:
     """What keeps a deleted account's later posts out, without repeating its pseudonym."""
-    return authors.byteswap() * np.uint64(0x9E3779B97F4A7C15)
+    return authors.byteswap() * GOLDEN_RATIO

@@ -2,11 +2,13 @@
 
 import pyarrow as pa
 
+from ..grouping import numbers
 from .database import Store, append, run
 from .removal import UNDO
 from .tally import stamped
 
-WIDTHS = (1, 5, 15, 60)  # minutes; `internal.parts` reads them
+WIDTHS = (1, 5, 15, 30, 60, 1440)  # minutes; `internal.parts` reads them
+_KEPT = f"key, revision, serial, {UNDO}"
 
 
 def seal(store: Store, before: int) -> pa.Table:
@@ -17,8 +19,12 @@ def seal(store: Store, before: int) -> pa.Table:
             people = f"internal.people({minutes}, NULL, {until}, {by_topic}, 1)"
             sums = run(store.personal, f"SELECT {minutes} AS minutes, * FROM {people}")
             append(store.durable, "sealed", stamped(sums, store.commit))
-    statement = f"DELETE FROM internal.posts WHERE created_at < {until} RETURNING {UNDO}"
-    return run(store.personal, statement)
+    statement = f"DELETE FROM internal.posts WHERE created_at < {until} RETURNING {_KEPT}"
+    posts = run(store.personal, statement)
+    if len(posts):
+        after_last = int(numbers(posts["created_at"]).max()) + 1
+        store.remember(sealed_before=max(after_last, store.facts.get("sealed_before", after_last)))
+    return posts
 
 
 def moment(microseconds: int) -> str:

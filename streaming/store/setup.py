@@ -23,10 +23,14 @@ def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Sett
         _check_model(store, model)
         text = text if model else _resumed(store, "text", text)
         topics = _resumed(store, "topics", topics)
+    # A restart without the settings file must not quietly end expiry.
+    days = settings.store.retention_days or store.facts.get("retention_days")
+    settings = settings.updated(store={"retention_days": days})
     settings = settings.model_copy(update={"text": text, "topics": topics})
     identity = checked_identity(store, settings)
     with store.preparing():
         store.remember(min_terms=settings.ideology.min_terms, min_links=settings.ideology.min_links)
+        store.remember(retention_days=days)
         if store.is_new:
             store.remember(
                 model=model and model.fingerprint,

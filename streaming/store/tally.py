@@ -23,11 +23,11 @@ class Tally:
         self._first_loose = 0
 
     def add(self, rows: pa.Table) -> None:
+        """Store these changes as they are."""
         if not len(rows):
             return
         if not self._loose:
             self._first_loose, self._loose_bytes = self._store.commit, 0
-        rows = self._merge(rows)
         self._loose.append(rows)
         self._loose_bytes += rows.nbytes
         if self._loose_bytes > LOOSE_BYTES or len(self._loose) > LOOSE_COMMITS:

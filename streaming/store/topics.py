@@ -44,10 +44,8 @@ def rename(store: Store, topic: int, label: str) -> None:
     found = run(store.durable, f"SELECT current FROM internal.topics WHERE topic = {topic:d}")
     if not len(found):
         raise InputError(f"There is no topic {topic}. The `topics` view lists their ids.")
-    if not label.strip():
-        raise InputError("The label is empty. Give the topic a name.")
     with store.transaction():
-        replace(store.durable, "labels", pa.table({"topic": found[0], "label": [label.strip()]}))
+        replace(store.durable, "labels", pa.table({"topic": found[0], "label": [label]}))
 
 
 def _table(topics: list[Topic]) -> pa.Table:

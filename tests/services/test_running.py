@@ -4,7 +4,9 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +20,7 @@ from hustings.services.cli import main
 from hustings.services.control import listening
 from hustings.streaming.scorer import Scorer
 
-from tests.support import batch, rows, stream, tiny_model
+from tests.support import START, batch, rows, stream, tiny_model
 
 HUSTINGS = Path(sys.executable).with_name("hustings")
 RUN = ["run", "posts.jsonl", "--model", "tiny.model", "--db", "night.duckdb"]
@@ -79,6 +81,23 @@ def test_exports_have_their_columns(table, columns):
     found = pd.read_csv("out.csv")
     assert found.columns[: len(columns.split())].tolist() == columns.split()
     assert len(found)
+
+
+def test_an_export_replaces_an_export_but_never_an_input():
+    hustings(*RUN)
+    Path("politicians.csv").write_text("Author,Party\nada,Left\n")
+    for table, taken in [("posts", "posts.jsonl"), ("politicians", "politicians.csv")]:
+        before = Path(taken).read_bytes()
+        assert "would be lost" in hustings("export", table, *RUN[2:], "--out", taken).stderr
+        assert Path(taken).read_bytes() == before
+        for _ in range(2):
+            assert hustings("export", table, *RUN[2:], "--out", f"new-{taken}").exit_code == 0
+
+
+def test_a_run_that_is_stopped_early_says_so():
+    (stop := threading.Event()).set()
+    assert run("posts.jsonl", "night.duckdb", stop=stop).cut_short
+    assert not run("posts.jsonl", "night.duckdb").cut_short
 
 
 def test_python_does_the_same_without_a_model():
@@ -158,6 +177,28 @@ def test_a_live_database_answers_and_takes_changes(live):
     assert len(query("FROM topics WHERE topic_label = ?", "live.duckdb", ["Care"])) == 1
 
 
+def test_a_wrong_request_does_not_stop_the_run(live):
+    for request, arguments in [(forget, [12345]), (forget, ["\udcff"]), (rename, ["99", "Name"])]:
+        with pytest.raises(HustingsError, match=r"author|topic"):
+            request(*arguments, "live.duckdb")
+    assert live.submit(batch(stream(5, seed=2))).total() == 5
+
+
+def test_parameters_keep_their_types_on_a_live_database(live):
+    values = [START, timedelta(days=1), None, [1.5], "text"]
+    (row,) = query("SELECT ? - ? AS a, ? AS b, ? AS c, ? AS d", "live.duckdb", values).to_pylist()
+    assert [*row.values()] == [START - values[1], *values[2:]]
+
+
+def test_a_query_larger_than_memory_spills_or_is_stopped():
+    settings = Settings().updated(store={"memory_mb": 128})
+    with Scorer(Path("live.duckdb"), None, settings) as scorer, listening(scorer):
+        sql = "SELECT count(*) AS n FROM (SELECT DISTINCT hash(range) FROM range(12_000_000))"
+        assert rows("live.duckdb", sql) == [{"n": 12_000_000}]
+        with pytest.raises(StoreError, match="too much memory"):
+            query("SELECT len(list(md5(range::TEXT))) FROM range(200_000_000)", "live.duckdb")
+
+
 @pytest.mark.parametrize(
     ("sql", "cause"),
     [
@@ -165,6 +206,9 @@ def test_a_live_database_answers_and_takes_changes(live):
         ("SELECT 1; DROP VIEW posts", "one SELECT"),
         ("COPY posts TO 'stolen.csv'", "one SELECT"),
         ("FROM read_text('live.duckdb.key')", "disabled"),
+        ("FROM windows('1 hour', sample := 10)", "at most 1"),
+        ("FROM windows('1 month')", "in days"),
+        ("FROM checkpoint()", "one SELECT"),
         ("FROM nothing", "does not exist"),
         ("SELECT sum(range) FROM range(1000000000000)", "took over 1 s"),
     ],

@@ -70,7 +70,7 @@ def test_none_stores_the_same_aggregates_and_nobody(tmp_path):
         sql = f"SELECT start, posts, authors, round(ideology, 9), round(se, 9) FROM {view}"
         assert rows(db, sql) == rows(tmp_path / "usual", sql) != []
     # People cannot be told apart across hours any more, so no count is better than a wrong one.
-    assert rows(db, "SELECT posts, authors FROM windows('1 day')") == [
+    assert rows(db, "SELECT posts, authors FROM windows('4 hours')") == [
         {"posts": 401, "authors": None}
     ]
 

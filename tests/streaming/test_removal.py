@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hustings.schemas.errors import InputError
 from hustings.services import forget
-from hustings.streaming.clock import EventClock, wall_time
+from hustings.streaming.clock import HOUR, EventClock, wall_time
 from hustings.streaming.seen import NEW, REPEATED, Seen
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -126,17 +126,70 @@ def test_follows_and_reposts_make_one_link_each(tmp_path):
     assert after(follow("left_1", "unfollow"), notice("delete", id="f")) == {}
 
 
+def test_a_politician_who_follows_is_no_citizen_and_an_edit_can_end_a_repost(tmp_path):
+    repost = post(1, "ada", "liberty", repost_of="right_1")
+    records = [notice("follow", author="left_1", target="left_2"), repost]
+    edit = [post(1, "ada", "liberty", revision=1)]
+    score(db := tmp_path / "night", records, edit, model=tiny_model(follows=True), store=KEEP)
+    assert rows(db, "SELECT author, links FROM citizens") == [{"author": "ada", "links": 0}]
+
+
+def test_a_follow_expires_with_the_posts_around_it_whatever_the_batches(tmp_path):
+    later = [post(f"r{n}", "bob", "union", 3 * 1440) for n in range(20)]
+    records = [*POSTS[:20], notice("follow", author="ada", target="left_1"), *later]
+    options = {"model": tiny_model(follows=True), "store": KEEP | {"retention_days": 1}}
+    for name, commits in {"one": [records], "two": [records[:21], records[21:]]}.items():
+        score(tmp_path / name, *commits, **options)
+        assert rows(tmp_path / name, "SELECT author FROM citizens") == [{"author": "bob"}]
+
+
+@pytest.mark.parametrize("store", [{"retention_days": 1}, {"identities": "none"}])
+def test_an_edit_of_a_sealed_post_is_not_counted_again(tmp_path, store):
+    later = [post(f"r{n}", "bob", "union", 3 * 1440) for n in range(20)]
+    score(db := tmp_path / "night", [POSTS[0], *later], store=store)
+    score(db, [POSTS[0] | {"revision": 1}], store=store)
+    assert [row["posts"] for row in rows(db, "FROM minutes")] == [1, 20]
+
+
+def test_a_deletion_without_a_platform_waits_for_a_platform_still_to_come(tmp_path):
+    score(
+        db := tmp_path / "night", [notice("delete", id="1"), notice("delete", id="2", platform="y")]
+    )
+    score(db, [post(id, "ada", "union", platform="x") for id in (1, 2)])
+    assert rows(db, "SELECT id FROM posts") == [{"id": "2"}]
+
+
+def test_removing_a_person_blanks_their_rejected_records(tmp_path):
+    broken = [b'{"author": "%s"}' % name for name in (b"Ada", b"Bob", b"Cy")]
+    score(db := tmp_path / "night", broken, [notice("delete_account", author="ada")], store=KEEP)
+    assert forget("bob", db) == 0
+    assert [row["content"] for row in rows(db, "FROM rejects")] == [None, None, '{"author": "Cy"}']
+
+
+def test_retention_resumes_and_expired_posts_are_still_duplicates(tmp_path):
+    def later(days):
+        return [post(f"{days}-{n}", "bob", "union", days * 1440) for n in range(20)]
+
+    score(db := tmp_path / "night", POSTS + later(3), store={"retention_days": 1})
+    score(db, POSTS + later(6))
+    assert [row["posts"] for row in rows(db, "FROM windows('1 day')")] == [120, 20, 20]
+    assert len(rows(db, "FROM posts")) == 20
+
+
 def test_repeats_are_known_within_the_horizon_only():
     seen, keys = Seen(10), np.arange(1, 41, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     assert set(seen.admit(keys[:35], np.zeros(35, np.int64))) == {NEW}
     assert seen.admit(keys[[25, 0]], np.zeros(2, np.int64)).tolist() == [REPEATED, NEW]
 
 
-def test_stray_dates_do_not_move_the_clock_but_a_fresh_post_does():
+def test_stray_dates_do_not_move_the_clock_but_a_quiet_live_feed_does():
     clock = EventClock()
     for time in [*range(100, 120), 0, wall_time() // 2, 120]:
         clock.observe(np.array([time]))
     assert clock.now(live=False) == 104
     assert clock.now(live=True) > 104
     clock.observe(np.array([fresh := wall_time()]))
-    assert clock.reached == fresh
+    assert clock.reached == 104
+    quiet = EventClock(fresh - HOUR)
+    quiet.observe(np.array([fresh]))
+    assert quiet.reached == fresh

@@ -46,9 +46,11 @@ CREATE TABLE internal.links (
     author UBIGINT NOT NULL,
     politician INTEGER NOT NULL,
     key UBIGINT,                     -- the repost, or the follow if it has an id
+    revision BIGINT NOT NULL,
     follow BOOLEAN NOT NULL,
     created_at TIMESTAMPTZ
 );
 
--- Deleted posts within the duplicate horizon, and deleted accounts for good (`serial` is null).
-CREATE TABLE internal.tombstones (key UBIGINT NOT NULL, serial BIGINT);
+-- Deleted and expired posts, while they are within the duplicate horizon, and deleted accounts for
+-- good (`serial` is null).
+CREATE TABLE internal.tombstones (key UBIGINT NOT NULL, revision BIGINT, serial BIGINT);

@@ -2,6 +2,8 @@
 
 CREATE OR REPLACE MACRO internal.minutes_in(width) AS
 CASE
+    WHEN month(width::INTERVAL) <> 0 OR year(width::INTERVAL) <> 0
+        THEN error('Months differ in length. Give the width in days.')
     WHEN epoch(width::INTERVAL) >= 60 AND epoch(width::INTERVAL) % 60 = 0
         THEN (epoch(width::INTERVAL) / 60)::BIGINT
     ELSE error('A window is a whole number of minutes wide, such as ''5 minutes''.')
@@ -24,8 +26,15 @@ CREATE OR REPLACE MACRO internal.within(moment, since, until) AS
 moment >= coalesce(internal.moment(internal.minute_number(since)), '-infinity')
 AND moment < coalesce(internal.moment(internal.minute_number(until)), 'infinity');
 
+-- Authors' keys are uniform, so those up to a bound are a random sample of people.
+CREATE OR REPLACE MACRO internal.last_sampled(sample) AS
+CASE
+    WHEN sample = 1 THEN 18446744073709551615::UBIGINT
+    WHEN sample > 0 AND sample < 1 THEN try_cast(sample * 2 ** 64 AS UBIGINT)
+    ELSE error('A sample is a share of the people, above 0 and at most 1.')
+END;
+
 -- Sums per window, topic and quarter-unit bin of the scale. `bin` is null for too little evidence.
--- Authors' keys are uniform, so those below a bound are a random sample of people.
 CREATE OR REPLACE MACRO internal.people(minutes, since, until, by_topic, sample) AS TABLE
 WITH activity AS (
     SELECT
@@ -36,13 +45,18 @@ WITH activity AS (
     FROM internal.posts
     LEFT JOIN internal.topics USING (topic)
     WHERE politician < 0 AND internal.within(created_at, since, until)
-        AND author <= coalesce(try_cast(sample * 2 ** 64 AS UBIGINT), 18446744073709551615::UBIGINT)
+        AND author <= internal.last_sampled(sample)
     GROUP BY ALL
 ), scores AS (
-    SELECT author, coalesce(blend, ideology) AS x, coalesce(blend_se, se) AS error
-    FROM internal.latest_citizens
-    WHERE internal.counted(terms, links)
-        AND author <= coalesce(try_cast(sample * 2 ** 64 AS UBIGINT), 18446744073709551615::UBIGINT)
+    SELECT author, unnest(arg_max({
+        'x': coalesce(blend, ideology),
+        'error': coalesce(blend_se, se),
+        'counted': internal.counted(terms, links)
+    }, commit))
+    FROM internal.citizens
+    SEMI JOIN activity USING (author)
+    WHERE author <= internal.last_sampled(sample)
+    GROUP BY author
 )
 SELECT
     start, topic,
@@ -55,7 +69,7 @@ SELECT
     sum(posts * x) AS sum_posts_x,
     sum(posts::DOUBLE * posts) AS sum_posts_posts
 FROM activity
-LEFT JOIN scores USING (author)
+LEFT JOIN (FROM scores WHERE counted) USING (author)
 GROUP BY ALL;
 
 -- The same, with the windows that were sealed. One person may be in several parts of a window.
@@ -72,7 +86,7 @@ SELECT
 FROM internal.sealed
 LEFT JOIN internal.topics USING (topic)
 WHERE (sealed.topic IS NOT NULL) = by_topic AND internal.within(sealed.start, since, until)
-    AND minutes = list_max(list_filter([1, 5, 15, 60], lambda rung:
+    AND minutes = list_max(list_filter([1, 5, 15, 30, 60, 1440], lambda rung:
         width_minutes % rung = 0
         AND coalesce(internal.minute_number(since), 0) % rung = 0
         AND coalesce(internal.minute_number(until), 0) % rung = 0
@@ -80,7 +94,8 @@ WHERE (sealed.topic IS NOT NULL) = by_topic AND internal.within(sealed.start, si
 
 -- The spread between people already holds their measurement error, except by luck in a tiny group.
 -- A person's posts all share one score, so the per-post error grows with Kish's design effect.
--- The errors of parts are averaged, which is an upper bound however much the parts overlap.
+-- Parts may share people, so they give no per-person figure. Their per-post errors are averaged,
+-- which is an upper bound however much they overlap.
 CREATE OR REPLACE MACRO internal.leanings(width_minutes, since, until, by_topic, sample) AS TABLE
 WITH sums AS (
     SELECT
@@ -109,10 +124,10 @@ SELECT
     round(sum(everyone / share))::BIGINT AS authors,
     coalesce(round(sum(n / share)), 0)::BIGINT AS scored_authors,
     coalesce(round(sum(k / share)), 0)::BIGINT AS scored_posts,
-    sum(x / share) / sum(n / share) AS ideology,
-    sum(sqrt(variance * n) / share) / sum(n / share) AS se,
+    CASE WHEN whole THEN sum(x) / sum(n) END AS ideology,
+    CASE WHEN whole THEN sqrt(sum(variance / n)) END AS se,
     sum(kx / share) / sum(k / share) AS ideology_per_post,
     sum(sqrt(variance * kk) / share) / sum(k / share) AS se_per_post,
-    sum(coalesce(on_left, 0) / share) / sum(n / share) AS left_share
+    CASE WHEN whole THEN sum(coalesce(on_left, 0)) / sum(n) END AS left_share
 FROM spreads
 GROUP BY start, topic;

@@ -75,11 +75,13 @@ CREATE OR REPLACE MACRO ideology_distribution(
 SELECT
     start, nullif(topic, -1) AS topic, bin / 4 AS low, (bin + 1) / 4 AS high,
     CASE WHEN min(min(part)) OVER same = max(max(part)) OVER same
-        THEN round(sum(authors / share))::BIGINT
+        THEN round(sum(authors / parts.share))::BIGINT
     END AS authors,
-    round(sum(posts / share))::BIGINT AS posts,
-    sum(authors / share) / sum(sum(authors / share)) OVER same AS share
-FROM internal.parts(internal.minutes_in(width), since, until, by_topic, sample)
+    round(sum(posts / parts.share))::BIGINT AS posts,
+    CASE WHEN min(min(part)) OVER same = max(max(part)) OVER same
+        THEN sum(authors) / sum(sum(authors)) OVER same
+    END AS share
+FROM internal.parts(internal.minutes_in(width), since, until, by_topic, sample) AS parts
 WHERE bin IS NOT NULL
 GROUP BY start, topic, bin
 WINDOW same AS (PARTITION BY start, topic)

@@ -1,6 +1,7 @@
 from contextlib import closing
 
 import numpy as np
+from hustings.schemas.settings.store import StoreSettings
 from hustings.streaming.store import Store
 from hustings.streaming.store.snapshots import Snapshots
 
@@ -8,7 +9,7 @@ from hustings.streaming.store.snapshots import Snapshots
 def test_arrays_come_back_as_they_were_and_the_log_stays_small(tmp_path):
     chance = np.random.default_rng(0)
     arrays = {"grid": np.full((40, 5), np.nan, np.float32), "flags": np.zeros(300, np.bool_)}
-    with closing(Store(tmp_path / "night", 128)) as store:
+    with closing(Store(tmp_path / "night", StoreSettings())) as store:
         with store.preparing():
             snapshots = Snapshots(store)
         for step in range(60):

@@ -11,7 +11,7 @@ from .database import Store, append, replace, run
 from .tally import Tally
 
 
-class Accounts:
+class Receipts:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._tally = Tally(store, "ingest", _merged)
