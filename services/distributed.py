@@ -14,8 +14,8 @@ from ..streaming.kafka.status import SAMPLE_SECONDS, Status, measure
 
 if TYPE_CHECKING:
     from ..models.model import Model
+    from ..streaming.kafka.scorer_agent import ScorerAgent
     from ..streaming.kafka.session import Session
-    from ..streaming.scorer import Scorer
     from .alerts import Alerting
     from .running import Summary, Watcher
 
@@ -40,7 +40,6 @@ def run_on_kafka(
     The role `text` needs no database and returns nothing; with `db`, it uses that one's key file.
     """
     from ..models.model import Model
-    from ..streaming.identity import Identity
     from ..streaming.kafka.session import Session
     from .running import Watcher
 
@@ -51,19 +50,31 @@ def run_on_kafka(
     if role == "text" and (serve or on_alert):
         raise SettingsError("A text agent has no dashboard or alerts. Give those to the scorer.")
     model = Model.load(model) if isinstance(model, Path | str) else model
-    path = None if db is None else Path(db)
+    path, watcher = None if db is None else Path(db), watcher or Watcher()
     with Cluster(settings.kafka) as cluster, Session(cluster, stop or threading.Event()) as session:
         if path and role != "text":
-            return _score(
-                session, path, model, settings, role, serve, on_alert, watcher or Watcher()
-            )
-        from ..streaming.kafka.text_agent import TextAgent
-
-        with TextAgent(session, model, settings, Identity.load(settings.store, path)).alone():
-            while not session.ending:
-                time.sleep(TICK_SECONDS)
-        session.raise_failure()
+            return _score(session, path, model, settings, role, serve, on_alert, watcher)
+        _analyse(session, path, model, settings, watcher)
         return None
+
+
+def _analyse(
+    session: "Session",
+    db: Path | None,
+    model: "Model | None",
+    settings: Settings,
+    watcher: "Watcher",
+) -> None:
+    from ..streaming.identity import Identity
+    from ..streaming.kafka.text_agent import TextAgent
+
+    agent, shown = TextAgent(session, model, settings, Identity.load(settings.store, db)), 0
+    with agent.alone():
+        while not session.ending:
+            earlier, shown = shown, agent.records
+            watcher.advanced(shown - earlier, 0, None)
+            time.sleep(TICK_SECONDS)
+    session.raise_failure()
 
 
 def _score(
@@ -98,23 +109,23 @@ def _score(
             lambda commit: watcher.advanced(commit.receipt.passed["kept", ""], 0, None)
         )
         with ExitStack() as stack:
-            stack.enter_context(ScorerAgent(session, scorer).running())
+            agent = ScorerAgent(session, scorer)
+            stack.enter_context(agent.running())
             if role == "all":
                 stack.enter_context(
                     TextAgent(session, model, scorer.settings, scorer.identity).agent
                 )
-            _commit_while_idle(session, scorer)
+            _commit_while_idle(session, agent)
         session.raise_failure()
         summary = summarise(scorer, started)
         watcher.ended(summary)
         return summary
 
 
-def _commit_while_idle(session: "Session", scorer: "Scorer") -> None:
+def _commit_while_idle(session: "Session", agent: "ScorerAgent") -> None:
     try:
         while not session.ending:
-            with scorer.exclusive():
-                scorer.commit_if_due()
+            agent.commit_if_due()
             time.sleep(TICK_SECONDS)
     except StoreError as error:
         session.fail(error)

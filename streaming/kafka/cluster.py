@@ -70,7 +70,7 @@ class Cluster:
     def _create(self, name: str) -> None:
         settings = self.settings
         configs = {"retention.ms": str(int(settings.retention_hours * 3_600_000))}
-        if name == "terms":
+        if name in ("terms", "scores"):  # each batch costs a round trip
             configs["max.message.bytes"] = str(LARGEST_MESSAGE_BYTES)
         wanted = {
             "num_partitions": settings.partitions if name == "posts" else 1,

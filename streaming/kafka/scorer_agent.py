@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import msgspec
 
 from ...schemas.errors import BrokerError
-from ..scorer import Commit, Scorer
+from ..scorer import FILE_COMMIT_SECONDS, MOST_PENDING, Commit, Scorer
 from ..store.database import run as run_sql
 from . import setup, terms
 from .cluster import UnreachableError
@@ -55,6 +55,7 @@ class ScorerAgent:
         self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)
         self._backlog, self._lag = Backlog(), Lag(0, 0.0)
         self._clock: int | None = None  # the event clock, before it is held back
+        self._committed_at, self._covered_at_commit = 0.0, 0
         self._warned = self._blind = False
         with scorer.store.cursor() as cursor:
             counts = run_sql(cursor, "SELECT outcome, count FROM ingest").to_pylist()
@@ -80,6 +81,14 @@ class ScorerAgent:
                 scorer.commit()
                 self._report()
 
+    def commit_if_due(self) -> None:
+        """Far behind, speed matters more than delay, and large commits cost less per post."""
+        with self._scorer.exclusive():
+            taken = sum(self._ledger.covered.values()) - self._covered_at_commit
+            recent = time.monotonic() - self._committed_at < FILE_COMMIT_SECONDS
+            if not (recent and taken < MOST_PENDING <= self._lag.records):
+                self._scorer.commit_if_due()
+
     def _handle(self, runs: list[Run]) -> None:
         for run in runs:
             for record in run.records:
@@ -87,7 +96,7 @@ class ScorerAgent:
                     self._take(record)
                     self._position = record.offset + 1
                     self._ledger.note({source_name(self._terms, 0): str(self._position)})
-                    self._scorer.commit_if_due()
+                    self.commit_if_due()
 
     def _take(self, record: Record) -> None:
         """A record that is passed over leaves a hole, which the ledger fills from `posts`."""
@@ -107,6 +116,8 @@ class ScorerAgent:
             self._ledger.take(batch, spans)
 
     def _count(self, commit: Commit) -> None:
+        self._committed_at = time.monotonic()
+        self._covered_at_commit = sum(offsets_in(self._scorer.positions, self._posts).values())
         for (outcome, _), count in commit.receipt.passed.items():
             self._outcomes[outcome] += count
         for gap in commit.receipt.gaps:

@@ -73,7 +73,9 @@ class Session:
         return self._stop.is_set() or self.failure is not None
 
     def fail(self, error: BaseException) -> None:
-        self.failure = self.failure or error
+        """The first failure counts, or else its cause: a failed scorer refuses other threads."""
+        if self.failure is None or self.failure.__cause__ is error:
+            self.failure = error
 
     def raise_failure(self) -> None:
         if self.failure:

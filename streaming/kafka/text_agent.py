@@ -27,6 +27,7 @@ class TextAgent:
         self, session: Session, model: Model | None, settings: Settings, identity: Identity
     ) -> None:
         self._session, self._settings = session, settings
+        self.records = 0  # that it has passed on
         self._posts = session.cluster.ensure("posts")
         session.open("terms")
         self._setup = setup.describe(model, settings, identity, self._posts)
@@ -50,6 +51,7 @@ class TextAgent:
         """Offsets are committed only once Kafka has the batch, so a failure loses nothing."""
         self._session.send("terms", list(self._encoded(runs)), msgspec.json.encode(self._setup))
         self.agent.commit({run.partition: run.end for run in runs})
+        self.records += sum(len(run.records) for run in runs)
 
     def _encoded(self, runs: list[Run]) -> Iterator[bytes]:
         """One record, or as many as it takes for each to fit the topic."""

@@ -6,6 +6,7 @@ output, so that start-up does not count.
 """
 
 import gzip
+import math
 import os
 import subprocess
 import sys
@@ -27,6 +28,7 @@ from tests.support import stream
 
 REPEATS = 4
 PEER_SECONDS = 6
+PROJECTED = (15_107, 143_199, 500_000, 1_000_000)
 PEERS = {
     "faust": "Stock Faust, an agent that does nothing",
     "quix-state": "Quix Streams, JSON and one state update",
@@ -98,7 +100,7 @@ def peers(pipeline):
     for peer, name in PEERS.items():
         if python := sys.executable if peer == "faust" else os.environ.get("QUIX_PYTHON"):
             command = [python, "-W", "ignore", script, peer, *arguments, lexicon, stop_words]
-            printed = subprocess.check_output(command, cwd=pipeline.folder, timeout=120)
+            printed = subprocess.check_output(command, cwd=pipeline.folder, timeout=60)
             yield name, float(printed.split()[-1])
 
 
@@ -138,6 +140,10 @@ def main(folder):
     print()
     for name, (rate, _) in list(results.items())[3:]:
         print(f"{name}: keeps up with {rate / agent:.1f} text agents")
+    scorer, _ = results["Scorer alone"]
+    print("\n| Posts/s, projected | Text agents | Load, in scorers |\n|--:|--:|--:|")
+    for rate in PROJECTED:
+        print(f"| {rate:,} | {math.ceil(rate / agent)} | {rate / scorer:.1f} |")
 
 
 if __name__ == "__main__":
