@@ -131,20 +131,33 @@ class Activity(Reply):
 
 
 class Leaning(Reply):
-    """The citizens who posted, each counted once and at their present score."""
+    """The citizens who posted, each counted once and at their present score.
+
+    Where their rows have expired or were never stored, people may be uncountable. Then only
+    `scored_posts` and the figures per post are given.
+    """
 
     people: int | None
-    """Those with enough evidence to be scored; null if their rows have expired."""
-    ideology: float
+    """Those with enough evidence to be scored."""
+    ideology: float | None
     """Their mean. Left is negative, and politicians have a standard deviation of 1."""
-    low: float
+    low: float | None
     """With `high`, a 95% interval for the mean."""
-    high: float
-    left_share: float
+    high: float | None
+    left_share: float | None
     """The share left of 0."""
     left_share_low: float | None
     """With `left_share_high`, Wilson's 95% interval."""
     left_share_high: float | None
+    scored_posts: int
+    """The posts of the scored people."""
+    ideology_per_post: float
+    """The mean with each person weighted by their posts, so one busy account can move it."""
+    low_per_post: float
+    """With `high_per_post`, a 95% interval for it, or a wider one."""
+    high_per_post: float
+    left_share_per_post: float | None = None
+    """The share of those posts by people left of 0. Given where any `left_share` is missing."""
 
 
 class WindowLeaning(Leaning):
@@ -159,7 +172,10 @@ class Bin(Reply):
     low: float
     """The outermost bins, at -3 and 3, also hold everyone beyond them."""
     high: float
-    share: float
+    share: float | None
+    """Of the scored people; null if they cannot be counted."""
+    share_of_posts: float
+    """Of their posts."""
 
 
 class Ideology(Reply):

@@ -76,7 +76,8 @@ def compare(election: Election, db: Path) -> Findings:
             windows = query(sql, db, [f"{SHIFT_MINUTES} minutes", *map(str, edges[::2])])
             (before, after), errors = windows.to_pydict().values()
             (true,) = row("SELECT true_mean($2, $3) - true_mean($1, $2)", *edges)
-            shift = Movement(true, after - before, sum(error**2 for error in errors) ** 0.5)
+            if None not in (before, after):  # sealed windows may have no mean of people
+                shift = Movement(true, after - before, sum(error**2 for error in errors) ** 0.5)
         accuracy, kept_out = row("FROM accuracy(?, ?)", TOPICS[CHATTER], TOPICS[STORY])
         alerts = query("SELECT fired_at, title FROM alerts", db).to_pydict()
         return Findings(

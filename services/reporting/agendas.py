@@ -5,11 +5,15 @@ from itertools import combinations
 from typing import Any
 
 from ...models.comparisons import spearman
+from ...schemas.times import MINUTE
 from .corpora import Corpus, Origin, Topics
-from .period import MINUTE
 from .reading import Readings
 from .tables import Rows
 
+LEANING_FIGURES = (
+    *("scored_authors", "ideology", "se", "left_share"),
+    *("scored_posts", "ideology_per_post", "se_per_post", "left_share_per_post"),
+)
 MIN_PEOPLE = 10  # a smaller group's position says too little, and too much about each member
 
 
@@ -65,5 +69,5 @@ def leanings(topics: Topics, cells: list[dict[str, Any]], *leading: str) -> Rows
         # Distinct people are not known for a window whose posts were let go in several parts.
         evidence = cell["scored_authors"] or cell["scored_posts"]
         if cell["topic"] in labels and evidence >= MIN_PEOPLE:
-            figures = (cell[name] for name in ("scored_authors", "ideology", "se", "left_share"))
+            figures = (cell[name] for name in LEANING_FIGURES)
             yield *(cell[name] for name in leading), cell["topic"], labels[cell["topic"]], *figures

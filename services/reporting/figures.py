@@ -8,12 +8,12 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ...schemas.times import HOUR
 from ..pages import figure
 from ..pages.plots import Estimate, Line, heat_map, intervals, lines, shares
 from ..pages.svg import COLOURS, GREY, LEFT, RIGHT
 from .analysis import Report
 from .corpora import ROLES
-from .period import HOUR
 from .reading import Timeline
 
 Row = dict[str, Any]
@@ -43,6 +43,13 @@ class Figures:
             sizes[row["topic"]] += row["posts"] * (row["corpus"] != "Survey")
         largest = sorted(self.shown, key=lambda topic: -sizes[topic])[:WORD_LISTS]
         self._largest = {topic: self.shown[topic] for topic in largest}
+        # Each plot is of people throughout, or of posts where too many cannot be counted.
+        self.leanings_per_post = any(
+            row["ideology"] is None for row in self.rows["leanings"] if row["topic"] in self.shown
+        )
+        uncounted = [row["left_share"] is None for row in self.rows["make_up"]]
+        self.make_up_per_post = sum(uncounted) > len(uncounted) / 2
+        self.make_up_has_blanks = any(uncounted) and not self.make_up_per_post
 
     def volume(self) -> Iterator[tuple[str, Markup]]:
         """A plot for each role, since their volumes are far apart."""
@@ -119,24 +126,27 @@ class Figures:
 
     def leanings(self) -> Markup:
         estimates = []
-        for row in sorted(self.rows["leanings"], key=lambda row: row["ideology"]):
-            if row["topic"] in self.shown:
-                low, high = (row["ideology"] + sign * 1.96 * row["se"] for sign in (-1, 1))
-                side = "Left of centre" if high < 0 else "Right of centre" if low > 0 else "Unclear"
-                estimates.append(
-                    Estimate(self.shown[row["topic"]], row["ideology"], low, high, side)
-                )
+        mean, se, title = "ideology", "se", "Mean position"
+        if self.leanings_per_post:
+            mean, se, title = "ideology_per_post", "se_per_post", "Mean position per post"
+        shown = [row for row in self.rows["leanings"] if row["topic"] in self.shown]
+        for row in sorted(shown, key=lambda row: row[mean]):
+            low, high = (row[mean] + sign * 1.96 * row[se] for sign in (-1, 1))
+            side = "Left of centre" if high < 0 else "Right of centre" if low > 0 else "Unclear"
+            estimates.append(Estimate(self.shown[row["topic"]], row[mean], low, high, side))
         colours = {"Left of centre": LEFT, "Unclear": GREY, "Right of centre": RIGHT}
-        return intervals(estimates, "Mean position, from left to right", colours=colours)
+        return intervals(estimates, f"{title}, from left to right", colours=colours)
 
     def make_up(self) -> Iterator[tuple[str, Markup]]:
         """The topics with the most people."""
         windows = _grouped(self.rows["make_up"], "topic")
         first, last = self.rows["make_up"][0]["start"], self.rows["make_up"][-1]["start"]
         starts = [start for start in self._timeline.starts if first <= start <= last]
-        largest = sorted(self.rows["leanings"], key=lambda row: -(row["people"] or 0))
+        size = "scored_posts" if self.leanings_per_post else "people"
+        share = "left_share_per_post" if self.make_up_per_post else "left_share"
+        largest = sorted(self.rows["leanings"], key=lambda row: -(row[size] or 0))
         for row in [row for row in largest if (row["topic"],) in windows][:PANELS]:
-            left = {window["start"]: window["left_share"] for window in windows[row["topic"],]}
+            left = {window["start"]: window[share] for window in windows[row["topic"],]}
             label = row["topic_label"]
             yield label, shares(starts, [*map(left.get, starts)], label, width=272)
 

@@ -3,13 +3,14 @@
 import base64
 from pathlib import Path
 
+from ...schemas.times import HOUR, MINUTE
 from ...streaming.export import csv_bytes
 from ..pages import render, write_page
 from .agendas import MIN_PEOPLE
 from .analysis import Report
 from .figures import Figures
 from .language import MIN_OBSERVATIONS
-from .period import HOUR, MINUTE, Period
+from .period import Period
 
 LARGEST_DOWNLOAD = 1_500_000  # bytes
 

@@ -1,16 +1,12 @@
-"""The stretch of time that a report covers, and the windows that it is cut into."""
+"""The stretch of time that a report covers."""
 
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from ...schemas.errors import SettingsError
+from ...schemas.times import EPOCH, HOUR
 
 Moment = datetime | date | str | None
-
-MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 1440, 10_080, 40_320)  # minutes
-MOST_WINDOWS = 100
 
 
 class Period(NamedTuple):
@@ -38,11 +34,6 @@ class Period(NamedTuple):
             self.since and self.since - (self.since - EPOCH) % unit,
             self.until and self.until + (EPOCH - self.until) % unit,
         )
-
-
-def window_width(span: timedelta) -> timedelta:
-    fitting = (width for width in WIDTHS if span / MINUTE <= width * MOST_WINDOWS)
-    return next(fitting, WIDTHS[-1]) * MINUTE
 
 
 def _parsed(moment: Moment, option: str) -> datetime | None:

@@ -13,7 +13,11 @@ _TEXT, _COUNT, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 _TOPIC = {"topic": _COUNT, "topic_label": _TEXT}
 _PAIR = {"first": _TEXT, "second": _TEXT}
 _WORD = {"rank": _COUNT, "word": _TEXT, "uses": _COUNT, "z": _REAL}
-_LEANING = {"people": _COUNT, "ideology": _REAL, "se": _REAL, "left_share": _REAL}
+_LEANING = {
+    **{"people": _COUNT, "ideology": _REAL, "se": _REAL, "left_share": _REAL},
+    **{"scored_posts": _COUNT, "ideology_per_post": _REAL, "se_per_post": _REAL},
+    "left_share_per_post": _REAL,
+}
 
 COLUMNS = {
     "corpora": {

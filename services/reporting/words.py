@@ -11,11 +11,12 @@ from scipy import sparse
 
 from ...schemas.arrays import Keys
 from ...schemas.errors import SettingsError
+from ...schemas.times import HOUR
 from ...streaming.export import write_table
 from ...streaming.grouping import numbers
 from ...streaming.words import CELL, merged, unpacked
 from ..querying import query, rows_of
-from .period import HOUR, Moment, Period
+from .period import Moment, Period
 
 # `whole` is the one group of a count that is broken down by nothing.
 _COUNTS = """

@@ -16,6 +16,7 @@ from ...streaming.clock import MINUTE, wall_time
 from ...streaming.grouping import numbers
 from ...streaming.scorer import Scorer
 from ...streaming.store.files import Connection
+from ..windows import ANY_SEALED
 from .activity import Counts, described
 from .colours import party_colours
 from .leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanings
@@ -104,7 +105,8 @@ class Desk:
     ) -> Future[Result]:
         def compute(cursor: Connection) -> Result:
             timeline = self._current_timeline(cursor)
-            return read(cursor, timeline, period_of(view, timeline.first, timeline.end))
+            sealed = select(cursor, ANY_SEALED)[0][0].as_py()
+            return read(cursor, timeline, period_of(view, timeline.first, timeline.end, sealed))
 
         clock = self.pulse and self.pulse.now
         over = view.until is not None and (not clock or view.until * MINUTE < clock)

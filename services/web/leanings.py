@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from ...schemas import api
 from ...streaming.store.files import Connection
+from ..windows import LEFT_SHARES_PER_POST
 from .periods import Period, moment
 from .queries import named, select
 from .timeline import Timeline
@@ -20,7 +21,11 @@ LISTED_TOPICS = 50
 _ARGUMENTS = "$width, since := $since, until := $until, sample := $sample"
 _WINDOWS = f"FROM windows({_ARGUMENTS})"
 _TOPICS = f"FROM topic_windows({_ARGUMENTS})"
-_BINS = f"FROM ideology_distribution({_ARGUMENTS}, by_topic := $by_topic)"
+_BINS = f"""
+    SELECT *, posts / sum(posts) OVER (PARTITION BY start, topic) AS share_of_posts
+    FROM ideology_distribution({_ARGUMENTS}, by_topic := $by_topic) ORDER BY start, topic, low
+"""
+_LEFT_SHARES = LEFT_SHARES_PER_POST.format(f"{_ARGUMENTS}, by_topic := $by_topic")
 
 
 class Leanings:
@@ -39,13 +44,20 @@ class Leanings:
         def read(sql: str, period: Period, **more: Any) -> pa.Table:
             return select(cursor, sql, **period.parameters(), sample=self._sample, **more)
 
-        def figures(source: str, period: Period) -> pa.Table:
-            return read(f"WITH figures AS ({source}) {named('leanings')}", period)
+        def figures(by_topic: bool, period: Period) -> pa.Table:
+            source = _TOPICS if by_topic else _WINDOWS
+            table = read(f"WITH figures AS ({source}) {named('leanings')}", period)
+            if not table["left_share"].null_count:
+                return table
+            rows = read(_LEFT_SHARES, period, by_topic=by_topic).to_pylist()
+            left = {(row["start"], row["topic"]): row["share"] for row in rows}
+            shares = [left.get((row["start"], row.get("topic"))) for row in table.to_pylist()]
+            return table.append_column("left_share_per_post", pa.array(shares, pa.float64()))
 
-        self._windows = figures(_TOPICS if by_topic else _WINDOWS, period)
-        self._wholes = figures(_TOPICS if by_topic else _WINDOWS, pair)
+        self._windows = figures(by_topic, period)
+        self._wholes = figures(by_topic, pair)
         self._bins = read(_BINS, pair, by_topic=by_topic)
-        topics = self._wholes if by_topic else figures(_TOPICS, whole)
+        topics = self._wholes if by_topic else figures(True, whole)
         present = topics.filter(pc.field("start") == moment(period.since))
         self._topics = present.sort_by([("scored_posts", "descending")])
 

@@ -6,14 +6,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from ...schemas import api
+from ...schemas.times import EPOCH, MINUTE
+from ..windows import window_width
 
 SPAN = r"^(all|[1-9][0-9]{0,3}[mhd])$"
-MOST_WINDOWS = 100
 FEWEST_WINDOWS = 10
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNITS = {"m": 1, "h": 60, "d": 1440}
-_WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
 
 
 class View(NamedTuple):
@@ -45,7 +44,7 @@ class Period:
         return api.Period(since=since, until=until, width_minutes=self.width)
 
 
-def period_of(view: View, first: int, end: int) -> Period:
+def period_of(view: View, first: int, end: int, sealed: bool = False) -> Period:
     """Round windows that cover the view, in a stream that runs from `first` to `end`.
 
     >>> period_of(View("6h"), first=0, end=1001)
@@ -56,8 +55,7 @@ def period_of(view: View, first: int, end: int) -> Period:
         length = max(end - first, FEWEST_WINDOWS)
     else:
         length = int(view.span[:-1]) * _UNITS[view.span[-1]]
-    needed = length / MOST_WINDOWS
-    width = next((w for w in _WIDTHS if w >= needed), _rounded_up(needed, _UNITS["d"]))
+    width = window_width(length, sealed)
     until = _rounded_up(end, width)
     if view.span == "all":
         length += until - end
@@ -65,12 +63,12 @@ def period_of(view: View, first: int, end: int) -> Period:
 
 
 def moment(minute: float) -> datetime:
-    return _EPOCH + timedelta(minutes=minute)
+    return EPOCH + timedelta(minutes=minute)
 
 
 def minutes(time: datetime) -> float:
     """A time without a zone is UTC."""
-    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) / timedelta(minutes=1)
+    return (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) / MINUTE
 
 
 def _rounded_up(value: float, step: int) -> int:

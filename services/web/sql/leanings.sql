@@ -9,7 +9,10 @@ SELECT
     ideology + 1.96 * se AS high,
     left_share,
     centre - reach AS left_share_low,
-    centre + reach AS left_share_high
+    centre + reach AS left_share_high,
+    ideology_per_post,
+    ideology_per_post - 1.96 * se_per_post AS low_per_post,
+    ideology_per_post + 1.96 * se_per_post AS high_per_post
 FROM (
     SELECT
         *,

@@ -47,13 +47,37 @@ export function split(leftShare) {
   return [`${left}%`, `${100 - left}%`];
 }
 
-/** A mean position with its 95% interval. */
-export function estimate({ ideology, low, high }) {
-  return `${score(ideology)} ±${d3.format(".2f")(Math.max((high - low) / 2, 0.01))}`;
+/** Whether a group's people cannot be counted, which leaves only its figures per post. */
+export const uncounted = ({ ideology }) => ideology === null;
+
+/** A group's figures per post, in the places of those per person. `perPost` marks them. */
+export function byPosts(leaning) {
+  return {
+    ...leaning,
+    perPost: true,
+    ideology: leaning.ideology_per_post,
+    low: leaning.low_per_post,
+    high: leaning.high_per_post,
+    left_share: leaning.left_share_per_post,
+    left_share_low: null,
+    left_share_high: null,
+  };
 }
 
-export function scoredPeople(people, sample) {
-  if (people === null) return "the people scored";
+export const available = (leaning) => (uncounted(leaning) ? byPosts(leaning) : leaning);
+
+/** A mean position with its 95% interval. */
+export function estimate({ ideology, low, high, perPost }) {
+  const reach = d3.format(".2f")(Math.max((high - low) / 2, 0.01));
+  return `${score(ideology)} ±${reach}${perPost ? " per post" : ""}`;
+}
+
+/** What a group's figures count. */
+export function counted({ people, scored_posts, perPost }, sample) {
+  if (perPost) {
+    const posts = sample === 1 ? count(scored_posts) : `about ${d3.format(",.2r")(scored_posts)}`;
+    return `${posts} posts by scored people`;
+  }
   if (sample === 1) return plural(people, "scored person", "scored people");
   return `about ${d3.format(",.2r")(people)} scored people`;
 }

@@ -3,7 +3,8 @@
 import * as draw from "./drawing.js";
 import { INK, LEFT, PAPER, QUIET, RIGHT, RULE, empty, middle, plot, rem } from "./drawing.js";
 import { element } from "./element.js";
-import { duration, estimate, percent, score, scoredPeople, split, when } from "./format.js";
+import { available, byPosts, counted, uncounted } from "./format.js";
+import { duration, estimate, percent, score, split, when } from "./format.js";
 
 const BIN = 0.25;
 
@@ -16,13 +17,15 @@ export function lacking({ status, ideology }) {
 
 export function distribution(state, size) {
   if (lacking(state)) return ["", empty(lacking(state))];
-  const {
-    distribution: bins,
-    previous_distribution: earlier,
-    overall,
-    sample,
-    period,
-  } = state.ideology;
+  const { sample, period } = state.ideology;
+  const overall = available(state.ideology.overall);
+  // The outline must count what the bars count, or be left out.
+  const [bins, earlier] = [state.ideology.distribution, state.ideology.previous_distribution].map(
+    (all) =>
+      all
+        .map((bin) => (overall.perPost ? { ...bin, share: bin.share_of_posts } : bin))
+        .filter(({ share }) => share !== null),
+  );
   const { parties } = state.status;
   const visible = [...bins, ...earlier].filter(({ share }) => share > 0.001);
   const reach = Math.max(
@@ -106,7 +109,7 @@ export function distribution(state, size) {
   });
   const before = duration((period.until - period.since) / 1000).replace(/^1 /, "");
   const caption =
-    `Share of ${scoredPeople(overall.people, sample)}${sampled(sample)}. ` +
+    `Share of ${counted(overall, sample)}${sampled(sample)}. ` +
     `Dashes mark the parties’ politicians${earlier.length ? `; the outline is the ${before} before` : ""}.`;
   return [caption, chart];
 }
@@ -115,11 +118,18 @@ export function movement(state, size) {
   if (lacking(state)) return ["", empty(lacking(state))];
   const { activity, ideology } = state;
   const { period } = ideology;
-  const caption = `Mean position of the people posting, with its 95% interval${sampled(ideology.sample)}`;
-  const known = d3.index(
-    ideology.windows.filter(({ start }) => start >= activity.period.since),
-    ({ start }) => +start,
-  );
+  const windows = ideology.windows.filter(({ start }) => start >= activity.period.since);
+  // The line is of one kind throughout, since a change of kind would look like a movement.
+  const perPost = windows.filter(uncounted).length > windows.length / 2;
+  const line = perPost ? windows.map(byPosts) : windows.filter((window) => !uncounted(window));
+  const rings = (perPost ? [] : windows.filter(uncounted)).map((window) => ({
+    ...byPosts(window),
+    x: middle(+window.start, period),
+  }));
+  const caption =
+    `Mean position ${perPost ? "per post, not per person" : "of the people posting"}, ` +
+    `with its 95% interval${sampled(ideology.sample)}${rings.length ? ". Rings are per post" : ""}`;
+  const known = d3.index(line, ({ start }) => +start);
   if (!known.size) return [caption, empty("Fewer than ten scored people in each window.")];
   const points = d3
     .range(+period.since, +period.until, period.width_minutes * 60_000)
@@ -128,7 +138,7 @@ export function movement(state, size) {
       ...known.get(start),
       x: middle(start, period),
     }));
-  const present = points.filter(({ ideology }) => ideology !== null);
+  const present = [...points.filter(({ ideology }) => ideology !== null), ...rings];
   const domain = [d3.min(present, ({ low }) => low), d3.max(present, ({ high }) => high)];
   // With zero always in view, a small wobble cannot pass for a swing.
   const [low, high] = [Math.min(domain[0], -0.1), Math.max(domain[1], 0.1)];
@@ -172,6 +182,7 @@ export function movement(state, size) {
         strokeWidth: rem(0.2),
       }),
       Plot.dot(alone, { ...xy, fill: INK, r: rem(0.15) }),
+      Plot.dot(rings, { ...xy, stroke: INK, r: rem(0.2) }),
       side("↑ Right", "top-left", RIGHT, rem(0.3)),
       side("↓ Left", "bottom-left", LEFT, -rem(0.3)),
       Plot.tip(
@@ -190,22 +201,25 @@ export function movement(state, size) {
 export function makeup(state, space) {
   if (lacking(state)) return ["", empty(lacking(state))];
   const { activity, ideology } = state;
-  const caption = [
-    "Scored people ",
-    element("b", { className: "on-left" }, "left"),
-    " and ",
-    element("b", { className: "on-right" }, "right"),
-    ` of centre, with 95% intervals${sampled(ideology.sample)}`,
-  ];
   const leanings = d3.index(ideology.topics, ({ topic }) => topic);
-  const topics = draw
+  const listed = draw
     .topicsOf(activity, activity.largest)
     .filter(({ topic }) => leanings.has(topic))
     .map((topic) => ({ ...topic, ...leanings.get(topic.topic) }));
+  const perPost = listed.some(uncounted);
+  const topics = perPost ? listed.map(byPosts) : listed;
+  const caption = [
+    perPost ? "Posts by scored people " : "Scored people ",
+    element("b", { className: "on-left" }, "left"),
+    " and ",
+    element("b", { className: "on-right" }, "right"),
+    ` of centre${perPost ? "" : ", with 95% intervals"}${sampled(ideology.sample)}`,
+  ];
   if (!topics.length) return [caption, empty("Fewer than ten scored people in each topic.")];
   const { rows, size, layout } = draw.topicRows(topics, space, 1.9);
   const order = d3.sort(rows, ({ left_share }) => -left_share);
   const y = "topic";
+  const short = (n) => d3.format(n < 1000 && ideology.sample === 1 ? "d" : ".2~s")(n);
   const figure = (side, frameAnchor, dx, colour) =>
     Plot.text(
       rows.filter(({ left_share }) => Math.abs(side - left_share) > 0.18),
@@ -227,7 +241,7 @@ export function makeup(state, space) {
       Plot.barX(rows, { y, x1: 0, x2: "left_share", fill: LEFT }),
       Plot.barX(rows, { y, x1: "left_share", x2: 1, fill: RIGHT }),
       Plot.ruleX([0.5], { stroke: PAPER }),
-      Plot.ruleY(rows, {
+      Plot.ruleY(perPost ? [] : rows, {
         y,
         x1: "left_share_low",
         x2: "left_share_high",
@@ -238,12 +252,15 @@ export function makeup(state, space) {
       figure(1, "right", -rem(0.3), state.status.parties.at(-1).colour),
       Plot.text(rows, {
         y,
-        text: ({ people }) =>
-          people && d3.format(people < 1000 && ideology.sample === 1 ? "d" : ".2~s")(people),
+        text: (row) => short(perPost ? row.scored_posts : row.people),
         frameAnchor: "right",
         dx: rem(2.9),
       }),
-      Plot.text(["People"], { frameAnchor: "bottom-right", dx: rem(2.9), dy: rem(1.2) }),
+      Plot.text([perPost ? "Posts" : "People"], {
+        frameAnchor: "bottom-right",
+        dx: rem(2.9),
+        dy: rem(1.2),
+      }),
       draw.topicLabels(rows, layout, activity.topic),
       Plot.tip(
         rows,
@@ -260,7 +277,7 @@ export function makeup(state, space) {
 }
 
 function described(leaning, sample) {
-  return `Mean ${estimate(leaning)}\n${scoredPeople(leaning.people, sample)}`;
+  return `Mean ${estimate(leaning)}\n${counted(leaning, sample)}`;
 }
 
 function sampled(sample) {

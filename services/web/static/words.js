@@ -3,14 +3,15 @@
 import { empty } from "./drawing.js";
 import { element } from "./element.js";
 import {
+  available,
   count,
+  counted,
   duration,
   estimate,
   fullTime,
   percent,
   plural,
   rate,
-  scoredPeople,
   split,
   when,
 } from "./format.js";
@@ -60,11 +61,12 @@ export const answers = {
 
   side(state) {
     if (lacking(state)) return ["–", lacking(state)];
-    const { overall, sample, windows, period } = state.ideology;
+    const { sample, windows, period } = state.ideology;
+    const overall = available(state.ideology.overall);
     const [left, right] = split(overall.left_share);
     const latest = following(state) && windows.at(-1);
     const detail = latest
-      ? ` since ${when(period.since, period)}; mean at ${when(latest.start, period)}: ${estimate(latest)}`
+      ? ` since ${when(period.since, period)}; mean at ${when(latest.start, period)}: ${estimate(available(latest))}`
       : `; mean ${estimate(overall)}`;
     return [
       [
@@ -72,7 +74,7 @@ export const answers = {
         " · ",
         element("span", { className: "on-right" }, `${right} right`),
       ],
-      `of ${scoredPeople(overall.people, sample)}${detail}`,
+      `of ${counted(overall, sample)}${detail}`,
     ];
   },
 

@@ -265,3 +265,15 @@ def test_a_bad_request_writes_nothing(night, tmp_path, monkeypatch, options, err
     with pytest.raises(error, match=message):
         report(night[0], **{"out": "report.html"} | options)
     assert not [*tmp_path.iterdir()]
+
+
+def test_uncountable_people_are_reported_per_post(tmp_path):
+    score(tmp_path / "db", stream(3000, authors=50, minutes=180), store={"retention_days": 0.05})
+    text = page(tmp_path, tmp_path / "db")
+    assert "Mean position per post" in text and "not per person" in text
+    assert "5 minutes" in text and "The shares of people" in text
+    between_seals = page(tmp_path, tmp_path / "db", since="2024-06-01T20:01")
+    assert "can no longer be told apart" in between_seals
+    score(tmp_path / "none", stream(3000, authors=50, minutes=180), store={"identities": "none"})
+    between_seals = page(tmp_path, tmp_path / "none", since="2024-06-01T20:01")
+    assert "The shares of posts by people" in between_seals

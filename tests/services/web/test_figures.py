@@ -197,3 +197,19 @@ def test_far_views_are_empty_rather_than_errors(site):
     for view in ({"span": "9999d"}, {"until": "2999-01-01"}, {"until": "1970-01-01"}):
         assert len(site.figures("activity", **view)["windows"]) <= 101
         site.figures("ideology", **view)
+
+
+def test_uncountable_people_leave_figures_per_post_under_their_own_names(site):
+    records = stream(3000, authors=50, minutes=180)
+    site = site(records, store={"retention_days": 0.05})
+    ideology = site.figures("ideology")
+    overall, bins = ideology["overall"], ideology["distribution"]
+    assert [overall[name] for name in ("people", "ideology", "low", "left_share")] == [None] * 4
+    assert overall["low_per_post"] < overall["ideology_per_post"] < overall["high_per_post"]
+    assert {bin["share"] for bin in bins} == {None}
+    left = sum(bin["share_of_posts"] for bin in bins if bin["low"] < 0)
+    true = statistics.mean(int(record["author"][-1]) % 2 == 0 for record in records)
+    assert [overall["left_share_per_post"], left] == pytest.approx([true, true])
+    assert ideology["period"]["width_minutes"] == 5
+    first = {record["author"] for record in records if record["created_at"] < at(5)}
+    assert ideology["windows"][0]["people"] == len(first)

@@ -127,3 +127,13 @@ def test_the_reference_describes_the_routes(site, page):
     page.goto(site().url + "docs")
     expect(page.locator("#routes")).to_contain_text("POST /api/posts")
     expect(page.locator("#types")).to_contain_text("repost_of")
+
+
+def test_figures_per_post_say_so(site, page):
+    site = site(stream(3000, authors=50, minutes=180), store={"retention_days": 0.05})
+    page.goto(site.url)
+    expect(page.locator("#side")).to_contain_text("50% left · 50% right")
+    expect(page.locator("#side")).to_contain_text("3,000 posts by scored people")
+    expect(page.locator("#distribution")).to_contain_text("Share of 3,000 posts")
+    expect(page.locator("#makeup")).to_contain_text("Posts by scored people")
+    expect(page.locator("#movement")).to_contain_text("of the people posting")

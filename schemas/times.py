@@ -1,0 +1,15 @@
+"""Times as they are stored: counted from 1970, in UTC."""
+
+from datetime import UTC, datetime, timedelta
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+
+
+def from_microseconds(count: int) -> datetime:
+    return EPOCH + count * MICROSECOND
+
+
+def to_microseconds(time: datetime) -> int:
+    return (time - EPOCH) // MICROSECOND
