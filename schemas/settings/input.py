@@ -35,6 +35,8 @@ class InputSettings(Section):
     """The kind of record. `auto` recognises each by its fields."""
     columns: dict[str, str] = Field(default_factory=dict)
     """Your names for Hustings' columns, such as `{ text = "body", author = "user.name" }`."""
+    assume: dict[Literal["author", "created_at"], str] = Field(default_factory=dict)
+    """Values for a file that has no such column, such as `{ author = "unknown" }`."""
     encoding: str = "utf-8"
     """The encoding of text files, such as `cp1252` or `utf-16`."""
     dates: Literal["dmy", "mdy"] | None = None

@@ -52,7 +52,7 @@ class FlatRecords:
                 return None
         if not table or len(table) != len(numbers):
             return None
-        odd = [table[mapped.sources[name]] for name in REQUIRED]
+        odd = [table[mapped.sources[name]] for name in REQUIRED if name in mapped.sources]
         masks = [column.is_null() for column in odd if column.null_count]
         if "notice" in table.column_names and table["notice"].null_count < len(table):
             masks.append(table["notice"].is_valid())

@@ -15,6 +15,8 @@ from . import cells
 from .drafts import REQUIRED, Draft
 from .formats.tables import FOLLOWS, LAYOUTS, NOTICES, PLAIN, Layout
 
+Pairs = tuple[tuple[str, str], ...]
+
 
 class MissingColumnsError(InputError):
     """These columns are not a table of posts. The message holds none of the user's names."""
@@ -25,6 +27,7 @@ class Mapped(NamedTuple):
 
     layout: Layout
     sources: dict[str, str]  # our name -> the table's
+    assumed: Pairs = ()  # values for columns that the table lacks
 
     def add(self, draft: Draft, table: pa.Table, records: Ints) -> None:
         """Put a table's rows into the draft."""
@@ -41,7 +44,7 @@ class Mapped(NamedTuple):
                     f"The column {theirs} holds {column.type}, which cannot be read as {ours}. "
                     "Name another with --columns."
                 ) from None
-        for name, value in self.layout.constants.items():
+        for name, value in (*self.layout.constants.items(), *self.assumed):
             columns.setdefault(name, pa.repeat(value, len(table)))
         for repair in self.layout.repairs:
             repair(columns)
@@ -78,11 +81,12 @@ READERS: Mapping[str, Callable[[pa.Array], pa.Array]] = {
 
 def match_layout(names: Sequence[str], settings: InputSettings) -> Mapped:
     """The layout of a table with these columns."""
-    return _match(tuple(names), settings.format, tuple(settings.columns.items()))
+    renamed, assumed = tuple(settings.columns.items()), tuple(settings.assume.items())
+    return _match(tuple(names), settings.format, renamed, assumed)
 
 
 @functools.lru_cache(256)
-def _match(names: tuple[str, ...], format: str, renamed: tuple[tuple[str, str], ...]) -> Mapped:
+def _match(names: tuple[str, ...], format: str, renamed: Pairs, assumed: Pairs) -> Mapped:
     header = Columns(names)
     chosen = {ours: header.find(theirs) for ours, theirs in renamed}
     keys = header.keys | {cells.column_key(ours) for ours, theirs in chosen.items() if theirs}
@@ -102,9 +106,10 @@ def _match(names: tuple[str, ...], format: str, renamed: tuple[tuple[str, str], 
         sources |= {ours: found for ours, found in chosen.items() if found and ours in POSTS.names}
         if "author" not in sources and "author" not in chosen and "handle" in sources:
             sources["author"] = sources["handle"]
-        needed = [name for name in POSTS.names if name in REQUIRED or name in chosen]
+        required = set(REQUIRED) - dict(assumed).keys()
+        needed = [name for name in POSTS.names if name in required or name in chosen]
         if not (missing := [name for name in needed if name not in sources]):
-            return Mapped(layout, sources)
+            return Mapped(layout, sources, assumed)
     raise MissingColumnsError(
         f"no {' or '.join(missing)}; name yours with --columns "
         + ",".join(f"{name}=NAME" for name in missing)

@@ -240,3 +240,21 @@ def test_options_become_settings():
         '{"columns":{"text":"body","id":"n"},"keywords":["a b","c"]}'
     )
     assert "ours=yours" in run("--columns", "body")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "author"),
+    [
+        ("a.csv", "id,text\n1,one\n2,two\n", "unknown"),
+        ("a.jsonl", '{"id": "1", "text": "one"}\n{"id": "2", "text": "two"}\n', "unknown"),
+        ("a.csv", "id,text,user\n1,one,ann\n2,two,ann\n3,three,\n", "ann"),
+    ],
+)
+def test_assumed_values_fill_only_the_columns_that_a_file_lacks(tmp_path, name, content, author):
+    (tmp_path / name).write_text(content)
+    settings = InputSettings(assume={"author": "unknown", "created_at": "2020-01-01T00:00:00Z"})
+    posts = read_posts(tmp_path / name, settings).to_pydict()
+    assert (posts["text"], posts["author"]) == (["one", "two"], [author] * 2)
+    assert posts["created_at"] == [datetime(2020, 1, 1, tzinfo=UTC)] * 2
+    with pytest.raises(InputError, match="no author"):
+        read_posts(tmp_path / name, settings.model_copy(update={"columns": {"author": "by"}}))
