@@ -43,6 +43,7 @@ def launch() -> None:
     """The installed command."""
     _process.take_over()
     try:
-        main()
+        with _process.tidy_ending():
+            main()
     finally:
         gc.freeze()  # or Python would search all its objects for cycles on the way out

@@ -3,7 +3,10 @@
 import ctypes
 import gc
 import importlib
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -27,6 +30,26 @@ def take_over() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+@contextmanager
+def tidy_ending() -> Iterator[None]:
+    """SIGTERM and SIGHUP still end the process, but only after unfinished files are removed."""
+    received = []
+
+    def unwind(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        received.append(number)
+        raise SystemExit(128 + number)
+
+    for ending in signal.Signals:
+        if ending.name in ("SIGTERM", "SIGHUP") and signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, unwind)
+    try:
+        yield
+    finally:
+        if received:  # a library may have turned the exit into an error of its own
+            signal.raise_signal(received[0])
 
 
 def prepare_to_stream() -> None:
