@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..schemas.errors import SettingsError
-from ..schemas.files import replacing as replacing
+from ..schemas.files import replacing
 
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 FORMULA = r"^(\s*[-=+@]|[\t\r])"

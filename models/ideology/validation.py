@@ -82,3 +82,24 @@ def _baseline(corpus: Corpus, vocabulary: Vocabulary) -> Floats:
     except FitError:  # a baseline that finds nothing is a result
         pass
     return positions
+
+
+def baselines(
+    corpus: Corpus, text: Floats, reference: Floats, lexicon: Lexicon, sample: int, share: float
+) -> dict[str, Floats]:
+    """Both Wordfish baselines, on at most `sample` of the people whom `text` places."""
+    candidates = np.flatnonzero(~np.isnan(text) & (corpus.sums() > 0))
+    chosen = np.isin(
+        np.arange(len(text)), np.random.default_rng(0).permutation(candidates)[:sample]
+    )
+    corpus = corpus.of(chosen)
+    found = {
+        "Wordfish-all": wordfish_all(corpus, lexicon, share),
+        "Wordfish-political": wordfish_political(corpus, lexicon),
+    }
+    # Unguided axes have no left, so each is turned the way that suits it.
+    for positions in found.values():
+        positions *= math.copysign(1, correlation(positions, reference) or 1)
+    if (chosen == ~np.isnan(text)).all():
+        return found
+    return {"dynamic lexicon, baselines' sample": np.where(chosen, text, np.nan)} | found

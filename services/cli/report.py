@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from . import _options, _period
+from . import _options
 
 
 @click.command("report")
 @_options.db
 @click.option("--model", type=_options.FILE, help="The run's model, whose seeds are the survey.")
-@_period.since
-@_period.until
+@_options.since
+@_options.until
 @click.option("--out", type=_options.FILE, help="The HTML page to write.")
 @click.option(
     "--tables",

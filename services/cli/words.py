@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from . import _options, _period
+from . import _options
 
 
 @click.command("words")
@@ -13,8 +13,8 @@ from . import _options, _period
 @click.option(
     "--by", default="", metavar="NAME,...", help="Any of hour, topic, role, party, platform, side."
 )
-@_period.since
-@_period.until
+@_options.since
+@_options.until
 @click.option("--top", type=click.IntRange(min=1), help="Keep this many words of each group.")
 @click.option("--out", type=_options.FILE, required=True, help="A .csv, .jsonl or .parquet file.")
 def command(out: Path, **options: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from ...streaming.export import replacing
+from ...schemas.files import replacing
 from .svg import finite
 
 __all__ = ["figure", "render", "write_page"]

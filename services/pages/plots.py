@@ -112,32 +112,6 @@ def intervals(
     return picture(marks, width, bottom + 40, title, legend)
 
 
-def bars(
-    estimates: Sequence[Estimate],
-    title: str,
-    *,
-    colours: Colours = None,
-    kind: str = "number",
-    width: int = WIDTH,
-) -> Markup:
-    """A bar from zero for each estimate. Those that share a name lie one under another."""
-    estimates = [estimate for estimate in estimates if finite(estimate.value)]
-    names = [estimate.name for estimate in estimates]
-    depth = max(map(names.count, names), default=1)
-    thickness = 13 if depth == 1 else 8
-    rows, left, marks = _rows(names, depth * thickness + 7)
-    x = Scale.around([0, *(estimate.value for estimate in estimates)], left, width - 16, kind)
-    bottom = len(rows) * (depth * thickness + 7) + 4
-    legend = palette((estimate.group for estimate in estimates), colours)
-    marks += x_axis(x, 0, bottom, title)
-    for place, (name, value, _, _, group) in enumerate(estimates):
-        top = rows[name] + thickness * (names[:place].count(name) - depth / 2)
-        box = {"x": x(min(value, 0)), "y": top, "width": abs(x(value) - x(0))}
-        hint = _hint(f"{name}: {_value(value, kind)} {group}")
-        marks.append(tag("rect", hint, height=thickness - 1, fill=legend[group], **box))
-    return picture(marks, width, bottom + 40, title, legend)
-
-
 def lines(
     along: Sequence[float] | Sequence[datetime],
     series: Sequence[Line],

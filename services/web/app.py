@@ -21,7 +21,7 @@ def application(desk: Desk, token: str | None) -> FastAPI:
     app = FastAPI(
         title="Hustings",
         version="1",
-        summary="What people are talking about in an election, and from which side.",
+        summary="The topics of an election's posts, and the leanings of their authors.",
         docs_url=None,  # FastAPI's own pages load their scripts from another host
         redoc_url=None,
         responses={"4XX": {"model": api.Problem}, 503: {"model": api.Problem}},

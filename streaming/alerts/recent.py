@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ...models.hashing import GOLDEN_RATIO
 from ...schemas.arrays import Array, Indices, Ints, Keys
 from ..grouping import numbers
 from ..posts import Scored
@@ -37,7 +38,7 @@ class Posts(NamedTuple):
 
     def lots(self, rows: Ints) -> Keys:
         """A sample is the posts with the lowest lots, so batching does not change it."""
-        return self.serials[rows].view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        return self.serials[rows].view(np.uint64) * GOLDEN_RATIO
 
     def columns(self, rows: Ints) -> tuple[Array, ...]:
         """Of these posts, with their lengths in place of offsets, and keys for their stems."""

@@ -3,15 +3,13 @@
 import hashlib
 import unicodedata
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 
 from ...schemas.alerts import Alert, Kind
+from ...schemas.times import from_microseconds
 from ..clock import MINUTE
 from .episodes import Event, Fired
 from .judge import Judge
 from .measures import EVERYTHING
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def alerts_for(
@@ -29,7 +27,7 @@ def alerts_for(
             label = None if topic is None else labels[topic]
             alert = firing[event.rule, topic] = _fired(event, judge, label, terms.get(event, ()))
         else:
-            ended = {"state": "resolved", "resolved_at": _moment(event.at)}
+            ended = {"state": "resolved", "resolved_at": from_microseconds(event.at)}
             alert = firing.pop((event.rule, topic)).model_copy(update=ended)
         alerts.append(alert)
     judge.state.firing = [*firing.values()]
@@ -62,8 +60,8 @@ def _fired(event: Fired, judge: Judge, label: str | None, terms: Sequence[str]) 
         id="alert_" + hashlib.sha256(identity.encode()).hexdigest()[:20],
         rule=event.rule,
         kind=kind,
-        started_at=_moment(event.started_at),
-        fired_at=_moment(event.at),
+        started_at=from_microseconds(event.started_at),
+        fired_at=from_microseconds(event.at),
         topic=None if label is None else event.topic,
         topic_label=None if label is None else inert(label),
         value=round(finding.value, 4),
@@ -77,7 +75,7 @@ def _fired(event: Fired, judge: Judge, label: str | None, terms: Sequence[str]) 
 
 def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, str]:
     value, baseline = event.finding.value, event.finding.baseline
-    start, end = _moment(event.started_at), _moment(event.at)
+    start, end = from_microseconds(event.started_at), from_microseconds(event.at)
     when = f"from {start:%H:%M} to {end:%H:%M} UTC on {end:%Y-%m-%d}"
     span = judge.settings.baseline_windows * judge.width
     before = (
@@ -113,7 +111,3 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
 
 def _figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
-
-
-def _moment(microseconds: int) -> datetime:
-    return EPOCH + timedelta(microseconds=microseconds)

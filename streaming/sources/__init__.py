@@ -2,9 +2,10 @@
 
 from .base import Source
 from .formats.plain import record_order, to_records
+from .listings import read_table
 from .locations import open_source
 from .records import parse_records
-from .whole import read_posts, read_table
+from .whole import read_posts
 
 __all__ = [
     "Source",

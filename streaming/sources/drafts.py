@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ...schemas.arrays import Ints
 from ...schemas.batches import NOTICES, POSTS, PostBatch, Receipt, Reject
 from ...schemas.settings.input import InputSettings
+from ...schemas.times import DAY
 from .cells import holds_any
 from .times import parse_times
 
@@ -32,7 +33,6 @@ NOTICE_NEEDS = {
     "follow": ("author", "target"),
     "unfollow": ("author", "target"),
 }
-DAY_SECONDS = 86_400
 YEAR_1900_US = -2_208_988_800_000_000
 REJECT_CONTENT_BYTES = 2_000
 NO_POSTS = pa.Table.from_batches([], POSTS)
@@ -145,7 +145,7 @@ def _post_faults(
         yield from _rounded(name, columns[name])
     times = columns["created_at"].view(pa.int64())
     earliest, latest = (bound.as_py() or 0 for bound in pc.min_max(times).values())
-    horizon = int((time.time() + DAY_SECONDS) * 1e6)
+    horizon = int((time.time() + DAY.total_seconds()) * 1e6)
     if latest > horizon:
         yield "created_at is in the future", pc.greater(times, horizon)
     if earliest < YEAR_1900_US:

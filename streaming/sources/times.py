@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 
 from ...schemas.batches import TIME
 from ...schemas.settings.input import InputSettings
+from ...schemas.times import from_microseconds, to_microseconds
 
 UNREADABLE = "created_at is not a date; write it like 2024-11-05T21:30:00Z"
 DAY_OR_MONTH = "created_at could have the day or the month first; pass --dates dmy or --dates mdy"
 UNKNOWN_ZONE = "created_at has an ambiguous zone abbreviation; name the zone with --timezone"
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
-MICROSECOND = timedelta(microseconds=1)
 # A count since 1970 shows its unit by its size: (below this, nanoseconds per unit).
 UNITS = ((10**11, 10**9), (10**14, 10**6), (10**17, 10**3), (2**63, 1))
 
@@ -61,7 +60,7 @@ def parse_times(values: pa.Array, settings: InputSettings) -> tuple[pa.Array, di
     reasons = {}
     for spelling in spellings.dictionary.to_pylist():
         try:
-            parsed.append((parse_time(spelling, settings.dates, zone) - EPOCH) // MICROSECOND)
+            parsed.append(to_microseconds(parse_time(spelling, settings.dates, zone)))
         except (ValueError, OverflowError) as error:
             reasons[len(parsed)] = str(error) if isinstance(error, TimeError) else UNREADABLE
             parsed.append(None)
@@ -122,7 +121,7 @@ def _from_number(whole: str, fraction: str) -> datetime:
     if not 10**8 <= count < 2**63:
         raise TimeError(UNREADABLE)
     nanoseconds = next(size for below, size in UNITS if count < below)
-    return EPOCH + (count * nanoseconds + round(part * nanoseconds)) // 1000 * MICROSECOND
+    return from_microseconds((count * nanoseconds + round(part * nanoseconds)) // 1000)
 
 
 def _from_words(text: str, order: str | None, zone: tzinfo | None) -> datetime:

@@ -14,9 +14,9 @@ from websockets.typing import Subprotocol
 
 from ....schemas.batches import Gap
 from ....schemas.settings.input import InputSettings
+from ....schemas.times import from_microseconds, to_microseconds
 from ..formats.base import Fields
 from ..formats.jetstream import FOLLOW, POST
-from ..times import EPOCH, MICROSECOND
 from .feed import Failure, Message
 
 SILENCE_SECONDS = 30
@@ -118,7 +118,7 @@ class Jetstream:
                     yield Message(repeat=True)
                     continue
                 if not continuous and at.time_us - start.time_us > JUMP_US:
-                    since, until = (EPOCH + end.time_us * MICROSECOND for end in (start, at))
+                    since, until = (from_microseconds(end.time_us) for end in (start, at))
                     yield Message(gap=Gap(self.name, "cursor too old", since, until))
                 start = None
             if at:
@@ -160,7 +160,7 @@ def _position(record: bytes) -> Cursor | None:
         raise Failure("too slow a reader" if stamp.error == "ConsumerTooSlow" else "server error")
     time_us, sequence = stamp.time_us, stamp.cursor
     if stamp.payload and stamp.payload.time:
-        time_us, sequence = (stamp.payload.time - EPOCH) // MICROSECOND, stamp.payload.seq
+        time_us, sequence = to_microseconds(stamp.payload.time), stamp.payload.seq
     if time_us is None or not 0 < time_us < (time.time() + CLOCK_ERROR_SECONDS) * 1e6:
         return None
     return Cursor(time_us, sequence, 1)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import msgspec
 
-from ..times import EPOCH, MICROSECOND
+from ....schemas.times import to_microseconds
 from .base import Count, Fields, Format, Found, Row
 
 WANTED = POST, FOLLOW = "app.bsky.feed.post", "app.bsky.graph.follow"
@@ -134,7 +134,7 @@ def read_v2(event: EventV2, found: Found) -> None:
         found.skip("a message of the stream itself")
     elif payload.collection in WANTED:
         seen = payload.time
-        _read_commit(payload, payload.did, (seen - EPOCH) // MICROSECOND if seen else None, found)
+        _read_commit(payload, payload.did, to_microseconds(seen) if seen else None, found)
     elif payload.collection:
         found.skip(UNWANTED.get(payload.collection, "not a post"))
     else:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import msgspec
 
-from ..times import EPOCH, MICROSECOND
+from ....schemas.times import to_microseconds
 from .base import Fields, Format, Found, Id, Row, quoting
 
 # A tag. The group, which is empty, takes part only if the tag ends a line.
@@ -97,7 +97,7 @@ def read_status(status: Status, found: Found) -> None:
         text=text,
         platform="mastodon",
         lang=words.language,
-        revision=(status.edited_at - EPOCH) // MICROSECOND if status.edited_at else None,
+        revision=to_microseconds(status.edited_at) if status.edited_at else None,
         repost_of=_address(status.reblog.account) if status.reblog else None,
         reply_to=_address(answered) if answered else None,
         mentions=list(filter(None, map(_address, words.mentions))) if words.mentions else None,

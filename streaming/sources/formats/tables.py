@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from ....schemas.batches import POSTS
 from ..cells import NO_TEXT, as_text, holds_any
+from .x_common import REPOST_PREFIX
 
 Columns = dict[str, pa.Array]
-REPOST_PREFIX = r"^RT @(?P<handle>\w+): ?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +27,13 @@ def _drop_repost_prefix(columns: Columns) -> None:
     """Where a field says that it is a repost, `RT @name:` is not among its words."""
     for name in ("repost_of", "repost_of_handle"):
         if name in columns:
-            bare = pc.replace_substring_regex(columns["text"], REPOST_PREFIX, "")
+            bare = pc.replace_substring_regex(columns["text"], REPOST_PREFIX.pattern, "")
             columns["text"] = pc.if_else(columns[name].is_valid(), bare, columns["text"])
 
 
 def _repost_from_prefix(columns: Columns) -> None:
     """TCAT has no other sign of a repost."""
-    prefix = pc.extract_regex(columns["text"], REPOST_PREFIX)
+    prefix = pc.extract_regex(columns["text"], REPOST_PREFIX.pattern)
     columns["repost_of_handle"] = pc.struct_field(prefix, "handle")
 
 

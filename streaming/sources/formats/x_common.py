@@ -5,7 +5,7 @@ import re
 from ..times import MONTHS
 from .base import Fields, Id
 
-REPOST_PREFIX = re.compile(r"RT @(\w+): ?")
+REPOST_PREFIX = re.compile(r"^RT @(?P<handle>\w+): ?")
 MONTH_NUMBERS = {name.title(): f"{number:02}" for name, number in MONTHS.items()}
 
 

@@ -1,11 +1,10 @@
 """X API v1.1: tweets, search pages and the notices of its stream."""
 
-from datetime import timedelta
 from typing import Annotated
 
 import msgspec
 
-from ..times import EPOCH
+from ....schemas.times import from_microseconds
 from .base import Count, Fields, Format, Found, Id, Row, quoting, skipped
 from .x_common import Entities, first_version, iso_time, mentioned
 
@@ -124,7 +123,7 @@ def read_delete(line: DeleteLine, found: Found) -> None:
 
 def read_limit(line: LimitLine, found: Found) -> None:
     at = line.limit.timestamp_ms
-    found.rate_limited(line.limit.track, EPOCH + timedelta(milliseconds=int(at)) if at else None)
+    found.rate_limited(line.limit.track, from_microseconds(int(at) * 1000) if at else None)
 
 
 FORMATS = (

@@ -17,7 +17,6 @@ def every_plot(name, values):
     return [
         plots.scatter([Point(v, v, name, name, labelled=True) for v in values], name, name),
         plots.intervals(estimates, name),
-        plots.bars(estimates, name),
         plots.lines(times, [Line(name, values, values), Line("other", values)], name),
         plots.shares(times, values, name),
         plots.heat_map([name], [name] * len(values), [values], name),
@@ -38,15 +37,6 @@ def test_any_values_and_names_give_a_sound_picture(values):
 def test_a_missing_value_breaks_the_line():
     plot = plots.lines(range(5), [Line("a", [1, 2, None, 0, 1])], "")
     assert len(ElementTree.fromstring(plot).findall(".//polyline")) == 2
-
-
-def test_bars_are_as_long_as_their_values():
-    plot = plots.bars([Estimate("a", 1), Estimate("b", -3)], "")
-    short, long = ElementTree.fromstring(plot).findall(".//rect")
-    assert float(long.get("width")) == pytest.approx(3 * float(short.get("width")), abs=0.3)
-    assert float(long.get("x")) + float(long.get("width")) == pytest.approx(
-        float(short.get("x")), abs=0.2
-    )
 
 
 def test_ticks_are_round_and_midnight_is_a_date():

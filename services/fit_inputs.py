@@ -1,0 +1,112 @@
+"""Reading and checking what a model is fitted from."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..models.ideology.counting import Corpus
+from ..models.ideology.order import Order, party_positions
+from ..models.ideology.roster import Roster
+from ..models.text import Analyzer
+from ..models.text.stemming import frozen
+from ..models.text.tokens import Tokens
+from ..models.topics import starter_seeds
+from ..schemas.arrays import Indices
+from ..schemas.errors import FitError, InputError
+from ..schemas.settings import Settings
+from ..schemas.settings.text import TextSettings
+from ..streaming.sources import read_posts, read_table
+
+log = logging.getLogger(__name__)
+
+OTHER_LANGUAGES = {"de": "German", "es": "Spanish", "fr": "French"}
+FOREIGN_SHARE = 0.25  # a language's stop words make up over a third of its own posts
+
+
+def given(posts: Any) -> bool:
+    """The command line says "no posts" with an empty list."""
+    return bool(posts) if isinstance(posts, list | tuple) else posts is not None
+
+
+def read_follows(follows: Any, roster: Roster, settings: Settings) -> tuple[pa.Array, Indices]:
+    """Each follower of a politician, and that politician."""
+    table = read_table(follows, ("follower", "followed"), settings=settings.input).drop_null()
+    followed = roster.find(table["followed"])
+    if not (followed >= 0).any():
+        raise FitError(
+            "No one in the follows table follows a listed politician. Its `followed` column must "
+            "hold the ids or handles of --politicians."
+        )
+    kept = (followed >= 0) & (roster.find(table["follower"]) != followed)  # not oneself
+    return roster.canonical(table["follower"]).filter(kept), followed[kept]
+
+
+def read_roster(
+    politicians: Any, accounts: Any, order: Order, settings: Settings
+) -> tuple[Roster, list[str]]:
+    """The roster without positions, and the names of its people and parties."""
+    listed = read_table(politicians, ("author", "party"), ("name", "handle"), settings.input)
+    if listed["author"].null_count or not len(listed):
+        raise InputError("The politicians table is empty or has gaps. Give every row an `author`.")
+    further = listed.select(["handle", "author"])
+    if accounts is not None:
+        table = read_table(accounts, ("handle", "author"), settings=settings.input)
+        further = pa.concat_tables([further, table])
+    roster = Roster.listing(
+        zip(listed["author"].to_pylist(), listed["party"].to_pylist(), strict=True),
+        zip(*further.drop_null().to_pydict().values(), strict=True),
+    )
+    parties = sorted({party for party in roster.party if party})
+    names = pc.coalesce(listed["name"], listed["handle"], listed["author"]).unique().to_pylist()
+    return replace(roster, order=party_positions(order, parties)), names + parties
+
+
+def read_seeds(seeds: Any, language: str, settings: Settings) -> tuple[list[str], list[str]]:
+    if seeds is None:
+        return starter_seeds(language) or ([], [])
+    if isinstance(seeds, str | Path) and str(seeds).lower() == "none":
+        return [], []
+    table = read_table(seeds, ("text", "topic"), settings=settings.input)
+    complete = table.drop_null()
+    if not len(complete):
+        raise InputError("No seed has both a `text` and a `topic`. Fill them, or use --seeds none.")
+    if len(complete) < len(table):
+        log.warning(
+            "%d seeds lack a text or a topic, and were left out.", len(table) - len(complete)
+        )
+    return complete["text"].to_pylist(), complete["topic"].to_pylist()
+
+
+def read_corpus(posts: Any, roster: Roster, analyzer: Analyzer, settings: Settings) -> Corpus:
+    table = read_posts(posts, settings.input)
+    authors = roster.find(table["author"])
+    authors = np.where(authors >= 0, authors, roster.find(table["handle"]))
+    listed = authors >= 0
+    if not listed.any():
+        raise FitError(
+            f"None of the {len(table):,} posts is by a listed politician. The `author` column of "
+            f"--politicians (such as {roster.authors[0]!r}) must hold the posts' ids or handles."
+        )
+    if not listed.all():
+        log.warning("%d posts are not by listed politicians, and were left out.", (~listed).sum())
+    return Corpus(analyzer.analyze(table["text"].filter(listed)), authors[listed], len(roster))
+
+
+def require_english(tokens: Tokens) -> None:
+    """Read as English, other languages still fit, but on their stop words and the wrong topics."""
+    uses = np.bincount(tokens.stems, minlength=len(tokens.words))
+    found = {}
+    for code in OTHER_LANGUAGES:
+        stop_words = pa.array(frozen(TextSettings(language=code)).stop_words, pa.string())
+        found[code] = uses[np.asarray(pc.is_in(tokens.words, stop_words))].sum()
+    code = max(found, key=found.__getitem__)
+    if found[code] > FOREIGN_SHARE * uses.sum():
+        raise FitError(
+            f"The posts look {OTHER_LANGUAGES[code]}, and the default language is English. Give "
+            f"--language {code}, or --language en if they are English."
+        )
