@@ -10,6 +10,11 @@ from typing import IO
 from .errors import SettingsError
 
 
+def owner_only(name: str, flags: int) -> int:
+    """An `opener` for `open`: a new file can be read by its owner alone."""
+    return os.open(name, flags, 0o600)
+
+
 @contextmanager
 def replacing(path: Path | str) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is written whole."""

@@ -6,7 +6,6 @@ its owner can read, so whoever may use that file may use the database.
 
 import hmac
 import json
-import os
 import secrets
 import socket
 import socketserver
@@ -20,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..schemas.errors import HustingsError, StoreError
+from ..schemas.files import owner_only
 from ..streaming.store.files import busy
 from ..streaming.store.reading import selecting
 
@@ -47,7 +47,7 @@ def listening(scorer: "Scorer") -> Iterator[None]:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             address.unlink(missing_ok=True)
-            with open(address, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with open(address, "x", opener=owner_only) as file:
                 json.dump({"port": server.server_address[1], "secret": secret}, file)
             yield
         finally:

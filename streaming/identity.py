@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from ..schemas.arrays import Keys
 from ..schemas.errors import SettingsError
+from ..schemas.files import owner_only
 from ..schemas.settings.store import Identities, StoreSettings
 from .siphash import siphash
 
@@ -81,7 +82,7 @@ def key_path(settings: StoreSettings, db: Path | None) -> Path | None:
 def _read_secret(path: Path, create: bool) -> bytes:
     try:
         if create and not (path.exists() and path.stat().st_size):
-            with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with open(path, "w", opener=owner_only) as file:
                 print(secrets.token_hex(32), file=file, flush=True)
                 os.fsync(file.fileno())
         return path.read_bytes().strip()

@@ -9,9 +9,9 @@ from ..models.model import Model
 from ..models.text import Tokens
 from ..models.topics import Assignments
 from ..schemas.arrays import Array, Bools
-from .citizens import Standing, nullable, text_scores
 from .grouping import numbers
 from .stages import NOBODY
+from .store.citizens import Standing, nullable, text_scores
 from .store.setup import party_names
 
 PUBLIC, AUDIENCE, POLITICIAN = range(3)

@@ -4,8 +4,8 @@ import time
 
 from ..schemas.arrays import Ints
 from ..schemas.settings.store import StoreSettings
-from .citizens import Citizens
 from .clock import DAY, HOUR, wall_time
+from .store.citizens import Citizens
 from .store.database import Store, run
 from .store.links import Links
 from .store.removal import bury

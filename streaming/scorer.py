@@ -19,7 +19,6 @@ from ..schemas.batches import PostBatch, Receipt
 from ..schemas.errors import InputError, StoreError
 from ..schemas.settings import Settings
 from .admission import Admission
-from .citizens import Citizens
 from .clock import EventClock
 from .grouping import numbers
 from .identity import key_path
@@ -27,6 +26,7 @@ from .posts import PostRows, Scored
 from .retention import Retention
 from .stages import NOBODY, TermsBatch, TextStage
 from .store import Store, forgetting
+from .store.citizens import Citizens
 from .store.database import append
 from .store.links import Links
 from .store.minutes import Minutes
@@ -35,7 +35,7 @@ from .store.receipts import Receipts
 from .store.removal import Removals, remove_accounts, remove_posts
 from .store.setup import prepare
 from .store.topics import StoredTopics, rename
-from .words import WordCounts
+from .store.words import WordCounts
 
 MOST_PENDING = 245_760  # posts: two of DuckDB's row groups, which bypass its log
 FILE_COMMIT_SECONDS = 2.0

@@ -28,5 +28,5 @@ class StoreSettings(Section):
     """The longest that a live post waits for its commit."""
     query_seconds: float = Field(default=60, gt=0)
     """The longest that `query` or `export` may keep a live database busy."""
-    memory_mb: int = Field(default=768, ge=128)
+    memory_mb: int = Field(default=512, ge=128)
     """DuckDB's share of memory."""

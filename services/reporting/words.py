@@ -14,7 +14,7 @@ from ...schemas.errors import SettingsError
 from ...schemas.times import HOUR
 from ...streaming.export import write_table
 from ...streaming.grouping import numbers
-from ...streaming.words import CELL, merged, unpacked
+from ...streaming.store.words import CELL, merged, unpacked
 from ..querying import query, rows_of
 from .period import Moment, Period
 

@@ -11,9 +11,9 @@ from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints
 from ...schemas.errors import SettingsError
 from ...schemas.settings.alerts import AlertSettings
-from .. import words
 from ..clock import HOUR
 from ..grouping import numbers
+from ..store import words
 from . import reading
 from .episodes import Event, Fired
 from .judge import Judge

@@ -33,23 +33,22 @@ class Outputs:
         self._session.send("rejects", rejects)
         if commit.batches and self._session.settings.scores:
             labels = run(commit.store.durable, _LABELS)
-            self._session.send("scores", json_rows(self._scores(commit.batches, labels)))
+            for scored in commit.batches:  # a whole commit's buffers would be fresh, slow pages
+                self._session.send("scores", json_rows(self._scores(scored, labels)))
 
-    def _scores(self, batches: list[Scored], labels: pa.Table) -> dict[str, pa.Array]:
+    def _scores(self, scored: Scored, labels: pa.Table) -> dict[str, pa.Array]:
         """The fields of `schemas.results.Score`."""
-        posts = pa.concat_tables(scored.posts for scored in batches)
+        posts = scored.posts
         topics, times = posts["topic"].combine_chunks(), posts["created_at"].combine_chunks()
         label_rows = pc.index_in(topics, labels["assigned"].combine_chunks())
         anonymous = self._mode == "none"
         standing = np.full((2, len(posts)), np.nan)
         if not anonymous:
-            by_citizen = np.concatenate([scored.by_citizen for scored in batches])
-            standing[0, by_citizen] = np.concatenate([s.standing.ideology for s in batches])
-            standing[1, by_citizen] = np.concatenate([s.standing.se for s in batches])
+            standing[:, scored.by_citizen] = scored.standing.ideology, scored.standing.se
         return {
             "key": pseudonyms(numbers(posts["key"])),
             "id": posts["id"].combine_chunks(),
-            "author": pa.nulls(len(posts)) if anonymous else self._authors(posts, batches),
+            "author": pa.nulls(len(posts)) if anonymous else self._authors(scored),
             "created_at": pc.floor_temporal(times, unit="minute") if anonymous else times,
             "topic": pa.array(numbers(topics), mask=numbers(topics) < 0),
             "topic_label": pa.DictionaryArray.from_arrays(
@@ -61,9 +60,10 @@ class Outputs:
             "author_se": _rounded(standing[1]),
         }
 
-    def _authors(self, posts: pa.Table, batches: list[Scored]) -> pa.Array:
+    def _authors(self, scored: Scored) -> pa.Array:
+        posts = scored.posts
         if self._mode == "keep":
-            names = pa.concat_arrays([scored.names.combine_chunks() for scored in batches])
+            names = scored.names.combine_chunks()
         else:
             names = pseudonyms(numbers(posts["author"]))
         politicians = numbers(posts["politician"])

@@ -1,12 +1,16 @@
 """How far a file has been read, with proof that it is still the same file."""
 
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from isal.isal_zlib import crc32
 
 from ...schemas.settings.input import InputSettings
+
+SETTLED_SECONDS = 3
 
 
 class Cursor(msgspec.Struct, omit_defaults=True):
@@ -17,6 +21,8 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     tail: tuple[int, int] | None = None
     inode: int = 0
     undelivered: int | None = 0
+    stamp: int = 0  # see `stamp_of`
+    finished: bool = False
 
     def advance(self, data: bytes | memoryview) -> None:
         self.offset += len(data)
@@ -30,6 +36,21 @@ def first_cursor(settings: InputSettings, inode: int = 0) -> Cursor:
     """Other options read a file differently, so under them it counts as another file."""
     options = settings.model_dump(exclude_defaults=True, exclude={"watch", "silence_seconds"})
     return Cursor(checksum=crc32(msgspec.json.encode(options, order="sorted")), inode=inode)
+
+
+def stamp_of(path: Path, settings: InputSettings) -> int:
+    """Stays the same while a file is untouched, which spares a restart from reading it again.
+
+    It is 0 for a file so fresh that another write could get the same time.
+    """
+    try:
+        stat = path.stat()
+    except OSError:
+        return 0
+    if time.time() - stat.st_ctime < SETTLED_SECONDS:
+        return 0
+    facts = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    return crc32(repr(facts).encode(), first_cursor(settings).checksum)
 
 
 def stored_cursors(positions: Mapping[str, str], key: str, inode: int) -> list[Cursor]:

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import IO
 
 from isal.isal_zlib import crc32
+from msgspec.structs import replace
 
 from ...schemas.batches import PostBatch, Receipt
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import streams
 from .base import Reading
-from .cursors import Cursor, first_cursor, stored_cursors
+from .cursors import Cursor, first_cursor, stamp_of, stored_cursors
 from .drafts import NO_NOTICES, NO_POSTS, Draft
 from .framing import Framer
 from .inspection import inspect, refuse_if_hopeless
@@ -105,6 +106,7 @@ class Scan:
             cursor.advance(intake.take(used))
             if draft:
                 cursor.count, cursor.undelivered = self._framer.count, self.reader.undelivered
+                cursor.finished = intake.ended and not intake.data and not intake.cut_off
                 yield draft, cursor
         _, draft = self._framer.cut(intake.data, final=True)
         if intake.cut_off:
@@ -114,7 +116,7 @@ class Scan:
                 (draft.faults[-1][0] if draft.faults else 0, CUT_OFF),
             ]
         if draft:
-            cursor.tail = len(intake.data), crc32(intake.data)
+            cursor.tail, cursor.finished = (len(intake.data), crc32(intake.data)), True
             yield draft, cursor
 
     def batches(self, key: str, settings: InputSettings, inspected: bool) -> Reading:
@@ -155,22 +157,41 @@ class TextFile:
         self._done = 0
 
     def read(self, positions: Mapping[str, str]) -> Reading:
+        stamp = stamp_of(self.path, self._given)
         for stored in [*stored_cursors(positions, self.key, self._inode), None]:
+            untouched = stored if stored and stamp and stored.stamp == stamp else None
+            if untouched and untouched.finished and not self.live:
+                self._done = self._size
+                return
             with closing(self._pieces(PIECE_BYTES, self.live)) as raw:
                 scan = Scan(raw, self.name, self._given, self._inode)
                 yield from scan.begin()
+                scan.cursor.stamp = stamp
+                if untouched:
+                    self._jump(scan, untouched)
                 if stored is None or (yield from scan.skip_to(stored)):
-                    if stored and positions.get(self.key) != stored.encode():  # it was renamed
+                    if stored and stamp and not untouched:
+                        stored = replace(stored, stamp=stamp, finished=False)
+                    if stored and positions.get(self.key) != stored.encode():  # also if renamed
                         receipt = Receipt(positions={self.key: stored.encode()})
                         yield PostBatch(NO_POSTS, NO_NOTICES, receipt)
                     yield from scan.batches(self.key, self._settings, self._inspected)
                     return
 
+    def _jump(self, scan: Scan, stored: Cursor) -> None:
+        """Seek to a position, if the file is one whose bytes are read as they lie."""
+        head = scan.intake.data
+        as_they_lie = self._given.encoding == InputSettings().encoding and len(head) == self._done
+        if as_they_lie and stored.offset > len(head) and not scan.intake.ended:
+            scan.intake.take(len(head))
+            scan.cursor.offset, scan.cursor.checksum = stored.offset, stored.checksum
+            self._done = self._file.seek(stored.offset)
+
     def _pieces(self, size: int, watch: bool) -> Generator[bytes]:
         """A watched file ends only when it is replaced, truncated or removed."""
         try:
             with self.path.open("rb", buffering=0) as file:
-                self._done = 0
+                self._file, self._done = file, 0
                 while True:
                     ended = not watch or self._replaced(file)
                     while piece := file.read(size):

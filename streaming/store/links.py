@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from ...models.ideology.network import Network
 from ...schemas.arrays import Bools
 from ...schemas.batches import NoticeKind
-from ..citizens import Citizens
 from ..grouping import numbers
+from .citizens import Citizens
 from .database import Store, run
 from .removal import Removals
 

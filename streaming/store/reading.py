@@ -34,14 +34,14 @@ def selecting(
         if kinds != [duckdb.StatementType.SELECT] or _SIDE_EFFECTS.search(sql):
             raise StoreError("A query is one SELECT statement, and cannot change the database.")
         if live:
-            threading.Thread(target=guard.watch, args=[cursor.cursor(), live], daemon=True).start()
+            guard.start(live)
         cursor.execute("BEGIN TRANSACTION READ ONLY")
         rows = cursor.sql(statements[0], params=parameters or None).to_arrow_reader(BATCH_ROWS)
         yield pa.RecordBatchReader.from_batches(rows.schema, _explained(rows, guard))
     except duckdb.Error as error:
         raise guard.failure(error) from None
     finally:
-        guard.done.set()
+        guard.end()
 
 
 class _Guard:
@@ -49,12 +49,23 @@ class _Guard:
 
     def __init__(self, cursor: Connection) -> None:
         self._cursor, self._complaint = cursor, ""
-        self.done = threading.Event()
+        self._done = threading.Event()
+        self._thread: threading.Thread | None = None
 
-    def watch(self, observer: Connection, limits: StoreSettings) -> None:
+    def start(self, limits: StoreSettings) -> None:
+        arguments = self._cursor.cursor(), limits
+        self._thread = threading.Thread(target=self._watch, args=arguments, daemon=True)
+        self._thread.start()
+
+    def end(self) -> None:
+        self._done.set()
+        if self._thread:
+            self._thread.join()
+
+    def _watch(self, observer: Connection, limits: StoreSettings) -> None:
         deadline = time.monotonic() + limits.query_seconds
         with closing(observer), suppress(duckdb.Error):  # the run may end first
-            while not self.done.wait(CHECK_SECONDS):
+            while not self._done.wait(CHECK_SECONDS):
                 if time.monotonic() > deadline:
                     self._stop(f"took over {limits.query_seconds:g} s", "query_seconds")
                 elif observer.execute(_UNSPILLABLE_MB).fetchall()[0][0] > limits.memory_mb / 2:

@@ -8,9 +8,8 @@ from hustings.models.text import Analyzer
 from hustings.schemas.errors import StoreBusyError, StoreError
 from hustings.schemas.settings import Settings
 from hustings.services import query
-from hustings.streaming import citizens, words
 from hustings.streaming.scorer import Scorer
-from hustings.streaming.store import tally
+from hustings.streaming.store import citizens, tally, words
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

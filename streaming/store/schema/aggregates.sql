@@ -37,7 +37,7 @@ CREATE TABLE internal.words (
     party SMALLINT NOT NULL,
     platform INTEGER NOT NULL,
     side TINYINT NOT NULL,           -- -1 left, 1 right, 0 not known
-    uses BLOB NOT NULL USING COMPRESSION uncompressed  -- see streaming/words.py
+    uses BLOB NOT NULL USING COMPRESSION uncompressed  -- see streaming/store/words.py
 );
 
 CREATE TABLE internal.vocabulary (number INTEGER NOT NULL, key UBIGINT NOT NULL, word VARCHAR);

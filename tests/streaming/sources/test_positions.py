@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import itertools
 import json
 import lzma
 import os
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from hustings.schemas.errors import InputError
 from hustings.schemas.settings.input import InputSettings
-from hustings.streaming.sources import columnar, files, open_source, streams
+from hustings.streaming.sources import columnar, cursors, files, open_source, streams
 
 from tests.streaming.sources import lookalikes as like
 from tests.streaming.sources.lookalikes import ids, lines, merged, read, reasons, simple, table
@@ -190,3 +191,31 @@ def test_watched_files_grow_rotate_and_appear(tmp_path):
     assert source.live
     assert (ids(seen), reasons(seen)) == ([f"p{index}" for index in range(6)], [])
     assert ids(read(tmp_path / "*.jsonl", seen.receipt.positions)) == []
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_an_untouched_file_resumes_without_being_checked_again(tmp_path, monkeypatch, pack):
+    def read(positions, batches=None):
+        ids = []
+        for batch in itertools.islice(
+            open_source([path], InputSettings()).batches(positions), batches
+        ):
+            ids += batch.posts["id"].to_pylist()
+            positions |= batch.receipt.positions
+        return ids
+
+    def write(first):
+        line = b'{"id": "%d", "author": "a", "created_at": "2020-01-01", "text": "%s"}\n'
+        path.write_bytes(pack(b"".join(line % (first + n, b"x" * 1000) for n in range(9000))))
+        return [str(first + n) for n in range(9000)]
+
+    monkeypatch.setattr(cursors, "SETTLED_SECONDS", -1)
+    path, positions = tmp_path / "posts.jsonl", {}
+    ids = write(10_000)
+    assert read(positions, 2) + read(positions) == ids
+    with monkeypatch.context() as unread:
+        unread.setattr(cursors.Cursor, "advance", lambda *_: pytest.fail("it was read again"))
+        unread.setattr(files.TextFile, "_inspect", lambda _: None)
+        assert read(positions) == []
+    ids = write(20_000)
+    assert read(positions) == ids

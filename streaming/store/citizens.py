@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import KeyTable
-from ..models.kernels import bare
-from ..models.model import Model
-from ..schemas.arrays import Array, Floats, Indices, Ints, Keys
-from .grouping import numbers
-from .stages import NOBODY
-from .store.database import Store, append, run
-from .store.tally import stamped
+from ...models.hashing import KeyTable
+from ...models.kernels import bare
+from ...models.model import Model
+from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
+from ..grouping import numbers
+from ..stages import NOBODY
+from .database import Store, append, run
+from .tally import stamped
 
 TEXT_SUMS = ("posts", "terms", "weight")
 SUMS = (*TEXT_SUMS, "links", "link_sum")

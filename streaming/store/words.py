@@ -9,14 +9,14 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..models.kernels import kernel
-from ..models.text import Spellings, Tokens
-from ..schemas.arrays import Array, Indices, Ints
-from ..schemas.batches import TIME
-from .clock import HOUR
-from .grouping import group, numbers
-from .store.database import Store, append, run
-from .store.tally import Tally
+from ...models.kernels import kernel
+from ...models.text import Spellings, Tokens
+from ...schemas.arrays import Array, Indices, Ints
+from ...schemas.batches import TIME
+from ..clock import HOUR
+from ..grouping import group, numbers
+from .database import Store, append, run
+from .tally import Tally
 
 COUNT_BITS = 6
 MOST = 2**COUNT_BITS - 1
