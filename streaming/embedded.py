@@ -1,5 +1,6 @@
 """The embedded runner: source, text stage and scorer in one process."""
 
+import itertools
 import queue
 import threading
 from collections.abc import Callable, Generator
@@ -10,10 +11,14 @@ from ..schemas.errors import InputError
 from .scorer import Scorer
 from .sources import Source
 from .stages import TermsBatch
+from .store.database import usable_cores
 
-READ_AHEAD = 3  # batches
+READ_AHEAD = 6  # batches
 IDLE_SECONDS = 0.05
 HELD_REJECTS = 100_000
+
+Step = TermsBatch | Exception | None  # `None` while nothing is ready
+Steps = Generator[Step, None, None]
 
 
 def run_embedded(
@@ -25,9 +30,14 @@ def run_embedded(
     """Score and commit the source until it ends, which returns true, or `stop` is set."""
     stop = stop or threading.Event()
     known, readable, opening = scorer.positions, source.live, Receipt()
-    with closing(_read_ahead(source, scorer, stop)) as batches:
+    steps, ended = _analysed(source, scorer), True
+    # On one core a second thread only spoils the caches. A feed needs one, as it may block.
+    with closing(_read_ahead(steps) if source.live or usable_cores() > 1 else steps) as batches:
         for batch in batches:
-            if isinstance(batch, BaseException):
+            if stop.is_set():
+                ended = False
+                break
+            if isinstance(batch, Exception):
                 if readable:
                     scorer.commit()
                 raise batch
@@ -41,7 +51,6 @@ def run_embedded(
             if readable or len(opening.rejects) >= HELD_REJECTS:
                 scorer.commit_if_due()
     resumed = bool(known) and opening.positions.keys() <= known.keys()
-    ended = not stop.is_set()
     if readable or resumed:
         scorer.commit(final=ended)
     elif ended:
@@ -49,41 +58,40 @@ def run_embedded(
     return ended
 
 
-def _read_ahead(
-    source: Source, scorer: Scorer, stop: threading.Event
-) -> Generator[TermsBatch | BaseException | None, None, None]:
-    """Read and analyse on a second thread, which can use a second core. `None` is an idle tick."""
-    ready: queue.Queue[TermsBatch | BaseException | None] = queue.Queue(READ_AHEAD)
+def _analysed(source: Source, scorer: Scorer) -> Steps:
+    try:
+        stage = scorer.text_stage()
+        with closing(source.batches(scorer.positions)) as batches:
+            yield from map(stage, batches)
+    except Exception as error:
+        yield error
+
+
+def _read_ahead(steps: Steps) -> Steps:
+    """Take the steps on a second thread, and so on a second core."""
+    ready: queue.Queue[Step] = queue.Queue(READ_AHEAD)
     abandoned = threading.Event()
 
-    def hand_over(item: TermsBatch | BaseException | None) -> None:
-        while not abandoned.is_set():
-            with suppress(queue.Full):
-                ready.put(item, timeout=IDLE_SECONDS)
-                return
-
     def read() -> None:
-        try:
-            stage = scorer.text_stage()
-            with closing(source.batches(scorer.positions)) as batches:
-                for batch in batches:
-                    hand_over(stage(batch))
-                    if abandoned.is_set():
-                        return
-            hand_over(None)
-        except BaseException as error:
-            hand_over(error)
+        with closing(steps):
+            for step in itertools.chain(steps, [None]):
+                while not abandoned.is_set():
+                    with suppress(queue.Full):
+                        ready.put(step, timeout=IDLE_SECONDS)
+                        break
+                if abandoned.is_set():
+                    return
 
     reader = threading.Thread(target=read, name="reader", daemon=True)
     reader.start()
     try:
-        while not stop.is_set():
+        while True:
             try:
-                if (item := ready.get(timeout=IDLE_SECONDS)) is None:
+                if (step := ready.get(timeout=IDLE_SECONDS)) is None:
                     return
             except queue.Empty:
-                item = None
-            yield item
+                step = None
+            yield step
     finally:
         abandoned.set()
         reader.join(timeout=5)

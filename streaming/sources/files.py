@@ -25,7 +25,7 @@ from .records import RecordReader
 from .sniffing import HEAD_BYTES, choose_framer
 from .streams import PIECE_BYTES, Intake, Pieces
 
-BATCH_BYTES = 2 << 20  # larger batches cost more in page faults than they save
+BATCH_BYTES = 8 << 20  # later stages do some work for each distinct word of a batch
 SPOOL_BYTES = 64 << 20
 CUT_OFF = "the compressed file is cut off here"
 

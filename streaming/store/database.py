@@ -34,6 +34,7 @@ class Store:
             path,
             read_only=False,
             memory_limit=f"{settings.memory_mb}MiB",
+            checkpoint_threshold="64MiB",
             threads=usable_cores(),
             storage_compatibility_version=STORAGE,
         )

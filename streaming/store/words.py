@@ -4,7 +4,8 @@ A row of `internal.words` holds its words as little-endian 32-bit entries: the w
 `internal.vocabulary`, shifted left by `COUNT_BITS`, plus a count. Entries for one word add up.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from ...schemas.arrays import Array, Indices, Ints
 from ...schemas.batches import TIME
 from ..clock import HOUR
 from ..grouping import group, numbers
-from .database import Store, append, run
+from .database import Store, append, run, usable_cores
 from .tally import Tally
 
 COUNT_BITS = 6
@@ -26,29 +27,37 @@ CELL = ("hour", "topic", "role", "party", "platform", "side")
 
 
 class WordCounts:
+    """Nothing needs the counts before the commit, so a second core can work them out."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._tally = Tally(store, "words", lambda rows: merged(rows, CELL))
-        self._pending: list[pa.Table] = []
-        self._new_words: list[pa.Table] = []
+        self._worker = ThreadPoolExecutor(1, "words") if usable_cores() > 1 else None
+        self._pending: list[Callable[[], tuple[pa.Table, pa.Table]]] = []
         latest = f"FROM internal.vocabulary ORDER BY number DESC LIMIT {REMEMBERED_WORDS}"
-        self.spellings = Spellings(run(store.durable, latest))
+        self.spellings = Spellings(run(store.durable, latest))  # up to date after `write`
 
     def add(self, posts: pa.Table, sides: Array, tokens: Tokens) -> None:
-        words, new = self.spellings.observe(tokens)
-        self._new_words.append(new)
-        entries = np.where(words >= 0, words << COUNT_BITS | 1, 0).astype(np.uint32)
-        cells = posts.select(CELL[1:-1]).append_column("side", [sides])
-        hours = pa.array(numbers(posts["created_at"]) // HOUR * HOUR, TIME)
-        uses = _blobs(tokens.offsets, entries.take(tokens.stems))
-        rows = cells.add_column(0, "hour", hours).append_column("uses", uses)
-        self._pending.append(merged(rows, CELL))  # now, while the batch is in the cache
+        if self._worker:
+            self._pending.append(self._worker.submit(self._count, posts, sides, tokens).result)
+        else:
+            counted = self._count(posts, sides, tokens)
+            self._pending.append(lambda: counted)
 
     def write(self) -> None:
         if self._pending:
-            append(self._store.durable, "vocabulary", pa.concat_tables(self._new_words))
-            self._tally.add(pa.concat_tables(self._pending))
-            self._pending, self._new_words = [], []
+            new_words, cells = zip(*(result() for result in self._pending), strict=True)
+            append(self._store.durable, "vocabulary", pa.concat_tables(new_words))
+            self._tally.add(pa.concat_tables(cells))
+            self._pending = []
+
+    def _count(self, posts: pa.Table, sides: Array, tokens: Tokens) -> tuple[pa.Table, pa.Table]:
+        words, new = self.spellings.observe(tokens)
+        entries = np.where(words >= 0, words << COUNT_BITS | 1, 0).astype(np.uint32)
+        hours = pa.array(numbers(posts["created_at"]) // HOUR * HOUR, TIME)
+        cells = posts.select(CELL[1:-1]).append_column("side", [sides]).add_column(0, "hour", hours)
+        uses = _blobs(tokens.offsets, entries.take(tokens.stems))
+        return new, merged(cells.append_column("uses", uses), CELL)
 
 
 def merged(rows: pa.Table, by: Sequence[str]) -> pa.Table:

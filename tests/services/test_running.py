@@ -18,6 +18,7 @@ from hustings.schemas.settings import Settings
 from hustings.services import export, forget, query, rename, run
 from hustings.services.cli import main
 from hustings.services.control import listening
+from hustings.streaming import embedded
 from hustings.streaming.scorer import Scorer
 
 from tests.support import START, batch, rows, stream, tiny_model
@@ -94,10 +95,13 @@ def test_an_export_replaces_an_export_but_never_an_input():
             assert hustings("export", table, *RUN[2:], "--out", f"new-{taken}").exit_code == 0
 
 
-def test_a_run_that_is_stopped_early_says_so():
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_run_that_is_stopped_early_says_so(monkeypatch, cores):
+    monkeypatch.setattr(embedded, "usable_cores", lambda: cores)
     (stop := threading.Event()).set()
     assert run("posts.jsonl", "night.duckdb", stop=stop).cut_short
-    assert not run("posts.jsonl", "night.duckdb").cut_short
+    resumed = run("posts.jsonl", "night.duckdb")
+    assert (resumed.cut_short, resumed.kept) == (False, 100)
 
 
 def test_python_does_the_same_without_a_model():

@@ -209,6 +209,7 @@ def test_an_untouched_file_resumes_without_being_checked_again(tmp_path, monkeyp
         path.write_bytes(pack(b"".join(line % (first + n, b"x" * 1000) for n in range(9000))))
         return [str(first + n) for n in range(9000)]
 
+    monkeypatch.setattr(files, "BATCH_BYTES", 2_000_000)
     monkeypatch.setattr(cursors, "SETTLED_SECONDS", -1)
     path, positions = tmp_path / "posts.jsonl", {}
     ids = write(10_000)
