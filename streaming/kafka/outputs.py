@@ -1,5 +1,7 @@
 """The `scores` and `rejects` topics. They are written before the commit, so at least once."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -33,8 +35,13 @@ class Outputs:
         self._session.send("rejects", rejects)
         if commit.batches and self._session.settings.scores:
             labels = run(commit.store.durable, _LABELS)
-            for scored in commit.batches:  # a whole commit's buffers would be fresh, slow pages
-                self._session.send("scores", json_rows(self._scores(scored, labels)))
+
+            def encode(scored: Scored) -> list[bytes]:
+                return json_rows(self._scores(scored, labels))
+
+            with ThreadPoolExecutor(1) as encoder:  # works on while Kafka takes the last batch
+                for records in encoder.map(encode, commit.batches):
+                    self._session.send("scores", records)
 
     def _scores(self, scored: Scored, labels: pa.Table) -> dict[str, pa.Array]:
         """The fields of `schemas.results.Score`."""

@@ -8,7 +8,7 @@ from typing import Protocol
 from ...schemas.batches import PostBatch
 from .drafts import NO_NOTICES, NO_POSTS
 
-BATCH_POSTS = 16_384
+BATCH_POSTS = 32_768
 POLL_SECONDS = 0.02
 HEARTBEAT_SECONDS = 0.1
 

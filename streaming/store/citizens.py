@@ -1,5 +1,6 @@
 """Every citizen's running sums: in memory for speed, and in the database as a log of changes."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,9 @@ _CITIZEN = np.dtype(
     + [("commit", np.int32), ("changed", np.int32)]  # `commit` is 0 if there is no row
 )
 
-SPARE_ROWS = 500_000  # the log may hold twice the citizens, and this many more
-REWRITTEN_PER_COMMIT = 250_000
+# The log may grow to this length. A shorter one would cost more to rewrite than it saves to read.
+ROWS_PER_CITIZEN, SPARE_ROWS = 3, 500_000
+DROPPED_PER_COMMIT = 300_000
 
 
 class Standing(NamedTuple):
@@ -43,8 +45,7 @@ class Citizens:
         self._rows: Array = np.zeros(0, _CITIZEN)
         self._changed: list[Indices] = []
         self._new_names: list[pa.Table] = []
-        self._logged = self._written = 0
-        self._sweep: tuple[int, int] | None = None  # the commit at which it began; the next citizen
+        self._logged: Counter[int] = Counter()  # commit -> its rows
         self._load()
 
     def add(self, posts: pa.Table) -> Standing:
@@ -73,7 +74,7 @@ class Citizens:
         if not self._changed:
             return
         personal, commit = self._store.personal, self._store.commit
-        rows = np.concatenate(self._changed + self._swept())
+        rows = np.concatenate(self._changed + self._compact())
         citizens = self._rows.take(rows)
         present = (citizens["posts"] > 0) | (citizens["links"] > 0)
         self._rows["commit"][rows], self._rows["changed"][rows] = present * commit, 0
@@ -84,14 +85,13 @@ class Citizens:
                 statement = f"DELETE FROM internal.{table} WHERE author IN (FROM gone)"
                 run(personal, statement, gone={"author": citizens["author"][~present]})
             citizens = citizens[present]
-        if self._written == commit:  # expiry has changed citizens that this commit already logged
+        if commit in self._logged:  # expiry has changed citizens that this commit already logged
             again = (
                 f"DELETE FROM internal.citizens WHERE commit = {commit} AND author IN (FROM again)"
             )
             run(personal, again, again={"author": citizens["author"].copy()})
-        self._written = commit
         append(personal, "citizens", stamped(self._scored(citizens), commit))
-        self._logged += len(citizens)
+        self._logged[commit] += len(citizens)
         self._changed, self._new_names = [], []
 
     def _load(self) -> None:
@@ -105,7 +105,8 @@ class Citizens:
             latest = self._rows["commit"][rows] == commits
             for name in ("author", *SUMS):
                 self._rows[name][rows[latest]] = numbers(logged[name])[latest]
-            self._logged += len(logged)
+            distinct, counts = np.unique(commits, return_counts=True)
+            self._logged.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
 
     def _number(self, authors: Keys) -> Indices:
         rows = self._index.add(authors)
@@ -129,20 +130,18 @@ class Citizens:
         _accumulate(self._rows, rows, sign, sums)
         return sums
 
-    def _swept(self) -> list[Indices]:
-        """Compact the log in steps: write everyone again, then drop all that came before."""
-        if self._sweep is None:
-            if self._logged <= 2 * len(self._index) + SPARE_ROWS:
-                return []
-            self._sweep, self._logged = (self._store.commit, 0), 0
-        began, start = self._sweep
-        step = self._rows[start : start + REWRITTEN_PER_COMMIT]
-        stale = (step["commit"] > 0) & (step["commit"] < began) & (step["changed"] == 0)
-        self._sweep = began, start + len(step)
-        if start + len(step) >= len(self._index):
-            run(self._store.personal, f"DELETE FROM internal.citizens WHERE commit < {began}")
-            self._sweep = None
-        return [(start + np.flatnonzero(stale)).astype(np.int32)]
+    def _compact(self) -> list[Indices]:
+        """Drop a long log's oldest commits. Returns the citizens who must be written again."""
+        if self._logged.total() <= ROWS_PER_CITIZEN * len(self._index) + SPARE_ROWS:
+            return []
+        dropped = last = 0
+        for last in sorted(self._logged):
+            dropped += self._logged.pop(last)
+            if dropped >= DROPPED_PER_COMMIT:
+                break
+        run(self._store.personal, f"DELETE FROM internal.citizens WHERE commit <= {last}")
+        stale = np.empty(dropped + 1, np.int32)
+        return [stale[: _last_logged_by(self._rows, last, stale)]]
 
     def _scored(self, citizens: Array) -> pa.Table:
         columns = {name: np.ascontiguousarray(citizens[name]) for name in ("author", *SUMS)}
@@ -187,3 +186,13 @@ def _accumulate(citizens: Array, rows: Indices, sign: int, sums: Ints) -> None:
         sums[0, place] = citizen["posts"] = citizen["posts"] + sign * sums[0, place]
         sums[1, place] = citizen["terms"] = citizen["terms"] + sign * sums[1, place]
         sums[2, place] = citizen["weight"] = citizen["weight"] + sign * sums[2, place]
+
+
+@bare
+def _last_logged_by(citizens: Array, commit: int, stale: Indices) -> int:
+    found = 0
+    for row in range(len(citizens)):
+        citizen = citizens[row]
+        stale[found] = row
+        found += (citizen["commit"] > 0) & (citizen["commit"] <= commit) & (citizen["changed"] == 0)
+    return found

@@ -69,7 +69,7 @@ def test_batches_and_restarts_leave_topics_alike(whole, tmp_path_factory, seed):
 
 def test_compaction_changes_nothing(whole, tmp_path, monkeypatch):
     monkeypatch.setattr(citizens, "SPARE_ROWS", 0)
-    monkeypatch.setattr(citizens, "REWRITTEN_PER_COMMIT", 7)
+    monkeypatch.setattr(citizens, "DROPPED_PER_COMMIT", 7)
     monkeypatch.setattr(tally, "LOOSE_COMMITS", 10)
     db, pieces = tmp_path / "night", [POSTS[start : start + 6] for start in range(0, 300, 6)]
     score(db, *pieces[:27], store=KEEP)
