@@ -21,6 +21,7 @@ from .tally import Tally
 
 COUNT_BITS = 6
 MOST = 2**COUNT_BITS - 1
+ROW_ENTRIES = 256
 REMEMBERED_WORDS = 250_000
 
 CELL = ("hour", "topic", "role", "party", "platform", "side")
@@ -31,7 +32,7 @@ class WordCounts:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._tally = Tally(store, "words", lambda rows: merged(rows, CELL))
+        self._tally = Tally(store, "words", _stored)
         self._worker = ThreadPoolExecutor(1, "words") if usable_cores() > 1 else None
         self._pending: list[Callable[[], tuple[pa.Table, pa.Table]]] = []
         latest = f"FROM internal.vocabulary ORDER BY number DESC LIMIT {REMEMBERED_WORDS}"
@@ -57,7 +58,16 @@ class WordCounts:
         hours = pa.array(numbers(posts["created_at"]) // HOUR * HOUR, TIME)
         cells = posts.select(CELL[1:-1]).append_column("side", [sides]).add_column(0, "hour", hours)
         uses = _blobs(tokens.offsets, entries.take(tokens.stems))
-        return new, merged(cells.append_column("uses", uses), CELL)
+        return new, _stored(cells.append_column("uses", uses))
+
+
+def _stored(rows: pa.Table) -> pa.Table:
+    """Merged, then cut short: DuckDB rewrites 122,880 rows at a time, however long they are."""
+    cells = merged(rows, CELL)
+    offsets, entries = _entries(cells["uses"])
+    cuts = np.union1d(offsets, np.arange(0, len(entries), ROW_ENTRIES))
+    owners = np.searchsorted(offsets, cuts[:-1], side="right") - 1
+    return cells.select(CELL).take(owners).append_column("uses", _blobs(cuts, entries))
 
 
 def merged(rows: pa.Table, by: Sequence[str]) -> pa.Table:

@@ -92,6 +92,14 @@ def test_words_are_counted_by_side(whole):
     assert sum(row["uses"] * row["side"] for row in uses) < 0
 
 
+def test_long_rows_of_words_are_cut_without_loss(whole, tmp_path, monkeypatch):
+    monkeypatch.setattr(words, "ROW_ENTRIES", 5)
+    score(db := tmp_path / "night", POSTS, store=KEEP)
+    assert max(len(row["uses"]) for row in rows(db, "FROM internal.words")) == 20
+    cut, uncut = (words.unpacked(query("FROM internal.words", path)) for path in (db, whole))
+    assert cut.to_pylist() == uncut.to_pylist()
+
+
 def test_politicians_and_their_audience_are_told_apart(tmp_path):
     db, text = tmp_path / "night", "union workers hospital"
     records = [
