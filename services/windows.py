@@ -2,10 +2,11 @@
 
 import math
 
+from ..schemas.times import SEALED_WIDTHS
+
 MOST_WINDOWS = 100
-DAY = 1440  # minutes, as all widths are here
+HOUR, DAY = 60, 1440  # minutes, as all widths are here
 ROUND_WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
-SEALED_WIDTHS = (1, 5, 15, 30, 60)
 
 ANY_SEALED = "SELECT EXISTS (FROM internal.sealed)"
 # The windows' own `left_share` is of people, who cannot be counted across sealed parts.
@@ -23,6 +24,6 @@ def window_width(minutes: float, sealed: bool = False) -> int:
     """
     needed = minutes / MOST_WINDOWS
     if sealed and minutes < 10 * DAY:  # too few days make no series, so hours run on
-        needed = min(needed, SEALED_WIDTHS[-1])
+        needed = min(needed, HOUR)
     fitting = (width for width in (SEALED_WIDTHS if sealed else ROUND_WIDTHS) if width >= needed)
     return next(fitting, math.ceil(needed / DAY) * DAY)

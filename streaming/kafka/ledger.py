@@ -8,6 +8,7 @@ from typing import Any
 from aiokafka import TopicPartition
 
 from ...schemas.batches import Gap, PostBatch, Receipt
+from ...schemas.times import from_microseconds
 from ..scorer import Scorer
 from ..stages import TermsBatch
 from .analysis import analyse
@@ -84,7 +85,7 @@ class Ledger:
         if after and after.records and after.records[0].timestamp > 0:
             end = min(end, datetime.fromtimestamp(after.records[0].timestamp // 1000, UTC))
         reached = self._scorer.clock.reached
-        start = end if reached is None else min(end, datetime.fromtimestamp(reached / 1e6, UTC))
+        start = end if reached is None else min(end, from_microseconds(reached))
         source = f"{self._posts.name}, partition {span.partition}"
         gap = Gap(source, reason, start, end, span.end - span.start or None)
         self._add(self._nothing(Receipt(gaps=[gap])), [span])

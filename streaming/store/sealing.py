@@ -2,19 +2,19 @@
 
 import pyarrow as pa
 
+from ...schemas.times import SEALED_WIDTHS
 from ..grouping import numbers
 from .database import Store, append, run
 from .removal import UNDO
 from .tally import stamped
 
-WIDTHS = (1, 5, 15, 30, 60, 1440)  # minutes; `internal.parts` reads them
 _KEPT = f"key, revision, serial, {UNDO}"
 
 
 def seal(store: Store, before: int) -> pa.Table:
     """Delete the posts from before this whole hour, and return their rows."""
     until = moment(before)
-    for minutes in WIDTHS:
+    for minutes in SEALED_WIDTHS:
         for by_topic in (False, True):
             people = f"internal.people({minutes}, NULL, {until}, {by_topic}, 1)"
             sums = run(store.personal, f"SELECT {minutes} AS minutes, * FROM {people}")
