@@ -21,6 +21,9 @@ NUMBER = r"^[-+]?\d+(\.\d+)?$"
 BATCH_ROWS = 65_536
 JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 
+_DATE_LENGTH, _WHOLE_LENGTH, _END = len("1970-01-01"), len("1970-01-01T00:00:00"), 99
+_ZERO_FRACTIONS = {"s": ".", "ms": ".000", "us": ".000000", "ns": ".000000000"}
+
 
 def write_table(table: pa.Table | pa.RecordBatchReader, path: Path | str) -> int:
     """Write the kind of file that the ending names, whole or not at all. Returns the row count."""
@@ -75,21 +78,29 @@ def _row_type(names: tuple[str, ...], nulls: bool) -> type[msgspec.Struct]:
     return msgspec.defstruct("Row", fields, rename=keys, omit_defaults=not nulls, gc=False)
 
 
+def iso_times(times: pa.Array) -> pa.Array:
+    """As ISO 8601 text, in UTC. A fraction of zero is left out.
+
+    >>> iso_times(pa.array([0, 1500], pa.timestamp("ms", "CET"))).to_pylist()
+    ['1970-01-01T00:00:00Z', '1970-01-01T00:00:01.500Z']
+    """
+    # Far faster than `strftime`. A slice from `_END` on is empty, so replacing it appends.
+    text = times.cast(pa.timestamp(times.type.unit)).cast(pa.string())
+    text = pc.binary_replace_slice(text, _DATE_LENGTH, _DATE_LENGTH + 1, "T")
+    whole = pc.ends_with(text, _ZERO_FRACTIONS[times.type.unit])
+    if pc.any(whole).as_py():
+        text = pc.if_else(whole, pc.binary_replace_slice(text, _WHOLE_LENGTH, _END, ""), text)
+    return pc.binary_replace_slice(text, _END, _END, "Z") if times.type.tz else text
+
+
 def _plain(column: pa.Array) -> pa.Array:
-    """Times as ISO 8601 text, and nothing in place of NaN."""
+    """Times as text, and nothing in place of NaN."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         return _plain(column.cast(kind.value_type))
     if pa.types.is_floating(kind):
         return pc.if_else(pc.is_finite(column), column, None)
-    if not pa.types.is_timestamp(kind):
-        return column
-    text = column.cast(pa.timestamp(kind.unit)).cast(pa.string())
-    text = pc.binary_replace_slice(text, 10, 11, "T")
-    if kind.unit != "s":  # a fraction of zero is left out
-        whole = pc.ends_with(text, "." + "000" * ("s", "ms", "us", "ns").index(kind.unit))
-        text = pc.if_else(whole, pc.binary_replace_slice(text, 19, 99, ""), text)
-    return pc.binary_replace_slice(text, 99, 99, "Z") if kind.tz else text
+    return iso_times(column) if pa.types.is_timestamp(kind) else column
 
 
 def _cells(column: pa.Array) -> pa.Array:
