@@ -156,8 +156,8 @@ class Leaning(Reply):
     low_per_post: float
     """With `high_per_post`, a 95% interval for it, or a wider one."""
     high_per_post: float
-    left_share_per_post: float | None = None
-    """The share of those posts by people left of 0. Given where any `left_share` is missing."""
+    left_share_per_post: float
+    """The share of those posts by people left of 0."""
 
 
 class WindowLeaning(Leaning):

@@ -10,9 +10,10 @@ from ...schemas import api
 from ...schemas.arrays import Array, Floats, Ints
 from ...streaming.clock import MINUTE
 from ...streaming.grouping import numbers
+from ...streaming.store.database import run
 from ...streaming.store.files import Connection
 from .periods import Period, moment
-from .queries import named, select
+from .queries import named
 from .timeline import SILENCE, Outage, Timeline
 
 LISTED = 12  # topics in each list
@@ -32,10 +33,8 @@ class Counts:
 
     def __init__(self, cursor: Connection, timeline: Timeline, period: Period) -> None:
         self._period, self._replies = period, dict[int | None, api.Activity]()
-        bounds = period.parameters()
-        rows = select(cursor, named("counts"), **bounds)
-        self._topics = select(cursor, _TOPICS)
-        gaps = select(cursor, named("gaps"), since=bounds["since"], until=bounds["until"])
+        rows, gaps = (run(cursor, named(query, period)) for query in ("counts", "gaps"))
+        self._topics = run(cursor, _TOPICS)
 
         windows = (numbers(rows["start"]) - period.since) // period.width
         self._ids, topics = np.unique(numbers(rows["topic"]), return_inverse=True)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import TypeVar
 
 from ...models.model import Model
@@ -15,6 +16,7 @@ from ...schemas.settings import Settings
 from ...streaming.clock import MINUTE, wall_time
 from ...streaming.grouping import numbers
 from ...streaming.scorer import Scorer
+from ...streaming.store.database import run
 from ...streaming.store.files import Connection
 from ..windows import ANY_SEALED
 from .activity import Counts, described
@@ -22,7 +24,8 @@ from .colours import party_colours
 from .leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanings
 from .periods import Period, View, moment, period_of
 from .pulse import Pulse
-from .queries import named, select
+from .queries import named
+from .scores import Scores
 from .sharing import Shared
 from .timeline import Timeline
 
@@ -30,8 +33,7 @@ Result = TypeVar("Result")
 
 LIVE_SECONDS = 1.0
 PAST_SECONDS = 60.0  # late posts and changing scores still reach a period that is over
-COUNTS_DUTY = 0.25
-PEOPLE_DUTY = 0.35
+DUTY = 0.25  # of a core, for refreshing counts, and again for figures about people
 TIMELINE_REST = 20  # times as long as it took to read
 
 _TOPICS = "SELECT topic_label AS label, * FROM topics"
@@ -54,8 +56,10 @@ class Desk:
         self.pulse = Pulse(scorer) if scorer else None
         if scorer and self.pulse:
             scorer.listeners.append(self.pulse)
-        self._counts = Shared("counts", self._version, COUNTS_DUTY)
-        self._people = Shared("people", self._version, PEOPLE_DUTY, kept=PAST_SECONDS)
+        self._counts = Shared("counts", self._version, DUTY)
+        self._people = Shared("people", self._version, DUTY, kept=PAST_SECONDS)
+        self._scores = Scores()  # read at once, so that the first viewer need not wait for it
+        self._people.get("scores", self._reading(self._scores.catch_up), math.inf)
 
     def close(self) -> None:
         self._counts.close()
@@ -73,14 +77,15 @@ class Desk:
 
     def topics(self) -> Future[list[api.Topic]]:
         def read(cursor: Connection) -> list[api.Topic]:
-            return [api.Topic(**described(row)) for row in select(cursor, _TOPICS).to_pylist()]
+            return [api.Topic(**described(row)) for row in run(cursor, _TOPICS).to_pylist()]
 
         return self._counts.get("topics", self._reading(read), LIVE_SECONDS)
 
     def alerts(self, view: View) -> Future[api.Alerts]:
         def read(cursor: Connection, _: Timeline, period: Period) -> api.Alerts:
-            until = moment(period.until) if view.until else moment(wall_time() / MINUTE + 1)
-            rows = select(cursor, named("alerts"), since=moment(period.since), until=until)
+            # An alert about silence or lag fires after the last post.
+            until = period.until if view.until else wall_time() // MINUTE + 2
+            rows = run(cursor, named("alerts", replace(period, until=until)))
             return api.Alerts(period=period.reply(), alerts=rows.to_pylist())
 
         return self._about(self._counts, ("alerts", view), view, read)
@@ -92,7 +97,7 @@ class Desk:
         most = MOST_POSTS if self.scorer else MOST_POSTS_STOPPED
 
         def read(cursor: Connection, timeline: Timeline, period: Period) -> Leanings:
-            return Leanings(cursor, timeline, period, by_topic, most)
+            return Leanings(cursor, self._scores, timeline, period, by_topic, most)
 
         return self._about(self._people, (view, by_topic), view, read)
 
@@ -105,7 +110,7 @@ class Desk:
     ) -> Future[Result]:
         def compute(cursor: Connection) -> Result:
             timeline = self._current_timeline(cursor)
-            sealed = select(cursor, ANY_SEALED)[0][0].as_py()
+            sealed = run(cursor, ANY_SEALED)[0][0].as_py()
             return read(cursor, timeline, period_of(view, timeline.first, timeline.end, sealed))
 
         clock = self.pulse and self.pulse.now
@@ -129,7 +134,7 @@ class Desk:
         if self._timeline and started < self._timeline[1]:
             return self._timeline[0]
         clock = self.pulse.now if self.pulse else None
-        rows = select(cursor, named("minutes"))
+        rows = run(cursor, named("minutes"))
         minutes, posts = numbers(rows["minute"]), numbers(rows["posts"])
         timeline = Timeline.of(minutes, posts, clock and clock / MINUTE, wall_time() / MINUTE)
         self._timeline = timeline, started + (time.monotonic() - started) * TIMELINE_REST
@@ -150,12 +155,12 @@ class Desk:
             waiting_records=pulse.backlog["records"] if pulse and pulse.backlog else None,
             idle_seconds=pulse.idle_seconds if pulse else None,
             records_per_second=pulse.records_per_second if pulse else None,
-            undelivered_alerts=select(cursor, "SELECT count(*) FROM undelivered")[0][0].as_py(),
-            outcomes=select(cursor, "FROM ingest").to_pylist(),
+            undelivered_alerts=run(cursor, "SELECT count(*) FROM undelivered")[0][0].as_py(),
+            outcomes=run(cursor, "FROM ingest").to_pylist(),
         )
 
     def _read_parties(self) -> list[api.Party]:
         with self.cursor() as cursor:
-            rows = select(cursor, "SELECT party AS name, position FROM parties").to_pylist()
+            rows = run(cursor, "SELECT party AS name, position FROM parties").to_pylist()
         colours = party_colours([row["name"] for row in rows], self.settings.server.party_colours)
         return [api.Party(**row, colour=colour) for row, colour in zip(rows, colours, strict=True)]

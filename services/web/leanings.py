@@ -1,16 +1,24 @@
-"""Which side was posting in a period."""
+"""Which side was posting in a period.
+
+The store's macros work out the figures, as they do for `windows`. Here the posts are read once for
+all of them, and the scores come from memory.
+"""
 
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...models.hashing import first_appearances
 from ...schemas import api
+from ...streaming.grouping import group, numbers
+from ...streaming.store.database import run
 from ...streaming.store.files import Connection
-from ..windows import LEFT_SHARES_PER_POST
 from .periods import Period, moment
-from .queries import named, select
+from .queries import named
+from .scores import Scores
 from .timeline import Timeline
 
 # A period with more posts is read from a sample of its authors.
@@ -18,46 +26,38 @@ MOST_POSTS = 150_000
 MOST_POSTS_STOPPED = 1_000_000  # with no ingest to make way for
 LISTED_TOPICS = 50
 
-_ARGUMENTS = "$width, since := $since, until := $until, sample := $sample"
-_WINDOWS = f"FROM windows({_ARGUMENTS})"
-_TOPICS = f"FROM topic_windows({_ARGUMENTS})"
-_BINS = f"""
-    SELECT *, posts / sum(posts) OVER (PARTITION BY start, topic) AS share_of_posts
-    FROM ideology_distribution({_ARGUMENTS}, by_topic := $by_topic) ORDER BY start, topic, low
-"""
-_LEFT_SHARES = LEFT_SHARES_PER_POST.format(f"{_ARGUMENTS}, by_topic := $by_topic")
-
 
 class Leanings:
     """A period's figures, either of everyone or of every topic, read once for all viewers."""
 
     def __init__(
-        self, cursor: Connection, timeline: Timeline, period: Period, by_topic: bool, most: int
+        self,
+        cursor: Connection,
+        scores: Scores,
+        timeline: Timeline,
+        period: Period,
+        by_topic: bool,
+        most_posts: int,
     ) -> None:
         self._period, self._replies = period, dict[int | None, api.Ideology]()
+        self._sample = sample = sample_for(timeline.count(period.since, period.until), most_posts)
         whole = replace(period, width=period.length)
         # A comparison with a period that was mostly not observed would mislead.
         compared = timeline.first <= period.since - period.length // 2
-        pair = replace(whole, since=period.since - period.length) if compared else whole
-        self._sample = sample_for(timeline.count(period.since, period.until), most)
+        with_previous = replace(whole, since=period.since - period.length) if compared else whole
+        posts = _scored_posts(cursor, scores, with_previous, sample)
 
-        def read(sql: str, period: Period, **more: Any) -> pa.Table:
-            return select(cursor, sql, **period.parameters(), sample=self._sample, **more)
+        def sums(period: Period, by_topic: bool) -> pa.Table:
+            sql = named("parts", period, by_topic=by_topic, sample=sample)
+            return run(cursor, sql, posters=_posters(posts, period, by_topic))
 
-        def figures(by_topic: bool, period: Period) -> pa.Table:
-            source = _TOPICS if by_topic else _WINDOWS
-            table = read(f"WITH figures AS ({source}) {named('leanings')}", period)
-            if not table["left_share"].null_count:
-                return table
-            rows = read(_LEFT_SHARES, period, by_topic=by_topic).to_pylist()
-            left = {(row["start"], row["topic"]): row["share"] for row in rows}
-            shares = [left.get((row["start"], row.get("topic"))) for row in table.to_pylist()]
-            return table.append_column("left_share_per_post", pa.array(shares, pa.float64()))
+        def figures(parts: pa.Table) -> pa.Table:
+            return run(cursor, named("leanings", sample=sample), parts=parts)
 
-        self._windows = figures(by_topic, period)
-        self._wholes = figures(by_topic, pair)
-        self._bins = read(_BINS, pair, by_topic=by_topic)
-        topics = self._wholes if by_topic else figures(True, whole)
+        wholes = sums(with_previous, by_topic)
+        self._windows, self._wholes = figures(sums(period, by_topic)), figures(wholes)
+        self._bins = run(cursor, named("bins"), parts=wholes)
+        topics = self._wholes if by_topic else figures(sums(whole, by_topic=True))
         present = topics.filter(pc.field("start") == moment(period.since))
         self._topics = present.sort_by([("scored_posts", "descending")])
 
@@ -98,6 +98,24 @@ def sample_for(posts: int, most: int) -> float:
     (1.0, 0.25)
     """
     return 0.5 ** (max(posts - 1, 0) // most).bit_length()
+
+
+def _scored_posts(cursor: Connection, scores: Scores, period: Period, sample: float) -> pa.Table:
+    """The posts of those with enough evidence, each with its author's `score` and `error`."""
+    posts = run(cursor, named("posts", period, sample=sample))
+    scores.catch_up(cursor)
+    places, found = scores.of(numbers(posts["author"]))
+    posts = posts.take(places)
+    return posts.append_column("score", [found["score"]]).append_column("error", [found["error"]])
+
+
+def _posters(posts: pa.Table, period: Period, by_topic: bool) -> pa.Table:
+    """A row for each person in each window, and if asked in each topic."""
+    posts = posts.filter(numbers(posts["minute"]) >= period.since)
+    minutes = numbers(posts["minute"])
+    posts = posts.append_column("start", [minutes - (minutes - period.since) % period.width])
+    posters, _ = group(posts, ["start", "author", "topic"] if by_topic else ["start", "author"])
+    return posts.take(first_appearances(posters, 0)).append_column("posts", [np.bincount(posters)])
 
 
 def _rows(table: pa.Table, topic: int | None) -> list[Any]:

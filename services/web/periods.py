@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...schemas import api
 from ...schemas.times import EPOCH, MINUTE
@@ -33,11 +33,6 @@ class Period:
     @property
     def starts(self) -> range:
         return range(self.since, self.until, self.width)
-
-    def parameters(self) -> dict[str, Any]:
-        """For the store's macros."""
-        width = timedelta(minutes=self.width)
-        return {"width": width, "since": moment(self.since), "until": moment(self.until)}
 
     def reply(self) -> api.Period:
         since, until = moment(self.since), moment(self.until)

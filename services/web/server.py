@@ -12,7 +12,7 @@ from pathlib import Path
 import uvicorn
 
 from ...models.model import Model
-from ...schemas.errors import SettingsError, StoreError
+from ...schemas.errors import SettingsError, StoreBusyError, StoreError
 from ...schemas.settings import Settings
 from ...schemas.settings.server import ServerSettings
 from ...streaming.scorer import Scorer
@@ -39,7 +39,14 @@ def serve(
     settings = settings or Settings()
     model = Model.load(model) if isinstance(model, Path | str) else model
     memory = f"{settings.store.memory_mb}MiB"
-    with closing(connect(Path(db), read_only=True, memory_limit=memory)) as connection:
+    try:
+        connection = connect(Path(db), read_only=True, memory_limit=memory)
+    except StoreBusyError:
+        raise StoreBusyError(
+            f"{db} is in use, and only the run that writes it can show it. Open that run's "
+            "dashboard, or start it again with --serve."
+        ) from None
+    with closing(connection):
         if model and model.fingerprint != read_facts(connection)["model"]:
             raise StoreError(f"{db} was not scored with this model. Give its own --model, or none.")
         with _served(Desk(connection.cursor, model, settings)) as url:

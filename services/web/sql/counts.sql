@@ -4,5 +4,5 @@ SELECT
     coalesce(sum(posts) FILTER (role <> 'politician'), 0)::BIGINT AS citizens,
     coalesce(sum(posts) FILTER (role = 'politician'), 0)::BIGINT AS politicians,
     sum(covered)::BIGINT AS covered
-FROM volume($width, since := $since, until := $until)
+FROM volume('{minutes} minutes', {since}, {until})
 GROUP BY ALL

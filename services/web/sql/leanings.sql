@@ -1,7 +1,8 @@
--- 95% intervals for the rows of `figures`; Wilson's for the share. `n` people were looked at.
+-- 95% intervals for the sums in `parts`; Wilson's for the share. `n` people were looked at.
 -- A group of under ten would say little, and too much about its members.
 SELECT
-    COLUMNS('^(start|topic)$'),
+    start,
+    topic,
     scored_authors AS people,
     scored_posts,
     ideology,
@@ -12,14 +13,15 @@ SELECT
     centre + reach AS left_share_high,
     ideology_per_post,
     ideology_per_post - 1.96 * se_per_post AS low_per_post,
-    ideology_per_post + 1.96 * se_per_post AS high_per_post
+    ideology_per_post + 1.96 * se_per_post AS high_per_post,
+    left_share_per_post
 FROM (
     SELECT
         *,
-        scored_authors * $sample AS n,
+        scored_authors * {sample} AS n,
         (left_share * n + 1.92) / (n + 3.84) AS centre,
         1.96 * sqrt(greatest(left_share * (1 - left_share), 0) * n + 0.96) / (n + 3.84) AS reach
-    FROM figures
-    WHERE coalesce(scored_authors, scored_posts) * $sample >= 10
+    FROM internal.leanings('parts')
+    WHERE coalesce(scored_authors, scored_posts) * {sample} >= 10
 )
 ORDER BY ALL

@@ -13,7 +13,7 @@ END;
 CREATE OR REPLACE MACRO internal.minute_number(moment) AS
 floor(epoch_us(moment::TIMESTAMPTZ) / 6e7)::BIGINT;
 
-CREATE OR REPLACE MACRO internal.moment(minute) AS make_timestamptz(minute * 60000000);
+CREATE OR REPLACE MACRO internal.moment(minute) AS make_timestamptz(minute::BIGINT * 60000000);
 
 -- Windows are counted from `since`, or else from 1970.
 CREATE OR REPLACE MACRO internal.window_start(moment, minutes, since) AS
@@ -34,48 +34,63 @@ CASE
     ELSE error('A sample is a share of the people, above 0 and at most 1.')
 END;
 
+CREATE OR REPLACE MACRO internal.citizen_posts(since, until, sample) AS TABLE
+SELECT created_at, coalesce(topics.current, -1) AS topic, author
+FROM internal.posts
+LEFT JOIN internal.topics USING (topic)
+WHERE politician < 0 AND internal.within(created_at, since, until)
+    AND author <= internal.last_sampled(sample);
+
+-- A log, as `internal.citizens` is. A score with too little evidence is null.
+CREATE OR REPLACE VIEW internal.scores AS
+SELECT
+    commit, author,
+    CASE WHEN internal.counted(terms, links) THEN coalesce(blend, ideology) END AS score,
+    coalesce(blend_se, se) AS error
+FROM internal.citizens;
+
 -- Sums per window, topic and quarter-unit bin of the scale. `bin` is null for too little evidence.
+-- `posters` names a table with a row for each person in each window and topic.
+CREATE OR REPLACE MACRO internal.binned(posters) AS TABLE
+SELECT
+    start, topic,
+    CASE WHEN score IS NOT NULL THEN greatest(-12, least(11, floor(score * 4))) END::TINYINT AS bin,
+    count(*) AS authors,
+    sum(posts)::BIGINT AS posts,
+    sum(score) AS sum_x,
+    sum(score * score) AS sum_xx,
+    sum(error * error) AS sum_error,
+    sum(posts * score) AS sum_posts_x,
+    sum(posts::DOUBLE * posts) AS sum_posts_posts
+FROM query_table(posters)
+GROUP BY ALL;
+
+-- Those sums, for the posts whose rows are stored.
 CREATE OR REPLACE MACRO internal.people(minutes, since, until, by_topic, sample) AS TABLE
 WITH activity AS (
     SELECT
         internal.window_start(created_at, minutes, since) AS start,
-        CASE WHEN by_topic THEN coalesce(topics.current, -1) END AS topic,
+        CASE WHEN by_topic THEN topic END AS topic,
         author,
         count(*) AS posts
-    FROM internal.posts
-    LEFT JOIN internal.topics USING (topic)
-    WHERE politician < 0 AND internal.within(created_at, since, until)
-        AND author <= internal.last_sampled(sample)
+    FROM internal.citizen_posts(since, until, sample)
     GROUP BY ALL
-), scores AS (
-    SELECT author, unnest(arg_max({
-        'x': coalesce(blend, ideology),
-        'error': coalesce(blend_se, se),
-        'counted': internal.counted(terms, links)
-    }, commit))
-    FROM internal.citizens
+), latest AS (
+    SELECT author, unnest(arg_max({'score': score, 'error': error}, commit))
+    FROM internal.scores
     SEMI JOIN activity USING (author)
     WHERE author <= internal.last_sampled(sample)
     GROUP BY author
+), scored AS (
+    FROM activity LEFT JOIN (FROM latest WHERE score IS NOT NULL) USING (author)
 )
-SELECT
-    start, topic,
-    CASE WHEN x IS NOT NULL THEN greatest(-12, least(11, floor(x * 4))) END::TINYINT AS bin,
-    count(*) AS authors,
-    sum(posts)::BIGINT AS posts,
-    sum(x) AS sum_x,
-    sum(x * x) AS sum_xx,
-    sum(error * error) AS sum_error,
-    sum(posts * x) AS sum_posts_x,
-    sum(posts::DOUBLE * posts) AS sum_posts_posts
-FROM activity
-LEFT JOIN (FROM scores WHERE counted) USING (author)
-GROUP BY ALL;
+FROM internal.binned('scored');
 
--- The same, with the windows that were sealed. One person may be in several parts of a window.
-CREATE OR REPLACE MACRO internal.parts(width_minutes, since, until, by_topic, sample) AS TABLE
-SELECT 0::UBIGINT AS part, sample::DOUBLE AS share, *
-FROM internal.people(width_minutes, since, until, by_topic, sample)
+-- The table of sums that `stored` names, and the windows that were sealed. One person may be in
+-- several parts of a window.
+CREATE OR REPLACE MACRO internal.with_sealed(stored, width_minutes, since, until, by_topic, sample)
+AS TABLE
+SELECT 0::UBIGINT AS part, sample::DOUBLE AS share, * FROM query_table(stored)
 UNION ALL BY NAME
 SELECT
     hash(commit, sealed.start, sealed.topic) AS part,
@@ -86,17 +101,23 @@ SELECT
 FROM internal.sealed
 LEFT JOIN internal.topics USING (topic)
 WHERE (sealed.topic IS NOT NULL) = by_topic AND internal.within(sealed.start, since, until)
-    AND minutes = list_max(list_filter([1, 5, 15, 30, 60, 1440], lambda rung:
-        width_minutes % rung = 0
-        AND coalesce(internal.minute_number(since), 0) % rung = 0
-        AND coalesce(internal.minute_number(until), 0) % rung = 0
-    ));
+    AND minutes = (  -- the widest sealed windows that fit whole into those asked for
+        SELECT max(rung.minutes) FROM internal.sealed AS rung
+        WHERE internal.within(rung.start, since, until)
+            AND width_minutes % rung.minutes = 0
+            AND coalesce(internal.minute_number(since), 0) % rung.minutes = 0
+            AND coalesce(internal.minute_number(until), 0) % rung.minutes = 0
+    );
+
+CREATE OR REPLACE MACRO internal.parts(width_minutes, since, until, by_topic, sample) AS TABLE
+WITH stored_sums AS (FROM internal.people(width_minutes, since, until, by_topic, sample))
+FROM internal.with_sealed('stored_sums', width_minutes, since, until, by_topic, sample);
 
 -- The spread between people already holds their measurement error, except by luck in a tiny group.
 -- A person's posts all share one score, so the per-post error grows with Kish's design effect.
 -- Parts may share people, so they give no per-person figure. Their per-post errors are averaged,
 -- which is an upper bound however much they overlap.
-CREATE OR REPLACE MACRO internal.leanings(width_minutes, since, until, by_topic, sample) AS TABLE
+CREATE OR REPLACE MACRO internal.leanings(parts) AS TABLE
 WITH sums AS (
     SELECT
         start, topic, part, share,
@@ -105,12 +126,13 @@ WITH sums AS (
         sum(authors) FILTER (bin IS NOT NULL) AS n,
         sum(posts) FILTER (bin IS NOT NULL) AS k,
         sum(authors) FILTER (bin < 0) AS on_left,
+        sum(posts) FILTER (bin < 0) AS posts_on_left,
         sum(sum_x) AS x,
         sum(sum_xx) AS xx,
         sum(sum_error) AS error,
         sum(sum_posts_x) AS kx,
         sum(sum_posts_posts) FILTER (bin IS NOT NULL) AS kk
-    FROM internal.parts(width_minutes, since, until, by_topic, sample)
+    FROM query_table(parts)
     GROUP BY ALL
 ), spreads AS (
     SELECT *, CASE WHEN n > 1 THEN greatest((xx - x * x / n) / (n - 1), error / n) ELSE error + 1 END AS variance
@@ -122,12 +144,28 @@ SELECT
     min(share) < 1 AS sampled,
     sum(all_posts) AS all_posts,
     round(sum(everyone / share))::BIGINT AS authors,
-    coalesce(round(sum(n / share)), 0)::BIGINT AS scored_authors,
+    CASE WHEN whole THEN coalesce(round(sum(n / share)), 0)::BIGINT END AS scored_authors,
     coalesce(round(sum(k / share)), 0)::BIGINT AS scored_posts,
     CASE WHEN whole THEN sum(x) / sum(n) END AS ideology,
     CASE WHEN whole THEN sqrt(sum(variance / n)) END AS se,
     sum(kx / share) / sum(k / share) AS ideology_per_post,
     sum(sqrt(variance * kk) / share) / sum(k / share) AS se_per_post,
-    CASE WHEN whole THEN sum(coalesce(on_left, 0)) / sum(n) END AS left_share
+    CASE WHEN whole THEN sum(coalesce(on_left, 0)) / sum(n) END AS left_share,
+    sum(coalesce(posts_on_left, 0) / share) / sum(k / share) AS left_share_per_post
 FROM spreads
 GROUP BY start, topic;
+
+CREATE OR REPLACE MACRO internal.distribution(parts) AS TABLE
+SELECT
+    start, nullif(topic, -1) AS topic, bin / 4 AS low, (bin + 1) / 4 AS high,
+    CASE WHEN min(min(part)) OVER same = max(max(part)) OVER same
+        THEN round(sum(authors / sums.share))::BIGINT
+    END AS authors,
+    round(sum(posts / sums.share))::BIGINT AS posts,
+    CASE WHEN min(min(part)) OVER same = max(max(part)) OVER same
+        THEN sum(authors) / sum(sum(authors)) OVER same
+    END AS share
+FROM query_table(parts) AS sums
+WHERE bin IS NOT NULL
+GROUP BY start, topic, bin
+WINDOW same AS (PARTITION BY start, topic);

@@ -37,6 +37,8 @@ WITH counts AS (
     WHERE internal.within(minute, since, until)
     GROUP BY ALL
     HAVING sum(posts) > 0
+), window_parts AS (
+    FROM internal.parts(internal.minutes_in(width), since, until, by_topic, sample)
 )
 SELECT
     counts.start, counts.topic, all_roles AS posts, citizen_posts, politician_posts,
@@ -45,15 +47,12 @@ SELECT
         WHEN citizen_posts = 0 THEN 0
         WHEN whole AND (sampled OR all_posts = citizen_posts) THEN authors
     END AS authors,
-    CASE
-        WHEN citizen_posts = 0 THEN 0
-        WHEN whole THEN scored_authors
-    END AS scored_authors,
+    CASE WHEN citizen_posts = 0 THEN 0 ELSE scored_authors END AS scored_authors,
     coalesce(scored_posts, 0) AS scored_posts,
     ideology, se, ideology_per_post, se_per_post, left_share, 1 - left_share AS right_share,
-    coverage, terms_per_word
+    left_share_per_post, coverage, terms_per_word
 FROM counts
-LEFT JOIN internal.leanings(internal.minutes_in(width), since, until, by_topic, sample) AS leanings
+LEFT JOIN internal.leanings('window_parts') AS leanings
     ON leanings.start = counts.start AND leanings.topic IS NOT DISTINCT FROM counts.topic;
 
 CREATE OR REPLACE MACRO windows(width, since := NULL, until := NULL, sample := 1) AS TABLE
@@ -72,19 +71,8 @@ ORDER BY start, topic;
 CREATE OR REPLACE MACRO ideology_distribution(
     width, since := NULL, until := NULL, sample := 1, by_topic := false
 ) AS TABLE
-SELECT
-    start, nullif(topic, -1) AS topic, bin / 4 AS low, (bin + 1) / 4 AS high,
-    CASE WHEN min(min(part)) OVER same = max(max(part)) OVER same
-        THEN round(sum(authors / parts.share))::BIGINT
-    END AS authors,
-    round(sum(posts / parts.share))::BIGINT AS posts,
-    CASE WHEN min(min(part)) OVER same = max(max(part)) OVER same
-        THEN sum(authors) / sum(sum(authors)) OVER same
-    END AS share
-FROM internal.parts(internal.minutes_in(width), since, until, by_topic, sample) AS parts
-WHERE bin IS NOT NULL
-GROUP BY start, topic, bin
-WINDOW same AS (PARTITION BY start, topic)
+WITH window_parts AS (FROM internal.parts(internal.minutes_in(width), since, until, by_topic, sample))
+FROM internal.distribution('window_parts')
 ORDER BY start, topic, low;
 
 CREATE OR REPLACE VIEW minutes AS FROM windows('1 minute');

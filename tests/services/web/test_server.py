@@ -132,3 +132,8 @@ def test_a_stopped_database_refuses_another_model(tmp_path):
     score(db := tmp_path / "night.duckdb", [])
     with pytest.raises(StoreError, match="not scored with"), serve(db, tiny_model(follows=True)):
         pass
+
+
+def test_a_live_database_can_be_shown_only_by_its_run(site):
+    with pytest.raises(StoreError, match="again with --serve"), serve(site().scorer.store.path):
+        pass

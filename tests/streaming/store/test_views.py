@@ -46,6 +46,7 @@ def test_windows_agree_with_pandas(night, joined, view, keys):
             assert row.se == pytest.approx(people.ideology.sem())
             assert row.ideology_per_post == pytest.approx(scored.ideology.mean())
             assert row.left_share == pytest.approx((people.ideology < 0).mean())
+            assert row.left_share_per_post == pytest.approx((scored.ideology < 0).mean())
 
 
 def test_the_distribution_is_a_histogram_of_people(night, joined):
