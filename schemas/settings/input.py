@@ -18,6 +18,7 @@ FormatName = Literal[
     "zeeschuimer",
     "jetstream",
     "mastodon",
+    "x-v1-table",
     "twarc-csv",
     "rtweet",
     "academictwitter",

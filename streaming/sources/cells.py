@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
@@ -17,6 +17,9 @@ PADDING_BYTES = b" \t\r\n\xa0\x8b\xbf"  # the last byte of each in UTF-8
 # What keeps a spreadsheet from reading a cell as a number or a formula: '123 and ="123".
 GUARDED = r"""^(?:'([-+=@\d].*)|="(.*)")$"""
 NO_TEXT = pa.nulls(1, pa.string())[0]
+# How R, pandas, spreadsheets and SQL write a missing value.
+MISSING = ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"]
+LONGEST_MISSING = max(map(len, MISSING))
 
 
 def column_key(name: str) -> str:
@@ -58,37 +61,31 @@ def json_text(value: Any) -> str | None:
     return None if math.isnan(number) else str(value)
 
 
-def tidied(column: pa.Array) -> pa.Array:
-    """Names and ids without padding or guards. An empty one is null."""
+def tidied(column: pa.Array, missing: Sequence[str] = MISSING) -> pa.Array:
+    """Names and ids without padding or guards, and null for those that are `missing`.
+
+    >>> tidied(pa.array([" ann ", '="12"', "34.0", "NA", ""])).to_pylist()
+    ['ann', '12', '34', None, None]
+    """
     cells = as_text(column)
-    if holds_any(cells, PADDING_BYTES):
+    characters = bytes(cells.buffers()[2] or b"")
+    if any(byte in characters for byte in PADDING_BYTES):
         cells = pc.utf8_trim(cells, PADDING)
-    if holds_any(cells, b"'="):
+    if b"'" in characters or b"=" in characters:
         cells = pc.replace_substring_regex(cells, GUARDED, r"\1\2")
-    if holds_any(cells, b".") and holds_any(
-        cells, [b".0"]
-    ):  # a whole number that passed through a data frame
+    if b"." in characters and b".0" in characters:  # one byte is found far sooner than two
         cells = pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1")
-    lengths = pc.binary_length(cells)
-    if pc.min(lengths).as_py() == 0:
-        cells = pc.if_else(lengths.cast(pa.bool_()), cells, NO_TEXT)
+    shortest = pc.min(pc.binary_length(cells)).as_py()
+    if shortest is not None and shortest <= LONGEST_MISSING:
+        cells = pc.if_else(pc.is_in(cells, pa.array(missing)), NO_TEXT, cells)
     return cells
-
-
-def optional(column: pa.Array) -> pa.Array:
-    """As `tidied`, and null where R, pandas or SQL wrote their word for a missing value."""
-    cells = tidied(column)
-    if not holds_any(cells, b"Nn"):
-        return cells
-    missing = pc.match_substring_regex(cells, r"^(NA|N/A|#N/A|<NA>|NaN|nan|NULL|null|None|\\N)$")
-    return pc.if_else(missing, NO_TEXT, cells)
 
 
 def name_lists(column: pa.Array) -> pa.Array:
     """Lists of accounts, from lists or from text such as `["@a", "@b"]` and `a; b`."""
     if pa.types.is_nested(column.type):
         return column.cast(pa.list_(pa.string()))
-    spaced = pc.replace_substring_regex(optional(column), r"""[\s,;|\[\]"']+@?|^@""", " ")
+    spaced = pc.replace_substring_regex(tidied(column), r"""[\s,;|\[\]"']+@?|^@""", " ")
     return pc.ascii_split_whitespace(tidied(spaced))
 
 

@@ -41,8 +41,7 @@ class Table:
         try:
             self._mapped = match_layout(columns, settings)
         except MissingColumnsError as error:
-            listed = ", ".join(columns[:12]) + ", ..." * (len(columns) > 12)
-            raise InputError(f"{name} has {error}. Its columns are {listed}.") from None
+            raise error.about(name, columns) from None
         drafts = (draft for draft, _ in self._drafts(0, FIRST_ROWS))
         if first := next(drafts, None):
             self._settings = inspect(first, drafts, name, settings)

@@ -5,10 +5,11 @@ import functools
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from operator import itemgetter
 
 from ...schemas.errors import InputError
 from .cells import PADDING
-from .drafts import NOT_TEXT, Draft, Place
+from .drafts import Draft, Place
 from .framing import Lines
 from .layouts import Mapped, MissingColumnsError
 from .records import RecordReader
@@ -21,7 +22,7 @@ LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 def find_header(head: bytes, name: str, check: Callable[[list[str]], object]) -> Header:
     """The first row, under any separator, that `check` does not refuse. Titles are passed over."""
-    refusals: list[tuple[int, str]] = []
+    refusals: list[tuple[int, InputError]] = []
     for number, line in zip(range(1, TITLE_LINES + 1), LINE.finditer(head), strict=False):
         text = line[0].decode(errors="replace")
         for separator in sorted(SEPARATORS, key=text.count, reverse=True):
@@ -32,23 +33,11 @@ def find_header(head: bytes, name: str, check: Callable[[list[str]], object]) ->
                     check(names)
                     return Header(names, separator, line.end(), number)
                 except MissingColumnsError as error:
-                    if named := [cell[:30] for cell in names if cell]:
-                        listed = ", ".join(named[:12]) + ", ..." * (len(named) > 12)
-                        refusals.append((len(named), f"{error}. Its columns are {listed}"))
+                    if any(names):
+                        refusals.append((sum(map(bool, names)), error.about(name, names)))
     if not refusals:
         raise InputError(f"{name} is empty.")
-    raise InputError(f"{name} has {max(refusals, key=lambda refusal: refusal[0])[1]}.")
-
-
-def require_text(head: bytes, name: str) -> None:
-    try:
-        head.decode()
-        at = head.find(b"\0", 0, 4)  # UTF-16 without its mark is valid UTF-8
-    except UnicodeDecodeError as error:
-        at = -1 if error.reason == "unexpected end of data" else error.start
-    if at >= 0:
-        line = head.count(b"\n", 0, at) + 1
-        raise InputError(f"{name}:{line} is {NOT_TEXT} or --encoding utf-16, or save it as UTF-8.")
+    raise max(refusals, key=itemgetter(0))[1]  # the widest row is most like a header
 
 
 class Delimited(Lines):

@@ -26,6 +26,9 @@ class FlatRecords:
         self._settings = settings
         self._groups: dict[tuple[str, ...], list[tuple[int, Fields]]] = defaultdict(list)
 
+    def _match(self, names: Sequence[str]) -> Mapped:
+        return match_layout(names, self._settings, needs_id=True)
+
     def is_plain(self, fields: Fields) -> bool:
         """A record with our four names is ours, whatever else it has."""
         return (
@@ -43,10 +46,10 @@ class FlatRecords:
             mapped = Mapped(PLAIN, {name: name for name in names if name != "notice"})
         else:
             try:
-                mapped = match_layout(list(_dotted(sample)), self._settings)
+                mapped = self._match(list(_dotted(sample)))
                 is_post = "text" in mapped.sources
                 table = bulk.read_renamed(data, sample, mapped.sources) if is_post else None
-                if not table or match_layout(table.column_names, self._settings) != mapped:
+                if not table or self._match(table.column_names) != mapped:
                     return None
             except MissingColumnsError:
                 return None
@@ -82,7 +85,7 @@ class FlatRecords:
         """Put the records that were added one by one into the draft."""
         for names, rows in self._groups.items():
             try:
-                mapped = match_layout(names, self._settings)
+                mapped = self._match(names)
             except MissingColumnsError as error:
                 self._draft.faults += [(number, str(error)) for number, _ in rows]
                 continue

@@ -13,6 +13,7 @@ from .times import date_orders
 
 # A spreadsheet keeps 15 digits and fills the rest with zeros.
 LONG_NUMBER, ZERO_FILLED = r"^\d{16,19}$", r"^\d{15}0+$"
+OBJECT = r"""^\{\s*["']\w+["']:"""  # as a data frame writes a nested value
 TELLING_ZEROS = 9  # one chance in a billion for true ids
 
 
@@ -21,9 +22,14 @@ def inspect(
 ) -> InputSettings:
     """The settings to read the file with. `rest` is read only while dates are in doubt."""
     for table in first.posts:
-        for column in {"id", "author"} & set(table.column_names):
+        for column in ("id", "author"):
             if is_zero_filled(table[column]):
                 raise InputError(f"{name}: the {column} {ROUNDED_REMEDY}.")
+            if pc.any(pc.match_substring_regex(table[column][:1], OBJECT)).as_py():
+                raise InputError(
+                    f"{name}: the {column} is a whole object, written as text. Read the JSON that "
+                    f"it came from, or name another column with --columns {column}=NAME."
+                )
     if settings.dates is None:
         orders: set[str] = set()
         for draft in itertools.chain([first], rest):

@@ -13,13 +13,21 @@ from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import cells
 from .drafts import REQUIRED, Draft
+from .formats.repairs import LONGER_TEXTS, id_from_content
 from .formats.tables import FOLLOWS, LAYOUTS, NOTICES, PLAIN, Layout
 
 Pairs = tuple[tuple[str, str], ...]
+Chosen = dict[str, str | None]  # our name -> the one in --columns, if the table has it
 
 
 class MissingColumnsError(InputError):
-    """These columns are not a table of posts. The message holds none of the user's names."""
+    """A table lacks columns. The message holds none of the user's names."""
+
+    def about(self, table: str, names: Sequence[str]) -> InputError:
+        """The whole message, for the user's own eyes."""
+        named = [name[:30] for name in names if name]
+        listed = ", ".join(named[:12]) + ", ..." * (len(named) > 12)
+        return InputError(f"{table} has {self}. Its columns are {listed or 'none'}.")
 
 
 class Mapped(NamedTuple):
@@ -30,7 +38,25 @@ class Mapped(NamedTuple):
     assumed: Pairs = ()  # values for columns that the table lacks
 
     def add(self, draft: Draft, table: pa.Table, records: Ints) -> None:
-        """Put a table's rows into the draft."""
+        """Put a table's rows into the draft. Those with a `kind` are notices."""
+        columns = self._read(table)
+        for name, value in (*self.layout.constants.items(), *self.assumed):
+            columns.setdefault(name, pa.repeat(value, len(table)))
+        for repair in self.layout.repairs:
+            repair(columns)
+        if "text" in columns and "id" not in columns:
+            id_from_content(columns)
+        numbers = pa.Array.from_buffers(pa.int64(), len(records), [None, pa.py_buffer(records)])
+        rows = pa.Table.from_arrays([*columns.values(), numbers], [*columns, "record"])
+        if "kind" not in columns:
+            draft.posts.append(rows)
+        elif "text" not in columns:
+            draft.notices.append(rows)
+        else:
+            draft.posts.append(rows.filter(columns["kind"].is_null()))
+            draft.notices.append(rows.filter(columns["kind"].is_valid()))
+
+    def _read(self, table: pa.Table) -> dict[str, pa.Array]:
         columns = {}
         for ours, theirs in self.sources.items():
             column = table[theirs]
@@ -38,19 +64,13 @@ class Mapped(NamedTuple):
                 continue
             column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
             try:
-                columns[ours] = READERS.get(ours, cells.optional)(column)
+                columns[ours] = READERS.get(ours, cells.tidied)(column)
             except pa.ArrowException:
                 raise InputError(
                     f"The column {theirs} holds {column.type}, which cannot be read as {ours}. "
                     "Name another with --columns."
                 ) from None
-        for name, value in (*self.layout.constants.items(), *self.assumed):
-            columns.setdefault(name, pa.repeat(value, len(table)))
-        for repair in self.layout.repairs:
-            repair(columns)
-        parts = draft.notices if "kind" in columns else draft.posts
-        numbers = pa.Array.from_buffers(pa.int64(), len(records), [None, pa.py_buffer(records)])
-        parts.append(pa.table(columns | {"record": numbers}))
+        return columns
 
 
 def _times(column: pa.Array) -> pa.Array:
@@ -68,52 +88,74 @@ def _revisions(column: pa.Array) -> pa.Array:
 
 OPTIONAL = set(POSTS.names) - set(REQUIRED)
 READERS: Mapping[str, Callable[[pa.Array], pa.Array]] = {
-    "id": cells.tidied,
-    "author": cells.tidied,
-    "target": cells.tidied,
     "created_at": _times,
     "text": cells.as_text,
     "revision": _revisions,
     "mentions": cells.name_lists,
-    "mention_ids": cells.name_lists,
 }
 
 
-def match_layout(names: Sequence[str], settings: InputSettings) -> Mapped:
-    """The layout of a table with these columns."""
+def match_layout(names: Sequence[str], settings: InputSettings, needs_id: bool = False) -> Mapped:
+    """The layout of a table with these columns. A JSON record `needs_id`: its fellows have one."""
     renamed, assumed = tuple(settings.columns.items()), tuple(settings.assume.items())
-    return _match(tuple(names), settings.format, renamed, assumed)
+    return _match(tuple(names), settings.format, renamed, assumed, needs_id)
 
 
 @functools.lru_cache(256)
-def _match(names: tuple[str, ...], format: str, renamed: Pairs, assumed: Pairs) -> Mapped:
+def _match(
+    names: tuple[str, ...], format: str, renamed: Pairs, assumed: Pairs, needs_id: bool
+) -> Mapped:
     header = Columns(names)
     chosen = {ours: header.find(theirs) for ours, theirs in renamed}
     keys = header.keys | {cells.column_key(ours) for ours, theirs in chosen.items() if theirs}
     forced = [layout for layout in LAYOUTS if layout.name == format]
-    missing = list(REQUIRED)
-    for layout in (NOTICES, *(forced or LAYOUTS), FOLLOWS):
-        if layout not in forced and not keys >= set(map(cells.column_key, layout.marks.split())):
-            continue
-        sources = {}
-        for ours, spellings in layout.columns.items():
-            option = FOLLOWS.columns[ours] if layout is FOLLOWS else ours
-            found = chosen[option] if option in chosen else header.find(*spellings.split())
-            if found:
-                sources[ours] = found
-        if layout in (NOTICES, FOLLOWS):
-            return Mapped(layout, sources)
-        sources |= {ours: found for ours, found in chosen.items() if found and ours in POSTS.names}
-        if "author" not in sources and "author" not in chosen and "handle" in sources:
-            sources["author"] = sources["handle"]
-        required = set(REQUIRED) - dict(assumed).keys()
-        needed = [name for name in POSTS.names if name in required or name in chosen]
+    notices = _sources(NOTICES, header, chosen) if _has_marks(NOTICES, keys) else {}
+    for layout in forced or [layout for layout in LAYOUTS if _has_marks(layout, keys)]:
+        sources = _post_sources(layout, header, chosen)
+        # A tool's table has ids. And without authors, two people's like answers would be one.
+        id_made = not needs_id and layout.name == "table" and "author" in sources
+        spared = {*dict(assumed), *(["id"] if id_made else [])}
+        needed = [name for name in POSTS.names if name in {*REQUIRED} - spared or name in chosen]
         if not (missing := [name for name in needed if name not in sources]):
-            return Mapped(layout, sources, assumed)
-    raise MissingColumnsError(
-        f"no {' or '.join(missing)}; name yours with --columns "
-        + ",".join(f"{name}=NAME" for name in missing)
-    )
+            return Mapped(layout, notices | sources, assumed)
+    if notices:
+        return Mapped(NOTICES, notices)
+    if _has_marks(FOLLOWS, keys):
+        by_header = {ours: chosen[name] for ours, name in FOLLOWS.columns.items() if name in chosen}
+        return Mapped(FOLLOWS, _sources(FOLLOWS, header, by_header))
+    raise MissingColumnsError(_lacking(missing, chosen))
+
+
+def _has_marks(layout: Layout, keys: set[str]) -> bool:
+    marks = (mark.split("|") for mark in layout.marks.split())
+    return all(keys.intersection(map(cells.column_key, mark)) for mark in marks)
+
+
+def _sources(layout: Layout, header: "Columns", chosen: Chosen) -> dict[str, str]:
+    found = {
+        ours: chosen[ours] if ours in chosen else header.find(*spellings.split())
+        for ours, spellings in layout.columns.items()
+    }
+    return {ours: theirs for ours, theirs in found.items() if theirs}
+
+
+def _post_sources(layout: Layout, header: "Columns", chosen: Chosen) -> dict[str, str]:
+    if "text" in chosen:  # no longer version takes the place of the user's choice
+        chosen = chosen | dict.fromkeys(LONGER_TEXTS)
+    sources = _sources(layout, header, chosen)
+    sources |= {ours: found for ours, found in chosen.items() if found and ours in POSTS.names}
+    if "author" not in sources and "author" not in chosen and "handle" in sources:
+        sources["author"] = sources["handle"]
+    return sources
+
+
+def _lacking(missing: list[str], chosen: Chosen) -> str:
+    if misnamed := [name for name in missing if name in chosen]:
+        return f"no {' or '.join(misnamed)} under the name that --columns gives"
+    remedy = "name yours with --columns " + ",".join(f"{name}=NAME" for name in missing)
+    if set(missing) <= {"author", "created_at"}:
+        remedy += ", or give one value for all in the setting input.assume"
+    return f"no {' or '.join(missing)}; {remedy}"
 
 
 class Columns:

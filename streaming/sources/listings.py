@@ -1,7 +1,9 @@
 """The lists that people save by hand, such as politicians and seeds."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,13 @@ from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import cells, streams
 from .columnar import as_table, open_parquet
-from .delimited import find_header, require_text
+from .delimited import find_header
 from .drafts import ROUNDED, ROUNDED_REMEDY
 from .inspection import is_zero_filled
 from .layouts import Columns, MissingColumnsError
-from .records import BOM
+from .records import BOM, mended
 from .rows import read_rows
-from .sniffing import DOCUMENT, HEAD_BYTES, PARQUET, is_json, refuse_binary
+from .sniffing import HEAD_BYTES, PARQUET, is_json, refuse_binary, refuse_garbled, require_text
 
 ACCOUNT_COLUMNS = {"author", "id", "handle", "follower", "followed"}
 
@@ -33,61 +35,65 @@ def read_table(
 ) -> pa.Table:
     """These columns of a CSV, JSON or Parquet file, or of a table in memory, as trimmed strings.
 
-    An empty cell is null, and so is all of an absent optional column. A faulty row is an error.
+    An empty cell or `NA` is null, as is an absent optional column. A faulty row is an error.
 
     >>> read_table([{"Author": " ann ", "Party": "Green"}], ["author", "party"]).to_pylist()
     [{'author': 'ann', 'party': 'Green'}]
     """
     settings = settings or InputSettings()
-
-    def match(names: Sequence[str]) -> dict[str, str]:
-        return _match(names, required, optional, settings)
-
-    name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
-    table = _in_memory(path) if name is None else _from_file(name, match, settings)
-    name = name or "The table"
+    match = partial(_match, required=required, optional=optional, renamed=settings.columns)
+    if isinstance(path, str | os.PathLike):
+        name = os.fspath(path)
+        table = _from_file(name, match, settings)
+    else:
+        name, table = "The table", _in_memory(path)
     try:
         sources = match(table.column_names)
-        columns = {
-            ours: cells.tidied(table[sources[ours]].combine_chunks())
-            if ours in sources
-            else pa.nulls(len(table), pa.string())
-            for ours in (*required, *optional)
-        }
+        columns = {ours: _cells(table, sources.get(ours), ours) for ours in (*required, *optional)}
     except MissingColumnsError as error:
-        listed = ", ".join(table.column_names[:12]) or "none"
-        raise InputError(f"{name} has {error}. Its columns are {listed}.") from None
+        raise error.about(name, table.column_names) from None
     except pa.ArrowException:
         raise InputError(f"{name} has lists or objects where text is expected.") from None
     for ours in ACCOUNT_COLUMNS & columns.keys():
-        rounded = cells.holds_any(columns[ours], b"+.,") and (
-            pc.any(pc.match_substring_regex(columns[ours], ROUNDED)).as_py()
-        )
-        if rounded or is_zero_filled(columns[ours][:1000]):
+        if _is_rounded(columns[ours]):
             raise InputError(f"{name}: the {ours} {ROUNDED_REMEDY}.")
-    # Joining two files repeats the header.
-    empty = repeated = np.ones(len(table), bool)
+    empty = header = np.ones(len(table), bool)  # joining two files repeats the header
     for ours, theirs in sources.items():
         empty = empty & columns[ours].is_null().to_numpy(False)
-        repeated = repeated & pc.equal(columns[ours], theirs).fill_null(False).to_numpy(False)
-    return pa.table(columns).filter(~(empty | repeated))
+        header = header & pc.equal(columns[ours], theirs).fill_null(False).to_numpy(False)
+    return pa.table(columns).filter(~(empty | header))
 
 
 def _match(
-    names: Sequence[str], required: Sequence[str], optional: Sequence[str], settings: InputSettings
+    names: Sequence[str], required: Sequence[str], optional: Sequence[str], renamed: dict[str, str]
 ) -> dict[str, str]:
-    header = Columns(names)
-    # One --columns serves the posts too, so here our own name also counts.
-    sources = {
-        ours: found
-        for ours in (*required, *optional)
-        if (found := header.find(settings.columns.get(ours, ours), ours))
-    }
+    header, wanted = Columns(names), (*required, *optional)
+    own = set(map(cells.column_key, wanted))
+    sources = {}
+    for ours in wanted:
+        # One --columns serves the posts too: their author=name does not mean a politician's name.
+        theirs = renamed.get(ours, ours)
+        spellings = (ours, theirs) if cells.column_key(theirs) in own else (theirs, ours)
+        if found := header.find(*spellings):
+            sources[ours] = found
     if missing := [name for name in required if name not in sources]:
         raise MissingColumnsError(
             f"no {' or '.join(missing)} column; its header needs {','.join(required)}"
         )
     return sources
+
+
+def _cells(table: pa.Table, theirs: str | None, ours: str) -> pa.Array:
+    if theirs is None:
+        return pa.nulls(len(table), pa.string())
+    missing = [""] if ours == "party" else cells.MISSING  # several parties are called NA
+    return cells.tidied(table[theirs].combine_chunks(), missing)
+
+
+def _is_rounded(accounts: pa.Array) -> bool:
+    if cells.holds_any(accounts, b"+.,") and pc.match_substring_regex(accounts, ROUNDED).true_count:
+        return True
+    return is_zero_filled(accounts[:1000])
 
 
 def _in_memory(data: Any) -> pa.Table:
@@ -125,6 +131,7 @@ def _from_file(
     if not data.strip():
         raise InputError(f"{name} is empty.")
     require_text(data, name)
+    refuse_garbled(data, name, settings.encoding)
     if is_json(data[:HEAD_BYTES], name):
         return _in_memory(_json_rows(data, name))
     header = find_header(data[:HEAD_BYTES], name, match)
@@ -137,12 +144,11 @@ def _from_file(
 
 
 def _json_rows(data: bytes, name: str) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = []
-    decode = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]]).decode
-    for number, text in enumerate([data] if DOCUMENT.match(data) else data.split(b"\n"), 1):
-        try:
-            found = decode(text.removeprefix(BOM)) if text.strip() else []
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{name}:{number} is not a JSON object ({error}).") from None
-        rows += found if isinstance(found, list) else [found]
-    return rows
+    data = mended(data).replace(b"\n" + BOM, b"\n")
+    try:
+        found = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]]).decode_lines(data)
+    except (ValueError, RecursionError) as error:
+        byte = re.search(r"byte (\d+)", str(error))
+        place = ":" + str(data.count(b"\n", 0, int(byte[1])) + 1) if byte else ""
+        raise InputError(f"{name}{place} is not JSON objects ({error}).") from None
+    return [row for rows in found for row in (rows if isinstance(rows, list) else [rows])]

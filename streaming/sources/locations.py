@@ -16,6 +16,7 @@ from .paths import find_files, open_file
 from .watching import Watched
 
 FEEDS = ("bluesky", "x")
+LIST_COLUMNS = ("party", "name", "topic", "follower", "followed", "reference", "group")
 
 
 def open_source(locations: Any, settings: InputSettings | None = None) -> Source:
@@ -28,16 +29,10 @@ def open_source(locations: Any, settings: InputSettings | None = None) -> Source
     [1]
     """
     settings = settings or InputSettings()
-    if unknown := settings.columns.keys() - {
-        *POSTS.names,
-        "follower",
-        "followed",
-        "party",
-        "topic",
-    }:
+    if unknown := settings.columns.keys() - {*POSTS.names, *LIST_COLUMNS}:
         raise SettingsError(
             f"--columns: there is no column {min(unknown)}. Write ours=yours, where ours is one "
-            f"of {', '.join(POSTS.names)}."
+            f"of {', '.join([*POSTS.names, *LIST_COLUMNS])}."
         )
     several = isinstance(locations, list | tuple) and not any(map(_is_record, locations[:1]))
     parts: list[Part] = []

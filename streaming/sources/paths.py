@@ -1,6 +1,7 @@
 """From a path, folder or glob to open files."""
 
 import glob
+import logging
 import os
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from .base import Part
 from .columnar import ParquetFile
 from .files import Pipe, TextFile
 from .sniffing import PARQUET
+
+log = logging.getLogger(__name__)
 
 ENDINGS = {".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".sse"}
 COMPRESSED = {".gz", ".zst", ".bz2", ".xz"}
@@ -22,7 +25,11 @@ def find_files(location: str, required: bool = True) -> list[Path]:
         matches = [path]
     else:
         matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    files = [file for match in matches for file in (_within(match) if match.is_dir() else [match])]
+    files = [
+        file
+        for match in matches
+        for file in (_within(match, required) if match.is_dir() else [match])
+    ]
     if files or not required:
         return files
     if matches:
@@ -30,13 +37,20 @@ def find_files(location: str, required: bool = True) -> list[Path]:
     raise InputError(f"There is no file {location}. Check the path.")
 
 
-def _within(folder: Path) -> list[Path]:
-    files = []
+def _within(folder: Path, warn: bool) -> list[Path]:
+    files: list[Path] = []
+    others: list[Path] = []
     for path in sorted(folder.rglob("*")):
         name = path.stem if path.suffix.lower() in COMPRESSED else path.name
         hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-        if Path(name).suffix.lower() in ENDINGS and not hidden and path.is_file():
-            files.append(path)
+        if not hidden and path.is_file():
+            (files if Path(name).suffix.lower() in ENDINGS else others).append(path)
+    if warn and files and others:
+        log.warning(
+            "Left out for not ending like data: %s%s. To read such files, name them or use a glob.",
+            others[0],
+            f" and {len(others) - 1:,} more" * (len(others) > 1),
+        )
     return files
 
 

@@ -154,7 +154,7 @@ class RecordReader:
 
     def _read_one(self, record: bytes, found: Found, flat: FlatRecords) -> Format | None:
         """Recognise and read a record. Returns its format, if it has one."""
-        record = _mended(record)
+        record = mended(record)
         try:
             fields = msgspec.json.decode(record)
             if not isinstance(fields, dict):
@@ -174,16 +174,16 @@ class RecordReader:
     def _format_of(self, fields: dict[str, Any], flat: FlatRecords) -> Format | None:
         if not flat.is_plain(fields):
             keys = fields.keys() - {"__twarc"}
-            for marks, format in _formats(self.settings.format, bool(self.settings.columns)):
-                if marks == keys if format.alone else marks <= keys:
+            for format in _formats(self.settings.format, bool(self.settings.columns)):
+                if format.fits(keys):
                     return format
         return None
 
 
 @functools.cache
-def _formats(name: str, renamed: bool) -> list[tuple[frozenset[str], Format]]:
+def _formats(name: str, renamed: bool) -> list[Format]:
     return [
-        (frozenset(format.marks.split()), format)
+        format
         for format in FORMATS
         if format.name == name or format is GAP or (name == "auto" and not renamed)
     ]
@@ -194,13 +194,13 @@ def _decoder(record: type[Fields]) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(record)
 
 
-def _mended(record: bytes) -> bytes:
+def mended(record: bytes) -> bytes:
     """Without what programs often write although JSON forbids it."""
     if b"\\ud" in record or b"\\uD" in record:  # half a pair is left where a text was clipped
         record = SURROGATES.sub(lambda match: match[1] or rb"\ufffd", record)
     if b"NaN" in record or b"Infinity" in record:
         record = NOT_NUMBERS.sub(lambda match: match[1] or b"null", record)
-    return record.removeprefix(BOM)
+    return record.removeprefix(BOM).rstrip().removesuffix(b",")
 
 
 def _reason(record: bytes, error: Exception) -> str:

@@ -16,7 +16,7 @@ from ....schemas.batches import Gap
 from ....schemas.settings.input import InputSettings
 from ....schemas.times import from_microseconds, to_microseconds
 from ..formats.base import Fields
-from ..formats.jetstream import FOLLOW, POST
+from ..formats.jetstream import WANTED
 from .feed import Failure, Message
 
 SILENCE_SECONDS = 30
@@ -76,7 +76,7 @@ class Jetstream:
         query = parse_qsl(self._address.query)
         wanted = "collections" if self._v2 else "wantedCollections"
         if wanted not in dict(query):
-            query += [(wanted, POST), (wanted, FOLLOW)]
+            query += [(wanted, collection) for collection in WANTED]
         if cursor := self._cursor:
             query = [pair for pair in query if pair[0] != "cursor"]
             query.append(("cursor", str(cursor.sequence or cursor.time_us)))

@@ -103,13 +103,20 @@ def _table(rows: Iterable[tuple[Any, ...]], fields: Sequence[pa.Field]) -> pa.Ta
 
 
 class Format(NamedTuple):
-    """One shape of record. Its type must refuse every record that lacks the marks."""
+    """One shape of record. Its type must refuse every record that does not fit."""
 
     name: str
     marks: str  # the top-level keys by which it is recognised
     record: type[Fields]
     read: Callable[[Any, Found], None]
     alone: bool = False  # a short message, which has no keys but these
+    unless: str = ""  # keys that show a record to be somebody's own
+
+    def fits(self, keys: set[str]) -> bool:
+        marks = self.marks.split()
+        if not keys.issuperset(marks):
+            return False
+        return len(keys) == len(marks) if self.alone else keys.isdisjoint(self.unless.split())
 
 
 def skipped(name: str, marks: str, reason: str) -> Format:

@@ -1,6 +1,7 @@
 """Bluesky's Jetstream events, v1 and v2.
 
 A post is dated when the server saw it, because its own `createdAt` is whatever its client claims.
+A repost has no text, but ties its author to another account until it is deleted, as a follow does.
 """
 
 from datetime import datetime
@@ -11,8 +12,11 @@ import msgspec
 from ....schemas.times import to_microseconds
 from .base import Count, Fields, Format, Found, Row
 
-WANTED = POST, FOLLOW = "app.bsky.feed.post", "app.bsky.graph.follow"
-UNWANTED: dict[str | None, str] = {"app.bsky.feed.repost": "a repost without its text"}
+WANTED = POST, REPOST, FOLLOW = (
+    "app.bsky.feed.post",
+    "app.bsky.feed.repost",
+    "app.bsky.graph.follow",
+)
 GONE = ("deleted", "takendown")
 
 
@@ -39,8 +43,8 @@ class Post(Fields):
     facets: list[Facet] | None = None
 
 
-class Follow(Fields):
-    subject: str
+class Link(Fields):
+    subject: str | Reference  # an account that is followed, or a post that is reposted
 
 
 class Commit(Fields):
@@ -77,7 +81,11 @@ class EventV2(Fields):
 
 
 _post = msgspec.json.Decoder(Post).decode
-_follow = msgspec.json.Decoder(Follow).decode
+_link = msgspec.json.Decoder(Link).decode
+
+
+def _writer(post: Reference | None) -> str | None:
+    return post.uri.removeprefix("at://").partition("/")[0] if post and post.uri else None
 
 
 def _read_commit(commit: Commit, did: str | None, seen_us: int | None, found: Found) -> None:
@@ -85,11 +93,12 @@ def _read_commit(commit: Commit, did: str | None, seen_us: int | None, found: Fo
     uri = f"at://{did}/{collection}/{commit.rkey}" if did and commit.rkey else None
     if commit.operation == "delete":
         found.notice("delete", "bluesky", id=uri, author=did)
-    elif collection == FOLLOW:
-        found.notice("follow", "bluesky", id=uri, author=did, target=_follow(commit.record).subject)
+    elif collection != POST:
+        subject = _link(commit.record).subject
+        target = subject if isinstance(subject, str) else _writer(subject)
+        found.notice("follow", "bluesky", id=uri, author=did, target=target)
     else:
         post = _post(commit.record)
-        parent = post.reply and post.reply.parent and post.reply.parent.uri
         row = Row(
             record=found.record,
             id=uri,
@@ -99,7 +108,7 @@ def _read_commit(commit: Commit, did: str | None, seen_us: int | None, found: Fo
             platform="bluesky",
             lang=post.langs[0] if post.langs else None,
             revision=seen_us if commit.operation == "update" else None,
-            reply_to=parent.removeprefix("at://").partition("/")[0] if parent else None,
+            reply_to=_writer(post.reply.parent) if post.reply else None,
             mentions=[
                 feature.did
                 for facet in post.facets
@@ -125,7 +134,7 @@ def read_v1(event: EventV1, found: Found) -> None:
     elif commit.collection in WANTED:
         _read_commit(commit, event.did, event.time_us, found)
     else:
-        found.skip(UNWANTED.get(commit.collection, "not a post"))
+        found.skip("not a post")
 
 
 def read_v2(event: EventV2, found: Found) -> None:
@@ -135,8 +144,6 @@ def read_v2(event: EventV2, found: Found) -> None:
     elif payload.collection in WANTED:
         seen = payload.time
         _read_commit(payload, payload.did, to_microseconds(seen) if seen else None, found)
-    elif payload.collection:
-        found.skip(UNWANTED.get(payload.collection, "not a post"))
     else:
         _read_account(payload.account or payload, payload.did, found)
 

@@ -1,119 +1,30 @@
 """The columns of each tool's tables. Case, spaces and punctuation in a name do not matter."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from ....schemas.batches import POSTS
-from ..cells import NO_TEXT, as_text, holds_any
-from .x_common import REPOST_PREFIX
-
-Columns = dict[str, pa.Array]
+from . import repairs
+from .repairs import Columns
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
     name: str
-    marks: str  # the columns by which it is recognised
+    marks: str  # the columns by which it is recognised; `a|b` is either
     columns: Mapping[str, str]  # ours -> theirs, the first that is present
     constants: Mapping[str, str] = field(default_factory=dict)
     repairs: tuple[Callable[[Columns], None], ...] = ()
 
 
-def _drop_repost_prefix(columns: Columns) -> None:
-    """Where a field says that it is a repost, `RT @name:` is not among its words."""
-    for name in ("repost_of", "repost_of_handle"):
-        if name in columns:
-            bare = pc.replace_substring_regex(columns["text"], REPOST_PREFIX.pattern, "")
-            columns["text"] = pc.if_else(columns[name].is_valid(), bare, columns["text"])
-
-
-def _repost_from_prefix(columns: Columns) -> None:
-    """TCAT has no other sign of a repost."""
-    prefix = pc.extract_regex(columns["text"], REPOST_PREFIX.pattern)
-    columns["repost_of_handle"] = pc.struct_field(prefix, "handle")
-
-
-def _twarc_line_breaks(columns: Columns) -> None:
-    columns["text"] = pc.replace_substring(columns["text"], "\\n", "\n")
-
-
-def _twarc_edits(columns: Columns) -> None:
-    if "history" not in columns or not holds_any(columns["history"], b","):
-        return
-    ids, revisions = columns["id"].to_pylist(), [0] * len(columns["id"])
-    for row, history in enumerate(columns["history"].to_pylist()):
-        if ids[row] in (versions := re.findall(r"\d+", history or "")):
-            ids[row], revisions[row] = versions[0], versions.index(ids[row])
-    columns |= {"id": pa.array(ids, pa.string()), "revision": pa.array(revisions, pa.int64())}
-
-
-def _rtweet_ids(columns: Columns) -> None:
-    """`write_as_csv` puts an x before every id."""
-    for name in {"id", "author", "repost_of", "reply_to"} & columns.keys():
-        columns[name] = pc.replace_substring_regex(columns[name], r"^x(\d)", r"\1")
-
-
-def _r_escapes(columns: Columns) -> None:
-    """R on Windows writes <U+00E9> for a character outside its code page."""
-    if not pc.any(pc.match_substring(columns["text"], "<U+")).as_py():
-        return
-    escape = re.compile(r"<U\+((?!D[89A-F])[0-9A-F]{4}|000[1-9A-F][0-9A-F]{4})>")
-    texts = columns["text"].to_pylist()
-    columns["text"] = pa.array(
-        [text and escape.sub(lambda code: chr(int(code[1], 16)), text) for text in texts],
-        pa.string(),
-    )
-
-
-def _source_tweet(columns: Columns) -> None:
-    """academictwitteR has one set of columns for the post that is reposted or quoted."""
-    reposted = pc.equal(columns["source_type"], "retweeted").fill_null(False)
-    if "source_author" in columns:
-        columns["repost_of"] = pc.if_else(reposted, columns["source_author"], NO_TEXT)
-    if "source_text" in columns:
-        original = pc.if_else(reposted, columns["source_text"], NO_TEXT)
-        columns["text"] = pc.coalesce(original, columns["text"])
-
-
-def _platform_from_id(columns: Columns) -> None:
-    """4CAT writes the same columns for every platform."""
-    if "platform" not in columns:
-        other = "x" if "repost_of_handle" in columns else NO_TEXT
-        columns["platform"] = pc.if_else(pc.starts_with(columns["id"], "at://"), "bluesky", other)
-
-
-def _first_language(columns: Columns) -> None:
-    if "lang" in columns:
-        columns["lang"] = pc.replace_substring_regex(columns["lang"], ",.*", "")
-
-
-def _author_or_handle(columns: Columns) -> None:
-    if "handle" in columns:
-        columns["author"] = pc.coalesce(columns["author"], columns["handle"])
-
-
-def _date_and_time(columns: Columns) -> None:
-    """A date without a time of day takes it from a `time` column."""
-    if "clock" in columns:
-        dates, clocks = as_text(columns["created_at"]), columns["clock"]
-        apart = pc.and_not(
-            pc.match_substring_regex(clocks, r"^\d\d?:"), pc.match_substring(dates, ":")
-        ).fill_null(False)
-        joined = pc.binary_join_element_wise(dates, clocks, " ")
-        columns["created_at"] = pc.if_else(apart, joined, dates)
-
-
-def _expanded_links(columns: Columns) -> None:
-    columns["text"] = pc.replace_substring(columns["text"], ":=:", " ")
-
-
 X = {"platform": "x"}
 
-PLAIN = Layout("plain", "id author created_at text", {name: name for name in POSTS.names})
+PLAIN = Layout(
+    "plain",
+    "id author created_at text",
+    {name: name for name in POSTS.names} | {"clock": "time"},
+    repairs=(repairs.date_and_time,),
+)
 NOTICES = Layout(
     "notices",
     "notice",
@@ -129,14 +40,37 @@ FOLLOWS = Layout(
 LAYOUTS = (
     PLAIN,
     Layout(
+        "x-v1-table",  # flattened, as by pandas' json_normalize or R's jsonlite
+        "id_str user.id_str user.screen_name",
+        {
+            "id": "id_str",
+            "author": "user.id_str",
+            "handle": "user.screen_name",
+            "created_at": "created_at",
+            "text": "text full_text",
+            "full_text": "full_text",
+            "long_text": "extended_tweet.full_text",
+            "original_text": "retweeted_status.full_text retweeted_status.text",
+            "original_long_text": "retweeted_status.extended_tweet.full_text",
+            "lang": "lang",
+            "repost_of": "retweeted_status.user.id_str",
+            "repost_of_handle": "retweeted_status.user.screen_name",
+            "reply_to": "in_reply_to_user_id_str",
+            "reply_to_handle": "in_reply_to_screen_name",
+        },
+        X,
+        (repairs.whole_text,),
+    ),
+    Layout(
         "twarc-csv",
-        "id author_id referenced_tweets.retweeted.id",
+        "id author_id referenced_tweets.retweeted.id|author.username",
         {
             "id": "id",
             "author": "author_id",
             "handle": "author.username",
             "created_at": "created_at",
-            "text": "note_tweet.text text",
+            "text": "text",
+            "long_text": "note_tweet.text",
             "lang": "lang",
             "repost_of": "retweeted_user_id",
             "repost_of_handle": "retweeted_username",
@@ -146,7 +80,12 @@ LAYOUTS = (
             "history": "edit_history_tweet_ids",
         },
         X,
-        (_twarc_line_breaks, _twarc_edits, _drop_repost_prefix),
+        (
+            repairs.whole_text,
+            repairs.twarc_line_breaks,
+            repairs.twarc_edits,
+            repairs.drop_repost_prefix,
+        ),
     ),
     Layout(
         "rtweet",
@@ -165,7 +104,7 @@ LAYOUTS = (
             "mentions": "mentions_screen_name",
         },
         X,
-        (_rtweet_ids, _r_escapes),
+        (repairs.rtweet_ids, repairs.r_escapes),
     ),
     Layout(
         "academictwitter",
@@ -183,7 +122,7 @@ LAYOUTS = (
             "source_text": "sourcetweet_text",
         },
         X,
-        (_source_tweet, _drop_repost_prefix, _r_escapes),
+        (repairs.source_tweet, repairs.drop_repost_prefix, repairs.r_escapes),
     ),
     Layout(
         "tcat",
@@ -199,7 +138,7 @@ LAYOUTS = (
             "mentions": "mentions",
         },
         X,
-        (_repost_from_prefix, _drop_repost_prefix),
+        (repairs.repost_from_prefix, repairs.drop_repost_prefix),
     ),
     Layout(
         "4cat",
@@ -215,7 +154,12 @@ LAYOUTS = (
             "reply_to_handle": "replied_author",
             "mentions": "mentions",
         },
-        repairs=(_platform_from_id, _first_language, _author_or_handle, _drop_repost_prefix),
+        repairs=(
+            repairs.platform_from_id,
+            repairs.first_language,
+            repairs.author_or_handle,
+            repairs.drop_repost_prefix,
+        ),
     ),
     Layout(
         "crowdtangle",
@@ -228,7 +172,7 @@ LAYOUTS = (
             "text": "message description",
         },
         {"platform": "meta"},
-        (_author_or_handle, _expanded_links),
+        (repairs.author_or_handle, repairs.expanded_links),
     ),
     Layout(
         "meta",
@@ -252,10 +196,11 @@ LAYOUTS = (
             "author": "author_id user_id_str user_id account_id author user account",
             "handle": "handle screen_name user_screen_name username author_username author user",
             "created_at": "created_at timestamp datetime created_utc created posted_at date time",
-            "text": "full_text text body content message tweet",
+            "text": "text full_text body content message tweet",
+            "full_text": "full_text",
+            "long_text": "extended_tweet.full_text note_tweet.text",
             "lang": "lang language",
-            "clock": "time",
         },
-        repairs=(_date_and_time,),
+        repairs=(repairs.whole_text, repairs.date_and_time),
     ),
 )

@@ -31,7 +31,7 @@ class Tweet(Fields):
     author_id: Id = None
     author: User | None = None
     username: str | None = None
-    created_at: str | None = None
+    created_at: Id = None
     text: str | None = None
     note_tweet: Note | None = None
     note_post: Note | None = None
@@ -48,7 +48,11 @@ class Tweet(Fields):
 class FlatLine(Tweet, kw_only=True):
     id: Id
     author_id: Id
+    created_at: Id
     text: str | None
+    handle: None = None
+    screen_name: None = None
+    platform: None = None
 
 
 class Compliance(Fields):
@@ -95,6 +99,7 @@ class BatchLine(Fields):
     reason: str
 
 
+NOT_OF_X = "handle screen_name platform"
 Handles = dict[Id, str | None]
 EVENTS = Datum.__struct_fields__[len(Tweet.__struct_fields__) :]
 
@@ -197,7 +202,7 @@ def _read_deleted(line: BatchLine, found: Found, of: str | None) -> None:
 
 FORMATS = (
     Format("x-v2", "data", Response, read_response),
-    Format("x-v2", "id author_id text", FlatLine, read_flat),
+    Format("x-v2", "id author_id created_at text", FlatLine, read_flat, unless=NOT_OF_X),
     skipped("x-v2", "meta", "a page without posts"),
     skipped("x-v2", "errors", "an error message from X"),
     skipped("x-v2", "meta errors", "a page without posts"),

@@ -7,6 +7,7 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+import pandas as pd
 import pyarrow as pa
 from hustings.schemas.batches import PostBatch
 from hustings.schemas.settings.input import InputSettings
@@ -49,6 +50,10 @@ def table(rows, separator=","):
     writer.writeheader()
     writer.writerows(rows)
     return out.getvalue().encode()
+
+
+def normalised(records):
+    return pd.json_normalize(records).to_csv(index=False).encode()
 
 
 def handle(user):
@@ -306,6 +311,7 @@ FILES = {
     "mastodon.jsonl": ("mastodon", each(mastodon), "reposts replies"),
     "mastodon.sse": ("mastodon", each(mastodon, events), "reposts replies"),
     "mastodon-socket.jsonl": ("mastodon", each(mastodon, socket_events), "reposts replies"),
+    "x-v1.csv": ("x-v1-table", each(x_v1, normalised), "reposts replies"),
     "twarc.csv": ("twarc-csv", each(twarc_csv, table), "reposts replies"),
     "rtweet.csv": ("rtweet", each(rtweet, table), "reposts replies"),
     "academictwitter.csv": ("academictwitter", each(academictwitter, table), "reposts replies"),

@@ -106,7 +106,9 @@ def test_jetstream_delivers_each_post_once_through_faults(impatient, path, wante
     assert reasons(batch) == ["the record is cut off"]
     assert gaps(batch) == [("no connection", 0), ("silent connection", 0), ("too slow a reader", 0)]
     assert batch.receipt.passed["duplicate", "sent again by the feed"] >= 3
-    assert queries[0] == {wanted: ["app.bsky.feed.post", "app.bsky.graph.follow"]}
+    assert queries[0] == {
+        wanted: ["app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.graph.follow"]
+    }
 
 
 @pytest.mark.parametrize("path", [V1, V2])

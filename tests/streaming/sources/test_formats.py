@@ -187,6 +187,9 @@ def test_an_edit_keeps_the_first_id_and_outranks_it(saved):
 
 
 FOLLOW = {"collection": "app.bsky.graph.follow", "rkey": "r", "record": {"subject": "did:plc:2"}}
+REPOSTED = {"subject": {"uri": "at://did:plc:2/app.bsky.feed.post/9"}}
+REPOST = {"collection": "app.bsky.feed.repost", "rkey": "r", "record": REPOSTED}
+REPOST_URI = "at://did:plc:1/app.bsky.feed.repost/r"
 EVENT = {"did": "did:plc:1", "time_us": 1, "kind": "commit"}
 FOLLOW_URI = "at://did:plc:1/app.bsky.graph.follow/r"
 POST_URI = "at://did:plc:1/app.bsky.feed.post/5"
@@ -215,6 +218,11 @@ GONE = {"active": False, "status": "deleted"}
         (
             EVENT | {"commit": FOLLOW | {"operation": "delete"}},
             ("delete", FOLLOW_URI, "did:plc:1", None, "bluesky"),
+        ),
+        (EVENT | {"commit": REPOST}, ("follow", REPOST_URI, "did:plc:1", "did:plc:2", "bluesky")),
+        (
+            EVENT | {"commit": REPOST | {"operation": "delete"}},
+            ("delete", REPOST_URI, "did:plc:1", None, "bluesky"),
         ),
         (EVENT | {"account": GONE}, ("delete_account", None, "did:plc:1", None, "bluesky")),
     ],
@@ -253,6 +261,29 @@ def test_rate_limit_totals_become_differences_even_after_a_restart(saved):
 def test_a_post_is_not_mistaken_for_a_message_that_shares_a_key():
     post = like.other_table(SAID[0])
     assert len(parse(*(post | {key: {}} for key in ("meta", "limit", "warning"))).posts) == 3
+
+
+@pytest.mark.parametrize(
+    ("fields", "handle", "platform"),
+    [
+        ({"created_at": 1730842207}, None, "x"),
+        ({"timestamp": SAID[0].iso}, None, None),
+        ({"created_at": SAID[0].iso, "screen_name": "ann"}, "ann", None),
+        ({"created_at": SAID[0].iso, "platform": "forum"}, None, "forum"),
+    ],
+)
+def test_a_record_of_ones_own_may_have_an_author_id_as_tweets_do(fields, handle, platform):
+    record = {"id": 1, "author_id": 5, "text": "Yes"} | fields
+    _, post = parse(like.x_v2(SAID[0]), record).posts.to_pylist()
+    assert (post["created_at"], post["handle"], post["platform"]) == (SAID[0].at, handle, platform)
+
+
+def test_a_twarc_table_with_fewer_or_more_columns_keeps_its_texts(saved):
+    rows = [like.twarc_csv(post) | {"note_tweet.text": None} for post in SAID]
+    rows[0] |= {"text": SAID[0].clipped, "note_tweet.text": SAID[0].text}
+    for row in rows:
+        del row["referenced_tweets.retweeted.id"]
+    assert_says(read(saved(like.table(rows))), SAID, "reposts replies")
 
 
 def test_mastodon_markup_warnings_and_visibility():

@@ -27,6 +27,7 @@ BAD = {
     b"[1, 2]": "not a JSON object",
     line(text=None): "no text",
     line(id=""): "no id",
+    line(id="NA"): "no id",
     line(id=True): "no id",
     line(author=" "): "no author",
     line(created_at="2099-01-01T00:00:00Z"): "created_at is in the future",
@@ -49,6 +50,8 @@ ODD = [
     line(created_at="5 Nov 2024 21:30"),
     line(mentions="@a, @b", revision="2", lang=None),
     line(likes={"count": [3]}),
+    line(notice=None),
+    line() + b",",
     b"  " + line() + b" \r",
     b"\xef\xbb\xbf" + line(),
 ]
@@ -95,6 +98,12 @@ def test_records_with_other_names_read_the_same_at_once_as_one_by_one():
         assert reasons(whole) == reasons(last)
 
 
+@pytest.mark.parametrize("between", [b"\r", b"", b",\n"])
+def test_records_need_not_end_in_a_newline(saved, between):
+    batch = read(saved(lines(simple(3)).replace(b"\n", between)))
+    assert (ids(batch), reasons(batch)) == (["p0", "p1", "p2"], [])
+
+
 def test_a_message_may_span_lines_but_two_may_not_share_one_post():
     halves = [line()[:-1] + b', "more": {}', b"}"]
     batch = parse_records([json.dumps(POST, indent=1).encode(), *halves], InputSettings(), str)
@@ -127,5 +136,7 @@ def test_keywords_match_whole_words_in_any_case():
 
 
 def test_languages_keep_their_regions_and_unmarked_posts():
-    posts = [POST | {"id": str(lang), "lang": lang} for lang in ("en-GB", "fr", None, "und", "EN")]
-    assert ids(read(posts, languages=("en",))) == ["en-GB", "None", "und", "EN"]
+    posts = [
+        POST | {"id": lang or "-", "lang": lang} for lang in ("en-GB", "fr", None, "und", "EN")
+    ]
+    assert ids(read(posts, languages=("en",))) == ["en-GB", "-", "und", "EN"]

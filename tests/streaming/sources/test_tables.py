@@ -75,6 +75,8 @@ def test_whatever_the_csv_module_writes_is_read_back(saved, texts, separator, qu
         ("3,al,2024-11-05,Yes, unquoted", "more cells than the header"),
         ("3,al,2024-11-05", "no text"),
         ("1.23E+18,al,2024-11-05,Text", "the id was rounded"),
+        ("NA,al,2024-11-05,Text", "no id"),
+        ("3,NA,2024-11-05,Text", "no author"),
         ("Total: 2", "no author"),
     ],
 )
@@ -148,6 +150,73 @@ def test_a_named_encoding_is_used(saved, encoding):
     assert table["author"][0].as_py() == "zoë"
 
 
+def test_a_named_encoding_does_not_garble_a_file_in_utf8(saved):
+    settings = InputSettings(encoding="cp1252")
+    for path in saved(CLEAN, "a.csv"), saved('{"id": "1", "author": "zoë"}\n', "a.jsonl"):
+        with pytest.raises(InputError, match="is UTF-8, not cp1252"):
+            open_source(path, settings)
+        with pytest.raises(InputError, match="is UTF-8, not cp1252"):
+            read_table(path, ["author"], settings=settings)
+
+
+def test_a_folder_names_the_files_that_it_leaves_out(tmp_path, caplog):
+    for number, name in enumerate(["a.jsonl", "a.jsonl.1", "b.txt", ".hidden"]):
+        (tmp_path / name).write_bytes(lines(simple(1, number)))
+    assert ids(read(tmp_path)) == ["p0"]
+    assert "a.jsonl.1 and 1 more" in caplog.text
+
+
+@pytest.mark.parametrize("longer", ["full_text", "extended_tweet.full_text", "note_tweet.text"])
+def test_the_longer_text_is_taken_where_a_row_has_one(saved, longer):
+    rows = "1,a,2024-11-05,Short,\n2,a,2024-11-05,Cl…,Clipped\n3,a,2024-11-05,Brief,NA\n"
+    path = saved(f"id,user,date,text,{longer}\n{rows}")
+    assert read(path).posts["text"].to_pylist() == ["Short", "Clipped", "Brief"]
+    assert read(path, columns={"text": "text"}).posts["text"][1].as_py() == "Cl…"
+
+
+@pytest.mark.parametrize("name", ["date", "created_at"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "2024-11-05,21:30",
+        "2024-11-05 00:00:00,9:30 PM",
+        "05.11.2024,21.30",
+        "2024-11-05T21:30:00Z,16:30",
+        "1730842200,16:30",
+    ],
+)
+def test_a_bare_date_takes_its_time_from_a_column(saved, name, cells):
+    [time] = read(saved(f"id,author,{name},time,text\n1,a,{cells},Yes\n")).posts["created_at"]
+    assert time.as_py() == datetime(2024, 11, 5, 21, 30, tzinfo=UTC)
+
+
+def test_a_table_without_ids_knows_its_rows_by_their_content(saved):
+    rows = ["a;2024-11-05;Yes", "b;2024-11-05;Yes", "a;2024-11-06;Yes", "a;2024-11-05;No"]
+    first = ids(read(saved("\n".join(["Author;Date;Text", *rows]))))
+    assert len(set(first)) == 4
+    assert ids(read(saved("\n".join(["Author;Date;Text", *rows[2:]])))) == first[2:]
+    with pytest.raises(InputError, match="no id"):
+        read(saved("Date;Text\n2024-11-05;Yes\n"), assume={"author": "unknown"})
+    assert reasons(read([{"author": "a", "date": "2024-11-05", "text": "Yes"}])) == [
+        "no id; name yours with --columns id=NAME"
+    ]
+
+
+def test_a_profile_written_as_text_is_not_an_author(saved):
+    frame = pd.DataFrame(simple(2)).assign(author=[{"id": 1, "likes": n} for n in (5, 6)])
+    with pytest.raises(InputError, match="author is a whole object"):
+        open_source(saved(frame.to_csv()))
+
+
+def test_a_table_may_hold_notices_among_its_posts(saved):
+    first, second = simple(2)
+    records = [first, {"notice": "follow", "author": "a", "target": "b"}, second]
+    frame, expected = pd.DataFrame(records), read(records)
+    for table in frame, saved(frame.to_csv(index=False)), frame.to_dict("records"):
+        batch = read(table)
+        assert (batch.posts, batch.notices) == (expected.posts, expected.notices)
+
+
 def test_day_and_month_are_settled_by_the_file_or_an_option(saved):
     rows = HEADER + "1,a,03/11/2024,Text\n" * 5000
     with pytest.raises(InputError, match="--dates dmy or --dates mdy"):
@@ -168,7 +237,7 @@ def test_columns_can_be_named_in_tables_and_nested_records(saved, tmp_path):
     for location in (nested, tmp_path / "posts.parquet", flat):
         [post] = read(location, columns=columns).posts.to_pylist()
         assert (post["id"], post["author"], post["text"]) == ("1", "zoë", "Yes")
-    with pytest.raises(InputError, match="no text"):
+    with pytest.raises(InputError, match="no text under the name that --columns gives"):
         read(flat, columns=columns | {"text": "sayz"})
     with pytest.raises(SettingsError, match="ours=yours"):
         read(flat, columns={"says": "text"})
@@ -224,6 +293,24 @@ def test_a_hand_saved_list_loses_no_row_silently(saved):
     }
     with pytest.raises(InputError, match=":3: more cells"):
         read_table(saved("text,topic\nJobs,Work\nTax, debt,Money\n"), ["text", "topic"])
+
+
+def test_a_list_from_r_or_pandas_has_its_missing_values(saved):
+    csv = 'author,party,handle\n"ann","NA",NA\n'
+    json = '{"author": "ann", "party": "NA", "handle": NaN}\r{"author": null}\r'
+    for data in csv, json:
+        table = read_table(saved(data), ["author", "party", "handle"])
+        assert table.to_pylist() == [{"author": "ann", "party": "NA", "handle": None}]
+    with pytest.raises(InputError, match="posts:2 is not JSON"):
+        read_table(saved('{"author": "ann"}\n{author}\n'), ["author"])
+
+
+def test_columns_named_for_the_posts_leave_a_list_its_own(saved):
+    settings = InputSettings(columns={"author": "handle", "party": "bloc"})
+    path = saved("author,party,handle,bloc\nann,Green,ann4mayor,Left\n")
+    assert read_table(path, ["author", "party"], ["handle"], settings).to_pylist() == [
+        {"author": "ann", "party": "Left", "handle": "ann4mayor"}
+    ]
 
 
 def test_options_become_settings():

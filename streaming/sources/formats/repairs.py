@@ -1,0 +1,121 @@
+"""What must be undone in each tool's tables. A repair changes the columns in place."""
+
+import hashlib
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..cells import NO_TEXT, as_text, holds_any
+from .x_common import REPOST_PREFIX
+
+Columns = dict[str, pa.Array]
+
+LONGER_TEXTS = ("full_text", "long_text", "original_text", "original_long_text")  # the last wins
+MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?$"  # how a spreadsheet or a data frame may write a bare date
+TIMED = r":|^\d{9}"  # a time of day, or a count of seconds
+
+
+def id_from_content(columns: Columns) -> None:
+    """So that a row without an id is still known when it comes again."""
+    parts = (as_text(columns[name]) for name in ("author", "created_at", "text"))
+    rows = pc.binary_join_element_wise(*parts, "\0", null_handling="replace").cast(pa.binary())
+    digests = (hashlib.blake2b(row, digest_size=10).hexdigest() for row in rows.to_pylist())
+    columns["id"] = pa.array([f"row-{digest}" for digest in digests], pa.string())
+
+
+def whole_text(columns: Columns) -> None:
+    """X clips `text`, and fills a column of its own only in the rows that need it."""
+    for name in LONGER_TEXTS:
+        if name in columns:
+            columns["text"] = pc.coalesce(columns[name], columns["text"])
+
+
+def drop_repost_prefix(columns: Columns) -> None:
+    """Where a field says that it is a repost, `RT @name:` is not among its words."""
+    for name in ("repost_of", "repost_of_handle"):
+        if name in columns:
+            bare = pc.replace_substring_regex(columns["text"], REPOST_PREFIX.pattern, "")
+            columns["text"] = pc.if_else(columns[name].is_valid(), bare, columns["text"])
+
+
+def repost_from_prefix(columns: Columns) -> None:
+    """TCAT has no other sign of a repost."""
+    prefix = pc.extract_regex(columns["text"], REPOST_PREFIX.pattern)
+    columns["repost_of_handle"] = pc.struct_field(prefix, "handle")
+
+
+def twarc_line_breaks(columns: Columns) -> None:
+    columns["text"] = pc.replace_substring(columns["text"], "\\n", "\n")
+
+
+def twarc_edits(columns: Columns) -> None:
+    if "history" not in columns or not holds_any(columns["history"], b","):
+        return
+    ids, revisions = columns["id"].to_pylist(), [0] * len(columns["id"])
+    for row, history in enumerate(columns["history"].to_pylist()):
+        if ids[row] in (versions := re.findall(r"\d+", history or "")):
+            ids[row], revisions[row] = versions[0], versions.index(ids[row])
+    columns |= {"id": pa.array(ids, pa.string()), "revision": pa.array(revisions, pa.int64())}
+
+
+def rtweet_ids(columns: Columns) -> None:
+    """`write_as_csv` puts an x before every id."""
+    for name in {"id", "author", "repost_of", "reply_to"} & columns.keys():
+        columns[name] = pc.replace_substring_regex(columns[name], r"^x(\d)", r"\1")
+
+
+def r_escapes(columns: Columns) -> None:
+    """R on Windows writes <U+00E9> for a character outside its code page."""
+    if not pc.any(pc.match_substring(columns["text"], "<U+")).as_py():
+        return
+    escape = re.compile(r"<U\+((?!D[89A-F])[0-9A-F]{4}|000[1-9A-F][0-9A-F]{4})>")
+    texts = columns["text"].to_pylist()
+    columns["text"] = pa.array(
+        [text and escape.sub(lambda code: chr(int(code[1], 16)), text) for text in texts],
+        pa.string(),
+    )
+
+
+def source_tweet(columns: Columns) -> None:
+    """academictwitteR has one set of columns for the post that is reposted or quoted."""
+    reposted = pc.equal(columns["source_type"], "retweeted").fill_null(False)
+    if "source_author" in columns:
+        columns["repost_of"] = pc.if_else(reposted, columns["source_author"], NO_TEXT)
+    if "source_text" in columns:
+        original = pc.if_else(reposted, columns["source_text"], NO_TEXT)
+        columns["text"] = pc.coalesce(original, columns["text"])
+
+
+def platform_from_id(columns: Columns) -> None:
+    """4CAT writes the same columns for every platform."""
+    if "platform" not in columns:
+        other = "x" if "repost_of_handle" in columns else NO_TEXT
+        columns["platform"] = pc.if_else(pc.starts_with(columns["id"], "at://"), "bluesky", other)
+
+
+def first_language(columns: Columns) -> None:
+    if "lang" in columns:
+        columns["lang"] = pc.replace_substring_regex(columns["lang"], ",.*", "")
+
+
+def author_or_handle(columns: Columns) -> None:
+    if "handle" in columns:
+        columns["author"] = pc.coalesce(columns["author"], columns["handle"])
+
+
+def date_and_time(columns: Columns) -> None:
+    """A date without a time of day takes it from a `time` column."""
+    if "clock" in columns:
+        written = as_text(columns["created_at"])
+        days = pc.replace_substring_regex(written, MIDNIGHT, "")
+        clocks = pc.replace_substring_regex(columns["clock"], r"^(\d\d?)[.h](\d\d)$", r"\1:\2")
+        apart = pc.and_not(
+            pc.match_substring_regex(clocks, r"^\d\d?:"), pc.match_substring_regex(days, TIMED)
+        )
+        joined = pc.binary_join_element_wise(days, clocks, " ")
+        columns["created_at"] = pc.if_else(apart.fill_null(False), joined, written)
+
+
+def expanded_links(columns: Columns) -> None:
+    columns["text"] = pc.replace_substring(columns["text"], ":=:", " ")
