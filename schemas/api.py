@@ -109,7 +109,8 @@ class Activity(Reply):
 
     period: Period
     topic: int | None
-    """The topic that `posts` and `windows` are about; null for all posts."""
+    """The topic that `posts` and `windows` are about: the one asked for, or what it has merged
+    into. Null for all posts."""
     posts: int
     politician_posts: int
     coverage: float | None

@@ -19,7 +19,7 @@ from ...streaming.scorer import Scorer
 from ...streaming.store.database import run
 from ...streaming.store.files import Connection
 from ..windows import ANY_SEALED
-from .activity import Counts, described
+from .activity import Counts
 from .colours import party_colours
 from .leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanings
 from .periods import Period, View, moment, period_of
@@ -28,6 +28,7 @@ from .queries import named
 from .scores import Scores
 from .sharing import Shared
 from .timeline import Timeline
+from .topics import described
 
 Result = TypeVar("Result")
 

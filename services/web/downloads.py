@@ -26,16 +26,16 @@ async def download(chart: Chart, desk: TheDesk, view: TheView, topic: TheTopic =
     """The figures behind one of the dashboard's charts."""
     if chart == "alerts":
         alerts = (await figures.alerts(desk, view)).alerts
-        rows = [dict(alert) | {"terms": ", ".join(alert.terms)} for alert in alerts]
-        table = _table(rows, *Alert.model_fields)
+        topic = (await figures.activity(desk, view, topic)).topic  # or its heir
+        table = _table([row for row in alerts if topic in (None, row.topic)], *Alert.model_fields)
     elif chart in ("volume", "salience", "topics"):
         table = _of_activity(chart, await figures.activity(desk, view, topic))
     else:
         labels = {row.topic: row.label for row in await figures.topics(desk)}
         ideology = await figures.ideology(desk, view, None if chart == "makeup" else topic)
-        table = _with(_of_ideology(chart, ideology, labels), sample=ideology.sample)
+        table = _with(_of_ideology(chart, ideology, labels), "sample", ideology.sample)
     if notice := desk.settings.server.notice:
-        table = _with(table, notice=notice)
+        table = _with(table, "notice", notice)
     saved_as = {"Content-Disposition": f'attachment; filename="{chart}.csv"'}
     return CsvResponse(csv_bytes(table), headers=saved_as)
 
@@ -44,8 +44,8 @@ def _of_activity(chart: Chart, activity: api.Activity) -> pa.Table:
     if chart == "volume":
         return _table(activity.windows, *api.Window.model_fields)
     if chart == "topics":
-        rows = [dict(topic) | {"words": ", ".join(topic.words)} for topic in activity.topics]
-        return _table(rows, *(name for name in api.Salience.model_fields if name != "shares"))
+        columns = [name for name in api.Salience.model_fields if name != "shares"]
+        return _table(activity.topics, *columns)
     rows = [
         dict(topic) | {"start": window.start, "share": share}
         for topic in activity.topics
@@ -70,6 +70,5 @@ def _table(records: Sequence[Any], *columns: str) -> pa.Table:
     return pa.table({column: [row[column] for row in rows] for column in columns})
 
 
-def _with(table: pa.Table, **constant: Any) -> pa.Table:
-    ((name, value),) = constant.items()
+def _with(table: pa.Table, name: str, value: Any) -> pa.Table:
     return table.append_column(name, pa.repeat(value, len(table)))

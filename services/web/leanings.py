@@ -20,6 +20,7 @@ from .periods import Period, moment
 from .queries import named
 from .scores import Scores
 from .timeline import Timeline
+from .topics import read_heirs
 
 # A period with more posts is read from a sample of its authors.
 MOST_POSTS = 150_000
@@ -40,6 +41,7 @@ class Leanings:
         most_posts: int,
     ) -> None:
         self._period, self._replies = period, dict[int | None, api.Ideology]()
+        self._heirs = read_heirs(cursor) if by_topic else {}
         self._sample = sample = sample_for(timeline.count(period.since, period.until), most_posts)
         whole = replace(period, width=period.length)
         # A comparison with a period that was mostly not observed would mislead.
@@ -62,6 +64,7 @@ class Leanings:
         self._topics = present.sort_by([("scored_posts", "descending")])
 
     def about(self, topic: int | None) -> api.Ideology:
+        topic = self._heirs.get(topic, topic)
         if topic not in self._replies:
             period = self._period
             overall, bins = self._whole(topic, period.since)

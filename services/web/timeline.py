@@ -14,6 +14,8 @@ NEIGHBOURHOOD = 30  # minutes either side of a silence, which set the rate to ex
 FEWEST_NEIGHBOURS = 10  # posts
 MISSED = 20  # a silence in which this many posts were expected is no chance: e^-20
 TOLERATED_GAP = 0.1  # of a minute
+FAR = 30, 30 * 1440  # the least and the most minutes that part two clusters of posts
+STRAY_SHARE, STRAY_POSTS = 0.01, 16  # a cluster below either may be wrongly dated
 SILENCE = "no posts arrived"
 
 
@@ -53,7 +55,20 @@ class Timeline:
     def count(self, since: int, until: int) -> int:
         return int(self.posts[slice(*np.searchsorted(self.minutes, [since, until]))].sum())
 
-    def silences(self, period: Period) -> list[Outage]:
+    def outages(self, period: Period, recorded: Sequence[Outage]) -> list[Outage]:
+        """These and the silences, joined where they overlap. A recorded reason goes first."""
+        joined: list[Outage] = []
+        for outage in sorted([*recorded, *self._silences(period)]):
+            if outage.until <= outage.since:
+                continue
+            if joined and outage.since <= joined[-1].until:
+                last = joined.pop()
+                reason = outage.reason if last.reason == SILENCE else last.reason
+                outage = Outage(last.since, max(last.until, outage.until), reason)
+            joined.append(outage)
+        return joined
+
+    def _silences(self, period: Period) -> list[Outage]:
         """Stretches too quiet to be chance: the feed or the run was down, and left no record."""
         inside = (self.minutes >= self.first) & (self.minutes < self.end)
         minutes, posts = self.minutes[inside], self.posts[inside]
@@ -106,8 +121,10 @@ def _without_strays(minutes: Ints, posts: Ints) -> tuple[int, int]:
     sums = np.cumsum(posts)
     total = sums[-1]
     lower, upper = minutes[np.searchsorted(sums, [total / 4, total * 3 / 4], side="right")]
-    breaks = np.flatnonzero(np.diff(minutes) > max(min((upper - lower) / 2, 43_200), 30)) + 1
+    far = np.clip((upper - lower) / 2, *FAR)  # half the time that the middle half of posts span
+    breaks = np.flatnonzero(np.diff(minutes) > far) + 1
     begins, ends = np.append(0, breaks), np.append(breaks, len(minutes)) - 1
     sizes = np.add.reduceat(posts, begins)
-    real = np.flatnonzero(sizes >= min(max(total / 100, 16), sizes.max() / 4))
+    small = max(total * STRAY_SHARE, STRAY_POSTS)
+    real = np.flatnonzero(sizes >= min(small, sizes.max() / 4))  # a tiny stream is all small
     return int(minutes[begins[real[0]]]), int(minutes[ends[real[-1]]])

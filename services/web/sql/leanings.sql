@@ -18,10 +18,11 @@ SELECT
 FROM (
     SELECT
         *,
-        scored_authors * {sample} AS n,
+        if(sampled, {sample}, 1) AS seen,  -- a sealed window was not sampled
+        scored_authors * seen AS n,
         (left_share * n + 1.92) / (n + 3.84) AS centre,
         1.96 * sqrt(greatest(left_share * (1 - left_share), 0) * n + 0.96) / (n + 3.84) AS reach
     FROM internal.leanings('parts')
-    WHERE coalesce(scored_authors, scored_posts) * {sample} >= 10
+    WHERE coalesce(scored_authors, scored_posts) * seen >= 10
 )
 ORDER BY ALL

@@ -3,7 +3,7 @@
 import * as draw from "./drawing.js";
 import { ACCENT, INK, NEUTRAL, PAPER, RULE, empty, middle, plot, rem } from "./drawing.js";
 import { element } from "./element.js";
-import { duration, percent, plural, rate, when } from "./format.js";
+import { duration, during, percent, plural, rate } from "./format.js";
 
 const NO_TOPICS = "Too few posts with a topic in this period.";
 
@@ -31,7 +31,7 @@ export function volume({ activity }, size) {
   const late = peak.x - period.since > (period.until - period.since) / 2;
   const xy = { x: "x", y: "y" };
   const tip = ({ start, y, posts, observed }) =>
-    `${when(start, period)}\n${rate(y)} a minute\n${plural(posts, "post")}` +
+    `${during(start, period)}\n${rate(y)} a minute\n${plural(posts, "post")}` +
     (observed < 1 ? `\n${percent(observed)} of the window observed` : "");
   const chart = plot(size, {
     marginLeft: rem(2.6),
@@ -53,7 +53,7 @@ export function volume({ activity }, size) {
       Plot.ruleY([0], { stroke: INK }),
       Plot.text([peak], {
         ...xy,
-        text: ({ y, start }) => `Peak: ${rate(y)} at ${when(start, period)}`,
+        text: ({ y, start }) => `Peak: ${rate(y)} (${during(start, period)})`,
         textAnchor: late ? "end" : "start",
         dy: -rem(0.8),
         fill: INK,
@@ -118,7 +118,7 @@ export function salience({ activity }, space) {
         points,
         Plot.pointerX({
           ...xy,
-          title: ({ start, y }) => `${when(start, period)}: ${percent(y)}`,
+          title: ({ start, y }) => `${during(start, period)}: ${percent(y)}`,
           fontSize: rem(0.8),
         }),
       ),

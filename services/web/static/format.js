@@ -8,12 +8,13 @@ export const score = (value) => d3.format("+.2f")(value).replace("+0.00", "0.00"
 
 export function percent(share) {
   if (share > 0 && share < 0.0005) return "<0.1%";
+  if (share >= 0.995 && share < 1) return ">99%";
   return d3.format(share > 0 && share < 0.0995 ? ".1%" : ".0%")(share);
 }
 
-export const time = d3.timeFormat("%H:%M");
-export const day = d3.timeFormat("%-d %b");
-export const dayAndTime = d3.timeFormat("%-d %b, %H:%M");
+const time = d3.timeFormat("%H:%M");
+const day = d3.timeFormat("%-d %b");
+const dayAndTime = d3.timeFormat("%-d %b, %H:%M");
 export const tick = (date) => (d3.timeDay(date) < date ? time(date) : day(date));
 
 export function fullTime(date) {
@@ -24,6 +25,14 @@ export function fullTime(date) {
 /** A time within a period, with its day only if the period is long enough to need it. */
 export function when(date, period) {
   return (period.until - period.since > 720 * MINUTE ? dayAndTime : time)(date);
+}
+
+/** The window that starts then. Its figures are of all of it, not of its first minute. */
+export function during(start, period) {
+  const { width_minutes: width } = period;
+  if (width === 1) return when(start, period);
+  const end = new Date(+start + width * MINUTE);
+  return `${when(start, period)}–${(width < 1440 ? time : dayAndTime)(end)}`;
 }
 
 export function duration(seconds) {

@@ -3,16 +3,25 @@
 import * as draw from "./drawing.js";
 import { INK, LEFT, PAPER, QUIET, RIGHT, RULE, empty, middle, plot, rem } from "./drawing.js";
 import { element } from "./element.js";
-import { available, byPosts, counted, uncounted } from "./format.js";
-import { duration, estimate, percent, score, split, when } from "./format.js";
+import { MINUTE, available, byPosts, counted, uncounted } from "./format.js";
+import { duration, during, estimate, percent, score, split } from "./format.js";
 
 const BIN = 0.25;
 
 /** Why there is nothing to draw, if there is not. */
-export function lacking({ status, ideology }) {
+export function lacking(state) {
+  if (unscored(state) || state.ideology.overall) return unscored(state);
+  return tooFew(state.ideology.topic === null ? "in this period" : "in this topic", state);
+}
+
+function unscored({ status, ideology }) {
   if (!status.parties.length) return "This run has no model, so no one is scored.";
-  if (!ideology) return "Working it out…";
-  return ideology.overall ? null : "Fewer than ten scored people in this period.";
+  return ideology ? null : "Working it out…";
+}
+
+function tooFew(where, { ideology: { sample } }) {
+  const remedy = sample < 1 ? " A shorter period looks at more of them." : "";
+  return `Fewer than ten scored people ${where}${sampled(sample)}.${remedy}`;
 }
 
 export function distribution(state, size) {
@@ -128,11 +137,12 @@ export function movement(state, size) {
   }));
   const caption =
     `Mean position ${perPost ? "per post, not per person" : "of the people posting"}, ` +
-    `with its 95% interval${sampled(ideology.sample)}${rings.length ? ". Rings are per post" : ""}`;
+    `with its 95% interval${sampled(ideology.sample)}${rings.length ? ". Rings are per post" : ""}. ` +
+    "Changes read small, and zero is itself an estimate.";
   const known = d3.index(line, ({ start }) => +start);
-  if (!known.size) return [caption, empty("Fewer than ten scored people in each window.")];
+  if (!known.size) return [caption, empty(tooFew("in each window", state))];
   const points = d3
-    .range(+period.since, +period.until, period.width_minutes * 60_000)
+    .range(+period.since, +period.until, period.width_minutes * MINUTE)
     .map((start) => ({
       ideology: null,
       ...known.get(start),
@@ -189,7 +199,7 @@ export function movement(state, size) {
         present,
         Plot.pointerX({
           ...xy,
-          title: (point) => `${when(point.start, period)}\n${described(point, ideology.sample)}`,
+          title: (point) => `${during(point.start, period)}\n${described(point, ideology.sample)}`,
           fontSize: rem(0.8),
         }),
       ),
@@ -199,7 +209,7 @@ export function movement(state, size) {
 }
 
 export function makeup(state, space) {
-  if (lacking(state)) return ["", empty(lacking(state))];
+  if (unscored(state)) return ["", empty(unscored(state))];
   const { activity, ideology } = state;
   const leanings = d3.index(ideology.topics, ({ topic }) => topic);
   const listed = draw
@@ -215,7 +225,7 @@ export function makeup(state, space) {
     element("b", { className: "on-right" }, "right"),
     ` of centre${perPost ? "" : ", with 95% intervals"}${sampled(ideology.sample)}`,
   ];
-  if (!topics.length) return [caption, empty("Fewer than ten scored people in each topic.")];
+  if (!topics.length) return [caption, empty(tooFew("in each topic", state))];
   const { rows, size, layout } = draw.topicRows(topics, space, 1.9);
   const order = d3.sort(rows, ({ left_share }) => -left_share);
   const y = "topic";

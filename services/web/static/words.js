@@ -112,7 +112,7 @@ export function rising({ activity }) {
     const tag = activity.newborn.includes(id) && element("span", { className: "tag" }, "New");
     const change = activity.rising.includes(id)
       ? `▲ ${rise(topic)}`
-      : `${plural(topic.posts, "post")} since ${when(topic.born_at, period)}`;
+      : `Found ${when(topic.born_at, period)}; ${plural(topic.posts, "post")}`;
     return item(
       [tag, topic.label],
       { topic: id },

@@ -83,6 +83,44 @@ def test_a_topic_has_the_same_figures_opened_as_listed(site):
     assert sum(bin["share"] for bin in opened["distribution"]) == pytest.approx(1)
 
 
+def test_a_view_of_a_merged_topic_shows_its_heir(site):
+    site = site(stream(1000, authors=200))
+    site.scorer.store.cursor().execute("UPDATE internal.topics SET current = 1 WHERE topic = 0")
+    for route in ("activity", "ideology"):
+        assert site.figures(route, topic=0) == site.figures(route, topic=1)
+    assert site.figures("activity", topic=0)["posts"] == len(
+        rows(site, "FROM posts WHERE topic = 1")
+    )
+
+
+def test_a_topic_without_posts_has_no_share_where_nothing_was_observed(site):
+    site = site([post(n, f"fan_{n}", HEALTH, n / 30) for n in range(300)])
+    (schools,) = (row["topic"] for row in site.figures("topics") if row["label"] == "Schools")
+    topics = site.figures("activity", span="15m", topic=schools)["topics"]
+    shares = {topic["label"]: topic["shares"] for topic in topics}
+    assert shares["Schools"] == [None] * 5 + [0] * 10
+
+
+def test_a_topic_is_new_only_in_a_period_that_holds_its_discovery(site):
+    def story(minute):
+        text = "volcano eruption lava ashcloud"
+        return [post(f"v{minute}-{n}", f"fan_{n}", text, minute + n / 100) for n in range(200)]
+
+    site = site([*stream(1200, minutes=60), *story(60), *story(20)])
+    assert len(site.figures("activity")["newborn"]) == 1
+    assert site.figures("activity", until=at(30))["newborn"] == []
+
+
+def test_a_sealed_window_is_exact_even_when_the_rest_is_sampled(site, monkeypatch):
+    monkeypatch.setattr(desk, "MOST_POSTS", 200)
+    site = site(stream(3000, authors=50, minutes=180), store={"retention_days": 0.05})
+    ideology = site.figures("ideology")
+    first = ideology["windows"][0]
+    assert (ideology["sample"], minute_of(first)) == (1 / 16, 0)
+    wilson = binomtest(round(first["left_share"] * first["people"]), first["people"])
+    assert first["left_share_low"] == pytest.approx(wilson.proportion_ci(method="wilson").low, 1e-3)
+
+
 def test_a_large_period_is_sampled_and_says_so(site, monkeypatch):
     monkeypatch.setattr(desk, "MOST_POSTS", 2000)
     site = site(stream(8000, authors=2000))

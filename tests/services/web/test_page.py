@@ -96,8 +96,23 @@ def test_an_alert_is_shown_and_leads_to_its_time(site, page):
     page.goto(site.url)
     expect(page.locator("#alerts")).to_contain_text(alert["message"])
     expect(page.locator("#changed")).to_contain_text("Alert at 22:")
+    assert ", ".join(alert["terms"]) in site.get("/api/charts/alerts.csv").text
+    assert alert["id"] not in site.get("/api/charts/alerts.csv?topic=999").text
     page.locator("#alerts a").first.click()
     expect(page).to_have_url(re.compile("until=2024-06-01T22:"))
+
+
+def test_a_peak_names_its_whole_window(site, page):
+    burst = [post(f"b{n}", f"fan_{n}", "hospital doctors nurses", 103) for n in range(100)]
+    page.goto(site(stream(1440, minutes=360) + burst).url)
+    expect(page.locator("#volume")).to_contain_text("Peak: 24 (21:40–21:45)")
+
+
+def test_a_quiet_topic_leaves_the_others_in_view(site, page):
+    site = site(stream(1200))
+    page.goto(site.url + "?topic=999")
+    expect(page.locator("#side")).to_contain_text("Fewer than ten scored people in this topic")
+    expect(page.locator("#makeup svg")).to_contain_text("Health")
 
 
 def test_the_page_asks_for_the_token(site, page):

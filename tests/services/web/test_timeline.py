@@ -9,7 +9,7 @@ def test_a_feed_that_has_just_died_is_a_gap_before_it_can_look_like_a_fall():
     posts = np.array([*[1000] * 30, 150])
     timeline = Timeline.of(np.arange(31), posts, clock=31.1, wall=31.1)
     period = Period(0, 32, 1)
-    minutes, observed = timeline.observed(period, timeline.silences(period))
+    minutes, observed = timeline.observed(period, timeline.outages(period, recorded=[]))
     assert set(observed[minutes > 0]) == {1000}
 
 
