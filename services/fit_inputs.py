@@ -1,6 +1,7 @@
 """Reading and checking what a model is fitted from."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from ..schemas.arrays import Indices
 from ..schemas.errors import FitError, InputError
 from ..schemas.settings import Settings
 from ..schemas.settings.text import TextSettings
+from ..schemas.times import EPOCH
 from ..streaming.sources import read_posts, read_table
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,19 @@ FOREIGN_SHARE = 0.25  # a language's stop words make up over a third of its own 
 def given(posts: Any) -> bool:
     """The command line says "no posts" with an empty list."""
     return bool(posts) if isinstance(posts, list | tuple) else posts is not None
+
+
+def read_texts(posts: Any, settings: Settings) -> pa.Table:
+    """Posts whose times play no part, so that a table of them need not have any."""
+    assumed = {"created_at": EPOCH.isoformat()} | settings.input.assume
+    return read_posts(posts, settings.updated(input={"assume": assumed}).input)
+
+
+def by_id_or_handle(
+    find: Callable[[pa.ChunkedArray], Indices], ids: pa.ChunkedArray, handles: pa.ChunkedArray
+) -> Indices:
+    found = find(ids)
+    return np.where(found >= 0, found, find(handles))
 
 
 def read_follows(follows: Any, roster: Roster, settings: Settings) -> tuple[pa.Array, Indices]:
@@ -83,9 +98,8 @@ def read_seeds(seeds: Any, language: str, settings: Settings) -> tuple[list[str]
 
 
 def read_corpus(posts: Any, roster: Roster, analyzer: Analyzer, settings: Settings) -> Corpus:
-    table = read_posts(posts, settings.input)
-    authors = roster.find(table["author"])
-    authors = np.where(authors >= 0, authors, roster.find(table["handle"]))
+    table = read_texts(posts, settings)
+    authors = by_id_or_handle(roster.find, table["author"], table["handle"])
     listed = authors >= 0
     if not listed.any():
         raise FitError(

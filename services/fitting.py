@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..models.ideology.counting import Corpus
+from ..models.ideology.lexicon import Lexicon
 from ..models.ideology.network import Network
 from ..models.ideology.network_fit import fit_network, link_table
 from ..models.ideology.order import Order
@@ -17,7 +19,6 @@ from ..models.topics import fit_topics
 from ..schemas.arrays import Array
 from ..schemas.errors import SettingsError
 from ..schemas.settings import Settings
-from ..schemas.settings.text import TextSettings
 from .destinations import check_destination, check_model_destination, check_page_ending
 from .fit_inputs import given, read_corpus, read_follows, read_roster, read_seeds, require_english
 
@@ -58,40 +59,7 @@ def fit(
     check_model_destination(out, *inputs)
     check_destination(report, out, *inputs)
     check_page_ending(report)
-    analyzer = Analyzer(settings.text)
-    roster, names = read_roster(politicians, accounts, order, settings)
-    answers, labels = read_seeds(seeds, analyzer.settings.language, settings)
-    party = np.array([name or "" for name in roster.party])
-
-    network = lexicon = tokens = None
-    if follows is not None:
-        network, roster = _fit_follows(follows, roster, party, settings)
-    if given(posts):
-        corpus = read_corpus(posts, roster, analyzer, settings)
-        if language is None and settings.text == TextSettings():
-            require_english(corpus.tokens)
-        text = fit_text(corpus, party, roster.party_position, settings.ideology)
-        lexicon, tokens = text.lexicon, corpus.tokens
-        roster = replace(
-            roster,
-            ideology=text.ideology,
-            se=text.se,
-            left_out=text.left_out,
-            guides=text.guides,
-            posts=corpus.sums(),
-        )
-    topics = fit_topics(
-        answers, labels, tokens, analyzer, names, settings.topics, settings.ideology.method
-    )
-    model = Model(
-        analyzer.settings,
-        roster,
-        lexicon,
-        network,
-        topics,
-        settings.ideology.network_share,
-        settings.ideology.method,
-    )
+    model = _fitted(posts, politicians, order, seeds, follows, accounts, settings)
     if out is not None:
         model.save(out)
     if report is not None:
@@ -101,13 +69,49 @@ def fit(
     return model
 
 
-def _fit_follows(
-    follows: Any, roster: Roster, party: Array, settings: Settings
-) -> tuple[Network, Roster]:
+def _fitted(
+    posts: Any,
+    politicians: Any,
+    order: Order,
+    seeds: Any,
+    follows: Any,
+    accounts: Any,
+    settings: Settings,
+) -> Model:
+    analyzer, method = Analyzer(settings.text), settings.ideology.method
+    roster, names = read_roster(politicians, accounts, order, settings)
+    answers, labels = read_seeds(seeds, analyzer.settings.language, settings)
+    network = lexicon = tokens = None
+    if follows is not None:
+        network, roster = _fit_follows(follows, roster, settings)
+    if given(posts):
+        corpus = read_corpus(posts, roster, analyzer, settings)
+        tokens = corpus.tokens
+        if not {"language", "stop_words"} & settings.text.model_fields_set:
+            require_english(tokens)
+        lexicon, roster = _fit_words(corpus, roster, settings)
+    topics = fit_topics(answers, labels, tokens, analyzer, names, settings.topics, method)
+    share = settings.ideology.network_share
+    return Model(analyzer.settings, roster, lexicon, network, topics, share, method)
+
+
+def _fit_words(corpus: Corpus, roster: Roster, settings: Settings) -> tuple[Lexicon, Roster]:
+    fit = fit_text(corpus, _parties(roster), roster.party_position, settings.ideology)
+    return fit.lexicon, replace(
+        roster,
+        ideology=fit.ideology,
+        se=fit.se,
+        left_out=fit.left_out,
+        guides=fit.guides,
+        posts=corpus.sums(),
+    )
+
+
+def _fit_follows(follows: Any, roster: Roster, settings: Settings) -> tuple[Network, Roster]:
     followers, followed = read_follows(follows, roster, settings)
     distinct, numbers = np.unique(account_keys(followers), return_inverse=True)
     links = link_table(numbers, followed, (len(distinct), len(roster)))
-    fit = fit_network(links, party, roster.party_position, settings.ideology)
+    fit = fit_network(links, _parties(roster), roster.party_position, settings.ideology)
 
     # A politician whom no one follows is placed as a citizen is, by whom they follow.
     own = roster.find(followers)
@@ -115,3 +119,7 @@ def _fit_follows(
     _, *as_citizens = fit.network.place(own_links)
     positions, se = np.where(fit.network.placed, [fit.positions, fit.se], as_citizens)
     return fit.network, replace(roster, network=positions, network_se=se)
+
+
+def _parties(roster: Roster) -> Array:
+    return np.array([name or "" for name in roster.party])

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..models.hashing import KeyTable
-from ..models.ideology import validation
+from ..models.ideology import summary, validation
 from ..models.ideology.counting import Corpus
 from ..models.ideology.order import agreement, party_key
 from ..models.ideology.roster import account_keys
@@ -17,19 +17,18 @@ from ..schemas.arrays import Array, Bools, Floats, Indices
 from ..schemas.errors import InputError
 from ..schemas.settings import Settings
 from ..streaming.sources import read_table
-
-_MISSING = {"NA", "N/A", "#N/A", "NULL"}
+from .fit_inputs import by_id_or_handle
 
 
 class Row(NamedTuple):
-    """A line of the paper's table 1. `auc` and `right_side` need party labels."""
+    """A line of the paper's table 1. `auc` and `own_side` need party labels."""
 
     group: str
     method: str
     people: int
     r: float | None
     auc: float | None
-    right_side: float | None
+    own_side: float | None
 
 
 class People:
@@ -45,7 +44,7 @@ class People:
                 f"The reference has no values under {' or '.join(map(repr, choices))}. Name its "
                 "column of positions or parties with --column."
             )
-        values, self._labelled = self._positions(table[name].to_pylist(), name)
+        values, self._labelled = self._positions(table, name)
         usable = ~np.isnan(values) & np.asarray(table["author"].is_valid())
         if not usable.any():
             raise InputError(f"No row of the reference has both an author and a {name!r}.")
@@ -67,22 +66,22 @@ class People:
             for group in sorted(set(groups) - {""})
         }
 
-    def _positions(self, cells: list[str | None], name: str) -> tuple[Floats, bool]:
+    def _positions(self, table: pa.Table, name: str) -> tuple[Floats, bool]:
         """The column as numbers, and whether it holds parties. Other parties are NaN."""
-        parties = {party_key(party): x for party, x in self._model.roster.order.items()}
+        order, cells = self._model.roster.order, table[name].to_pylist()
+        parties = {party_key(party): x for party, x in order.items()}
         labels = np.array([parties.get(party_key(cell or ""), np.nan) for cell in cells])
         if name != "reference" and not np.isnan(labels).all():
             return labels, True
         numbers = np.full(len(cells), np.nan)
         for row, cell in enumerate(cells):
             try:
-                if cell and cell.upper() not in _MISSING:
-                    numbers[row] = float(cell.replace("−", "-"))
+                numbers[row] = float((cell or "nan").replace("−", "-").replace(",", "."))
             except ValueError:
-                listed = ", ".join(self._model.roster.order)
+                listed = ", ".join(sorted(order, key=order.__getitem__))
                 raise InputError(
-                    f"Row {row + 1} of the reference has {cell!r:.40} under {name!r}. Write "
-                    f"numbers such as -0.5, or these parties: {listed}."
+                    f"The reference gives {table['author'][row].as_py()!r} {cell!r:.40} under "
+                    f"{name!r}. Write numbers such as -0.5, or these parties: {listed}."
                 ) from None
         return np.where(np.isfinite(numbers), numbers, np.nan), False
 
@@ -92,14 +91,23 @@ class People:
     def find(self, accounts: pa.Array | pa.ChunkedArray) -> Indices:
         return self._numbers.find(self._keys(accounts))
 
+    def authors(self, posts: pa.Table) -> Indices:
+        return by_id_or_handle(self.find, posts["author"], posts["handle"])
+
     def corpus(self, posts: pa.Table) -> Corpus:
-        authors = self.find(posts["author"])
-        authors = np.where(authors >= 0, authors, self.find(posts["handle"]))
+        authors = self.authors(posts)
         tokens = Analyzer(self._model.text).analyze(posts["text"].filter(authors >= 0))
         return Corpus(tokens, authors[authors >= 0], self.size)
 
+    def _sides(self) -> Floats:
+        """For labels: the side of each person's party, as the fit report has it."""
+        roster = self._model.roster
+        placed = roster.left_out if self._model.lexicon else roster.network
+        sides = dict(zip(roster.party_position, summary.sides(roster, placed), strict=True))
+        return np.array([sides.get(position, np.nan) for position in self.reference])
+
     def compare(self, estimates: dict[str, Floats]) -> list[Row]:
-        sides = self.reference - np.nanmean(self._model.roster.party_position)
+        sides = self._sides()
         rows = []
         for group, members in self._groups.items():
             for method, positions in estimates.items():

@@ -1,5 +1,6 @@
 """Check a model against reference positions or party labels, as the paper's section 4 does."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from ..models.ideology import validation
+from ..models.ideology.counting import Corpus
 from ..models.ideology.network_fit import link_table
 from ..models.ideology.validation import BlendChoice
 from ..models.model import Model
+from ..schemas.arrays import Floats
 from ..schemas.errors import InputError
 from ..schemas.settings import Settings
-from ..streaming.sources import read_posts
-from .fit_inputs import given, read_follows
+from .fit_inputs import by_id_or_handle, given, read_follows, read_texts
 from .references import People, Row
+
+_COLUMNS = pa.schema(
+    zip(Row._fields, [pa.string()] * 2 + [pa.int64()] + [pa.float64()] * 3, strict=True)
+)
 
 
 @dataclass(frozen=True)
@@ -25,14 +31,11 @@ class Validation:
     blend: BlendChoice | None  # None unless enough people have both estimates
     notes: list[str]
 
-    def table(self, digits: int | None = None) -> pa.Table:
+    def table(self) -> pa.Table:
         """The paper's table 1, without the measures that this reference does not allow."""
-        columns = dict(zip(Row._fields, zip(*self.rows, strict=True), strict=True))
-        for name in ("r", "auc", "right_side"):
-            values = tuple(round(x, digits) if digits and x else x for x in columns.pop(name))
-            if name == "r" or any(value is not None for value in values):
-                columns[name] = pa.array(values, pa.float64())
-        return pa.table(columns)
+        table = pa.Table.from_pylist([row._asdict() for row in self.rows], _COLUMNS)
+        empty = [name for name in ("auc", "own_side") if table[name].null_count == len(table)]
+        return table.drop_columns(empty)
 
     def blended_model(self) -> Model:
         """The model with the cross-validated λ. Nothing else is learned from the reference."""
@@ -44,7 +47,7 @@ class Validation:
         """The table and the paper's figures 1 and 2, as one self-contained HTML page."""
         from .ideology_pages import write_validation_page
 
-        write_validation_page(self.model, self.table(3), self.blend, self.notes, Path(path))
+        write_validation_page(self.model, self.table(), self.blend, self.notes, Path(path))
 
 
 def validate(
@@ -59,8 +62,9 @@ def validate(
 ) -> Validation:
     """Compare the dynamic lexicon, both Wordfish baselines, the network and the blend.
 
-    Citizens count with `min_terms` terms or `min_links` links. Politicians of the model are judged
-    by their left-out positions, so they need no posts except for the baselines.
+    As in a run, citizens count with `min_terms` terms or `min_links` links, and a repost of a
+    politician is a link. Politicians of the model are judged by their left-out positions, so they
+    need no posts except for the baselines.
 
     Args:
         reference: `author`, and a `reference` position or a `party`. People in each value of an
@@ -73,24 +77,10 @@ def validate(
     settings = settings or Settings()
     model = model if isinstance(model, Model) else Model.load(model)
     people = People(reference, column, model, settings)
-    text, network = np.full((2, people.size), np.nan)
-    corpus = None
-    if given(posts):
-        corpus = people.corpus(read_posts(posts, settings.input))
-    if corpus is not None and model.lexicon:
-        terms, text, _ = model.lexicon.place(corpus.tokens, corpus.authors, corpus.size)
-        text[terms < settings.ideology.min_terms] = np.nan
-    if follows is not None:
-        if model.network is None:
-            raise InputError("The model has no network. Fit it with --follows, or drop them here.")
-        followers, followed = read_follows(follows, model.roster, settings)
-        rows = people.find(followers)
-        links = link_table(rows[rows >= 0], followed[rows >= 0], (people.size, len(model.roster)))
-        found, network, _ = model.network.place(links)
-        network[found < settings.ideology.min_links] = np.nan
-    listed = people.politician >= 0
-    text[listed] = model.roster.left_out[people.politician[listed]]
-    network[listed] = model.roster.network[people.politician[listed]]
+    table = read_texts(posts, settings) if given(posts) else None
+    corpus = None if table is None else people.corpus(table)
+    text = _by_words(model, people, corpus, settings)
+    network = _by_links(model, people, table, follows, settings)
     if np.isnan(text).all() and np.isnan(network).all():
         raise InputError(
             f"None of the {people.size:,} people in the reference can be placed. Give their posts "
@@ -104,21 +94,73 @@ def validate(
             corpus, text, people.reference, model.lexicon, sample, recipe.min_politician_share
         )
     estimates["network"] = network
-    blend = validation.choose_blend(text, network, people.reference)
-    if blend:
+    if blend := _blend(text, network, people):
         both = ~np.isnan(blend.blended)
         for name in ("dynamic lexicon", "network"):
             if (~np.isnan(estimates[name]) != both).any():
-                estimates[f"{name}, people with both"] = np.where(both, estimates[name], np.nan)
+                estimates[f"{name}, people in the blend"] = np.where(both, estimates[name], np.nan)
         estimates["blend"] = blend.blended
-    notes = [
+    notes = [*_notes(model, people, blend, settings)]
+    return Validation(model, people.compare(estimates), blend, notes)
+
+
+def _by_words(model: Model, people: People, corpus: Corpus | None, settings: Settings) -> Floats:
+    positions = np.full(people.size, np.nan)
+    if corpus is not None and model.lexicon:
+        terms, positions, _ = model.lexicon.place(corpus.tokens, corpus.authors, corpus.size)
+        positions[terms < settings.ideology.min_terms] = np.nan
+    return np.where(people.politician >= 0, model.roster.left_out[people.politician], positions)
+
+
+def _by_links(
+    model: Model, people: People, posts: pa.Table | None, follows: Any, settings: Settings
+) -> Floats:
+    roster = model.roster
+    if model.network is None:
+        if follows is not None:
+            raise InputError("The model has no network. Fit it with --follows, or drop them here.")
+        return np.full(people.size, np.nan)
+    pairs = [np.empty((2, 0), np.int32)]  # a person above the politician whom they link to
+    if follows is not None:
+        followers, followed = read_follows(follows, roster, settings)
+        pairs.append(np.stack((people.find(followers), followed)))
+    if posts is not None:
+        reposted = by_id_or_handle(roster.find, posts["repost_of"], posts["repost_of_handle"])
+        pairs.append(np.stack((people.authors(posts), reposted)))
+    links = np.hstack(pairs)
+    person, politician = links[:, (links >= 0).all(axis=0)]
+    table = link_table(person, politician, (people.size, len(roster)))
+    found, positions, _ = model.network.place(table)
+    positions[found < settings.ideology.min_links] = np.nan
+    return np.where(people.politician >= 0, roster.network[people.politician], positions)
+
+
+def _blend(text: Floats, network: Floats, people: People) -> BlendChoice | None:
+    """On citizens if there are enough: a politician's many followers say more than their links."""
+    citizens = np.where(people.politician < 0, people.reference, np.nan)
+    return validation.choose_blend(text, network, citizens) or validation.choose_blend(
+        text, network, people.reference
+    )
+
+
+def _notes(
+    model: Model, people: People, blend: BlendChoice | None, settings: Settings
+) -> Iterator[str]:
+    yield (
         f"{people.size:,} people have a reference. Citizens count with "
         f"{settings.ideology.min_terms} terms or {settings.ideology.min_links} links; "
         "politicians are judged by their left-out positions."
-    ]
+    )
     if blend:
-        notes.append(
-            f"Cross-validation chooses λ = {blend.network_share:.2f}; the model has "
-            f"{model.network_share:.2f}. Each person is blended with a λ chosen without them."
+        politicians = people.politician[~np.isnan(blend.blended)] >= 0
+        who = "people" if politicians.any() else "citizens"
+        yield (
+            f"Cross-validation on {len(politicians):,} {who} chooses λ = "
+            f"{blend.network_share:.2f}; the model has {model.network_share:.2f}. Each is blended "
+            "with a λ chosen without them."
         )
-    return Validation(model, people.compare(estimates), blend, notes)
+        if politicians.any():
+            yield (
+                f"{politicians.sum():,} of them are politicians, who are placed by their many "
+                "followers. That λ may be too high for citizens, who have few links."
+            )

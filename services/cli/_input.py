@@ -68,13 +68,21 @@ OPTIONS = {
 
 def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options, and hand them over as one `input` dict for `Settings.updated`."""
+    return _with_options(command, [*OPTIONS])
 
+
+def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The same, for a command that needs its input to end."""
+    return _with_options(command, [name for name in OPTIONS if name != "watch"])
+
+
+def _with_options(command: Callable[..., Any], names: list[str]) -> Callable[..., Any]:
     @functools.wraps(command)
     def gathered(*arguments: Any, **options: Any) -> Any:
-        given = {name: options.pop(name) or None for name in OPTIONS}
+        given = {name: options.pop(name) or None for name in names}
         return command(*arguments, input=given, **options)
 
     decorated: Callable[..., Any] = gathered
-    for option in reversed(OPTIONS.values()):
-        decorated = option(decorated)
+    for name in reversed(names):
+        decorated = OPTIONS[name](decorated)
     return decorated

@@ -9,7 +9,7 @@ from rich import progress
 from rich.console import Console
 
 from ..running import Summary, Watcher
-from ._tables import as_table, plain
+from ._tables import print_outcomes, print_table, say
 
 
 class Terminal(Watcher):
@@ -49,21 +49,20 @@ class Terminal(Watcher):
 
     def ended(self, summary: Summary) -> None:
         self._bar.live.stop()
-        console, records = Console(highlight=False), summary.outcomes.total()
+        records = summary.outcomes.total()
         if summary.cut_short:
-            console.print("Stopped before the end of the input. The same command resumes.")
+            say("Stopped before the end of the input. The same command resumes.")
         elif not records:
-            console.print("No new records: the database is up to date.")
+            say("No new records: the database is up to date.")
         if not records:
             return
         rate = records / summary.seconds
-        console.print(f"{records:,} records in {summary.seconds:.1f} s ({rate:,.0f} a second)")
-        for (outcome, reason), count in summary.outcomes.most_common():
-            console.print(plain(f"{count:>12,} {outcome}{reason and ': '}{reason}"))
+        say(f"{records:,} records in {summary.seconds:.1f} s ({rate:,.0f} a second)")
+        print_outcomes(summary.outcomes)
         if len(summary.topics):
-            console.print(f"\nThe largest of {len(summary.topics):,} topics:")
+            say("", f"The largest of {len(summary.topics):,} topics:")
             columns = ["topic", "topic_label", "posts", "top_words"]
-            console.print(as_table(summary.topics.select(columns).slice(0, 10)))
+            print_table(summary.topics.select(columns).slice(0, 10))
 
 
 @contextmanager

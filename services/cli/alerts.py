@@ -1,6 +1,5 @@
 """`hustings alerts`."""
 
-import sys
 from pathlib import Path
 
 import click
@@ -34,27 +33,24 @@ def test(config: Path | None, webhook: tuple[str, ...]) -> None:
 @command.command("backtest")
 @_options.db
 @_options.config
-@click.option("--out", type=_options.FILE, help="A .csv, .jsonl or .parquet file to write instead.")
+@_options.out_instead
 def backtest(db: Path, config: Path | None, out: Path | None) -> None:
-    """List the alerts that the rules raise on a stored night. Nothing is sent or stored.
+    """List the alerts that the rules raise on a stored night.
 
-    A terminal gets a table, and a pipe gets CSV.
+    Nothing is sent or stored. A terminal gets a table, and a pipe gets CSV.
     """
     from ...schemas.settings import Settings
     from ...streaming.alerts.table import alerts_table
-    from ...streaming.export import csv_bytes, write_table
+    from ...streaming.export import write_table
     from .. import alerts
+    from ..querying import check_table_destination
+    from ._tables import print_result
 
-    found = alerts.backtest(db, Settings.load(config))
-    rows = alerts_table(found)
+    if out:
+        check_table_destination(out, db)
+    rows = alerts_table(alerts.backtest(db, Settings.load(config)))
     if out:
         write_table(rows, out)
-    elif not sys.stdout.isatty():
-        click.echo(csv_bytes(rows), nl=False)
-    elif found:
-        import rich
-
-        from ._tables import as_table
-
-        rich.print(as_table(rows.select(["rule", "title", "message"])))
-    click.echo(f"Alerts: {len(found):,}. Nothing was sent.", err=True)
+    else:
+        print_result(rows, ["rule", "title", "message"])
+    click.echo(f"Alerts: {len(rows):,}. Nothing was sent.", err=True)

@@ -23,11 +23,10 @@ def command(texts: tuple[str, ...], model: Path, top: int, as_json: bool) -> Non
     import json
 
     import pyarrow as pa
-    from rich.console import Console
 
     from ...models.model import Model
     from ...schemas.errors import InputError
-    from ._tables import as_table, plain
+    from ._tables import print_table, say
 
     frozen = Model.load(model)
     try:
@@ -42,18 +41,13 @@ def command(texts: tuple[str, ...], model: Path, top: int, as_json: bool) -> Non
     if found.ideology is None or found.se is None:
         click.echo("No score: the text holds no term of the lexicon.")
         return
-    console, margin = Console(highlight=False), 1.96 * found.se
-    console.print(
-        plain(
-            f"Ideology {found.ideology:+.2f} (95% interval {found.ideology - margin:+.2f} to "
-            f"{found.ideology + margin:+.2f}), closest to {found.closest_party}. Left is negative."
-        )
+    margin = 1.96 * found.se
+    say(
+        f"Ideology {found.ideology:+.2f} (95% interval {found.ideology - margin:+.2f} to "
+        f"{found.ideology + margin:+.2f}), closest to {found.closest_party}. Left is negative."
     )
-    rows = [
-        term._asdict() | {"weight": round(term.weight, 2), "moved": round(term.moved, 3)}
-        for term in found.terms[:top]
-    ]
+    rows = [term._asdict() for term in found.terms[:top]]
     if rest := found.terms[top:]:
         uses, moved = sum(term.uses for term in rest), sum(term.moved for term in rest)
-        rows.append({"term": f"({len(rest)} more)", "uses": uses, "moved": round(moved, 3)})
-    console.print(as_table(pa.Table.from_pylist(rows)))
+        rows.append({"term": f"({len(rest)} more)", "uses": uses, "moved": moved})
+    print_table(pa.Table.from_pylist(rows), floats="z.3f")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from . import _options
-from ._input import input_options
+from ._input import file_options
 
 
 @click.command("fit")
@@ -36,30 +36,32 @@ from ._input import input_options
 )
 @click.option("--report", type=_options.FILE, help="Also write the fit report as an HTML page.")
 @_options.config
-@input_options
+@file_options
 def command(
     posts: tuple[str, ...], config: Path | None, input: dict[str, Any], **options: Any
 ) -> None:
-    """Learn left and right from politicians' POSTS and followers, and freeze it in a model."""
+    """Learn left and right from politicians, and freeze a model.
+
+    It learns from their POSTS, from --follows, or from both.
+    """
     from rich.console import Console
 
     from ...models.ideology import summary
     from ...schemas.settings import Settings
     from ..fitting import fit
-    from ._tables import as_table, plain
+    from ._tables import print_table, say
 
     settings = Settings.load(config).updated(input=input)
     with Console(stderr=True).status("Fitting (the first run also compiles)"):
         model = fit(list(posts), settings=settings, **options)
 
-    console = Console(highlight=False)
-    console.print("\n".join(summary.findings(model.roster, model.lexicon)) + "\n")
-    console.print(as_table(summary.party_table(model.roster)))
-    console.print()
+    say(*summary.findings(model.roster, model.lexicon), "")
+    print_table(summary.party_table(model.roster), floats="z.2f")
+    say("")
     if lexicon := model.lexicon:
         for name, side in (("Left", -1), ("Right", 1)):
             terms = (lexicon.terms[term] for term in summary.partisan_terms(lexicon, side, 12))
-            console.print(plain(f"{name}: {', '.join(terms)}"))
+            say(f"{name}: {', '.join(terms)}")
     known = len(model.topics.labels) if model.topics else 0
     written = " and ".join(str(path) for path in (options["out"], options["report"]) if path)
-    console.print(plain(f"Wrote {written}: model {model.fingerprint}, {known} known topics."))
+    say(f"Wrote {written}: model {model.fingerprint}, {known} known topics.")

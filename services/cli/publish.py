@@ -28,15 +28,18 @@ def command(
     config: Path | None,
     input: dict[str, Any],
 ) -> None:
-    """Send posts from files, folders, feeds or standard input (-) to Kafka's posts topic."""
+    """Send posts to Kafka.
+
+    SOURCES are files, folders, feeds or standard input (-).
+    """
     from ...schemas.settings import Settings
     from ..publishing import publish
+    from ._tables import print_outcomes
     from ._terminal import stopping
 
     settings = Settings.load(config).updated(input=input, kafka=kafka)
     with stopping() as stop:
         outcomes = publish(list(sources), settings, speed=speed, positions=positions, stop=stop)
-    for (outcome, reason), count in outcomes.most_common():
-        click.echo(f"{count:>12,} {outcome}{reason and ': '}{reason}")
+    print_outcomes(outcomes)
     if not outcomes:
         click.echo("No new records.")

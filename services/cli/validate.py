@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from . import _options
-from ._input import input_options
+from ._input import file_options
 
 
 @click.command("validate")
@@ -36,7 +36,7 @@ from ._input import input_options
     help="Write a copy of the model that blends with the cross-validated λ.",
 )
 @_options.config
-@input_options
+@file_options
 def command(
     posts: tuple[str, ...],
     out: Path | None,
@@ -46,25 +46,28 @@ def command(
     input: dict[str, Any],
     **options: Any,
 ) -> None:
-    """Check a model against reference positions or party labels, given those people's POSTS."""
-    from rich.console import Console
+    """Check a model against known positions or parties.
 
+    POSTS are by the people of --reference. The model's own politicians need none.
+    """
     from ...schemas.settings import Settings
     from ...streaming.export import write_table
     from ..destinations import check_destination, check_model_destination, check_page_ending
+    from ..querying import check_table_destination
     from ..validating import validate
-    from ._tables import as_table
+    from ._tables import print_table, say
 
     inputs = (posts, config, *options.values())
     check_destination(out, *inputs)
+    if out:
+        check_table_destination(out, None)
     check_destination(report, *inputs)
     check_page_ending(report)
     check_model_destination(save_blend, out, report, *inputs)
     settings = Settings.load(config).updated(input=input)
     result = validate(posts=list(posts), settings=settings, **options)
-    console = Console(highlight=False)
-    console.print(as_table(result.table(digits=3)))
-    console.print("\n" + "\n".join(result.notes), markup=False)
+    print_table(result.table(), floats="z.3f")
+    say("", *result.notes)
     blended = result.blended_model() if save_blend else None  # it may be refused
     if out:
         write_table(result.table(), out)

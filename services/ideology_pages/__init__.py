@@ -1,5 +1,6 @@
 """The fit report and the validation report, each as one self-contained HTML page."""
 
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,14 @@ from ...models.ideology.validation import SHARES, BlendChoice, correlation
 from ...models.model import Model
 from ...schemas.arrays import Floats
 from ..pages import plots, render, write_page
-from ..pages.svg import LEFT, RIGHT, palette
+from ..pages.svg import COLOURS, LEFT, RIGHT
 
 HERE = Path(__file__).parent
 PLOTTED_TERMS = 2500
 LISTED_TERMS = 25
 LISTED_CROSSERS = 30
+_COOL = (LEFT, COLOURS[5], COLOURS[2], COLOURS[7])
+_WARM = (RIGHT, COLOURS[3], COLOURS[4], COLOURS[6])
 _SIDES = {"Left": -1, "Right": 1}
 
 
@@ -62,6 +65,7 @@ def write_validation_page(
         model=model,
         notes=notes,
         rows=table.to_pylist(),
+        methods=set(table["method"].to_pylist()),
         curve=curve,
         **_figure_one(model.roster),
     )
@@ -69,11 +73,12 @@ def write_validation_page(
 
 
 def _colours(roster: Roster) -> dict[str, str]:
-    if len(roster.order) == 2:
-        return dict(
-            zip(sorted(roster.order, key=roster.order.__getitem__), (LEFT, RIGHT), strict=True)
-        )
-    return palette(roster.order)
+    """Cool on the left and warm on the right, from the ends inward."""
+    parties = sorted(roster.order, key=roster.order.__getitem__)
+    half = len(parties) // 2
+    left = dict(zip(parties[:half], cycle(_COOL)))
+    right = dict(zip(reversed(parties[half:]), cycle(_WARM)))
+    return {party: (left | right)[party] for party in parties}
 
 
 def _party(roster: Roster, politician: int) -> str:

@@ -86,6 +86,11 @@ def test_the_order_and_repeats_of_posts_do_not_matter():
     assert fitted().fingerprint == once.fingerprint
 
 
+def test_a_sheet_of_authors_and_texts_is_enough(tmp_path):
+    pd.DataFrame(POSTS)[["author", "text"]].to_csv(tmp_path / "sheet.csv", sep=";", index=False)
+    assert fitted(tmp_path / "sheet.csv").terms_table() == fitted().terms_table()
+
+
 def test_a_politicians_accounts_are_one_author():
     moved = [p | {"author": f"@Vote{p['author']}"} if n % 2 else p for n, p in enumerate(POSTS)]
     accounts = [{"handle": f"vote{author}", "author": author} for author in TRUTH]
@@ -247,6 +252,16 @@ def test_posts_in_another_language_are_not_read_as_english_by_default(code, fill
     for language in (code, "en"):
         model = fit(posts, TABLE, "Left,Right", seeds="none", language=language)
         assert model.text.language == language
+
+
+def test_only_a_choice_of_language_turns_its_check_off():
+    posts = [post | {"text": post["text"].replace(" ", " und der nicht ", 5)} for post in POSTS]
+    other, english = (
+        Settings(text=text) for text in ({"split_hashtags": False}, {"language": "en"})
+    )
+    with pytest.raises(FitError, match="look German"):
+        fit(posts, TABLE, "Left,Right", seeds="none", settings=other)
+    assert fit(posts, TABLE, "Left,Right", seeds="none", settings=english).text.language == "en"
 
 
 def test_explain_gives_the_same_from_the_shell_and_from_python(folder):

@@ -1,4 +1,5 @@
 import functools
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,10 @@ from hustings.models.ideology.validation import choose_blend
 from hustings.models.model import Model
 from hustings.schemas.errors import InputError
 from hustings.schemas.settings import Settings
+from hustings.services import query, run
 from hustings.services.cli import main
 from hustings.services.fitting import fit
+from hustings.services.pages.svg import LEFT, RIGHT
 from hustings.services.validating import validate
 from sklearn.metrics import roc_auc_score
 
@@ -56,7 +59,7 @@ def test_labels_give_an_auc_and_groups_get_their_own_rows():
     everyone, keen = validate(model(), labels, POSTS, sample=0).rows
     right = [x > 0 for x in PUBLIC.values()]
     assert everyone.auc == pytest.approx(roc_auc_score(right, scores()))
-    assert keen.group == "keen" and keen.right_side > everyone.right_side > 0.8
+    assert keen.group == "keen" and keen.own_side > everyone.own_side > 0.8
 
 
 def test_ties_count_as_half_as_in_scikit_learn():
@@ -79,6 +82,46 @@ def test_the_citizens_filters_apply():
     assert rows(result)["network"].people == linked
 
 
+def test_a_reference_may_have_decimal_commas_and_gaps():
+    typed = [row | {"reference": str(row["reference"]).replace(".", ",")} for row in POSITIONS]
+    typed.append({"author": "unknown", "reference": "NA"})
+    found, expected = (validate(model(), table, POSTS, sample=0) for table in (typed, POSITIONS))
+    assert found.rows == expected.rows
+
+
+def test_reposts_are_links_as_in_a_run(tmp_path):
+    reposts = [
+        simulated.post(n, link["follower"], "so true") | {"repost_of": link["followed"]}
+        for n, link in enumerate(FOLLOWS[::3])
+    ]
+    run(reposts, tmp_path / "db", model(), identities="keep")
+    linked = query("FROM citizens WHERE links >= 3", tmp_path / "db").to_pandas()
+    found = rows(validate(model(), POSITIONS, reposts, sample=0))["network"]
+    expected = len(linked), linked.network.corr(linked.author.map(PUBLIC))
+    assert (found.people, found.r) == pytest.approx(expected)
+
+
+def test_the_blend_is_chosen_on_citizens_where_there_are_enough():
+    politicians = [{"author": author, "reference": x} for author, x in TRUTH.items()]
+    citizens, mixed = (
+        validate(model(), table, POSTS, follows=FOLLOWS, sample=0)
+        for table in (POSITIONS, POSITIONS + politicians)
+    )
+    assert mixed.blend.network_share == citizens.blend.network_share
+    assert "citizens chooses" in mixed.notes[-1]
+    assert "30 of them are politicians" in validate(model(), politicians).notes[-1]
+
+
+def test_a_saved_models_parties_keep_their_order_on_the_page(tmp_path):
+    table, truth = simulated.parliament(Red=(-1, 8), Mid=(0.3, 8), Blue=(1, 8))
+    posts, follows = simulated.posts_by(truth), simulated.follows(PUBLIC, truth)
+    fit(posts, table, "Red,Mid,Blue", follows=follows, seeds="none", out=tmp_path / "model")
+    validate(tmp_path / "model", table).write_report(tmp_path / "page.html")
+    legend = re.findall(r'background:(#\w+)"></i>(\w+)', (tmp_path / "page.html").read_text())
+    assert [party for _, party in legend[:3]] == ["Red", "Mid", "Blue"]
+    assert (legend[0][0], legend[2][0]) == (LEFT, RIGHT)
+
+
 def test_cross_validation_finds_the_best_blend():
     truth, *noise = np.random.default_rng(0).normal(size=(3, 4000))
     choice = choose_blend(truth + noise[0], truth + noise[1] / 2, truth)
@@ -89,7 +132,7 @@ def test_cross_validation_finds_the_best_blend():
     ("table", "reason"),
     [
         ([{"author": "citizen0", "score": 1}], "--column"),
-        ([{"author": "citizen0", "reference": "0,5"}], "Row 1 .* '0,5'"),
+        ([{"author": "citizen0", "reference": "half"}], "'citizen0' 'half'"),
         ([{"author": "citizen0", "party": "Tory"}], "Left, Right"),
         ([{"author": None, "reference": 1}], "both an author"),
         ([{"author": "nobody", "reference": 1}], "can be placed"),
@@ -140,5 +183,5 @@ def test_real_citizens_and_left_out_politicians_are_placed_well():
     labels = pd.read_csv(data / "citizen_labels.csv")
     labels["group"] = np.where(labels.n_posts >= 5, "vocal", "")
     everyone, vocal = validate(real, labels, [data / "public.jsonl.gz"], sample=0).rows
-    assert everyone.auc >= 0.82 and vocal.auc >= 0.95 and vocal.right_side >= 0.88
+    assert everyone.auc >= 0.82 and vocal.auc >= 0.95 and vocal.own_side >= 0.88
     assert validate(real, data / "congress_reference.csv", column="nominate").rows[0].r >= 0.93
