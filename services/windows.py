@@ -9,11 +9,6 @@ HOUR, DAY = 60, 1440  # minutes, as all widths are here
 ROUND_WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 
 ANY_SEALED = "SELECT EXISTS (FROM internal.sealed)"
-# The windows' own `left_share` is of people, who cannot be counted across sealed parts.
-LEFT_SHARES_PER_POST = """
-    SELECT start, topic, coalesce(sum(posts) FILTER (low < 0), 0) / sum(posts) AS share
-    FROM ideology_distribution({}) GROUP BY ALL
-"""
 
 
 def window_width(minutes: float, sealed: bool = False) -> int:

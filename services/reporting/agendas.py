@@ -14,6 +14,7 @@ LEANING_FIGURES = (
     *("scored_authors", "ideology", "se", "left_share"),
     *("scored_posts", "ideology_per_post", "se_per_post", "left_share_per_post"),
 )
+EVERYONE = "All citizens"
 MIN_PEOPLE = 10  # a smaller group's position says too little, and too much about each member
 
 
@@ -64,7 +65,7 @@ def correlations(topics: Topics, corpora: list[Corpus]) -> Rows:
 
 
 def leanings(topics: Topics, cells: list[dict[str, Any]], *leading: str) -> Rows:
-    labels = {topics[row].topic: topics[row].label for row in topics.compared}
+    labels = {None: EVERYONE} | {topics[row].topic: topics[row].label for row in topics.compared}
     for cell in cells:
         # Distinct people are not known for a window whose posts were let go in several parts.
         evidence = cell["scored_authors"] or cell["scored_posts"]

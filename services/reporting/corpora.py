@@ -16,7 +16,7 @@ from .reading import Readings, StoredTopic
 
 SURVEY = "survey"
 ROLES = {SURVEY: "Survey", "politician": "Politicians", "audience": "Audience", "public": "Public"}
-MIN_POSTS = 10  # for a new topic or a corpus to be compared
+MIN_POSTS = 10  # for a new topic, a corpus, or its words on a topic to be compared
 NEW_TOPIC_SHARES = 0.001, 0.005  # of all posts
 MOST_CORPORA = 12
 

@@ -12,6 +12,7 @@ from ...schemas.times import HOUR
 from ..pages import figure
 from ..pages.plots import Estimate, Line, heat_map, intervals, lines, shares
 from ..pages.svg import COLOURS, GREY, LEFT, RIGHT
+from .agendas import EVERYONE
 from .analysis import Report
 from .corpora import ROLES
 from .reading import Timeline
@@ -23,7 +24,9 @@ KNOWN_TOPICS = 40
 PANELS = 12
 WORD_LISTS = 20
 PAIRS_ACROSS = 21
-PLATFORM_COLOURS = ("#3d4650", *COLOURS[2:])  # not those of the left and the right
+INK = "#1b1f24"
+PLATFORM_COLOURS = (INK, *COLOURS[2:])  # not those of the left and the right
+AGAINST_EVERYONE = {-1: "Further left", 0: "No clear difference", 1: "Further right"}
 
 
 class Figures:
@@ -43,9 +46,11 @@ class Figures:
             sizes[row["topic"]] += row["posts"] * (row["corpus"] != "Survey")
         largest = sorted(self.shown, key=lambda topic: -sizes[topic])[:WORD_LISTS]
         self._largest = {topic: self.shown[topic] for topic in largest}
+        self.placed = [row for row in self.rows["leanings"] if row["topic"] in self.shown]
+        self._everyone = [row for row in self.rows["leanings"] if row["topic"] is None]
         # Each plot is of people throughout, or of posts where too many cannot be counted.
         self.leanings_per_post = any(
-            row["ideology"] is None for row in self.rows["leanings"] if row["topic"] in self.shown
+            row["ideology"] is None for row in self.placed + self._everyone
         )
         uncounted = [row["left_share"] is None for row in self.rows["make_up"]]
         self.make_up_per_post = sum(uncounted) > len(uncounted) / 2
@@ -125,17 +130,20 @@ class Figures:
         return rows, [("term", ""), *headings.items()]
 
     def leanings(self) -> Markup:
-        estimates = []
-        mean, se, title = "ideology", "se", "Mean position"
+        """Against all citizens, since zero is an estimate whose error no interval holds."""
+        mean, se, title = "ideology", "se", "Mean score"
         if self.leanings_per_post:
-            mean, se, title = "ideology_per_post", "se_per_post", "Mean position per post"
-        shown = [row for row in self.rows["leanings"] if row["topic"] in self.shown]
-        for row in sorted(shown, key=lambda row: row[mean]):
+            mean, se, title = "ideology_per_post", "se_per_post", "Mean score per post"
+        (everyone,) = self._everyone
+        estimates = []
+        for row in sorted([everyone, *self.placed], key=lambda row: row[mean]):
             low, high = (row[mean] + sign * 1.96 * row[se] for sign in (-1, 1))
-            side = "Left of centre" if high < 0 else "Right of centre" if low > 0 else "Unclear"
-            estimates.append(Estimate(self.shown[row["topic"]], row[mean], low, high, side))
-        colours = {"Left of centre": LEFT, "Unclear": GREY, "Right of centre": RIGHT}
-        return intervals(estimates, f"{title}, from left to right", colours=colours)
+            side = (low > everyone[mean]) - (high < everyone[mean])
+            name = self.shown.get(row["topic"], EVERYONE)
+            group = EVERYONE if row is everyone else AGAINST_EVERYONE[side]
+            estimates.append(Estimate(name, row[mean], low, high, group))
+        colours = dict(zip(AGAINST_EVERYONE.values(), (LEFT, GREY, RIGHT), strict=True))
+        return intervals(estimates, f"{title}, left to right", colours={EVERYONE: INK} | colours)
 
     def make_up(self) -> Iterator[tuple[str, Markup]]:
         """The topics with the most people."""

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ...models.comparisons import cosines, keyness, regress
 from ...schemas.arrays import Array, Floats, Ints
-from .corpora import Corpus, Stems, Topics
+from .corpora import MIN_POSTS, Corpus, Stems, Topics
 from .tables import Rows
 
 TOP_WORDS = 10
@@ -29,11 +29,13 @@ class Similarity(NamedTuple):
 
 
 def similarities(topics: Topics, corpora: list[Corpus]) -> list[Similarity]:
+    """A cosine from a handful of posts is low whatever their words, so it is left out."""
     found = []
     for first, second in combinations(corpora, 2):
         values = cosines(first.words, second.words)
         words = first.words.sum(axis=1) + second.words.sum(axis=1)
-        rows = topics.compared[~np.isnan(values[topics.compared])]
+        enough = (np.minimum(first.posts, second.posts) >= MIN_POSTS) & ~np.isnan(values)
+        rows = topics.compared[enough[topics.compared]]
         found += [Similarity(row, first, second, words[row], values[row]) for row in rows]
     return found
 

@@ -8,6 +8,7 @@ from ...streaming.export import csv_bytes
 from ..pages import render, write_page
 from .agendas import MIN_PEOPLE
 from .analysis import Report
+from .corpora import MIN_POSTS
 from .figures import Figures
 from .language import MIN_OBSERVATIONS
 from .period import Period
@@ -31,6 +32,7 @@ def write_report(report: Report, title: str, path: Path) -> None:
             for name, file in files.items()
         },
         min_people=MIN_PEOPLE,
+        min_posts=MIN_POSTS,
         min_observations=MIN_OBSERVATIONS,
     )
     write_page(html, path)

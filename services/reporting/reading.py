@@ -11,7 +11,7 @@ import pyarrow as pa
 from ...schemas.times import DAY, EPOCH, MINUTE, from_microseconds
 from ...streaming.grouping import numbers
 from ..querying import query
-from ..windows import ANY_SEALED, LEFT_SHARES_PER_POST, window_width
+from ..windows import ANY_SEALED, window_width
 from .period import Period
 from .words import WordMatrix, read_words
 
@@ -24,18 +24,20 @@ _MINUTES = """
 _VOLUME = "SELECT start, topic, role, party, platform, posts FROM volume(?, ?, ?) ORDER BY ALL"
 # Rounded, because the last digits of a parallel sum differ from one reading to the next.
 _LEANINGS = """
-    SELECT start, topic, scored_authors, scored_posts, left_share,
+    SELECT start, {topic} AS topic, scored_authors, scored_posts, left_share, left_share_per_post,
         round(ideology, 9) AS ideology, round(se, 9) AS se,
         round(ideology_per_post, 9) AS ideology_per_post, round(se_per_post, 9) AS se_per_post
-    FROM topic_windows(?, ?, ?) ORDER BY start, topic
+    FROM {windows}(?, ?, ?) ORDER BY start, topic
 """
-_LEFT_SHARES = LEFT_SHARES_PER_POST.format("?, ?, ?, by_topic := true")
+_BY_TOPIC = _LEANINGS.format(topic="topic", windows="topic_windows")
+_OF_ALL = _LEANINGS.format(topic="NULL", windows="windows")
 _IN_TURN = """
     SELECT coalesce(max(earliest) > min(latest), false) FROM (
         SELECT min(serial) AS earliest, max(serial) AS latest FROM internal.posts
         WHERE internal.within(created_at, ?, ?) GROUP BY role, platform HAVING count(*) >= 100
     )
 """
+_GAPS = "SELECT count(*) FROM gaps WHERE ended_at > ? AND started_at < ?"
 _TOPICS = """
     SELECT topic, current, topic_label, known, NOT known AND born_at IS NULL AND top_words = ''
     FROM internal.named_topics ORDER BY topic
@@ -62,7 +64,7 @@ class Readings:
     timeline: Timeline
     volume: pa.Table
     words: WordMatrix
-    leanings: list[dict[str, Any]]  # by topic
+    leanings: list[dict[str, Any]]  # of all citizens, with no topic, and then by topic
     make_up: list[dict[str, Any]]  # by window and topic
     topics: list[StoredTopic]
     gaps: int  # outages that touch the period
@@ -76,38 +78,22 @@ def read(db: Path, period: Period) -> Readings | None:
     if not len(minutes):
         return None
     timeline = _timeline(minutes, period.since or EPOCH, query(ANY_SEALED, db)[0][0].as_py())
-    since, until = timeline.since, timeline.until
-    windows = [_interval(timeline.width), period.since, until]
+    posted, width = Period(timeline.since, timeline.until), _interval(timeline.width)
     # An open end goes out to midnight: a window that is cut short has no sealed figures.
-    days = Period(since, until).widened(DAY)
-    first, last = period.since or days.since or since, period.until or days.until or until
-    gaps = query(
-        "SELECT count(*) FROM gaps WHERE ended_at > ? AND started_at < ?", db, [since, until]
-    )
+    first = period.since or posted.widened(DAY).since or timeline.since
+    last = period.until or posted.widened(DAY).until or timeline.until
+    whole = [_interval(last - first), first, last]
     return Readings(
-        timeline,
-        query(_VOLUME, db, windows),
-        read_words(db, ["topic", "role", "party", "platform", "side"], Period(since, until)),
-        _leanings(db, last - first, first, last),
-        _leanings(db, timeline.width, period.since, last),
-        # Last, so that on a live database it has every topic that the others name.
-        [*map(StoredTopic, *query(_TOPICS, db).to_pydict().values())],
-        gaps[0][0].as_py(),
-        query(_IN_TURN, db, [since, until])[0][0].as_py(),
+        timeline=timeline,
+        volume=query(_VOLUME, db, [width, period.since, timeline.until]),
+        words=read_words(db, ["topic", "role", "party", "platform", "side"], posted),
+        leanings=[row for sql in (_OF_ALL, _BY_TOPIC) for row in query(sql, db, whole).to_pylist()],
+        make_up=query(_BY_TOPIC, db, [width, period.since, last]).to_pylist(),
+        # After those, so that on a live database it has every topic that they name.
+        topics=[*map(StoredTopic, *query(_TOPICS, db).to_pydict().values())],
+        gaps=query(_GAPS, db, posted)[0][0].as_py(),
+        in_turn=query(_IN_TURN, db, posted)[0][0].as_py(),
     )
-
-
-def _leanings(
-    db: Path, width: timedelta, since: datetime | None, until: datetime
-) -> list[dict[str, Any]]:
-    windows = [_interval(width), since, until]
-    cells = query(_LEANINGS, db, windows).to_pylist()
-    uncounted = any(cell["scored_posts"] and cell["ideology"] is None for cell in cells)
-    rows = query(_LEFT_SHARES, db, windows).to_pylist() if uncounted else []
-    left = {(row["start"], row["topic"]): row["share"] for row in rows}
-    return [
-        cell | {"left_share_per_post": left.get((cell["start"], cell["topic"]))} for cell in cells
-    ]
 
 
 def _timeline(minutes: pa.Table, origin: datetime, sealed: bool) -> Timeline:

@@ -15,7 +15,7 @@ from ...schemas.times import HOUR
 from ...streaming.export import write_table
 from ...streaming.grouping import numbers
 from ...streaming.store.words import CELL, merged, unpacked
-from ..querying import query, rows_of
+from ..querying import check_table_destination, query, rows_of
 from .period import Moment, Period
 
 # `whole` is the one group of a count that is broken down by nothing.
@@ -62,6 +62,8 @@ def word_counts(
     by = by.replace(",", " ").split() if isinstance(by, str) else by
     if unknown := set(by) - set(CELL):
         raise SettingsError(f"--by: there is no {min(unknown)!r}. Choose from {', '.join(CELL)}.")
+    if out is not None:
+        check_table_destination(out, db)
     matrix = read_words(Path(db), [*dict.fromkeys(by)], Period.of(since, until))
     uses = matrix.uses.tocoo()
     alphabetical = numbers(pc.rank(matrix.words)).astype(np.int64)

@@ -120,6 +120,13 @@ def test_cosines_are_those_of_the_texts(tables, posts, election, night):
         assert row.cosine == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_few_posts_give_no_cosine(tmp_path):
+    few = [post(n, "left_1", "teachers pupils classroom homework") for n in range(9)]
+    enough = [post(f"h{n}", "left_1", "hospital doctors nurses patients") for n in range(10)]
+    score(tmp_path / "db", [*stream(300), *few, *enough])
+    assert report(tmp_path / "db").tables["similarity"]["topic_label"].to_pylist() == ["Health"]
+
+
 def test_the_regression_is_statsmodels(tables):
     about = tables["corpora"].set_index("corpus")
     cells = tables["similarity"].merge(tables["salience"][["topic", "known"]].drop_duplicates())
@@ -148,6 +155,27 @@ def test_leanings_count_each_citizen_once(tables, posts, night):
     (found,) = tables["leanings"].query("topic_label == 'Crime'").itertuples()
     expected = len(people), people.mean(), (people < 0).mean()
     assert (found.people, found.ideology, found.left_share) == pytest.approx(expected)
+
+
+def test_topics_are_set_against_all_citizens_and_not_against_zero(tmp_path):
+    right = "liberty enterprise tradition borders taxpayers patriots "
+    subjects = "hospital doctors nurses", "teachers pupils classroom"
+    posts = [post(f"{n}{words}", f"c{n}", right + words) for n in range(40) for words in subjects]
+    score(tmp_path / "db", [*posts, *(p | {"id": p["id"] + "again"} for p in posts)])
+    everyone, *topics = report(tmp_path / "db").tables["leanings"].to_pylist()
+    assert (everyone["topic_label"], everyone["people"]) == ("All citizens", 40)
+    assert len(topics) == 2 and all(row["ideology"] > 2 * row["se"] for row in topics)
+    text = page(tmp_path, tmp_path / "db")
+    assert "No clear difference" in text and "Further right" not in text
+
+
+def test_each_topics_verdict_is_the_true_one(tmp_path, night, posts, election):
+    truth = posts.assign(true=election.post_truth["ideology"]).query("role != 'politician'")
+    by_topic = truth.drop_duplicates(["author", "topic"]).groupby("topic_label").true.mean()
+    further = by_topic - truth.drop_duplicates("author").true.mean()
+    verdicts = re.findall(r"<title>([^<:]+): \S+ Further (\w+)", page(tmp_path, *night))
+    assert len(verdicts) >= 4
+    assert all((further[topic] > 0) == (side == "right") for topic, side in verdicts)
 
 
 def test_the_make_up_shows_the_shift_and_hides_small_groups(tables):
@@ -208,7 +236,7 @@ def test_a_stray_date_does_not_squash_the_plots(tmp_path):
 def test_other_ways_of_storing_people(tmp_path, election, night, identities):
     run(election.posts[:3000], tmp_path / "db", night[1], identities=identities)
     text = page(tmp_path, tmp_path / "db", night[1])
-    assert "Mean position" in text and "Make-up" in text and "sim_" not in text
+    assert "Mean score" in text and "Make-up" in text and "sim_" not in text
 
 
 @pytest.mark.parametrize(
@@ -270,7 +298,7 @@ def test_a_bad_request_writes_nothing(night, tmp_path, monkeypatch, options, err
 def test_uncountable_people_are_reported_per_post(tmp_path):
     score(tmp_path / "db", stream(3000, authors=50, minutes=180), store={"retention_days": 0.05})
     text = page(tmp_path, tmp_path / "db")
-    assert "Mean position per post" in text and "not per person" in text
+    assert "Mean score per post" in text and "not per person" in text
     assert "5 minutes" in text and "The shares of people" in text
     between_seals = page(tmp_path, tmp_path / "db", since="2024-06-01T20:01")
     assert "can no longer be told apart" in between_seals
