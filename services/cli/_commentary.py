@@ -11,6 +11,7 @@ from rich.table import Table
 
 from ..demo import Election, Findings, Scenario, Spectator
 from ..demo.folder import DATABASE, MODEL
+from ..demo.night import TITLE
 from ..demo.wording import CHATTER, STORY, TOPICS
 from ..running import Summary
 
@@ -42,9 +43,7 @@ class Commentary(Spectator):
             table.add_row(*row)
         self._console.print(table)
         if findings.shift:
-            self._say(
-                "Scores from few posts are pulled to the centre, so shifts read small.", "dim"
-            )
+            self._say("Scores from few posts are drawn towards 0, so shifts read too small.", "dim")
         if findings.alerts:
             self._say("\nAlerts", "bold")
         for fired_at, title in findings.alerts:
@@ -52,12 +51,12 @@ class Commentary(Spectator):
 
     def _rows(self, findings: Findings) -> Iterator[tuple[str, str, str]]:
         scenario = self._scenario
-        for name, placed in (
-            ("Politicians", findings.politicians),
-            ("Citizens", findings.citizens),
+        for name, placed, which in (
+            ("Politicians", findings.politicians, "left out in turn"),
+            ("Citizens", findings.citizens, "scored"),
         ):
             found = f"r = {placed.correlation:.3f}; {placed.same_side:.0%} on their true side"
-            yield name, f"{placed.people:,} positions", found
+            yield name, f"{placed.people:,} {which}", found
         yield "Topics", f"{CHATTER} known topics", f"{findings.topic_accuracy:.1%} of posts right"
         yield "Chatter", "on none of them", f"{findings.chatter_kept_out:.1%} kept out of them"
         if scenario.story_at and (broke := scenario.time(scenario.story_at)) < findings.until:
@@ -65,12 +64,12 @@ class Commentary(Spectator):
             if story := findings.story:
                 found = (
                     f'"{story.label}"\nafter {story.delay.total_seconds():.0f} s; '
-                    f"precision {story.precision:.0%}, recall {story.recall:.0%}"
+                    f"precision {story.precision:.1%}, recall {story.recall:.1%}"
                 )
             yield "Story", f"{TOPICS[STORY]}\nat {broke:%H:%M}", found
         if scenario.shift and (shift := findings.shift):
             planted = f"{shift.true:+.2f} at {scenario.time(scenario.shift.at):%H:%M}"
-            yield "Shift", planted, f"{shift.found:+.2f} ± {1.96 * shift.se:.2f}"
+            yield "Shift", planted, f"{shift.found:+.2f}, or {shift.found / shift.true:.0%} of it"
 
     def serving(self, url: str) -> None:
         self._url = url
@@ -87,7 +86,10 @@ class Commentary(Spectator):
         if out:
             db, model = (shlex.quote(str(out / name)) for name in (DATABASE, MODEL))
             self._say(f"\nThe files are in {out.resolve()}. Try:")
-            self._say(f"  hustings report --db {db} --model {model} --out report.html")
+            title = shlex.quote(TITLE)
+            self._say(
+                f"  hustings report --db {db} --model {model} --title {title} --out report.html"
+            )
         elif not served:
             self._say("\nAdd --serve to watch the dashboard, or --out FOLDER to keep the files.")
 

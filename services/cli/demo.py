@@ -35,7 +35,10 @@ from . import _process
     help="The dashboard's; a free one by default.",
 )
 def command(out: Path | None, serve: bool | None, speed: int, seed: int, port: int) -> None:
-    """Simulate an election night, monitor it, and compare the findings with the truth."""
+    """Monitor a simulated election night.
+
+    It ends by comparing what it found with what it simulated.
+    """
     click.echo("Starting. The first run compiles, which takes up to half a minute.", err=True)
     _process.prepare_to_stream()
     from ...schemas.settings import Settings

@@ -7,7 +7,9 @@ from typing import Any
 
 import duckdb
 
+from ...models.model import Model
 from ..querying import query
+from .scenario import Scenario
 from .simulation import Election
 from .wording import CHATTER, STORY, TOPICS
 
@@ -33,11 +35,13 @@ class Story:
 
 @dataclass(frozen=True)
 class Movement:
-    """The change in the mean position of the people who posted."""
+    """The change in the mean position of the people who posted.
+
+    `found` has no interval: it falls short because scores are shrunk, and not by chance.
+    """
 
     true: float
     found: float
-    se: float
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,8 @@ class Findings:
 
     posts: int
     until: datetime
-    politicians: Placement
-    citizens: Placement
+    politicians: Placement  # each by a lexicon that was fitted without them
+    citizens: Placement  # those with enough evidence to count
     topic_accuracy: float  # among posts on known topics
     chatter_kept_out: float  # of known topics
     story: Story | None
@@ -55,39 +59,46 @@ class Findings:
     alerts: list[tuple[datetime, str]]  # when each fired, and its title
 
 
-def compare(election: Election, db: Path) -> Findings:
+def compare(election: Election, model: Model, db: Path) -> Findings:
     with duckdb.connect() as tables:
         tables.register("truth", election.truth)
         tables.register("post_truth", election.post_truth)
+        tables.register("politicians", model.politicians_table())
         tables.register("posts", query("SELECT author, created_at, topic FROM posts", db))
-        for view in ("topics", "citizens", "politicians"):
+        for view in ("topics", "citizens"):
             tables.register(view, query(f"FROM {view}", db))
         tables.execute(Path(__file__).with_name("findings.sql").read_text(encoding="utf-8"))
 
-        def row(sql: str, *parameters: Any) -> tuple[Any, ...]:
-            return tables.execute(sql, parameters).fetchone() or ()
-
-        posts, until = row("SELECT count(*), max(created_at) FROM streamed")
-        story = row("FROM story(?)", TOPICS[STORY])
-        shift, scenario = None, election.scenario
-        if scenario.shift and until >= scenario.time(scenario.shift.at + SHIFT_MINUTES - 1):
-            edges = [scenario.time(scenario.shift.at + SHIFT_MINUTES * n) for n in (-1, 0, 1)]
-            sql = "SELECT ideology, se FROM windows(?, ?, ?)"
-            windows = query(sql, db, [f"{SHIFT_MINUTES} minutes", *map(str, edges[::2])])
-            (before, after), errors = windows.to_pydict().values()
-            (true,) = row("SELECT true_mean($2, $3) - true_mean($1, $2)", *edges)
-            if None not in (before, after):  # sealed windows may have no mean of people
-                shift = Movement(true, after - before, sum(error**2 for error in errors) ** 0.5)
-        accuracy, kept_out = row("FROM accuracy(?, ?)", TOPICS[CHATTER], TOPICS[STORY])
+        posts, until = _row(tables, "SELECT count(*), max(created_at) FROM streamed")
+        story = _row(tables, "FROM story(?)", TOPICS[STORY])
+        accuracy, kept_out = _row(tables, "FROM accuracy(?, ?)", TOPICS[CHATTER], TOPICS[STORY])
         alerts = query("SELECT fired_at, title FROM alerts", db).to_pydict()
         return Findings(
             posts,
             until,
-            Placement(*row("FROM placement('politician')")),
-            Placement(*row("FROM placement('citizen')")),
+            Placement(*_row(tables, "FROM placement('politician')")),
+            Placement(*_row(tables, "FROM placement('citizen')")),
             accuracy,
             kept_out,
             Story(*story) if story else None,
-            shift,
+            _movement(tables, election.scenario, db, until),
             [*zip(*alerts.values(), strict=True)],
         )
+
+
+def _movement(
+    tables: duckdb.DuckDBPyConnection, scenario: Scenario, db: Path, until: datetime
+) -> Movement | None:
+    if not scenario.shift or until < scenario.time(scenario.shift.at + SHIFT_MINUTES - 1):
+        return None
+    start, shift, end = (scenario.time(scenario.shift.at + SHIFT_MINUTES * n) for n in (-1, 0, 1))
+    windows = [f"{SHIFT_MINUTES} minutes", start, end]
+    before, after = query("SELECT ideology FROM windows(?, ?, ?)", db, windows)[0].to_pylist()
+    if before is None or after is None:  # sealed windows may have no mean of people
+        return None
+    (true,) = _row(tables, "SELECT true_mean($2, $3) - true_mean($1, $2)", start, shift, end)
+    return Movement(true, after - before)
+
+
+def _row(tables: duckdb.DuckDBPyConnection, sql: str, *parameters: Any) -> tuple[Any, ...]:
+    return tables.execute(sql, parameters).fetchone() or ()

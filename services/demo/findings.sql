@@ -8,7 +8,7 @@ JOIN post_truth USING (created_at)
 LEFT JOIN topics ON topics.topic = posts.topic;
 
 CREATE VIEW placed AS
-SELECT role, politicians.ideology, truth.ideology AS true_ideology
+SELECT role, left_out AS ideology, truth.ideology AS true_ideology
 FROM politicians JOIN truth USING (author)
 UNION ALL
 SELECT role, ideology, true_ideology

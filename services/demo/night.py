@@ -1,8 +1,9 @@
 """The demo from start to finish: simulate, fit, stream, and compare with the truth."""
 
+import functools
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,9 @@ from .simulation import Election, simulate
 
 HEAD_START = 80  # minutes that are streamed before a replay begins
 SPEED = 30.0
+TITLE = "A simulated election night"
 DASHBOARD = {
-    "title": "A simulated election night",
+    "title": TITLE,
     "notice": "Simulated data",
     "party_colours": {
         "Lantern": "#0072b2",
@@ -78,24 +80,25 @@ def demo(
         early = pc.field("created_at") < election.scenario.time(HEAD_START)
         # Not stopped part of the way: it takes a moment, and leaves a database worth comparing.
         run(posts.filter(early) if serve else posts, db, model, settings=settings)
-        spectator.found(findings := compare(election, db))
+        compared = functools.partial(compare, election, model, db)
+        spectator.found(findings := compared())
         if serve and not stop.is_set():
-            relay = _Relay(spectator, election, db)
+            relay = _Relay(spectator, compared)
             replay = _paced(posts.filter(~early), speed, stop)
             run(replay, db, model, settings=settings, serve=True, stop=stop, watcher=relay)
-            findings = compare(election, db)
+            findings = compared()
         return findings
 
 
 class _Relay(Watcher):
-    def __init__(self, spectator: Spectator, election: Election, db: Path) -> None:
-        self._spectator, self._election, self._db = spectator, election, db
+    def __init__(self, spectator: Spectator, compared: Callable[[], Findings]) -> None:
+        self._spectator, self._compared = spectator, compared
 
     def serving(self, url: str) -> None:
         self._spectator.serving(url)
 
     def ended(self, summary: Summary) -> None:
-        self._spectator.found(compare(self._election, self._db))
+        self._spectator.found(self._compared())
         self._spectator.ended(summary)
 
 

@@ -1,13 +1,15 @@
+import re
 import shutil
 import threading
 from datetime import timedelta
 
 import httpx
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings import Settings
-from hustings.services import query, run
+from hustings.services import Model, query, run
 from hustings.services.cli import main
 from hustings.services.demo import Spectator, demo
 from hustings.services.demo.folder import TABLES, demo_folder
@@ -29,6 +31,13 @@ def test_the_pipeline_finds_what_was_simulated(night):
     assert "Shift to the right" in [title for _, title in found.alerts]
 
 
+def test_politicians_are_judged_without_their_party(night):
+    folder, found = night
+    placed = Model.load(folder / "demo.model").politicians_table().to_pandas().set_index("author")
+    truth = pd.read_csv(folder / "truth.csv", index_col="author").ideology
+    assert found.politicians.correlation == pytest.approx(placed.left_out.corr(truth))
+
+
 def test_its_files_give_the_same_database(night, tmp_path):
     folder, found = night
     assert (
@@ -45,6 +54,7 @@ def test_without_a_terminal_it_ends_and_leaves_nothing(tmp_path, monkeypatch):
     assert result.exit_code == 0
     assert "simulated" in result.stdout and "compiles" in result.stderr
     assert "Eastmere" in result.stdout and "Dashboard:" not in result.stdout
+    assert re.search(r"Shift +\+0.27 at 22:25 +\+0.\d\d, or \d\d% of it", result.stdout)
     assert not [*tmp_path.iterdir()]
 
 
