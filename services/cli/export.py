@@ -8,7 +8,8 @@ from ...schemas.exports import DATABASE_EXPORTS, MODEL_EXPORTS
 from . import _options
 
 
-@click.command("export")
+# `topic_windows`, the name of the view, is taken for `topic-windows`.
+@click.command("export", context_settings={"token_normalize_func": lambda s: s.replace("_", "-")})
 @click.argument("table", type=click.Choice([*MODEL_EXPORTS, *DATABASE_EXPORTS]), metavar="TABLE")
 @click.option("--out", type=_options.FILE, required=True, help="A .csv, .jsonl or .parquet file.")
 @click.option("--model", type=_options.FILE, help="The model file.")

@@ -12,11 +12,11 @@ from . import _options
 @_options.db
 @_options.config
 def command(author: str, db: Path, config: Path | None) -> None:
-    """Remove a person from a database, and keep their later posts out.
+    """Remove a person, and keep their later posts out.
 
     AUTHOR is the author of their posts, or their pseudonym.
     """
     from ...schemas.settings import Settings
     from ..editing import forget
 
-    click.echo(f"Removed the person and {forget(author, db, Settings.load(config)):,} posts.")
+    click.echo(f"Forgotten. Posts removed: {forget(author, db, Settings.load(config)):,}.")

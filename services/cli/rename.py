@@ -8,11 +8,11 @@ from . import _options
 
 
 @click.command("rename")
-@click.argument("topic", type=click.IntRange(0, 2**31 - 1))
+@click.argument("topic")
 @click.argument("label")
 @_options.db
-def command(topic: int, label: str, db: Path) -> None:
-    """Give a topic, by its id, a label of your own."""
+def command(topic: str, label: str, db: Path) -> None:
+    """Give a TOPIC, named by its id or label, a new LABEL."""
     from ..editing import rename
 
     rename(topic, label, db)

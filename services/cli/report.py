@@ -26,7 +26,10 @@ from . import _options
     help="Weigh each audience to its politicians' mix of parties (the default).",
 )
 def command(out: Path | None, tables: Path | None, **options: Any) -> None:
-    """Compare politicians, audiences and the survey on one page, from a stopped or live run."""
+    """Compare what politicians and the public talk about.
+
+    The database may be stopped or live.
+    """
     if not out and not tables:
         raise click.UsageError("Give --out for the page, --tables for its tables, or both.")
     from ..reporting import report

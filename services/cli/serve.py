@@ -16,7 +16,7 @@ from . import _options
 def command(
     db: Path, model: Path | None, config: Path | None, host: str | None, port: int | None
 ) -> None:
-    """Show a stopped database on the dashboard and the API, without changing it."""
+    """Show a stopped database on the dashboard and the API."""
     from ...schemas.settings import Settings
     from ..web import serve
     from ._terminal import Terminal, stopping

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @_options.config
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for scripts.")
 def command(kafka: dict[str, Any], config: Path | None, as_json: bool) -> None:
-    """Show the lag, rates and rejects of a run on Kafka, from any machine."""
+    """Show the lag, rates and rejects of a run on Kafka."""
     from ...schemas.settings import Settings
     from ..distributed import status
 

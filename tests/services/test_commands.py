@@ -1,0 +1,60 @@
+"""The small commands, with the slips that their users make."""
+
+import pytest
+from click.testing import CliRunner
+from hustings.schemas.errors import InputError
+from hustings.services import forget, rename
+from hustings.services.cli import main
+
+from tests.support import post, rows, score, stream
+
+
+def hustings(line, *more):
+    return CliRunner().invoke(main, [*line.split(), *more], catch_exceptions=False)
+
+
+@pytest.fixture
+def db(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    score(tmp_path / "db", [post(1, "left_1", "hospital nurses union"), *stream(100)])
+    return tmp_path / "db"
+
+
+def test_forget_says_that_a_database_without_identities_holds_no_one(tmp_path):
+    score(tmp_path / "db", stream(100), store={"identities": "none"})
+    with pytest.raises(InputError, match="--identities none, so it stores no one"):
+        forget("citizen_1", tmp_path / "db")
+
+
+def test_forget_says_what_stays_of_a_politician(db, caplog):
+    assert forget("citizen_1", db) and not caplog.text
+    assert forget("@Left_1", db) == 1 and "belong to the model" in caplog.text
+
+
+def test_a_topic_is_renamed_by_its_label_or_its_id(db):
+    assert hustings("rename health Hospitals --db db").exit_code == 0
+    assert hustings("rename 1 Hospitals --db db").exit_code == 0
+    assert rows(db, "SELECT DISTINCT topic_label FROM topics WHERE known") == [
+        {"topic_label": "Hospitals"}
+    ]
+    for topic, reason in (("Hospitals", r"\[0, 1\]"), ("Health", "No topic"), (10**30, "No topic")):
+        with pytest.raises(InputError, match=reason):
+            rename(topic, "Care", db)
+
+
+@pytest.mark.parametrize(
+    "command", ["words", "alerts backtest", "export posts", "query FROM(SELECT(1))"]
+)
+def test_no_table_is_written_over_posts(db, command):
+    (posts := db.with_name("posts.csv")).write_text(saved := "id,author,created_at,text\n")
+    assert "looks like an input" in hustings(f"{command} --db db --out posts.csv").output
+    assert posts.read_text() == saved
+
+
+def test_an_export_takes_its_views_spelling(db):
+    for name in ("topic-windows", "topic_windows"):
+        hustings(f"export {name} --db db --out {name}.csv")
+    assert (
+        db.with_name("topic_windows.csv").read_text()
+        == db.with_name("topic-windows.csv").read_text()
+    )
