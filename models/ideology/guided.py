@@ -74,7 +74,8 @@ def leave_out(
         posts = by_post[outside]
         terms, weight, writers = posts @ (known * 1.0), posts @ weights, authors[outside]
         fold_best, fold_posts = Posts.scored(scale, PRIOR, writers, terms, weight)
-        best[: len(fold_best)] = np.fmax(best[: len(fold_best)], fold_best)
+        placed = np.flatnonzero(~np.isnan(fold_best))
+        best[placed] = fold_best[placed]
         parts.append(fold_posts)
     return LeftOut(best, Posts.joined(parts))
 

@@ -13,10 +13,10 @@ from scipy.sparse import csr_array
 from ...schemas.arrays import Array, Bools, Floats
 from ...schemas.errors import FitError
 from ...schemas.settings.ideology import IdeologySettings
+from .checks import large_parties, require_separation
 from .correspondence import correspondence
 from .network import Network
 from .order import agreement
-from .text_fit import large_parties, require_separation
 
 DIMENSIONS = 4  # left and right may come after language, region or chamber
 LEAST_VARIANCE = 0.01

@@ -1,7 +1,6 @@
 """The parties' order, and how well a set of positions keeps to it."""
 
 import math
-import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
@@ -9,13 +8,12 @@ import numpy as np
 
 from ...schemas.arrays import Floats
 from ...schemas.errors import SettingsError
+from ..labels import label_key
 
 Order = str | Sequence[str] | Mapping[str, float]
 
 
-def party_key(name: str) -> str:
-    """The same for every spelling of a name that differs only in case or Unicode form."""
-    return unicodedata.normalize("NFKC", name).casefold()
+party_key = label_key
 
 
 def party_positions(order: Order, known: Sequence[str]) -> dict[str, float]:
@@ -24,10 +22,10 @@ def party_positions(order: Order, known: Sequence[str]) -> dict[str, float]:
     >>> party_positions("left, mid, right", ["Left", "Mid", "Other", "Right"])
     {'Left': 0.0, 'Mid': 1.0, 'Right': 2.0}
     """
-    spellings = {party_key(name): name for name in known}
+    spellings = {label_key(name): name for name in known}
     positions: dict[str, float] = {}
     for name, position in _entries(order):
-        party = spellings.get(party_key(name))
+        party = spellings.get(label_key(name))
         if party is None:
             raise SettingsError(
                 f"No politician belongs to {name!r}. Give --order some of these parties: "

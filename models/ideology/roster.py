@@ -1,10 +1,9 @@
 """Who the politicians are, which accounts are theirs, and where they stand."""
 
-import string
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +21,9 @@ from ..hashing import (
     string_buffers,
 )
 from ..kernels import kernel
-from .order import party_key
+from ..labels import spelt_alike
+
+POSITIONS = ("ideology", "se", "network", "network_se", "left_out")
 
 
 class Party(NamedTuple):
@@ -57,27 +58,33 @@ class Roster:
         cls, members: Iterable[tuple[str, str | None]], handles: Iterable[tuple[str, str]] = ()
     ) -> "Roster":
         """Unplaced politicians, from `(author, party)` pairs and `(handle, author)` pairs."""
+        members = list(members)
+        spelt = spelt_alike([party or "" for _, party in members])
         authors: list[str] = []
         parties: list[str | None] = []
-        spellings: dict[str, str] = {}
         owners: dict[str, int] = {}
-        for author, name in members:
-            party = spellings.setdefault(party_key(name), name) if name else None
+        for (author, _), party in zip(members, spelt, strict=True):
             number = owners.setdefault(_folded(author), len(authors))
             if number == len(authors):
                 authors.append(author)
-                parties.append(party)
-            elif parties[number] != party:
+                parties.append(party or None)
+            elif parties[number] != (party or None):
                 raise InputError(f"{author!r} is listed with two parties. Keep one of the rows.")
         for handle, author in handles:
             owner = owners.get(_folded(author))
             if owner is not None and owners.setdefault(_folded(handle), owner) != owner:
                 raise InputError(f"{handle!r} is listed for two politicians. Keep one of them.")
         owners.pop("", None)  # a missing account reads as empty, and is no one's
-        size, numbers = len(authors), np.array(list(owners.values()), np.int32)
-        counts = np.zeros(size, np.int64), np.zeros(size, np.bool_)
+        size = len(authors)
         return cls(
-            authors, parties, list(owners), numbers, {}, *counts, *np.full((5, size), np.nan)
+            authors,
+            parties,
+            accounts=list(owners),
+            owners=np.array(list(owners.values()), np.int32),
+            order={},
+            posts=np.zeros(size, np.int64),
+            guides=np.zeros(size, np.bool_),
+            **{name: np.full(size, np.nan) for name in POSITIONS},
         )
 
     def __len__(self) -> int:
@@ -89,11 +96,10 @@ class Roster:
         return np.array([self.order.get(party or "", np.nan) for party in self.party])
 
     def table(self) -> pa.Table:
-        positions = ("ideology", "se", "network", "network_se", "left_out")
         return pa.table(
             {"author": pa.array(self.authors, pa.string())}
             | {"party": pa.array(self.party, pa.string())}
-            | {name: pa.array(getattr(self, name), from_pandas=True) for name in positions}
+            | {name: pa.array(getattr(self, name), from_pandas=True) for name in POSITIONS}
         )
 
     def find(self, accounts: pa.Array | pa.ChunkedArray) -> Indices:
@@ -129,17 +135,23 @@ class Roster:
         return min(self.parties(), key=lambda party: abs(party.position - position)).name
 
 
-_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-
-
 def _folded(account: str) -> str:
-    return account.lstrip("@ ").rstrip(" ").translate(_LOWER)
+    caseless: str = _caseless(pa.scalar(account)).as_py()
+    return caseless.lstrip("@ ").rstrip(" ")
+
+
+def _caseless(accounts: Any) -> Any:
+    """By way of capitals, since Greek has two small sigmas."""
+    return pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(accounts, "NFKD")))
 
 
 def account_keys(accounts: pa.Array | pa.ChunkedArray) -> Keys:
-    """A key per account that ignores ASCII case, surrounding blanks and a leading `@`."""
+    """A key per account that ignores case, Unicode form, surrounding blanks and a leading `@`."""
+    data, offsets = string_buffers(accounts)
+    if data[offsets[0] : offsets[-1]].max(initial=0) > 127:  # the kernel folds only ASCII
+        data, offsets = string_buffers(_caseless(accounts))
     keys = np.empty(len(accounts), np.uint64)
-    _hash_accounts(*string_buffers(accounts), keys)
+    _hash_accounts(data, offsets, keys)
     return keys
 
 

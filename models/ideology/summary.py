@@ -9,6 +9,8 @@ from .order import agreement
 from .roster import Roster
 from .validation import correlation, right_side
 
+CENTRE = 0.25  # in standard deviations of the politicians' parties
+
 
 def findings(roster: Roster, lexicon: Lexicon | None) -> list[str]:
     """A few sentences on the fit's size and on how well it keeps to the parties."""
@@ -29,18 +31,25 @@ def findings(roster: Roster, lexicon: Lexicon | None) -> list[str]:
 
 
 def sides(roster: Roster, positions: Floats) -> Floats:
-    """How far each politician's party is, in the given order, from the mean of those placed."""
+    """How far each politician's party is, in the given order, from the mean of those placed.
+
+    It is 0 for a party of the centre, which has no side to be on.
+    """
     parties = roster.party_position
-    offsets: Floats = parties - np.nanmean(parties[~np.isnan(positions)])
-    return offsets.round(9)
+    placed = parties[~np.isnan(positions)]
+    offsets = parties - np.nanmean(placed)
+    inner = (parties > np.nanmin(placed)) & (parties < np.nanmax(placed))
+    return np.where(inner & (np.abs(offsets) < CENTRE * np.nanstd(placed)), 0.0, offsets)
 
 
 def _kept(roster: Roster, positions: Floats) -> str:
-    parties = roster.party_position
-    own_side = right_side(positions, sides(roster, positions)) or 0.0
+    parties, leanings = roster.party_position, sides(roster, positions)
+    own_side = right_side(positions, leanings) or 0.0
+    who = " outside the centre" * bool((leanings == 0).any())
+    weighted = " (weighted by the parties' distance)" * (len(set(roster.order.values())) > 2)
     return (
-        f"{own_side:.1%} fall on their party's side of zero, and "
-        f"{agreement(positions, parties):.1%} of pairs in their parties' order"
+        f"{own_side:.1%}{who} fall on their party's side of zero, and "
+        f"{agreement(positions, parties):.1%} of pairs in their parties' order{weighted}"
     )
 
 

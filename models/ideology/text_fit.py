@@ -11,12 +11,13 @@ from ...schemas.errors import FitError
 from ...schemas.settings.ideology import IdeologySettings
 from . import guided
 from .calibration import Posts
+from .checks import large_parties, require_separation
 from .counting import Corpus
 from .lexicon import Lexicon
 from .order import agreement
 from .scale import UNIT, Scale, in_units
 from .terms import Vocabulary
-from .wordfish import standardise, wordfish
+from .wordfish import ALL_ALIKE, standardise, wordfish
 
 FEWEST_TERMS = 10
 
@@ -61,18 +62,6 @@ def fit_text(
     return fit
 
 
-def require_separation(
-    evidence: str, positions: Floats, parties: Floats, settings: IdeologySettings, remedy: str
-) -> None:
-    found = agreement(positions, parties)
-    if found < settings.min_agreement:
-        raise FitError(
-            f"The politicians' {evidence} do not separate the parties: {found:.0%} of pairs fall "
-            f"in their parties' order, where chance is 50% and ideology.min_agreement is "
-            f"{settings.min_agreement:.0%}. {remedy}"
-        )
-
-
 def _guides_table(
     corpus: Corpus, candidates: Bools, party: Array, settings: IdeologySettings
 ) -> _Table:
@@ -108,24 +97,9 @@ def _guides_table(
     )
 
 
-def large_parties(party: Array, counted: Bools, size: int) -> Bools:
-    """Whether each politician's party has that many counted members."""
-    _, numbers = np.unique(party, return_inverse=True)
-    large: Bools = np.bincount(numbers, counted)[numbers] >= size
-    return large
-
-
 def _guided(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySettings) -> TextFit:
-    positions = parties[table.guides]
-    offsets = positions - positions.mean()
-    left, right = (offsets < -1e-9).sum(), (offsets > 1e-9).sum()
-    if min(left, right) < 2:
-        found = f"{left} on the left and {right} on the right" if left else "all of one party"
-        raise FitError(
-            f"Too few politicians have usable posts: {found}. Give posts by at least two on each "
-            "side of --order."
-        )
-    positions = standardise(positions)
+    _require_two_a_side(parties[table.guides])
+    positions = standardise(parties[table.guides])
     weights, popularity = guided.term_weights(table.counts, positions)
     unseen = guided.leave_out(
         table.by_post, table.authors, table.counts, positions, table.min_authors
@@ -133,13 +107,7 @@ def _guided(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySe
     if np.isnan(unseen.positions).all():
         raise FitError("There is too little text to fit: politicians share no terms. Give more.")
 
-    # Zero is where the sides meet, as far as the scale can still have mean 0 without distortion.
-    rough = Scale.tabulate(popularity, weights, guided.REACH, knots=65)
-    best, _ = rough.maximise(table.counts.sum(axis=1), table.counts @ weights, guided.PRIOR)
-    slack = np.abs(best - best.mean()).mean() / 2
-    zero = guided.divide(unseen.positions, positions)
-    zero = float(np.clip(zero, best.mean() - slack, best.mean() + slack))
-
+    zero = _zero(table, weights, popularity, guided.divide(unseen.positions, positions))
     lexicon = _frozen(table, weights, popularity + zero * weights, guided.PRIOR, settings)
     best, _ = _place(lexicon, corpus)
     left_stretch, right_stretch = _stretches(best[~np.isnan(best)])
@@ -155,11 +123,30 @@ def _guided(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySe
     return TextFit(lexicon, ideology, se, left_out, table.guides)
 
 
+def _require_two_a_side(positions: Floats) -> None:
+    offsets = positions - positions.mean()
+    left, right = (offsets < -1e-9).sum(), (offsets > 1e-9).sum()
+    if min(left, right) < 2:
+        found = f"{left} on the left and {right} on the right" if left else "all of one party"
+        raise FitError(
+            f"Too few politicians have usable posts: {found}. Give posts by at least two on each "
+            "side of --order."
+        )
+
+
+def _zero(table: _Table, weights: Floats, popularity: Floats, divide: float) -> float:
+    """Where the sides meet, as far as the scale can still have mean 0 without distortion."""
+    rough = Scale.tabulate(popularity, weights, guided.REACH, knots=65)
+    best, _ = rough.maximise(table.counts.sum(axis=1), table.counts @ weights, guided.PRIOR)
+    slack = np.abs(best - best.mean()).mean() / 2
+    return float(np.clip(divide, best.mean() - slack, best.mean() + slack))
+
+
 def _stretches(best: Floats) -> tuple[float, float]:
     """The factors, one for each side of zero, that give mean 0 and standard deviation 1."""
     left, right = -best[best < -1e-9].sum(), best[best > 1e-9].sum()
     if not (left and right):
-        raise FitError("Everyone uses the same words, so no one can be placed. Give more posts.")
+        raise FitError(ALL_ALIKE)
     spread = (best / np.where(best < 0, left, right)).std()
     return float(1 / left / spread), float(1 / right / spread)
 

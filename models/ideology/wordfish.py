@@ -19,6 +19,7 @@ from .scale import Scale
 WEIGHT_SD = 3.0  # quanteda's default
 REACH = 100.0  # out of the way of any position or weight
 KNOTS = 129
+ALL_ALIKE = "Everyone uses the same words, so no one can be placed. Give more posts."
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,6 @@ def standardise(positions: Floats, sizes: Floats | None = None) -> Floats:
     centred = positions - np.average(positions, weights=sizes)
     spread = np.sqrt(np.average(centred**2, weights=sizes))
     if not spread > 1e-9:
-        raise FitError("Everyone uses the same words, so no one can be placed. Give more posts.")
+        raise FitError(ALL_ALIKE)
     standard: Floats = centred / spread
     return standard

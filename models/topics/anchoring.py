@@ -26,8 +26,7 @@ def anchor(seed_bags: Bags, topics: Indices, post_bags: Bags, kept: Bools, seed:
     random = np.random.default_rng(seed)
     seeds, posts = _matrix(seed_bags, len(kept)), _matrix(post_bags, len(kept))
     posts = posts[posts.sum(axis=1) > 0]
-    rarity = np.log((posts.shape[0] + 200) / (posts.sum(axis=0) + 20)).astype(np.float32)
-    rarity /= np.average(rarity, weights=posts.sum(axis=0) + 0.01)
+    rarity = _rarity(posts)
     seed_rows = _scaled(seeds, rarity, SHORTEST_SEED)[:, kept]
     post_rows = _scaled(posts, rarity, 0)[:, kept]
     seeds, posts, rarity = seeds[:, kept], posts[:, kept], rarity[kept]
@@ -35,10 +34,7 @@ def anchor(seed_bags: Bags, topics: Indices, post_bags: Bags, kept: Bools, seed:
     counts = seeds.T @ answers
 
     if posts.shape[0] < FEWEST_POSTS:
-        wordless = csr_array(seeds.shape, dtype=np.float32)
-        weights, bias = _learn([(seed_rows, answers), (wordless, 0 * answers)], random)
-        # With no everyday language to go by, ask of a post what most seeds can show.
-        bias -= max(0, np.quantile((seed_rows @ weights + bias).max(axis=1), 0.1))
+        weights, bias = _from_seeds(seed_rows, answers, random)
         uses = counts
     else:
         labels, of_none = label_posts(counts, seed_rows, answers, posts, post_rows, random)
@@ -48,10 +44,28 @@ def anchor(seed_bags: Bags, topics: Indices, post_bags: Bags, kept: Bools, seed:
         nothing = np.zeros((jumbled.shape[0], answers.shape[1]), np.float32)
         lessons = [(seed_rows, answers), (post_rows, labels), (jumbled, nothing)]
         weights, bias = _learn(lessons, random)
+        # So that about as many posts get no known topic as were labelled with none.
         bias -= np.clip(np.quantile((post_rows @ weights + bias).max(axis=1), of_none), -1, 1)
         uses += counts / counts.sum(axis=0)
     weights = np.ascontiguousarray(CAUTION * weights * rarity[:, None])
     return Classifier(weights, CAUTION * np.minimum(bias, HIGHEST_BIAS), _top_words(uses, weights))
+
+
+def _rarity(posts: csr_array) -> Array:
+    """Each word's smoothed inverse document frequency; 1 for the average word of a post."""
+    rarity: Array = np.log((posts.shape[0] + 200) / (posts.sum(axis=0) + 20)).astype(np.float32)
+    rarity /= np.average(rarity, weights=posts.sum(axis=0) + 0.01)
+    return rarity
+
+
+def _from_seeds(
+    seed_rows: csr_array, answers: Array, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """With no everyday language to go by, ask of a post what nine seeds in ten can show."""
+    wordless = csr_array(seed_rows.shape, dtype=np.float32)
+    weights, bias = _learn([(seed_rows, answers), (wordless, 0 * answers)], random)
+    bias -= max(0, np.quantile((seed_rows @ weights + bias).max(axis=1), 0.1))
+    return weights, bias
 
 
 def _learn(
@@ -92,6 +106,7 @@ def _scaled(texts: csr_array, rarity: Array, shortest: int) -> csr_array:
 
 
 def _top_words(uses: Array, weights: Array) -> Indices:
+    """Per topic, the words that are much used and weigh more for it than for others, or -1."""
     telling = (uses * (weights - weights.clip(0).mean(axis=1, keepdims=True) / 2)).T
     best = np.argsort(-telling, axis=1, kind="stable")[:, :TOP_WORDS]
     return np.where(np.take_along_axis(telling, best, axis=1) > 0, best, -1).astype(np.int32)

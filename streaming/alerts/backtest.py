@@ -60,7 +60,8 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
             events += judge.advance(cells, until, topics, outages)
     fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
     terms = reading.spelt(ask, _hourly_terms(ask, judge, fired), "number")
-    return [*{a.id: a for a in alerts_for(events, judge, topics.labels, terms)}.values()]
+    latest = {alert.id: alert for alert in alerts_for(events, judge, topics.labels, terms)}
+    return [*latest.values()]
 
 
 def _beginning(ask: Ask, judge: Judge, stored: Ints, first_row: int | None, minutes: Ints) -> int:

@@ -41,7 +41,7 @@ class Judge:
         self.state = state or State(settings.window_minutes)
         self.cells = no_cells() if cells is None else cells
         self.rules = {name: rule for name, rule in settings.rules.items() if rule.enabled}
-        self._unchecked = dict(self.rules)
+        self._names_checked = False
         if self.state.minutes != settings.window_minutes:
             self.state.minutes, self.cells = settings.window_minutes, no_cells()
 
@@ -82,7 +82,8 @@ class Judge:
         frame = Frame(self.since, until, self.width, baseline, (state.origin or 0) // self.width)
         cells = np.concatenate((self.cells, cells))
         history = History(cells, frame, topics, gaps, state.newest)
-        self._check_names(topics)
+        if not self._names_checked:
+            self._check_names(topics)
         events: list[Event] = []
         for name in state.episodes.keys() - self.rules.keys():
             events += state.episodes.pop(name).abandon(name)
@@ -120,8 +121,8 @@ class Judge:
         return self.state.episodes.setdefault(name, Episodes())
 
     def _check_names(self, topics: Topics) -> None:
-        while self._unchecked:
-            name, rule = self._unchecked.popitem()
+        self._names_checked = True
+        for name, rule in self.rules.items():
             for wanted in getattr(rule, "topics", ()):
                 if not topics.named([wanted]):
                     log.warning(

@@ -9,6 +9,9 @@ import pyarrow as pa
 from ...schemas.alerts import Alert
 from ..store.database import Store, append, run
 
+_STORED = "SELECT serial, destination, alert::VARCHAR AS alert FROM internal.outbox ORDER BY serial"
+_STRIKE_OFF = "DELETE FROM internal.outbox WHERE serial IN (FROM accepted)"
+
 
 class Letter(NamedTuple):
     serial: int
@@ -50,7 +53,3 @@ class Outbox:
             ]
             append(self._store.durable, "outbox", pa.Table.from_pylist(rows))
         return letters
-
-
-_STORED = "SELECT serial, destination, alert::VARCHAR AS alert FROM internal.outbox ORDER BY serial"
-_STRIKE_OFF = "DELETE FROM internal.outbox WHERE serial IN (FROM accepted)"

@@ -9,21 +9,24 @@ from .reading import Ask
 
 _TOPICS = """
     SELECT
-        topic, coalesce(labels.label, topics.label), known, born_at IS NOT NULL,
-        merged_into, epoch_us(merged_at)
+        topic, coalesce(labels.label, topics.label) AS label, known, born_at IS NOT NULL AS born,
+        merged_into AS heir, epoch_us(merged_at) AS merged_at
     FROM internal.topics LEFT JOIN internal.labels USING (topic)
 """
 
 
 class Topics:
     def __init__(self, ask: Ask) -> None:
-        columns = (column.to_pylist() for column in ask(_TOPICS).columns)
-        rows = [*zip(*columns, strict=True)]
-        self.labels: dict[int, str] = {topic: label for topic, label, *_ in rows}
-        self._discovered = [topic for topic, _, _, born, *_ in rows if born]
+        rows = {row["topic"]: row for row in ask(_TOPICS).to_pylist()}
+        self.labels: dict[int, str] = {topic: row["label"] for topic, row in rows.items()}
+        self._discovered = [topic for topic, row in rows.items() if row["born"]]
         # The topic of the posts that fit nowhere is neither known nor discovered.
-        self._subjects = [topic for topic, _, known, born, *_ in rows if known or born]
-        self._merges = {topic: (heir, at) for topic, *_, heir, at in rows if heir is not None}
+        self._subjects = [topic for topic, row in rows.items() if row["known"] or row["born"]]
+        self._merges = {
+            topic: (row["heir"], row["merged_at"])
+            for topic, row in rows.items()
+            if row["heir"] is not None
+        }
 
     def discovered(self, topics: Ints) -> Bools:
         return np.isin(topics, self._discovered)

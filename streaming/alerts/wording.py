@@ -11,6 +11,8 @@ from .episodes import Event, Fired
 from .judge import Judge
 from .measures import EVERYTHING
 
+_HARMLESS = ("L", "M", "N", "So")  # letters, their marks, digits and pictures
+
 
 def alerts_for(
     events: Sequence[Event],
@@ -47,9 +49,6 @@ def inert(text: str) -> str:
     return text if text.isalnum() else " ".join("".join(kept).split()).replace(" ,", ",")
 
 
-_HARMLESS = ("L", "M", "N", "So")  # letters, their marks, digits and pictures
-
-
 def _fired(event: Fired, judge: Judge, label: str | None, terms: Sequence[str]) -> Alert:
     finding, kind = event.finding, judge.rules[event.rule].kind
     terms = tuple(dict.fromkeys(filter(None, map(inert, terms))))
@@ -81,10 +80,12 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
     before = (
         f"the {min(span, event.started_at - (judge.state.origin or 0)) // MINUTE} minutes before"
     )
-    pace = f"{_figure(value)} posts a minute {when}"
-    relation = "of" if kind == "volume_spike" else "expected from"
-    times = f"{value / baseline:,.1f} times the {_figure(baseline)} {relation}" if baseline else ""
-    rise = f"{pace}, {times or 'against none in'} {before}."
+    if baseline:
+        relation = "of" if kind == "volume_spike" else "expected from"
+        against = f"{value / baseline:,.1f} times the {_figure(baseline)} {relation}"
+    else:
+        against = "against none in"
+    rise = f"{_figure(value)} posts a minute {when}, {against} {before}."
     match kind:
         case "volume_spike":
             return "Volume spike", rise

@@ -61,6 +61,12 @@ def test_the_survey_is_counted_by_stem_and_topic():
     assert seeded.counts.sum() == 6
 
 
+def test_a_topic_is_one_however_it_is_typed():
+    labels = ["santé.", "Santé", "Sante\u0301", "SANTÉ", "Santé", "Public  debt", "Public debt"]
+    seeded = fit_topics(["doctors"] * 5 + ["deficit"] * 2, labels, None, Analyzer())
+    assert (seeded.labels[1], seeded.sizes.tolist()) == ("Santé", [2, 5])
+
+
 def test_names_go_unless_they_are_everyday_words():
     analyzer = Analyzer()
     names = ["GREEN, Ada", "Bo Quill", "Lantern", "Energy"]

@@ -49,7 +49,11 @@ def topics(merges):
         [merges[id][0] if id in merges else None for id in ids],
         [merges[id][1] * WIDTH if id in merges else None for id in ids],
     ]
-    return Topics(lambda sql: pa.table(columns, names=[*"abcdef"]))
+    return Topics(
+        lambda sql: pa.table(
+            columns, names=["topic", "label", "known", "born", "heir", "merged_at"]
+        )
+    )
 
 
 def judged(rates, means, *, seed=0, step=None, gaps=(), merges=None, **rules):
