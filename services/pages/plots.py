@@ -21,7 +21,10 @@ from .svg import (
 )
 
 WIDTH = 860
+PANEL = 272, 130
 LONGEST_NAME = 38
+PALE_LEFT, PALE_RIGHT = "#4d9cc9", "#eba673"
+NEGATIVE, POSITIVE = COLOURS[4], COLOURS[2]
 
 Colours = Mapping[str, str] | None
 
@@ -37,15 +40,14 @@ class Point(NamedTuple):
 class Estimate(NamedTuple):
     name: str  # estimates with one name share a row
     value: float
-    low: float | None = None
-    high: float | None = None
-    group: str = ""
+    low: float
+    high: float
+    group: str
 
 
 class Line(NamedTuple):
     name: str
     values: Sequence[float | None]
-    margins: Sequence[float | None] = ()  # half the width of a band around the values
 
 
 def scatter(
@@ -54,12 +56,11 @@ def scatter(
     y_title: str,
     *,
     colours: Colours = None,
-    width: int = WIDTH,
     height: int = 440,
 ) -> Markup:
     """Earlier points get their labels first."""
     points = [point for point in points if finite(point.x, point.y)]
-    x = Scale.around((point.x for point in points), 52, width - 16)
+    x = Scale.around((point.x for point in points), 52, WIDTH - 16)
     y = Scale.around((point.y for point in points), height - 40, 24)
     legend = palette((point.group for point in points), colours)
     marks = [*x_axis(x, y.end, y.start, x_title), *y_axis(y, x.start, x.end, y_title)]
@@ -67,7 +68,7 @@ def scatter(
     for point in points:
         place = {"cx": x(point.x), "cy": y(point.y), "r": radius, "fill": legend[point.group]}
         marks.append(tag("circle", _hint(point.name), class_="point", **place))
-    return picture([*marks, *_labels(points, x, y)], width, height, f"{y_title}, {x_title}", legend)
+    return picture([*marks, *_labels(points, x, y)], WIDTH, height, f"{y_title}, {x_title}", legend)
 
 
 def _labels(points: Sequence[Point], x: Scale, y: Scale) -> Iterator[Markup]:
@@ -86,30 +87,23 @@ def _labels(points: Sequence[Point], x: Scale, y: Scale) -> Iterator[Markup]:
                 break
 
 
-def intervals(
-    estimates: Sequence[Estimate],
-    title: str,
-    *,
-    colours: Colours = None,
-    kind: str = "number",
-    width: int = WIDTH,
-) -> Markup:
+def intervals(estimates: Sequence[Estimate], title: str, *, colours: Colours = None) -> Markup:
     """A row for each name, from the top down, with a dot and an interval for each estimate."""
     estimates = [estimate for estimate in estimates if finite(estimate.value)]
     rows, left, marks = _rows([estimate.name for estimate in estimates], 18)
-    ends = (end for e in estimates for end in (e.value, e.low, e.high) if end is not None)
-    x, bottom = Scale.around(ends, left, width - 16, kind), 18 * len(rows) + 4
+    ends = (end for e in estimates for end in (e.value, e.low, e.high))
+    x, bottom = Scale.around(ends, left, WIDTH - 16), 18 * len(rows) + 4
     legend = palette((estimate.group for estimate in estimates), colours)
     marks += x_axis(x, 0, bottom, title)
     marks += [tag("line", x1=left, x2=x.end, y1=y, y2=y, class_="guide") for y in rows.values()]
     for name, value, low, high, group in estimates:
         y, colour = rows[name], legend[group]
-        if low is not None and high is not None and finite(low, high):
+        if finite(low, high):
             ends_at = {"x1": x(low), "x2": x(high), "y1": y, "y2": y}
             marks.append(tag("line", stroke=colour, stroke_width=2, **ends_at))
-        hint = _hint(f"{name}: {_value(value, kind)} {group}")
+        hint = _hint(f"{name}: {_value(value, 'number')} {group}")
         marks.append(tag("circle", hint, cx=x(value), cy=y, r=4, fill=colour))
-    return picture(marks, width, bottom + 40, title, legend)
+    return picture(marks, WIDTH, bottom + 40, title, legend)
 
 
 def lines(
@@ -119,53 +113,36 @@ def lines(
     *,
     x_title: str = "",
     colours: Colours = None,
-    kind: str = "number",
     including: Sequence[float] = (0,),
-    width: int = WIDTH,
     height: int = 280,
 ) -> Markup:
     """A missing value leaves a gap. The vertical axis reaches the values in `including`."""
     places = [at.timestamp() if isinstance(at, datetime) else at for at in along]
     timed = any(isinstance(at, datetime) for at in along)
-    x = Scale.around(places, 56, width - 20, "time" if timed else "number")
+    x = Scale.around(places, 56, WIDTH - 20, "time" if timed else "number")
     runs = [(line.name, run) for line in series for run in _runs(places, line)]
-    reach = [v + side * margin for _, run in runs for _, v, margin in run for side in (-1, 1)]
-    y = Scale.around([*including, *reach], height - (40 if x_title else 22), 24, kind)
+    values = [value for _, run in runs for _, value in run]
+    y = Scale.around([*including, *values], height - (40 if x_title else 22), 24)
     legend = palette((line.name for line in series), colours)
     marks = [*x_axis(x, y.end, y.start, x_title), *y_axis(y, x.start, x.end, title)]
     for name, run in runs:
         # A lone value is a short stroke, or it could not be seen.
         spread = (-2, 2) if len(run) == 1 else (0,)
-        upper, middle, lower = (
-            [f"{x(at) + dx:.1f},{y(v + side * m):.1f}" for at, v, m in run for dx in spread]
-            for side in (1, 0, -1)
-        )
-        if upper != lower:
-            band = " ".join(upper + lower[::-1])
-            marks.append(tag("polygon", points=band, fill=legend[name], class_="band"))
-        marks.append(tag("polyline", _hint(name), points=" ".join(middle), stroke=legend[name]))
-    return picture(marks, width, height, title, legend)
+        points = " ".join(f"{x(at) + dx:.1f},{y(value):.1f}" for at, value in run for dx in spread)
+        marks.append(tag("polyline", _hint(name), points=points, stroke=legend[name]))
+    return picture(marks, WIDTH, height, title, legend)
 
 
-def _runs(places: Sequence[float], line: Line) -> Iterator[list[tuple[float, float, float]]]:
-    """Each unbroken stretch of (place, value, margin)."""
-    margins = line.margins if len(line.margins) else [0.0] * len(places)
-    triples = zip(places, line.values, margins, strict=True)
-    for known, run in groupby(triples, lambda triple: finite(*triple)):
+def _runs(places: Sequence[float], line: Line) -> Iterator[list[tuple[float, float]]]:
+    """Each unbroken stretch of (place, value)."""
+    for known, run in groupby(zip(places, line.values, strict=True), lambda pair: finite(*pair)):
         if known:
-            yield [(at, value or 0.0, margin or 0.0) for at, value, margin in run]
+            yield [(at, value or 0.0) for at, value in run]
 
 
-def shares(
-    starts: Sequence[datetime],
-    values: Sequence[float | None],
-    title: str,
-    *,
-    colours: tuple[str, str] = ("#4d9cc9", "#eba673"),
-    width: int = WIDTH,
-    height: int = 130,
-) -> Markup:
-    """For evenly spaced windows, columns split in two: `values` below, and the rest above."""
+def shares(starts: Sequence[datetime], values: Sequence[float | None], title: str) -> Markup:
+    """A small panel of evenly spaced columns: the left's share below, and the right's above."""
+    width, height = PANEL
     places = [start.timestamp() for start in starts]
     step = places[1] - places[0] if len(places) > 1 else 60
     x = Scale.around([*places, *(place + step for place in places)], 38, width - 12, "time")
@@ -173,7 +150,7 @@ def shares(
     marks = [*x_axis(x, y.end, y.start), *y_axis(y, x.start, x.end)]
     for place, value in zip(places, values, strict=True):
         if value is not None and finite(value):
-            for low, high, colour in ((0, value, colours[0]), (value, 1, colours[1])):
+            for low, high, colour in ((0, value, PALE_LEFT), (value, 1, PALE_RIGHT)):
                 box = {"x": x(place), "y": y(high), "width": x(place + step) - x(place) + 0.2}
                 marks.append(tag("rect", height=y(low) - y(high), fill=colour, **box))
     marks.append(tag("line", x1=x.start, x2=x.end, y1=y(0.5), y2=y(0.5), class_="half"))
@@ -188,14 +165,12 @@ def heat_map(
     *,
     kind: str = "number",
     most: float | None = None,
-    colours: tuple[str, str] = (COLOURS[4], COLOURS[2]),
-    width: int = WIDTH,
 ) -> Markup:
-    """Cells darken as values near ±`most`. `colours` are for negative and positive values."""
+    """Cells darken as values near ±`most`."""
     most = most or max((abs(v) for row in values for v in row if v and finite(v)), default=1)
     names = [shortened(name, LONGEST_NAME) for name in rows]
     left = max(map(len, names), default=0) * LETTER + 12
-    cell = min((width - left) / max(len(columns), 1), 150)
+    cell = min((WIDTH - left) / max(len(columns), 1), 150)
     style = "middle" if cell > 40 else "middle small"
     headings = [name.split("\n") for name in columns]
     top, marks = 14 * max(map(len, headings), default=1) + 6, []
@@ -211,8 +186,9 @@ def heat_map(
             if value is not None and finite(value):
                 # Never so dark that black figures are hard to read on it.
                 strength = f"{0.04 + 0.66 * min(abs(value) / most, 1):.2f}"
+                colour = NEGATIVE if value < 0 else POSITIVE
                 box = {"x": x, "y": y, "width": cell - 1, "height": 21}
-                marks.append(tag("rect", fill=colours[int(value >= 0)], opacity=strength, **box))
+                marks.append(tag("rect", fill=colour, opacity=strength, **box))
                 marks.append(
                     tag("text", _value(value, kind), x=x + cell / 2, y=y + 15, class_=style)
                 )

@@ -49,13 +49,16 @@ def salience(topics: Topics, corpora: list[Corpus]) -> Rows:
             if total and (topic.known or not corpus.is_survey):
                 posts = corpus.weighted[row]
                 among_known = posts / known if topic.known and known else None
-                yield *about, corpus.name, corpus.posts[row], posts / total, among_known
+                share = posts / total if topics.open_to_all[row] else None
+                yield *about, corpus.name, corpus.posts[row], share, among_known
 
 
 def correlations(topics: Topics, corpora: list[Corpus]) -> Rows:
     """Over the known topics, which are all that a survey has, and over all topics."""
     known = topics.known[topics.compared]
-    scopes = {"known": topics.compared[known]} | ({} if known.all() else {"all": topics.compared})
+    scopes = {"known": topics.compared[known]}
+    if topics.open_to_all.all() and not known.all():
+        scopes["all"] = topics.compared
     for scope, rows in scopes.items():
         for first, second in combinations(corpora, 2):
             # Rounded, so that the order in which weights were added up cannot break a tie.

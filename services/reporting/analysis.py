@@ -1,6 +1,7 @@
 """From a database to a report's tables."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ from ..querying import query
 from . import agendas, language
 from .corpora import Stems, Topics, comparable, posted_corpora, survey_corpus
 from .period import Period
-from .reading import Timeline, read
+from .reading import Readings, Timeline, read
 from .tables import COLUMNS, Rows, table
 
 
@@ -20,7 +21,7 @@ from .tables import COLUMNS, Rows, table
 class Report:
     tables: dict[str, pa.Table]  # always all of them, though some may be empty
     timeline: Timeline | None  # `None` if the period has no posts
-    notes: list[str] = field(default_factory=list)  # what is missing, and why
+    notes: list[str]  # what is missing, and why
 
 
 def analyse(db: Path, model: Model | None, period: Period, balance: bool) -> Report:
@@ -36,18 +37,9 @@ def analyse(db: Path, model: Model | None, period: Period, balance: bool) -> Rep
     seeded = (model and model.topics) or SeededTopics.empty()
     topics, stems = Topics(readings), Stems(readings, seeded)
     corpora = posted_corpora(readings, topics, stems, balance)
-    notes = []
-    if reason := _why_no_survey(model, bool(fitted)):
-        notes.append(reason)
-    else:
+    no_survey = _why_no_survey(model, bool(fitted))
+    if not no_survey:
         corpora.insert(0, survey_corpus(seeded, topics, stems))
-    if readings.gaps:
-        notes.append(f"Posts were lost in this period (gaps on record: {readings.gaps:,}).")
-    if readings.in_turn and not topics.known[topics.compared].all():
-        notes.append(
-            "The corpora were streamed one after another, so they share few discovered topics. "
-            "Compare them on the known topics, or stream them together in order of time."
-        )
     compared = comparable(corpora)
     similarities = language.similarities(topics, compared)
     rows: dict[str, Rows] = {
@@ -63,7 +55,18 @@ def analyse(db: Path, model: Model | None, period: Period, balance: bool) -> Rep
         "make_up": agendas.leanings(topics, readings.make_up, "start"),
         "side_words": language.side_words(topics, stems, readings.words.cells),
     }
+    notes = [*filter(None, [no_survey]), *_caveats(readings, topics)]
     return Report({name: table(name, rows[name]) for name in COLUMNS}, readings.timeline, notes)
+
+
+def _caveats(readings: Readings, topics: Topics) -> Iterator[str]:
+    if readings.gaps:
+        yield f"Posts were lost in this period (gaps on record: {readings.gaps:,})."
+    if not topics.open_to_all[topics.compared].all():
+        yield (
+            "The corpora were streamed one after another, so their shares of discovered topics "
+            "cannot be compared, and are left out. Stream them together, in order of time."
+        )
 
 
 def _why_no_survey(model: Model | None, fitted: bool) -> str | None:

@@ -41,6 +41,8 @@ class Topics:
         wanted = self.known | ((self.posts >= least) & ~residual)
         order = np.lexsort((-self.posts, ~self.known))
         self.compared: Ints = order[wanted[order]]  # known ones first, each kind by size
+        # Discovered topics come and go, so corpora that were streamed in turn had different ones.
+        self.open_to_all: Bools = self.known | (not readings.in_turn)
 
     def __getitem__(self, row: SupportsIndex) -> StoredTopic:
         return self.all[row]

@@ -23,6 +23,7 @@ NEW_TOPICS = 12  # on the page; the tables have them all
 KNOWN_TOPICS = 40
 PANELS = 12
 WORD_LISTS = 20
+SIDE_WORDS = 7
 PAIRS_ACROSS = 21
 INK = "#1b1f24"
 PLATFORM_COLOURS = (INK, *COLOURS[2:])  # not those of the left and the right
@@ -40,6 +41,7 @@ class Figures:
         self.known = _labels([row for row in topics if row["known"]][:KNOWN_TOPICS])
         self.new = _labels([row for row in topics if not row["known"]][:NEW_TOPICS])
         self.shown = _labels(row for row in topics if row["topic"] in self.known | self.new)
+        self.new_have_shares = all(row["salience"] is not None for row in topics)
         self.topics_compared = len(topics)
         sizes: Counter[int] = Counter()
         for row in self.rows["salience"]:
@@ -81,7 +83,7 @@ class Figures:
 
     def salience(self, topics: dict[int, str]) -> Markup:
         cells = {(row["topic"], row["corpus"]): row["salience"] for row in self.rows["salience"]}
-        most = max(share for (topic, _), share in cells.items() if topic in self.shown)
+        most = max(share or 0 for (topic, _), share in cells.items() if topic in self.shown)
         values = [[cells.get((topic, name)) for name in self.compared] for topic in topics]
         headings = [*map(_heading, self.compared)]
         return heat_map([*topics.values()], headings, values, "Salience", kind="percent", most=most)
@@ -156,7 +158,7 @@ class Figures:
         for row in [row for row in largest if (row["topic"],) in windows][:PANELS]:
             left = {window["start"]: window[share] for window in windows[row["topic"],]}
             label = row["topic_label"]
-            yield label, shares(starts, [*map(left.get, starts)], label, width=272)
+            yield label, shares(starts, [*map(left.get, starts)], label)
 
     def corpus_words(self) -> list[Row]:
         groups = _grouped(self.rows["corpus_words"], "corpus")
@@ -175,7 +177,7 @@ class Figures:
         rows = [
             {"name": label}
             | {
-                side: _listed(groups.get((speakers, topic, side), [])[:7])
+                side: _listed(groups.get((speakers, topic, side), [])[:SIDE_WORDS])
                 for side in ("left", "right")
             }
             for topic, label in self._largest.items()

@@ -17,7 +17,7 @@ def every_plot(name, values):
     return [
         plots.scatter([Point(v, v, name, name, labelled=True) for v in values], name, name),
         plots.intervals(estimates, name),
-        plots.lines(times, [Line(name, values, values), Line("other", values)], name),
+        plots.lines(times, [Line(name, values), Line("other", values)], name),
         plots.shares(times, values, name),
         plots.heat_map([name], [name] * len(values), [values], name),
     ]

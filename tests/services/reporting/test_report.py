@@ -257,9 +257,14 @@ def test_a_thin_database_says_what_is_missing(tmp_path, records, options, missin
     assert missing in page(tmp_path, tmp_path / "db", **options)
 
 
-def test_corpora_streamed_in_turn_get_a_warning(tmp_path, election, night):
+def test_corpora_streamed_in_turn_are_compared_on_known_topics(tmp_path, election, night):
     run(election.posts.sort_by("platform"), tmp_path / "db", night[1])
-    assert "one after another" in page(tmp_path, tmp_path / "db", night[1])
+    text = page(tmp_path, tmp_path / "db", night[1])
+    assert "one after another" in text and "<h3>Discovered topics" not in text
+    tables = report(tmp_path / "db", night[1]).tables
+    assert set(tables["correlations"]["scope"].to_pylist()) == {"known"}
+    shares = tables["salience"].to_pandas()
+    assert shares.salience.notna().equals(shares.known) and not shares.known.all()
 
 
 def test_a_run_without_a_model(tmp_path, election):
