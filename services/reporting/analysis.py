@@ -62,6 +62,11 @@ def analyse(db: Path, model: Model | None, period: Period, balance: bool) -> Rep
 def _caveats(readings: Readings, topics: Topics) -> Iterator[str]:
     if readings.gaps:
         yield f"Posts were lost in this period (gaps on record: {readings.gaps:,})."
+    if readings.unsealed:
+        yield (
+            "Left and right cover at most part of this period. Under --identities none, they are "
+            "stored an hour or two late, or at a clean stop."
+        )
     if not topics.open_to_all[topics.compared].all():
         yield (
             "The corpora were streamed one after another, so their shares of discovered topics "

@@ -37,6 +37,15 @@ _IN_TURN = """
         WHERE internal.within(created_at, ?, ?) GROUP BY role, platform HAVING count(*) >= 100
     )
 """
+_UNSEALED = """
+    SELECT (internal.fact('identities') ->> '$') = 'none' AND (
+        SELECT coalesce(sum(posts), 0) FROM internal.sealed
+        WHERE minutes = 1 AND topic IS NULL AND internal.within(start, $1, $2)
+    ) < (
+        SELECT coalesce(sum(posts), 0) FROM internal.minutes
+        WHERE role < 2 AND internal.within(minute, $1, $2)
+    )
+"""
 _GAPS = "SELECT count(*) FROM gaps WHERE ended_at > ? AND started_at < ?"
 _TOPICS = """
     SELECT topic, current, topic_label, known, NOT known AND born_at IS NULL AND top_words = ''
@@ -69,6 +78,7 @@ class Readings:
     topics: list[StoredTopic]
     gaps: int  # outages that touch the period
     in_turn: bool  # one corpus had all been streamed before another began
+    unsealed: bool  # some posts' authors are known only to the run's memory, or were lost with it
 
 
 def read(db: Path, period: Period) -> Readings | None:
@@ -93,6 +103,7 @@ def read(db: Path, period: Period) -> Readings | None:
         topics=[*map(StoredTopic, *query(_TOPICS, db).to_pydict().values())],
         gaps=query(_GAPS, db, posted)[0][0].as_py(),
         in_turn=query(_IN_TURN, db, posted)[0][0].as_py(),
+        unsealed=query(_UNSEALED, db, posted)[0][0].as_py(),
     )
 
 

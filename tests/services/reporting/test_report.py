@@ -215,6 +215,14 @@ def test_a_live_database_gives_the_same_report(tmp_path, election, night):
     assert len(live.tables["leanings"]) and len(live.tables["side_words"])
 
 
+def test_people_who_are_only_in_memory_are_said_to_be_missing(tmp_path):
+    nobody = Settings().updated(store={"identities": "none"})
+    with Scorer(tmp_path / "db", tiny_model(), nobody) as scorer, listening(scorer):
+        scorer.submit(batch(stream(300)))
+        assert "at most part of this period" in page(tmp_path, tmp_path / "db")
+    assert "at most part of this period" not in page(tmp_path, tmp_path / "db")
+
+
 def test_users_text_stays_text(tmp_path):
     markup = "<script>alert(1)</script>"
     score(
