@@ -1,6 +1,7 @@
 """The settings file: one TOML table per section, all optional."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +17,12 @@ from .server import ServerSettings
 from .store import StoreSettings
 from .text import TextSettings
 from .topics import TopicSettings
+
+PLAINER = {
+    "extra_forbidden": "no such setting",
+    "tuple_type": "write a list, in square brackets",
+    "model_type": "write a table, as a [heading] with its keys below",
+}
 
 
 class Settings(Section):
@@ -60,9 +67,11 @@ class Settings(Section):
         try:
             return cls.model_validate(tables)
         except ValidationError as error:
-            problems = "; ".join(
-                f"{'.'.join(map(str, problem['loc']))}: "
-                + ("no such setting" if problem["type"] == "extra_forbidden" else problem["msg"])
-                for problem in error.errors()
-            )
+            problems = "; ".join(map(_worded, error.errors()))
             raise SettingsError(f"{origin}{problems}. See docs/settings.md.") from None
+
+
+def _worded(problem: Mapping[str, Any]) -> str:
+    """In TOML's terms, and without the value, which may be a secret."""
+    advice = PLAINER.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    return f"{'.'.join(map(str, problem['loc']))}: {advice}"

@@ -1,12 +1,11 @@
 """The `[kafka]` table."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from .section import Section
+from .section import File, Section
 
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
 
@@ -40,11 +39,11 @@ class KafkaSettings(Section):
     """Log in as `HUSTINGS_KAFKA_USERNAME`, with `HUSTINGS_KAFKA_PASSWORD`."""
     tls: bool | None = None
     """Encrypt, and verify the brokers. On by default if a login or a certificate is set."""
-    ca_file: Path | None = None
+    ca_file: File | None = None
     """Trust this authority (PEM), instead of the system's."""
-    cert_file: Path | None = None
+    cert_file: File | None = None
     """A client certificate (PEM)."""
-    key_file: Path | None = None
+    key_file: File | None = None
     """Its key, if in a separate file. `HUSTINGS_KAFKA_KEY_PASSWORD` unlocks it."""
 
     @field_validator("servers", mode="before")

@@ -1,6 +1,13 @@
 """The base of every table in the settings file."""
 
-from pydantic import BaseModel, ConfigDict
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+# No shell reads the file. Unlike Path's method, this leaves an unknown ~name alone.
+File = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 
 
 class Section(BaseModel):

@@ -1,11 +1,10 @@
 """The `[store]` table."""
 
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from .section import Section
+from .section import File, Section
 
 Identities = Literal["pseudonyms", "keep", "none"]
 
@@ -16,7 +15,7 @@ class StoreSettings(Section):
     identities: Identities = "pseudonyms"
     """`pseudonyms` stores citizens under keyed hashes, `keep` under their names, `none` not at
     all."""
-    key_file: Path | None = None
+    key_file: File | None = None
     """The pseudonym key; by default the database's path with `.key` added. `HUSTINGS_KEY` in the
     environment takes its place."""
     retention_days: float | None = Field(default=None, gt=0)

@@ -39,6 +39,8 @@ def holds_any(strings: pa.Array, wanted: Iterable[int | bytes]) -> bool:
 
 def as_text(column: pa.Array) -> pa.Array:
     """Any column as strings. Whole numbers that a data frame made floats lose their `.0`."""
+    if pa.types.is_string(column.type):
+        return column
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
         if (pc.max(pc.abs(column)).as_py() or 0) < 2**53:
@@ -76,8 +78,11 @@ def tidied(column: pa.Array, missing: Sequence[str] = MISSING) -> pa.Array:
     if b"." in characters and b".0" in characters:  # one byte is found far sooner than two
         cells = pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1")
     shortest = pc.min(pc.binary_length(cells)).as_py()
-    if shortest is not None and shortest <= LONGEST_MISSING:
-        cells = pc.if_else(pc.is_in(cells, pa.array(missing)), NO_TEXT, cells)
+    has_n = b"N" in characters or b"n" in characters  # as each word for a missing value does
+    if shortest == 0 or (has_n and (shortest or 0) <= LONGEST_MISSING):
+        absent = pc.is_in(cells, pa.array(missing))
+        if absent.true_count:
+            cells = pc.if_else(absent, NO_TEXT, cells)
     return cells
 
 

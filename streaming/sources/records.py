@@ -3,7 +3,7 @@
 import codecs
 import functools
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -56,18 +56,18 @@ class RecordReader:
         self._usual = PLAIN
 
     def read_records(self, records: Sequence[bytes | None], place: Place) -> Draft:
-        draft = Draft(place, records.__getitem__)
-        flat = FlatRecords(draft, self.settings)
         filled = [record or b"" for record in records]
-        rest: Sequence[int] = range(len(records))
+        draft = Draft(place, filled.__getitem__)
+        flat = FlatRecords(draft, self.settings)
         sample = self._sample(filled[:SAMPLE_RECORDS], flat)
         if sample and len(records) < MANY and flat.read_messages(filled, sample):
             return draft
+        rest: Iterable[tuple[int, bytes]] = enumerate(filled)
         if sample and len(records) >= FEW:
             data = b"\n".join([*filled, b""])
             if len(ends := line_ends(data)) == len(records):
-                rest = self._read_alike(data, ends, sample, flat)
-        if blank := self._read_each(draft, filled, rest, flat):
+                rest = _lines(data, ends, self._read_alike(data, ends, sample, flat))
+        if blank := self._read_each(draft, rest, flat):
             draft.receipt.passed["skipped", "empty record"] += blank
         return draft
 
@@ -79,12 +79,10 @@ class RecordReader:
 
         draft = Draft(place, line)
         flat = FlatRecords(draft, self.settings)
-        rest: Sequence[int] = range(len(ends))
-        if sample := self._sample(map(line, rest[:SAMPLE_RECORDS]), flat):
+        rest = np.arange(len(ends))
+        if sample := self._sample(map(line, rest[:SAMPLE_RECORDS].tolist()), flat):
             rest = self._read_alike(data, ends, sample, flat)
-        few = len(rest) < len(ends) // 4
-        lines = {index: line(index) for index in rest} if few else data.split(b"\n")
-        self._read_each(draft, lines, rest, flat)
+        self._read_each(draft, _lines(data, ends, rest), flat)
         return draft
 
     def _sample(self, records: Iterable[bytes], flat: FlatRecords) -> dict[str, Any] | None:
@@ -100,33 +98,22 @@ class RecordReader:
 
     def _read_alike(
         self, data: bytes, ends: Ints, sample: dict[str, Any], flat: FlatRecords
-    ) -> Sequence[int]:
+    ) -> Ints:
         """Returns the lines that are left."""
         objects, numbers = bulk.object_lines(data, ends, self.settings.max_record_bytes)
         read = flat.read_alike(objects, numbers, sample) if len(numbers) else None
-        if read is None:
-            return range(len(ends))
-        if len(read) == len(ends):
-            return ()
-        rest: list[int] = np.delete(np.arange(len(ends)), read).tolist()
-        return rest
+        return np.delete(np.arange(len(ends)), [] if read is None else read)
 
     def _read_each(
-        self,
-        draft: Draft,
-        records: Sequence[bytes] | Mapping[int, bytes],
-        numbers: Sequence[int],
-        flat: FlatRecords,
+        self, draft: Draft, records: Iterable[tuple[int, bytes]], flat: FlatRecords
     ) -> int:
-        """Returns how many of the records were blank."""
-        if not numbers:
-            return 0
+        """Read numbered records. Returns how many of them were blank."""
         found = Found(self.source, self.undelivered, self.settings.public_only)
         limit, blank = self.settings.max_record_bytes, 0
         # Records come in runs, so the last one's format is tried first.
         decode, read = _decoder(self._usual.record).decode, self._usual.read
-        for number in numbers:
-            record, found.record = records[number], number
+        for number, record in records:
+            found.record = number
             if len(record) > limit:
                 found.reject(TOO_LARGE)
                 continue
@@ -138,19 +125,24 @@ class RecordReader:
                 elif (format := self._read_one(record, found, flat)) and not format.alone:
                     self._usual = format
                     decode, read = _decoder(format.record).decode, format.read
-        # The plain posts among them can still be read at once.
-        lines = [records[number].strip().replace(b"\n", b" ") for number in found.plain]
-        sample = self._sample(lines[:1], flat) if len(lines) >= FEW else None
-        if not (sample and flat.is_plain(sample)) or (
-            flat.read_alike(b"\n".join(lines), np.array(found.plain), sample) is None
-        ):
-            for number, line in zip(found.plain, lines, strict=True):
-                found.record = number
-                self._read_one(line, found, flat)
+        self._read_plain(draft, found, flat)
         flat.flush()
         found.add_to(draft)
         self.undelivered = found.undelivered
         return blank
+
+    def _read_plain(self, draft: Draft, found: Found, flat: FlatRecords) -> None:
+        """The plain posts that were set aside can often still be read at once."""
+        records = filter(None, map(draft.content, found.plain))
+        lines = [record.strip().replace(b"\n", b" ") for record in records]
+        sample = self._sample(lines[:1], flat) if len(lines) >= FEW else None
+        if sample and flat.is_plain(sample):
+            read = flat.read_alike(b"\n".join(lines), np.array(found.plain), sample)
+            if read is not None:
+                return
+        for number, line in zip(found.plain, lines, strict=True):
+            found.record = number
+            self._read_one(line, found, flat)
 
     def _read_one(self, record: bytes, found: Found, flat: FlatRecords) -> Format | None:
         """Recognise and read a record. Returns its format, if it has one."""
@@ -178,6 +170,13 @@ class RecordReader:
                 if format.fits(keys):
                     return format
         return None
+
+
+def _lines(data: bytes, ends: Ints, numbers: Ints) -> Iterator[tuple[int, bytes]]:
+    """These lines with their numbers, each cut out only when it is wanted."""
+    starts = np.where(numbers > 0, ends[numbers - 1] + 1, 0)
+    spans = map(slice, starts.tolist(), ends[numbers].tolist())
+    return zip(numbers.tolist(), map(data.__getitem__, spans), strict=True)
 
 
 @functools.cache

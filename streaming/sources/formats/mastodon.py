@@ -13,9 +13,8 @@ import msgspec
 from ....schemas.times import to_microseconds
 from .base import Fields, Format, Found, Id, Row, quoting
 
-# A tag. The group, which is empty, takes part only if the tag ends a line.
-TAG = re.compile(r"<(?:(?:br|/p|/li|/h|/blockquote)()|)[^>]*+>?")
-IN_PLACE_OF_TAG = {None: "", "": "\n"}
+LINE_END = re.compile(r"<(?:br|/p|/li|/h|/blockquote)[^>]*+>?")
+TAG = re.compile(r"<[^>]*+>?")
 
 
 class Account(Fields):
@@ -70,9 +69,7 @@ def _address(account: Account | None) -> str | None:
 def _text(status: Status) -> str | None:
     if status.content is None:
         return None
-    parts = TAG.split(status.content)
-    parts[1::2] = map(IN_PLACE_OF_TAG.__getitem__, parts[1::2])
-    text = "".join(parts).strip()
+    text = TAG.sub("", LINE_END.sub("\n", status.content)).strip()
     return f"{status.spoiler_text}\n{text}" if status.spoiler_text else text
 
 
