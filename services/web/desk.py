@@ -20,13 +20,13 @@ from ...streaming.store.database import run
 from ...streaming.store.files import Connection
 from ..windows import ANY_SEALED
 from .activity import Counts
-from .colours import party_colours
 from .leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanings
-from .periods import Period, View, moment, period_of
+from .periods import Period, View, period_of
 from .pulse import Pulse
 from .queries import named
 from .scores import Scores
 from .sharing import Shared
+from .status import read_parties, read_status
 from .timeline import Timeline
 from .topics import described
 
@@ -52,11 +52,10 @@ class Desk:
     ) -> None:
         self.cursor, self.model, self.settings, self.scorer = cursor, model, settings, scorer
         self.closing = threading.Event()
-        self._parties = self._read_parties()
+        with cursor() as own:
+            self._parties = read_parties(own, settings.server)
         self._timeline: tuple[Timeline, float] | None = None  # and until when it will do
-        self.pulse = Pulse(scorer) if scorer else None
-        if scorer and self.pulse:
-            scorer.listeners.append(self.pulse)
+        self._pulse = Pulse(scorer) if scorer else None
         self._counts = Shared("counts", self._version, DUTY)
         self._people = Shared("people", self._version, DUTY, kept=PAST_SECONDS)
         self._scores = Scores()  # read at once, so that the first viewer need not wait for it
@@ -74,7 +73,11 @@ class Desk:
             return False
 
     def status(self) -> Future[api.Status]:
-        return self._counts.get("status", self._reading(self._status), LIVE_SECONDS, always=True)
+        def read(cursor: Connection) -> api.Status:
+            timeline = self._current_timeline(cursor)
+            return read_status(cursor, self.settings.server, self._parties, timeline, self._pulse)
+
+        return self._counts.get("status", self._reading(read), LIVE_SECONDS, always=True)
 
     def topics(self) -> Future[list[api.Topic]]:
         def read(cursor: Connection) -> list[api.Topic]:
@@ -114,10 +117,14 @@ class Desk:
             sealed = run(cursor, ANY_SEALED)[0][0].as_py()
             return read(cursor, timeline, period_of(view, timeline.first, timeline.end, sealed))
 
-        clock = self.pulse and self.pulse.now
+        return shared.get(key, self._reading(compute), self._refresh_seconds(view))
+
+    def _refresh_seconds(self, view: View) -> float:
+        if not self._pulse:
+            return math.inf
+        clock = self._pulse.now
         over = view.until is not None and (not clock or view.until * MINUTE < clock)
-        every = math.inf if not self.scorer else PAST_SECONDS if over else LIVE_SECONDS
-        return shared.get(key, self._reading(compute), every)
+        return PAST_SECONDS if over else LIVE_SECONDS
 
     def _reading(self, read: Callable[[Connection], Result]) -> Callable[[], Result]:
         def compute() -> Result:
@@ -128,40 +135,16 @@ class Desk:
         return compute
 
     def _version(self) -> Hashable:
-        return self.pulse and (self.pulse.records, (self.pulse.now or 0) // MINUTE)
+        """It changes with each commit of records, and with each minute of the event clock."""
+        return self._pulse and (self._pulse.records, (self._pulse.now or 0) // MINUTE)
 
     def _current_timeline(self, cursor: Connection) -> Timeline:
         started = time.monotonic()
         if self._timeline and started < self._timeline[1]:
             return self._timeline[0]
-        clock = self.pulse.now if self.pulse else None
+        clock = self._pulse.now if self._pulse else None
         rows = run(cursor, named("minutes"))
         minutes, posts = numbers(rows["minute"]), numbers(rows["posts"])
         timeline = Timeline.of(minutes, posts, clock and clock / MINUTE, wall_time() / MINUTE)
         self._timeline = timeline, started + (time.monotonic() - started) * TIMELINE_REST
         return timeline
-
-    def _status(self, cursor: Connection) -> api.Status:
-        timeline, pulse = self._current_timeline(cursor), self.pulse
-        begun = len(timeline.minutes) > 0
-        return api.Status(
-            title=self.settings.server.title,
-            notice=self.settings.server.notice,
-            input="stopped" if not self.scorer else "live" if self.scorer.live else "files",
-            parties=self._parties,
-            first=moment(timeline.first) if begun else None,
-            now=moment(timeline.now) if begun else None,
-            stray_posts=timeline.strays,
-            lag_seconds=pulse.lag_seconds if pulse else None,
-            waiting_records=pulse.backlog["records"] if pulse and pulse.backlog else None,
-            idle_seconds=pulse.idle_seconds if pulse else None,
-            records_per_second=pulse.records_per_second if pulse else None,
-            undelivered_alerts=run(cursor, "SELECT count(*) FROM undelivered")[0][0].as_py(),
-            outcomes=run(cursor, "FROM ingest").to_pylist(),
-        )
-
-    def _read_parties(self) -> list[api.Party]:
-        with self.cursor() as cursor:
-            rows = run(cursor, "SELECT party AS name, position FROM parties").to_pylist()
-        colours = party_colours([row["name"] for row in rows], self.settings.server.party_colours)
-        return [api.Party(**row, colour=colour) for row, colour in zip(rows, colours, strict=True)]

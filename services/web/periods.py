@@ -9,7 +9,6 @@ from ...schemas import api
 from ...schemas.times import EPOCH, MINUTE
 from ..windows import window_width
 
-SPAN = r"^(all|[1-9][0-9]{0,3}[mhd])$"
 FEWEST_WINDOWS = 10
 
 _UNITS = {"m": 1, "h": 60, "d": 1440}

@@ -5,6 +5,7 @@ from codecs import BOM_UTF8
 import msgspec
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
+from pydantic import ValidationError
 
 from ...schemas import api
 from ...schemas.errors import InputError
@@ -18,7 +19,11 @@ router = APIRouter(tags=["Posts"])
 SHOWN_REJECTS = 100
 
 _RECORD = {"anyOf": [Post.model_json_schema(), Notice.model_json_schema()]}
-_BODY = {
+_TEXT_BODY = {
+    "required": True,
+    "content": {"application/json": {"schema": api.Text.model_json_schema()}},
+}
+_POSTS_BODY = {
     "required": True,
     "content": {
         "application/json": {"schema": {"anyOf": [{"type": "array", "items": _RECORD}, _RECORD]}},
@@ -27,7 +32,7 @@ _BODY = {
 }
 
 
-@router.post("/posts", openapi_extra={"requestBody": _BODY})
+@router.post("/posts", openapi_extra={"requestBody": _POSTS_BODY})
 async def posts(desk: TheDesk, request: Request) -> api.Acknowledgement:
     """Store posts: one JSON record, an array of them, or JSON Lines.
 
@@ -38,12 +43,16 @@ async def posts(desk: TheDesk, request: Request) -> api.Acknowledgement:
     return await run_in_threadpool(_submit, desk.scorer, await request.body())
 
 
-@router.post("/score")
-def score(desk: TheDesk, body: api.Text) -> api.Score:
+@router.post("/score", openapi_extra={"requestBody": _TEXT_BODY})
+async def score(desk: TheDesk, request: Request) -> api.Score:
     """Place a text on the scale, with the terms that put it there. Nothing is stored."""
     if desk.model is None:
         raise HTTPException(409, "There is no model to score with. Start again with --model.")
-    explanation = desk.model.explain(body.text)
+    try:  # whatever the content type, since curl calls every body a form
+        text = api.Text.model_validate_json((await request.body()).removeprefix(BOM_UTF8)).text
+    except ValidationError as error:
+        raise InputError(f'{error.errors()[0]["msg"]}. Send {{"text": "..."}}.') from None
+    explanation = await run_in_threadpool(desk.model.explain, text)
     terms = [term._asdict() for term in explanation.terms]
     return api.Score(**explanation._asdict() | {"terms": terms})
 

@@ -12,14 +12,15 @@ RATE_SECONDS = 10
 
 class Pulse:
     def __init__(self, scorer: Scorer) -> None:
-        self._clock, self._live = scorer.clock, scorer.live
+        self._clock, self.live = scorer.clock, scorer.live
         self._reached = self.now = scorer.clock.reached
         self._started = self._heard = time.monotonic()
         self._arrivals: deque[tuple[float, int]] = deque(maxlen=10_000)
         self.records = 0
         self.backlog: dict[str, Any] | None = None  # Kafka's
+        scorer.listeners.append(self._committed)
 
-    def __call__(self, commit: Commit) -> None:
+    def _committed(self, commit: Commit) -> None:
         self._reached, self.now = self._clock.reached, commit.now
         self.backlog = commit.store.facts.get("lag")
         if records := commit.receipt.passed.total():
@@ -31,7 +32,7 @@ class Pulse:
     def lag_seconds(self) -> float | None:
         if self.backlog:
             return float(self.backlog["seconds"])
-        if not self._live or self._reached is None:
+        if not self.live or self._reached is None:
             return None
         return max(wall_time() - self._reached, 0) / SECOND
 

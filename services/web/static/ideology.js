@@ -24,6 +24,14 @@ function tooFew(where, { ideology: { sample } }) {
   return `Fewer than ten scored people ${where}${sampled(sample)}.${remedy}`;
 }
 
+/** Without a window that has only just begun, whose few people would look like a swing. */
+export function settledWindows({ activity, ideology }) {
+  const last = activity.windows.findLast(({ posts_per_minute }) => posts_per_minute !== null);
+  return ideology.windows.filter(
+    ({ start }) => start >= activity.period.since && !(start > last?.start),
+  );
+}
+
 export function distribution(state, size) {
   if (lacking(state)) return ["", empty(lacking(state))];
   const { sample, period } = state.ideology;
@@ -127,7 +135,7 @@ export function movement(state, size) {
   if (lacking(state)) return ["", empty(lacking(state))];
   const { activity, ideology } = state;
   const { period } = ideology;
-  const windows = ideology.windows.filter(({ start }) => start >= activity.period.since);
+  const windows = settledWindows(state);
   // The line is of one kind throughout, since a change of kind would look like a movement.
   const perPost = windows.filter(uncounted).length > windows.length / 2;
   const line = perPost ? windows.map(byPosts) : windows.filter((window) => !uncounted(window));

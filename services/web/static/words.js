@@ -15,7 +15,7 @@ import {
   split,
   when,
 } from "./format.js";
-import { lacking } from "./ideology.js";
+import { lacking, settledWindows } from "./ideology.js";
 import { address } from "./view.js";
 
 const BEHIND_SECONDS = 60;
@@ -61,10 +61,10 @@ export const answers = {
 
   side(state) {
     if (lacking(state)) return ["–", lacking(state)];
-    const { sample, windows, period } = state.ideology;
+    const { sample, period } = state.ideology;
     const overall = available(state.ideology.overall);
     const [left, right] = split(overall.left_share);
-    const latest = following(state) && windows.at(-1);
+    const latest = following(state) && settledWindows(state).at(-1);
     const detail = latest
       ? ` since ${when(period.since, period)}; mean at ${when(latest.start, period)}: ${estimate(available(latest))}`
       : `; mean ${estimate(overall)}`;
@@ -129,12 +129,18 @@ function alertsOf({ activity, alerts }) {
   );
 }
 
+/** Other kinds also resolve when they become the baseline, so only these can be said to end. */
+function lasted({ kind, fired_at, resolved_at }, period) {
+  const ended = resolved_at && ["silence", "lag"].includes(kind);
+  return when(fired_at, period) + (ended ? `, ended ${when(resolved_at, period)}` : "");
+}
+
 export function alerts(state) {
   const items = alertsOf(state).map((alert) =>
     item(
       [alert.state === "firing" && element("span", { className: "tag" }, "Firing"), alert.title],
       { span: "3h", until: d3.timeMinute.offset(alert.fired_at, 30), topic: alert.topic },
-      when(alert.fired_at, state.activity.period),
+      lasted(alert, state.activity.period),
       element("p", {}, alert.message),
     ),
   );

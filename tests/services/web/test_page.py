@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import post, stream
+from tests.support import SIDES, post, stream
 
 pytestmark = pytest.mark.browser
 
@@ -106,6 +106,20 @@ def test_a_peak_names_its_whole_window(site, page):
     burst = [post(f"b{n}", f"fan_{n}", "hospital doctors nurses", 103) for n in range(100)]
     page.goto(site(stream(1440, minutes=360) + burst).url)
     expect(page.locator("#volume")).to_contain_text("Peak: 24 (21:40–21:45)")
+
+
+def test_a_window_that_has_just_begun_is_no_swing(site, page):
+    first_in = [post(f"r{n}", f"fan_{n}", SIDES["Right"] * 3, 30) for n in range(12)]
+    site = site(stream(3000, authors=100) + first_in)
+    assert site.figures("ideology")["windows"][-1]["left_share"] == 0
+    page.goto(site.url)
+    expect(page.locator("#side")).to_contain_text("mean at 20:29")
+
+
+def test_a_silence_says_when_it_ended(site, page):
+    records = stream(3600, minutes=120)
+    page.goto(site(records[:2100] + records[2700:], alerts=True).url)
+    expect(page.locator("#alerts")).to_contain_text("21:15, ended 21:35")
 
 
 def test_a_quiet_topic_leaves_the_others_in_view(site, page):

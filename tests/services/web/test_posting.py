@@ -59,6 +59,12 @@ def test_a_text_is_scored_as_the_model_scores_it(site):
     assert site.post("/api/score", content=b'{"text": "\\ud83d"}').status_code == 422
 
 
+def test_a_text_may_be_sent_as_curl_sends_it(site):
+    site, form = site(), {"content-type": "application/x-www-form-urlencoded"}
+    assert site.post("/api/score", content='{"text": "liberty"}', headers=form).json()["terms"]
+    assert 'Send {"text"' in site.post("/api/score", content="liberty").json()["detail"]
+
+
 def test_scoring_needs_a_model(site):
     reply = site(model=None).post("/api/score", json={"text": "liberty"})
     assert reply.status_code == 409 and "--model" in reply.json()["detail"]
