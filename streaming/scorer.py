@@ -174,6 +174,8 @@ class Scorer:
         """Write posts, state, aggregates and source positions in one transaction."""
         with self.exclusive():
             started = time.monotonic()
+            if not final:
+                self.store.expect(self._pending_records)
             batches, self._pending, self._pending_records = self._pending, [], 0
             with self.store.transaction():
                 self._write(batches)

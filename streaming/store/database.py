@@ -16,6 +16,8 @@ from ...schemas.errors import StoreError
 from ...schemas.settings.store import StoreSettings
 from .files import FORMAT, STORAGE, Connection, busy, connect, first_line, is_empty, read_facts
 
+BULK_POSTS = 60_000
+
 _open_paths: set[Path] = set()  # a file lock does not keep out the process that holds it
 
 
@@ -34,13 +36,15 @@ class Store:
             path,
             read_only=False,
             memory_limit=f"{settings.memory_mb}MiB",
-            checkpoint_threshold="64MiB",
             threads=usable_cores(),
             storage_compatibility_version=STORAGE,
         )
         _open_paths.add(self.path)
+        self._in_bulk: bool | None = None
+        self.expect(0)
         self.is_new = is_empty(self.durable)
         self.facts: dict[str, Any] = {} if self.is_new else read_facts(self.durable)
+        self._new_facts: dict[str, Any] = {}
         if settings.identities == "none":  # people's rows are in memory, and must not spill to disk
             self.durable.execute("SET temp_directory = ''; RESET memory_limit")
         # While the database is live, other people's queries run inside this process.
@@ -85,12 +89,12 @@ class Store:
     def transaction(self) -> Iterator[None]:
         """All or nothing. After a failure, the store is fit only to be closed."""
         connections = [self.durable] if self.keeps_people else [self.durable, self.personal]
-        self.facts["commit"] = self.commit + 1
+        self.remember(commit=self.commit + 1)
         try:
             for connection in connections:
                 connection.begin()
             yield
-            self.remember()
+            self._write_facts()
             for connection in connections:
                 connection.commit()
         except duckdb.Error as error:
@@ -98,6 +102,19 @@ class Store:
                 f"Cannot write {self.path}: {first_line(error)} What was committed is safe: "
                 "remove the cause and run the same command again."
             ) from error
+
+    def expect(self, posts: int) -> None:
+        """Suit DuckDB to commits of this size.
+
+        Large ones bypass its log, and fill their row groups. Small ones leave small row groups,
+        which it must merge, but only a few at a time, or a checkpoint would stall.
+        """
+        if (in_bulk := posts >= BULK_POSTS) != self._in_bulk:
+            log_mb, merges = (16, 0) if in_bulk else (64, 2)
+            self.durable.execute(
+                f"SET checkpoint_threshold = '{log_mb}MiB'; SET max_vacuum_tasks = {merges}"
+            )
+            self._in_bulk = in_bulk
 
     def cursor(self, *, stored_only: bool = False) -> Connection:
         """A connection for one reading thread. It sees what has been committed."""
@@ -108,10 +125,14 @@ class Store:
         return cursor if stored_only else _in_memory(cursor)
 
     def remember(self, **facts: Any) -> None:
+        """They are stored as the transaction ends."""
         self.facts |= facts
-        names = [*facts] or ["commit"]
-        values = [json.dumps(self.facts[name]) for name in names]
-        replace(self.durable, "facts", pa.table({"name": names, "value": values}))
+        self._new_facts |= facts
+
+    def _write_facts(self) -> None:
+        facts, self._new_facts = self._new_facts, {}
+        rows = pa.table({"name": [*facts], "value": [*map(json.dumps, facts.values())]})
+        replace(self.durable, "facts", rows)
 
     def close(self) -> None:
         self.personal.close()

@@ -28,14 +28,14 @@ CREATE TABLE internal.citizens (
     posts INTEGER NOT NULL USING COMPRESSION uncompressed,
     terms BIGINT NOT NULL USING COMPRESSION uncompressed,
     weight BIGINT NOT NULL USING COMPRESSION uncompressed,
-    links INTEGER NOT NULL USING COMPRESSION rle,
-    link_sum BIGINT NOT NULL USING COMPRESSION rle,
+    links INTEGER NOT NULL USING COMPRESSION uncompressed,
+    link_sum BIGINT NOT NULL USING COMPRESSION uncompressed,
     ideology DOUBLE USING COMPRESSION uncompressed,
     se DOUBLE USING COMPRESSION uncompressed,
-    network DOUBLE USING COMPRESSION rle,
-    network_se DOUBLE USING COMPRESSION rle,
-    blend DOUBLE USING COMPRESSION rle,
-    blend_se DOUBLE USING COMPRESSION rle
+    network DOUBLE USING COMPRESSION uncompressed,
+    network_se DOUBLE USING COMPRESSION uncompressed,
+    blend DOUBLE USING COMPRESSION uncompressed,
+    blend_se DOUBLE USING COMPRESSION uncompressed
 );
 
 -- Only under `--identities keep`.

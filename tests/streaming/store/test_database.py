@@ -1,0 +1,25 @@
+from contextlib import closing
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hustings.schemas.settings.store import StoreSettings
+from hustings.streaming.store import Store
+from hustings.streaming.store.database import BULK_POSTS, append, run
+
+
+@pytest.mark.parametrize(("posts", "kept_commits"), [(BULK_POSTS, 3), (100, 40)])
+def test_row_groups_do_not_pile_up(tmp_path, posts, kept_commits):
+    """Those of large commits go once they are deleted, and those of small ones are merged."""
+    with closing(Store(tmp_path / "night", StoreSettings())) as store:
+        with store.preparing():
+            store.expect(posts)
+        for commit in range(40):
+            rows = pa.table({"key": np.arange(posts), "serial": np.full(posts, commit)})
+            with store.transaction():
+                append(store.durable, "tombstones", rows)
+                old = f"serial <= {commit - kept_commits}"
+                run(store.durable, f"DELETE FROM internal.tombstones WHERE {old}")
+            store.durable.execute("CHECKPOINT")
+        layout = run(store.durable, "FROM pragma_storage_info('internal.tombstones')")
+        assert len(layout["row_group_id"].unique()) <= 6
