@@ -48,7 +48,8 @@ def rebuild(kind: type[Record], contents: Contents) -> Record:
 def fingerprint(contents: Contents) -> str:
     digest = hashlib.sha256()
     for name, array in sorted(_arrays(contents).items()):
-        digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.tobytes())
     return digest.hexdigest()[:16]
 
 
@@ -93,9 +94,10 @@ def read(path: Path) -> Contents:
             "Upgrade Hustings, or fit the model again."
         )
     # Kernels trust the arrays' shapes, so a file that was altered must not reach them.
-    if header.pop("fingerprint", None) != fingerprint(header | arrays):
+    seal = header.pop("fingerprint", None)
+    if seal != fingerprint(header | arrays):
         raise damaged(path)
-    return header | arrays
+    return header | arrays | {"fingerprint": seal}
 
 
 def damaged(path: Path) -> ModelError:

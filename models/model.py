@@ -84,7 +84,7 @@ class Model:
             archive.section(contents, name) for name in ("lexicon", "network", "topics")
         )
         try:
-            return cls(
+            model = cls(
                 TextSettings.model_validate(contents["text"]),
                 archive.rebuild(Roster, archive.section(contents, "roster")),
                 archive.rebuild(Lexicon, lexicon) if lexicon else None,
@@ -95,6 +95,9 @@ class Model:
             )
         except (KeyError, ValueError):
             raise archive.damaged(Path(path)) from None
+        # Databases know the model by this, so a later release must not work it out anew.
+        vars(model)["fingerprint"] = contents["fingerprint"]
+        return model
 
     def _contents(self) -> archive.Contents:
         contents = {

@@ -6,7 +6,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 
-# In minutes: where figures about people outlive their rows. The macro `internal.parts` reads them.
+# In minutes: where figures about people outlive their rows.
 SEALED_WIDTHS = (1, 5, 15, 30, 60, 1440)
 
 

@@ -82,7 +82,9 @@ def run(
                 lambda batch: watcher.advanced(len(batch.posts), *source.progress()),
             )
             cut_short = not (ended or live)
-            watcher.ended(summarise(scorer, started, cut_short))
+            watcher.ended(summary := summarise(scorer, started, cut_short))
+            if not serve:
+                return summary
         while serve and not stop.wait(0.1):
             scorer.commit_if_due()
         return summarise(scorer, started, cut_short)

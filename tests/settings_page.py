@@ -1,5 +1,8 @@
 """Writes docs/settings.md from the settings and the commands: python -m tests.settings_page"""
 
+import ast
+import inspect
+import itertools
 import json
 
 import click
@@ -35,17 +38,26 @@ def cell(text):
     return " ".join(text.split()).replace("|", "\\|")
 
 
+def meanings(kind):
+    """The docstring under each field."""
+    body = ast.parse(inspect.getsource(kind)).body[0].body
+    return {
+        field.target.id: under.value.value
+        for field, under in itertools.pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(under, ast.Expr)
+    }
+
+
 def section(name, values):
     rows = [
         f"### `[{name}]`\n\n{cell(type(values).__doc__)}\n",
         "| Key | Default | Meaning |\n|---|---|---|",
     ]
-    for key, field in type(values).model_fields.items():
+    for key in type(values).model_fields:
+        meaning = meanings(type(values))[key]
         default = to_jsonable_python(getattr(values, key))
         shown = "" if default in (None, [], {}) else f"`{json.dumps(default, ensure_ascii=False)}`"
-        rows.append(
-            f"| `{key}` | {shown if len(shown) < 60 else 'built in'} | {cell(field.description)} |"
-        )
+        rows.append(f"| `{key}` | {shown if len(shown) < 60 else 'built in'} | {cell(meaning)} |")
     return "\n".join(rows) + "\n"
 
 

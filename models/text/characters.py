@@ -1,5 +1,6 @@
 """The part that each Unicode character plays in a post."""
 
+import itertools
 import unicodedata
 from functools import cache
 
@@ -33,8 +34,9 @@ _BY_CATEGORY = {
 @cache
 def character_classes() -> Bytes:
     """The class of every code point below `CLASSIFIED`."""
-    categories = map(unicodedata.category, map(chr, range(CLASSIFIED)))
-    classes = np.array([_BY_CATEGORY.get(category, OTHER) for category in categories], np.uint8)
+    characters = np.arange(CLASSIFIED, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    categories = map(unicodedata.category, characters)
+    classes = np.array(bytearray(map(_BY_CATEGORY.get, categories, itertools.repeat(OTHER))))
     signs = classes[:0x2190]  # ©, ° and ™ are symbols to Unicode, but say nothing
     signs[signs == SYMBOL] = OTHER
     classes[0x1F300:0x1FB00] = SYMBOL  # also emoji newer than this Python

@@ -13,10 +13,4 @@ File = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)
 class Section(BaseModel):
     """A misspelt key is an error, and a docstring under a field is its documentation."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)

@@ -2,7 +2,7 @@
 
 import ctypes
 import gc
-import importlib
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -27,6 +27,7 @@ def take_over() -> None:
     # Arrow and DuckDB load pandas if it is there, only to ask whether a value is a data frame.
     sys.meta_path.insert(0, _Hidden("pandas"))
     # Each batch needs buffers like the last one's, and fresh pages from the system are slow.
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "-1")  # Arrow's allocator
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
@@ -50,12 +51,3 @@ def tidy_ending() -> Iterator[None]:
     finally:
         if received:  # a library may have turned the exit into an error of its own
             signal.raise_signal(received[0])
-
-
-def prepare_to_stream() -> None:
-    """Load Numba without its look at SciPy's linear algebra, which no kernel here uses."""
-    sys.meta_path.insert(0, hidden := _Hidden("scipy.linalg"))
-    try:
-        importlib.import_module("numba.np.arraymath")
-    finally:
-        sys.meta_path.remove(hidden)

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import click
 
-from . import _process
-
 
 @click.command("demo")
 @click.option(
@@ -40,7 +38,6 @@ def command(out: Path | None, serve: bool | None, speed: int, seed: int, port: i
     It ends by comparing what it found with what it simulated.
     """
     click.echo("Starting. The first run compiles, which takes up to half a minute.", err=True)
-    _process.prepare_to_stream()
     from ...schemas.settings import Settings
     from ..demo import demo
     from ._commentary import Commentary

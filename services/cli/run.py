@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from . import _kafka, _options, _process
+from . import _kafka, _options
 from ._input import input_options
 
 if TYPE_CHECKING:
@@ -57,7 +57,6 @@ def command(
     if db is None and role != "text":
         raise click.UsageError("Missing option '--db'.")
 
-    _process.prepare_to_stream()
     from ._terminal import Terminal, stopping
 
     with stopping() as stop, Terminal() as watcher:

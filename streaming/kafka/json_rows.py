@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..export import iso_times
+
 
 def json_rows(columns: Mapping[str, pa.Array]) -> list[bytes]:
     """The columns hold strings, finite numbers or UTC times; the first has no nulls.
@@ -32,8 +34,7 @@ def _rendered(column: pa.Array) -> tuple[str, pa.Array, str]:
     if pa.types.is_dictionary(column.type):
         return "", _encoded(column.dictionary).take(column.indices), ""
     if pa.types.is_timestamp(column.type):
-        text = column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
-        return '"', pc.binary_replace_slice(text, 10, 11, "T"), 'Z"'
+        return '"', iso_times(column), '"'
     if not pa.types.is_string(column.type) or column.null_count == len(column):
         return "", column.cast(pa.string()), ""
     octets = np.frombuffer(column.buffers()[2], np.uint8)

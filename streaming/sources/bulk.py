@@ -16,7 +16,6 @@ from ...schemas.batches import POSTS
 from .cells import flattened
 
 NEWLINE, RETURN, OPEN, CLOSE = b"\n\r{}"
-BLOCK_BYTES = 1 << 18  # stays in the processor's cache, and needs no fresh memory
 Data = bytes | memoryview
 
 # The types that each of our columns may have in JSON, the usual one first.
@@ -45,7 +44,6 @@ def object_lines(data: Data, ends: Ints, limit: int) -> tuple[Data, Ints]:
     many rows as there are lines, each row is its line.
     """
     octets = np.frombuffer(data, np.uint8)
-    limit = min(limit, BLOCK_BYTES - 1)
     starts = np.concatenate(([0], ends[:-1] + 1))
     last = ends - 1
     last -= (octets[last] == RETURN) & (last > 0)
@@ -120,7 +118,7 @@ def _type(name: str, value: Any) -> pa.DataType:
 def _read(data: Data, columns: list[tuple[str, pa.DataType]], others: str) -> pa.Table:
     return pyarrow.json.read_json(
         pa.py_buffer(data),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=BLOCK_BYTES),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
         pyarrow.json.ParseOptions(
             explicit_schema=pa.schema(columns), unexpected_field_behavior=others
         ),

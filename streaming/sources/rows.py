@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ...schemas.arrays import Ints, Keys
-from .bulk import BLOCK_BYTES, line_ends
+from .bulk import line_ends
 from .cells import PADDING
 from .drafts import NOT_TEXT, TOO_LARGE
 
 QUOTE, RETURN, NEWLINE = b'"\r\n'
+BLOCK_BYTES = 1 << 18  # stays in the processor's cache
 UNDECODED = re.compile("[\udc80-\udcff]")
 OPEN_QUOTE = "a quote is never closed"
 EXTRA_CELLS = "more cells than the header has; put quotes around text that holds the separator"
