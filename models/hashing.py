@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from ..schemas.arrays import Array, Bytes, Indices, Keys
-from .kernels import bare, inline, prefetch
+from .kernels import bare, inline
+from .lanes import prefetch
 
 FNV_OFFSET = np.uint64(0xCBF29CE484222325)
 FNV_PRIME = np.uint64(0x100000001B3)
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # an odd constant with no pattern in its bits
 
 _AT, _BLANK, _A, _Z = b"@ AZ"
-_SMALL_TABLE = 2**16  # slots; up to here, fewer moves are worth the room
+_SMALL_TABLE = 2**21  # slots; up to here, fewer moves are worth the room
 
 
 @inline
@@ -108,7 +109,7 @@ class KeyTable:
 
     def __init__(self) -> None:
         # Open addressing. A slot is (key, number + 1), and (0, 0) when free.
-        self.slots: Keys = np.zeros((1024, 2), np.uint64)
+        self._slots: Keys = np.zeros((2048, 2), np.uint64)
         self._size = 0
 
     def __len__(self) -> int:
@@ -116,27 +117,31 @@ class KeyTable:
 
     def clear(self) -> None:
         """Forget every key, but keep the memory."""
-        self.slots.fill(0)
+        self._slots.fill(0)
         self._size = 0
 
     def add(self, keys: Keys) -> Indices:
         """Each key's number; unseen keys get the next ones."""
-        keys = _plain(keys)
-        numbers = np.empty(len(keys), np.int32)
-        done = 0
+        return self.meet(keys)[0]
+
+    def meet(self, keys: Keys) -> tuple[Indices, Indices]:
+        """As `add`, and also where the unseen keys first appear."""
+        keys, known, done = _plain(keys), self._size, 0
+        numbers, new = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
         while True:
-            done, self._size = _add(self.slots, self._size, keys, numbers, done)
+            unmet = new[self._size - known :]
+            done, self._size = _add(self._slots, self._size, keys, numbers, unmet, done)
             if done == len(keys):
-                return numbers
-            growth = 8 if len(self.slots) < _SMALL_TABLE else 2
-            larger = np.zeros((growth * len(self.slots), 2), np.uint64)
-            _move(self.slots, larger)
-            self.slots = larger
+                return numbers, new[: self._size - known]
+            growth = 4 if len(self._slots) < _SMALL_TABLE else 2
+            larger = np.zeros((growth * len(self._slots), 2), np.uint64)
+            _move(self._slots, larger)
+            self._slots = larger
 
     def find(self, keys: Keys) -> Indices:
         """Each key's number, or -1."""
         numbers = np.empty(len(keys), np.int32)
-        _find(self.slots, _plain(keys), numbers)
+        _find(self._slots, _plain(keys), numbers)
         return numbers
 
 
@@ -144,21 +149,6 @@ def _plain(keys: Keys) -> Keys:
     view = np.ascontiguousarray(keys, np.uint64).view()
     view.flags.writeable = False
     return view
-
-
-def first_appearances(numbers: Indices, known: int) -> Array:
-    """Where the keys that `KeyTable.add` had not seen first appear, given its earlier size."""
-    positions = np.empty(int(numbers.max(initial=known)) - known + 2, np.int64)
-    return positions[: _first_appearances(numbers, known, positions)]
-
-
-@bare
-def _first_appearances(numbers: Indices, known: int, positions: Array) -> int:
-    found = 0
-    for position in range(len(numbers)):
-        positions[np.uint64(found)] = position
-        found += numbers[position] == known + found
-    return found
 
 
 @inline
@@ -172,27 +162,24 @@ def _slot(slots: Keys, key: np.uint64) -> np.uint64:
 
 @inline
 def _look_ahead(slots: Keys, keys: Keys, position: int) -> None:
-    prefetch(slots, keys[np.uint64(min(position + 24, len(keys) - 1))] & np.uint64(len(slots) - 1))
-
-
-@inline
-def probe(slots: Keys, key: np.uint64) -> np.int64:
-    """Inside a kernel: the key's number in `KeyTable.slots`, or -1."""
-    return np.int64(slots[_slot(slots, key), 1]) - 1
+    later = keys[np.uint64(min(position + 32, len(keys) - 1))]
+    prefetch(slots, later & np.uint64(len(slots) - 1))
 
 
 @bare
-def _add(slots: Keys, size: int, keys: Keys, numbers: Indices, start: int) -> tuple[int, int]:
-    full = len(slots) * 5 // 8
-    for position in range(start, len(keys)):
+def _add(
+    slots: Keys, known: int, keys: Keys, numbers: Indices, new: Indices, start: int
+) -> tuple[int, int]:
+    size, full = known, len(slots) * 5 // 8
+    for position in range(max(start, 0), len(keys)):
         _look_ahead(slots, keys, position)
-        slot = _slot(slots, keys[np.uint64(position)])
+        slot = _slot(slots, keys[position])
         if slots[slot, 1] == 0:
             if size == full:
                 return position, size
+            new[size - known] = position
             size += 1
-            slots[slot, 0] = keys[position]
-            slots[slot, 1] = size
+            slots[slot, 0], slots[slot, 1] = keys[position], size
         numbers[position] = np.int64(slots[slot, 1]) - 1
     return len(keys), size
 
@@ -201,7 +188,7 @@ def _add(slots: Keys, size: int, keys: Keys, numbers: Indices, start: int) -> tu
 def _find(slots: Keys, keys: Keys, numbers: Indices) -> None:
     for position in range(len(keys)):
         _look_ahead(slots, keys, position)
-        numbers[position] = probe(slots, keys[position])
+        numbers[position] = np.int64(slots[_slot(slots, keys[position]), 1]) - 1
 
 
 @bare

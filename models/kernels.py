@@ -1,25 +1,25 @@
 """The one way in which hot loops are compiled."""
 
+import hashlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL while it runs."""
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, _Cache(function))
 
 
 def bare(function: Function) -> Function:
-    """A kernel that allocates nothing, and so need not count references to its arrays."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(Function, njit(**options)(function))
+    """A kernel that allocates nothing. It counts no references to arrays, and loads sooner."""
+    return _compiled(function, _BareCache(function), _nrt=False)
 
 
 def inline(function: Function) -> Function:
@@ -27,18 +27,25 @@ def inline(function: Function) -> Function:
     return cast(Function, njit(inline="always", error_model="numpy")(function))
 
 
-def _prefetch(_context: Any, array: Any, row: Any) -> Any:
-    """`prefetch(array, row)` asks the processor for a row that a kernel will need shortly."""
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        rows = context.make_array(array)(context, builder, arguments[0])
-        offset = builder.mul(arguments[1], builder.extract_value(rows.strides, 0))
-        address = cgutils.pointer_add(builder, rows.data, offset, cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, keep, data
-
-    return types.void(array, types.uint64), generate
+def _compiled(function: Function, kept: "_Cache", **options: bool) -> Function:
+    compiled = njit(nogil=True, error_model="numpy", **options)(function)
+    compiled._cache = kept
+    return cast(Function, compiled)
 
 
-prefetch = intrinsic(_prefetch)
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Numba watches only the kernel's own file, but helpers and constants are compiled in."""
+        return super()._index_key(signature, codegen), _models_digest()
+
+
+class _BareCache(_Cache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Without first loading Numba's compiler and runtime, which only slows the start."""
+        return self._load_overload(signature, context)
+
+
+@cache
+def _models_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()

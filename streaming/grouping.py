@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import GOLDEN_RATIO, KeyTable, first_appearances, gram_key
+from ..models.hashing import GOLDEN_RATIO, KeyTable, gram_key
 from ..models.kernels import bare
 from ..schemas.arrays import Array, Indices, Ints, Keys
 
@@ -18,18 +18,18 @@ def numbers(column: pa.Array | pa.ChunkedArray) -> Array:
     return values
 
 
-def group(rows: pa.Table, by: Sequence[str]) -> tuple[Indices, pa.Table]:
-    """Each row's group, and each group's values, in order of first appearance."""
+def group(rows: pa.Table, by: Sequence[str]) -> tuple[Indices, Indices]:
+    """Each row's group, and each group's first row."""
     keys = np.zeros(len(rows), np.uint64)
     for name in by:
         _extend(keys, numbers(rows[name]).astype(np.int64))
-    groups = KeyTable().add(keys)
-    return groups, rows.select(by).take(first_appearances(groups, 0))
+    return KeyTable().meet(keys)
 
 
 def summed(rows: pa.Table, by: Sequence[str]) -> pa.Table:
     """One row for each group, with the sums of all other columns."""
-    groups, sums = group(rows, by)
+    groups, firsts = group(rows, by)
+    sums = rows.select(by).take(firsts)
     for name in rows.drop_columns(by).column_names:
         total = np.bincount(groups, numbers(rows[name]), len(sums))
         sums = sums.append_column(name, [total.astype(np.int64)])

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from ...schemas.arrays import Array, Keys
-from ..hashing import KeyTable, first_appearances
+from ..hashing import KeyTable
 from ..text.tokens import Tokens
 from .terms import Vocabulary, grams
 
@@ -36,8 +36,7 @@ class Corpus:
         keys, users, spellings = [], [], []
         for length in sorted(set(lengths)):
             firsts, found = grams(tokens, length)
-            numbers = KeyTable().add(found)
-            examples = first_appearances(numbers, 0)
+            numbers, examples = KeyTable().meet(found)
             uses = (np.ones(len(numbers), np.bool_), (numbers, writers[firsts]))
             authors = np.diff(csr_array(uses, (len(examples), self.size)).indptr)
             shared = examples[authors >= min_authors]

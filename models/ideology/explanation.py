@@ -31,7 +31,7 @@ def explain(lexicon: Lexicon, roster: Roster, tokens: Tokens) -> Explanation:
     The score is 0 when the terms' mean weight is `K′(0)`, and each term pulls it away from there
     in proportion to its own weight's distance from that mean.
     """
-    terms, uses = np.unique(lexicon.vocabulary.match(tokens).terms, return_counts=True)
+    terms, uses = np.unique(lexicon.vocabulary.match(tokens).words, return_counts=True)
     if not len(terms):
         return Explanation(None, None, None, [])
     weight = lexicon.evidence(tokens).weight.sum(keepdims=True)

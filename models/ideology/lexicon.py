@@ -66,4 +66,4 @@ class Lexicon:
 
     def stretched(self, best: Floats) -> Floats:
         """From the objective's maximum to the politicians' scale."""
-        return best * np.where(best < 0, self.left_stretch, self.right_stretch)
+        return np.minimum(best, 0) * self.left_stretch + np.maximum(best, 0) * self.right_stretch

@@ -20,7 +20,7 @@ from ..hashing import (
     scramble,
     string_buffers,
 )
-from ..kernels import kernel
+from ..kernels import bare
 from ..labels import spelt_alike
 
 POSITIONS = ("ideology", "se", "network", "network_se", "left_out")
@@ -155,7 +155,7 @@ def account_keys(accounts: pa.Array | pa.ChunkedArray) -> Keys:
     return keys
 
 
-@kernel
+@bare
 def _hash_accounts(data: Bytes, offsets: Indices, keys: Keys) -> None:
     for row in range(len(keys)):
         start, end = account_span(data, offsets[row], offsets[row + 1])

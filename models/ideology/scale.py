@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...schemas.arrays import Array, Floats, Ints
-from ..kernels import kernel
+from ..kernels import bare
 
 UNIT = 1 << 24  # stored sums are whole multiples of 1 / UNIT, so their order cannot matter
 CELLS = 4096  # a power of two, for the search
@@ -56,9 +56,8 @@ class Scale:
         """The best position for each `(N, T)`, and the information `N K″` there."""
         mass, weight = np.array(mass, np.float64), np.array(weight, np.float64)
         position, information = np.empty(len(mass)), np.empty(len(mass))
-        _search(
-            self.grid, self.mean, self.variance, mass, weight, float(prior), position, information
-        )
+        tables, cells = (self.grid, self.mean, self.variance), np.zeros(len(mass), np.uint32)
+        _search(*tables, mass, weight, float(prior), cells, position, information)
         return position, information
 
     def intercept(self, mass: Floats, position: Floats) -> Floats:
@@ -95,7 +94,7 @@ def _moments(popularity: Floats, weights: Floats, at: Floats) -> tuple[Floats, F
     return peak + np.log(total), mean, np.maximum(second / total - mean**2, 0.0)
 
 
-@kernel
+@bare
 def _search(
     grid: Floats,
     mean: Floats,
@@ -103,12 +102,12 @@ def _search(
     mass: Floats,
     weight: Floats,
     prior: float,
+    cells: Array,
     position: Floats,
     information: Floats,
 ) -> None:
     """Find where the increasing `N K′(x) + prior · x` crosses `T`."""
     # Halving all the ranges in step lets the processor overlap their table reads.
-    cells = np.zeros(len(mass), np.uint32)
     step = np.uint32(CELLS // 2)
     while step:
         for i in range(len(mass)):

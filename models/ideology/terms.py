@@ -1,25 +1,19 @@
 """Terms are runs of one to three stems. This finds them in posts, when fitting and streaming."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...schemas.arrays import Bytes, Indices, Ints, Keys
-from ..hashing import KeyTable, gram_key, probe
-from ..kernels import bare, inline, kernel
-from ..text.tokens import BREAK, QUOTED, Tokens
+from ..hashing import KeyTable, gram_key
+from ..kernels import bare, inline
+from ..text.bags import Bags
+from ..text.tokens import BREAK, QUOTED, REPEAT, Tokens
 
 # One bit per value of a key's top 21 bits. It fits the processor's cache, as the table does not,
 # and most runs of words in a stream are not terms.
 _SIEVE_BYTES = 1 << 18
 _BYTE_SHIFT, _BIT_SHIFT = np.uint64(46), np.uint64(43)
-
-
-class Matches(NamedTuple):
-    """Post `i` holds the terms `terms[offsets[i]:offsets[i + 1]]`."""
-
-    offsets: Ints
-    terms: Indices
 
 
 class Vocabulary:
@@ -33,118 +27,104 @@ class Vocabulary:
         bits[keys >> _BIT_SHIFT] = True
         self._sieve = np.packbits(bits, bitorder="little")
 
-    def match(self, tokens: Tokens) -> Matches:
-        terms = np.empty(self._longest * len(tokens.stems) + 1, np.int32)
-        counts, _ = self._scan(tokens, terms, np.zeros(0, np.int64))
-        offsets = np.concatenate(([0], np.cumsum(counts)))
-        return Matches(offsets, terms[: offsets[-1]])
+    def match(self, tokens: Tokens) -> Bags:
+        """Each post's terms."""
+        found = list(self._by_length(tokens))
+        posts = [np.repeat(np.arange(len(tokens)), np.diff(bags.offsets)) for bags in found]
+        order = np.argsort(np.concatenate(posts), kind="stable")
+        offsets = np.sum([bags.offsets for bags in found], axis=0)
+        return Bags(offsets, np.concatenate([bags.words for bags in found])[order])
 
     def total(self, tokens: Tokens, weights: Ints) -> tuple[Ints, Ints]:
         """How many terms each post holds, and the sum of their weights."""
-        return self._scan(tokens, np.empty(self._most_runs(tokens), np.int32), weights)
-
-    def _most_runs(self, tokens: Tokens) -> int:
-        return self._longest * int(tokens.lengths.max(initial=0)) + 1
-
-    def _scan(self, tokens: Tokens, terms: Indices, weights: Ints) -> tuple[Ints, Ints]:
-        counts, sums = np.empty((2, len(tokens)), np.int64)
-        _match(
-            tokens.offsets,
-            tokens.stems,
-            tokens.flags,
-            tokens.keys,
-            self._table.find(tokens.keys),
-            self._table.slots,
-            self._sieve,
-            self._longest,
-            self._once_per_post,
-            weights,
-            np.zeros(len(self.keys) + 1, np.int32),
-            np.empty(self._most_runs(tokens), np.uint64),
-            terms,
-            counts,
-            sums,
-        )
+        counts, sums = np.zeros((2, len(tokens)), np.int64)
+        for bags in self._by_length(tokens):
+            _add_up(bags, weights, counts, sums)
         return counts, sums
+
+    def _by_length(self, tokens: Tokens) -> Iterator[Bags]:
+        once = self._once_per_post
+        yield Bags.of(tokens, self._table.find(tokens.keys), QUOTED | REPEAT * once)
+        for length in range(2, self._longest + 1):
+            offsets, _, keys = _runs(tokens, length, self._sieve)
+            terms = self._table.find(keys)
+            _keep_terms(offsets, terms, once, np.zeros(len(self.keys) + 1, np.int32))
+            yield Bags(offsets, terms[: offsets[-1]])
+
+
+def grams(tokens: Tokens, length: int) -> tuple[Indices, Keys]:
+    """The first token and the key of every run of this many stems."""
+    return _runs(tokens, length, np.full(_SIEVE_BYTES, 0xFF, np.uint8))[1:]
+
+
+def _runs(tokens: Tokens, length: int, sieve: Bytes) -> tuple[Ints, Indices, Keys]:
+    """Of those that pass the sieve: each post's offset, and their first tokens and keys."""
+    offsets = np.zeros(len(tokens) + 1, np.int64)
+    firsts, keys = np.empty(len(tokens.stems), np.int32), np.empty(len(tokens.stems), np.uint64)
+    _sift(
+        tokens.offsets,
+        tokens.stems,
+        tokens.flags,
+        tokens.keys,
+        length,
+        sieve,
+        offsets,
+        firsts,
+        keys,
+    )
+    return offsets, firsts[: offsets[-1]], keys[: offsets[-1]]
 
 
 @inline
-def _sifted(sieve: Bytes, key: np.uint64) -> int:
-    return int(np.int64(sieve[key >> _BYTE_SHIFT] >> (key >> _BIT_SHIFT & np.uint64(7)))) & 1
+def _passes(sieve: Bytes, key: np.uint64) -> bool:
+    return bool(sieve[key >> _BYTE_SHIFT] >> (key >> _BIT_SHIFT & np.uint64(7)) & np.uint64(1))
 
 
 @bare
-def _match(
-    offsets: Ints,
+def _sift(
+    bounds: Ints,
     stems: Indices,
     flags: Bytes,
-    keys: Keys,
-    singles: Indices,
-    slots: Keys,
+    stem_keys: Keys,
+    length: int,
     sieve: Bytes,
-    longest: int,
-    once: bool,
-    weights: Ints,
-    last_post: Indices,
-    runs: Keys,
-    terms: Indices,
-    counts: Ints,
-    sums: Ints,
+    offsets: Ints,
+    firsts: Indices,
+    keys: Keys,
 ) -> None:
-    """List every post's terms; or, given weights, sum them and reuse the list for the next post.
+    """Each run is written, then kept or not by a sum: a branch there cannot be predicted."""
+    found = joined = 0
+    before = np.uint64(0)  # the key of the run that is one stem shorter, and ends at the last token
+    previous = np.uint64(0)
+    for post in range(1, len(bounds)):
+        for token in range(np.uint64(bounds[post - 1]), np.uint64(bounds[post])):
+            stem, flag = stem_keys[np.uint32(stems[token])], flags[token]
+            joined = (joined * (flag & BREAK == 0) + 1) * (flag & QUOTED == 0)
+            key = stem if length == 1 else gram_key(before, stem)
+            before, previous = gram_key(previous, stem) if length == 3 else stem, stem
+            firsts[np.uint64(found)], keys[np.uint64(found)] = np.int64(token) + 1 - length, key
+            found += (joined >= length) & _passes(sieve, key)
+        offsets[post] = found
 
-    Each candidate is written, then kept or not by a sum: a branch there cannot be predicted.
-    """
-    found, mark = 0, np.int32(once)
+
+@bare
+def _keep_terms(offsets: Ints, terms: Indices, once: bool, last_post: Indices) -> None:
+    """In place, drop each -1, and if asked each term that its post has had before."""
+    kept = start = 0
     for post in range(1, len(offsets)):
-        start, waiting, joined, total = found, 0, 0, 0
-        previous = pair = np.uint64(0)
-        for token in range(offsets[post - 1], offsets[post]):
-            flag, stem = flags[np.uint64(token)], np.uint32(stems[np.uint64(token)])
-            if flag & QUOTED:
-                break
-            term, key = singles[stem], keys[stem]
-            terms[np.uint64(found)] = term
-            found += (term >= 0) & (last_post[np.uint32(term + 1)] != post)
-            last_post[np.uint32(term + 1)] = post * mark
-
-            joined = (joined + 1) * (flag & BREAK == 0)
-            if longest == 3:
-                runs[np.uint64(waiting)] = triple = gram_key(pair, key)
-                waiting += (joined >= 2) & _sifted(sieve, triple)
-            if longest >= 2:
-                runs[np.uint64(waiting)] = pair = gram_key(previous, key)
-                waiting += (joined >= 1) & _sifted(sieve, pair)
-            previous = key
-        for run in range(waiting):
-            term = np.int32(probe(slots, runs[run]))
-            terms[np.uint64(found)] = term
-            found += (term >= 0) & (last_post[np.uint32(term + 1)] != post)
-            last_post[np.uint32(term + 1)] = post * mark
-        counts[post - 1] = found - start
-        if len(weights):
-            for at in range(found):
-                total += weights[np.uint32(terms[np.uint64(at)])]
-            found = 0
-        sums[post - 1] = total
+        for at in range(np.uint64(start), np.uint64(offsets[post])):
+            terms[np.uint64(kept)] = term = terms[at]
+            kept += (term >= 0) & (last_post[np.uint32(term + 1)] != post)
+            last_post[np.uint32(term + 1)] = post * once
+        start, offsets[post] = offsets[post], kept
 
 
-def grams(tokens: Tokens, length: int) -> tuple[Ints, Keys]:
-    """The first token and the key of every run of this many stems."""
-    firsts, keys = np.empty(len(tokens.stems), np.int64), np.empty(len(tokens.stems), np.uint64)
-    found = _grams(tokens.keys[tokens.stems], tokens.flags, length, firsts, keys)
-    return firsts[:found], keys[:found]
-
-
-@kernel
-def _grams(stems: Keys, flags: Bytes, length: int, firsts: Ints, keys: Keys) -> int:
-    found = 0
-    for first in range(len(stems) - length + 1):
-        key, barred = stems[first], flags[first] & QUOTED
-        for last in range(first + 1, first + length):
-            key = gram_key(key, stems[last])
-            barred |= flags[last] & (BREAK | QUOTED)
-        if not barred:
-            firsts[found], keys[found] = first, key
-            found += 1
-    return found
+@bare
+def _add_up(bags: Bags, weights: Ints, counts: Ints, sums: Ints) -> None:
+    offsets, terms = bags
+    for post in range(len(counts)):
+        total = 0
+        for at in range(np.uint64(offsets[post]), np.uint64(offsets[post + 1])):
+            total += weights[np.uint32(terms[at])]
+        counts[post] += offsets[post + 1] - offsets[post]
+        sums[post] += total

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
 from ...schemas.errors import InputError
 from ...schemas.settings.text import TextSettings
-from ..hashing import KeyTable, first_appearances, grown, hash_strings
+from ..hashing import KeyTable, grown, hash_strings
 from ..kernels import bare
 from .pieces import IS_HANDLE, SAYS_QT, Pieces, holding
 from .scanner import scan
 from .stemming import WordStemmer, frozen
-from .tokens import BREAK, Tokens
+from .tokens import BREAK, CUT, HASHTAG, PART, REPEAT, Tokens
 
 CACHED_WORDS = 600_000
 MOST_WORDS = 2**24  # a token has three bytes for its word
@@ -58,12 +58,14 @@ class Analyzer:
         if len(pieces := self._pieces.cut(texts)):
             self._learn_pieces(pieces)
         offsets, tokens = self._pieces.join()
-        flags = tokens.astype(np.uint8)
         commonest, used = np.empty((2, min(len(tokens), len(self._raw_words)) + 1), np.int32)
-        size = _enter(tokens, self._word_stems, self._uses, self._entries, used, commonest)
+        words, size = _enter(tokens, self._word_stems, self._uses, self._entries, used, commonest)
+        stems, flags = np.empty(len(tokens), np.int32), np.empty(len(tokens), np.uint8)
+        _point(offsets, tokens, self._uses, np.zeros(size, np.int32), stems, flags)
+        self._uses[used[:words]] = 0
         return Tokens(
             offsets,
-            stems=tokens.view(np.int32),
+            stems=stems,
             flags=flags,
             keys=self._stem_keys.take(self._word_stems.take(commonest[:size])),
             words=self._spellings.take(commonest[:size]),
@@ -72,9 +74,9 @@ class Analyzer:
     def _learn_pieces(self, pieces: pa.StringArray) -> None:
         spans = scan(_decoded(pieces), self.settings.split_hashtags)
         known = len(self._raw_words)
-        words = self._raw_words.add(spans.keys())
-        if len(self._raw_words) > known:
-            self._learn_words(spans.words(first_appearances(words, known)), known)
+        words, new = self._raw_words.meet(spans.keys())
+        if len(new):
+            self._learn_words(spans.words(new), known)
         tokens = words.astype(np.uint32) << 8 | spans.flags
         _drop_stop_words(spans.offsets, tokens, self._word_stems, spans.breaks)
         marks = spans.breaks
@@ -123,6 +125,8 @@ def _drop_stop_words(offsets: Ints, tokens: Array, word_stems: Indices, breaks: 
             if word_stems[token >> 8] < 0:
                 carried |= token & BREAK
             else:
+                if token & PART and tokens[kept - 1] & HASHTAG and kept > offsets[piece]:
+                    tokens[kept - 1] |= CUT
                 tokens[kept], carried = token | carried, 0
                 kept += 1
         breaks[piece] |= carried
@@ -137,10 +141,10 @@ def _enter(
     entries: Indices,
     used: Indices,
     commonest: Indices,
-) -> int:
-    """In place, point the tokens at the batch's own vocabulary, and return its size.
+) -> tuple[int, int]:
+    """Make the batch's own vocabulary. Returns how many words were `used`, and how many entries.
 
-    `commonest` receives each entry's most used word.
+    `commonest` receives each entry's most used word, and `uses` each word's entry.
     """
     distinct = size = 0
     for token in tokens:
@@ -157,8 +161,20 @@ def _enter(
             commonest[entries[stem] - 1] = word
     for word in used[:distinct]:
         uses[word] = entries[word_stems[word]] - 1
-    for place in range(len(tokens)):
-        tokens[place] = uses[np.uint32(tokens[place] >> 8)]
     for word in used[:distinct]:
-        entries[word_stems[word]] = uses[word] = 0
-    return size
+        entries[word_stems[word]] = 0
+    return distinct, size
+
+
+@bare
+def _point(
+    offsets: Ints, tokens: Array, entries: Indices, last_post: Indices, stems: Indices, flags: Bytes
+) -> None:
+    """Point each token at its word's entry, and mark the repeats."""
+    for place in range(len(tokens)):
+        stems[place] = entries[np.uint32(tokens[place] >> 8)]
+    for post in range(1, len(offsets)):
+        for place in range(np.uint64(offsets[post - 1]), np.uint64(offsets[post])):
+            entry = np.uint32(stems[place])
+            flags[place] = tokens[place] | REPEAT * (last_post[entry] == post)
+            last_post[entry] = post

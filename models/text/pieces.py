@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
-from ..hashing import KeyTable, first_appearances, gram_key, grown, string_buffers
+from ..hashing import GOLDEN_RATIO, KeyTable, grown, string_buffers
 from ..kernels import bare
+from ..lanes import BYTES, bits, folded_product, load, lowest
 from .tokens import BREAK, QUOTED
 
 CACHED_PIECES = 1_200_000
@@ -19,7 +20,8 @@ SAYS_QT, IS_HANDLE = 2, 4  # marks of a piece, beside `BREAK` for one that ends 
 
 _BLANK = ord(" ")
 _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
-_COPIED = 4  # tokens of a piece that are copied without asking how many it has
+_ALL = np.uint64(2**64 - 1)
+_SALT = np.uint64(0xE7037ED1A0B428FF)  # not UTF-8, so no text can cancel it
 
 
 class Pieces:
@@ -33,8 +35,10 @@ class Pieces:
         self._cuts: Indices = np.zeros(0, np.int32)
         self._keys: Keys = np.zeros(0, np.uint64)
         self._table = KeyTable()
-        self._described: Ints = np.zeros(0, np.int64)  # first token << 32 | tokens << 8 | marks
-        self._tokens: Array = np.zeros(_COPIED, np.uint32)
+        # Per piece: `first << 32 | tokens << 8 | marks`. `first` is the token itself if there is
+        # only one, and otherwise its place in `_tokens`.
+        self._described: Ints = np.zeros(0, np.int64)
+        self._tokens: Array = np.zeros(0, np.uint32)
         self._known = self._stored = 0
 
     def forget(self) -> None:
@@ -47,7 +51,7 @@ class Pieces:
             self.forget()
         data, bounds = string_buffers(texts)
         size = int(bounds[-1] - bounds[0])
-        self._data = grown(self._data, size + 16)  # so that 16 bytes can be read anywhere
+        self._data = grown(self._data, size + BYTES)  # so that lanes can be read anywhere
         self._data[:size] = data[bounds[0] : bounds[-1]]
         self._cuts = grown(self._cuts, size + len(bounds) + 1)
         self._offsets = np.zeros(len(bounds), np.int64)
@@ -56,16 +60,16 @@ class Pieces:
         cuts = self._cuts[: self._offsets[-1] + 1]
         self._keys = grown(self._keys, len(cuts))
         _hash(np.ndarray(size + 9, "<u8", self._data, strides=(1,)), cuts, self._keys)
-        self._numbers = self._table.add(self._keys[: len(cuts) - 1])
-        return substrings(self._data, cuts, cuts[1:], first_appearances(self._numbers, self._known))
+        self._numbers, new = self._table.meet(self._keys[: len(cuts) - 1])
+        return substrings(self._data, cuts, cuts[1:], new)
 
     def learn(self, offsets: Ints, tokens: Array, marks: Bytes) -> None:
         known, stored = self._known + len(marks), self._stored + len(tokens)
+        starts, counts = offsets[:-1], np.diff(offsets)
+        firsts = np.where(counts > 1, starts + self._stored, np.append(tokens, 0)[starts])
         self._described = grown(self._described, known)
-        self._described[self._known : known] = (
-            offsets[:-1] + self._stored << 32 | np.diff(offsets) << 8 | marks
-        )
-        self._tokens = grown(self._tokens, stored + _COPIED)
+        self._described[self._known : known] = firsts << 32 | counts << 8 | marks
+        self._tokens = grown(self._tokens, stored)
         self._tokens[self._stored : stored] = tokens
         self._known, self._stored = known, stored
 
@@ -73,7 +77,7 @@ class Pieces:
         """The posts' offsets and tokens."""
         pieces = self._keys[: len(self._numbers)].view(np.int64)
         total = _describe(self._numbers, self._described, pieces)
-        tokens = np.empty(total + _COPIED, np.uint32)
+        tokens = np.empty(total + 1, np.uint32)
         _join(self._offsets, pieces, self._tokens, tokens)
         return self._offsets, tokens[:total]
 
@@ -87,7 +91,7 @@ def holding(strings: pa.StringArray, byte: bytes) -> pa.BooleanArray:
     return pa.array(found)
 
 
-def substrings(data: Bytes, starts: Indices, ends: Indices, chosen: Ints) -> pa.StringArray:
+def substrings(data: Bytes, starts: Indices, ends: Indices, chosen: Indices) -> pa.StringArray:
     starts, ends = starts[chosen], ends[chosen]
     offsets = np.zeros(len(chosen) + 1, np.int32)
     np.cumsum(ends - starts, out=offsets[1:])
@@ -102,9 +106,12 @@ def _cut(data: Bytes, bounds: Indices, cuts: Indices, offsets: Ints) -> None:
     """A piece runs from one cut to the next, and so ends with its blank."""
     found, cuts[0] = np.uint64(1), 0
     for post in range(1, len(bounds)):
-        for at in range(bounds[post - 1], bounds[post]):
-            cuts[found] = at + 1
-            found += np.uint64(data[np.uint64(at)] == _BLANK)
+        last = bounds[post] - 1
+        for at in range(bounds[post - 1], last, BYTES):
+            blanks = bits(load(data, at) == _BLANK) & _ALL >> np.uint64(max(BYTES - (last - at), 0))
+            while blanks:
+                cuts[found] = at + lowest(blanks) + 1
+                found, blanks = found + np.uint64(1), blanks & blanks - np.uint64(1)
         cuts[found] = bounds[post]
         offsets[post] = found
         found += np.uint64(1)
@@ -114,11 +121,11 @@ def _cut(data: Bytes, bounds: Indices, cuts: Indices, offsets: Ints) -> None:
 def _hash(octets: Keys, cuts: Indices, keys: Keys) -> None:
     for piece in range(len(cuts) - 1):
         at, left = np.uint64(cuts[piece]), np.int64(cuts[piece + 1] - cuts[piece])
-        key = np.uint64(left) << np.uint64(57)
+        key = np.uint64(left) * GOLDEN_RATIO
         while True:
             low = octets[at] & _LOW_BYTES[np.uint64(np.minimum(left, 8))]
             high = octets[at + np.uint64(8)] & _LOW_BYTES[np.uint64(min(max(int(left) - 8, 0), 8))]
-            key = gram_key(gram_key(key, low), high)
+            key = folded_product(low ^ key, high ^ _SALT)
             if left <= 16:
                 break
             at, left = at + np.uint64(16), left - 16
@@ -152,11 +159,11 @@ def _join(offsets: Ints, pieces: Ints, stored: Array, tokens: Array) -> None:
             piece = pieces[np.uint64(place)]
             first, count = piece >> 32, piece >> 8 & 0xFFFFFF
             quoted |= QUOTED * ((previous & SAYS_QT != 0) & (piece & IS_HANDLE != 0))
-            for token in range(_COPIED):
-                tokens[np.uint64(written + token)] = stored[np.uint64(first + token)] | quoted
-            for token in range(_COPIED, count):
-                tokens[np.uint64(written + token)] = stored[np.uint64(first + token)] | quoted
-            tokens[np.uint64(written)] |= pending
+            if count > 1:
+                for token in range(count):
+                    tokens[np.uint64(written + token)] = stored[np.uint64(first + token)] | quoted
+                first = stored[np.uint64(first)]
+            tokens[np.uint64(written)] = first | quoted | pending
             pending, previous = piece & BREAK | pending * (count == 0), piece
             written += count
         start, offsets[post] = offsets[post], written

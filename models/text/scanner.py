@@ -48,7 +48,7 @@ class Spans(NamedTuple):
         _hash_spans(self.data, self.starts, self.ends, keys)
         return keys
 
-    def words(self, chosen: Ints) -> pa.StringArray:
+    def words(self, chosen: Indices) -> pa.StringArray:
         return substrings(self.data, self.starts, self.ends, chosen)
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Array, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
 from ..hashing import KeyTable, grown
-from ..kernels import kernel
-from .tokens import Tokens
+from ..kernels import bare
+from .tokens import REPEAT, Tokens
 
 TRACKED_STEMS = 1_000_000
 MIN_POSTS = 3
@@ -47,7 +47,7 @@ class Spellings:
         rows = self._rows(tokens.keys)
         before = self._posts[rows]
         after = before.copy()
-        _count_posts(tokens.offsets, tokens.stems, after)
+        _count_posts(tokens.stems, tokens.flags, after)
         self._posts[rows] = after
         new = np.flatnonzero((before < MIN_POSTS) & (after >= MIN_POSTS))
         numbers, words = self._next_number + np.arange(len(new)), tokens.words.take(new)
@@ -81,11 +81,7 @@ class Spellings:
         self._stems.add(self._keys)
 
 
-@kernel
-def _count_posts(offsets: Ints, stems: Indices, uses: Ints) -> None:
-    last_post = np.full(len(uses), -1, np.int32)
-    for post in range(len(offsets) - 1):
-        for token in range(offsets[post], offsets[post + 1]):
-            stem = np.uint32(stems[np.uint64(token)])
-            uses[stem] += last_post[stem] != post
-            last_post[stem] = post
+@bare
+def _count_posts(stems: Indices, flags: Bytes, uses: Ints) -> None:
+    for token in range(len(stems)):
+        uses[np.uint32(stems[token])] += flags[token] & REPEAT == 0

@@ -13,6 +13,8 @@ HASHTAG = 2  # a whole hashtag, without its `#`
 PART = 4  # a word cut out of the hashtag before it
 QUOTED = 8  # somebody else's words, after `QT @name`
 EMOJI = 16
+CUT = 32  # a hashtag whose words follow it
+REPEAT = 64  # the post has used this stem before
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
 
 from ...schemas.arrays import Array, Bools, Indices
+from ..text.bags import Bags
 from .classifier import PRIOR_LENGTH, Classifier
 from .labelling import label_posts
 from .regression import regress
 from .topic import TOP_WORDS
-from .words import Bags
 
 SHORTEST_SEED = 5  # shorter seeds are weighted as if they stood in a post of this many words
 FEWEST_POSTS = 200  # fewer tell too little about how words go together

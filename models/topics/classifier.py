@@ -1,17 +1,23 @@
 """Whether a post belongs to a known topic. The stream never changes this, so it cannot drift."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...schemas.arrays import Array, Indices
-from ..kernels import kernel
-from .words import Bags
+from ..kernels import bare, inline
+from ..lanes import WIDTH, bits, filled, largest, load, lowest, maximum, prefetch, store, summed
+from ..text.bags import Bags
 
 PRIOR_LENGTH = 2  # added to a post's words before its scores are scaled by their square root
+AHEAD = 24  # words, for the processor to fetch their weights
+HOPELESS = -20  # log odds
 
 
-class Classifier(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Classifier:
     """A multinomial logit. Scores are log odds against belonging to no known topic."""
 
     weights: Array  # float32, per stem and topic
@@ -23,46 +29,56 @@ class Classifier(NamedTuple):
 
         `rows` gives, for each word that the bags refer to, its row of `weights` or -1.
         """
-        size = len(bags.offsets) - 1
+        size, count = len(bags.offsets) - 1, len(self.bias)
         topics, probabilities = np.empty(size, np.int32), np.empty(size, np.float32)
-        weights, bias = self.weights.view(), self.bias.view()
-        weights.flags.writeable = bias.flags.writeable = False  # as when loaded: compile once
-        _classify(bags, rows, weights, bias, topics, probabilities)
-        return topics, probabilities
+        weights, bias = self._padded
+        starts = (rows + 1) * len(bias)
+        _classify(bags, starts, weights, bias, bias.copy(), topics, probabilities)
+        return np.minimum(topics, count), probabilities
+
+    @cached_property
+    def _padded(self) -> tuple[Array, Array]:
+        """To whole lanes, and with a first row of weights for unknown words."""
+        spare = -len(self.bias) % WIDTH
+        weights = np.pad(self.weights, ((1, 0), (0, spare))).ravel()
+        return weights, np.pad(self.bias, (0, spare), constant_values=-np.inf)
 
 
-@kernel
+@bare
 def _classify(
-    bags: Bags, rows: Indices, weights: Array, bias: Array, topics: Indices, probabilities: Array
+    bags: Bags,
+    starts: Indices,
+    weights: Array,
+    bias: Array,
+    scores: Array,
+    topics: Indices,
+    probabilities: Array,
 ) -> None:
     offsets, words = bags
-    scores = np.empty(len(bias), np.float32)
     for post in range(len(topics)):
-        for topic in range(len(bias)):
-            scores[topic] = 0
-        for at in range(offsets[post], offsets[post + 1]):
-            row = rows[words[at]]
-            if row >= 0:
-                for topic in range(len(bias)):
-                    scores[topic] += weights[row, topic]
-        scale = np.float32(1 / np.sqrt(offsets[post + 1] - offsets[post] + PRIOR_LENGTH))
-        best, top = len(bias), np.float32(0)
-        for topic in range(len(bias)):
-            scores[topic] = score = scores[topic] * scale + bias[topic]
-            if score > top:
-                best, top = topic, score
-        for topic in range(len(bias)):
-            scores[topic] = _decay(top - scores[topic])
-        total = _decay(top)
-        for topic in range(len(bias)):
-            total += scores[topic]
-        topics[post], probabilities[post] = best, 1 / total
+        first, end = offsets[post], offsets[post + 1]
+        scale, tops = np.float32(1 / np.sqrt(end - first + PRIOR_LENGTH)), filled(np.float32(0))
+        for topic in range(0, len(bias), WIDTH):
+            total = filled(np.float32(0))
+            for at in range(first, end):
+                later = words[np.uint64(min(at + AHEAD, len(words) - 1))]
+                prefetch(weights, starts[np.uint32(later)] + topic)
+                total = total + load(weights, starts[np.uint32(words[np.uint64(at)])] + topic)
+            store(scores, topic, total * scale + load(bias, topic))
+            tops = maximum(tops, load(scores, topic))
+        top, best, total = largest(tops), len(bias), filled(np.float32(0))
+        for topic in range(0, len(bias), WIDTH):
+            leading = bits(load(scores, topic) == top) * np.uint64(top > 0)
+            best = min(best, topic + lowest(leading) if leading else best)
+            total = total + _exp(load(scores, topic) - top)
+        topics[post] = best
+        probabilities[post] = 1 / (summed(total) + largest(_exp(filled(-top))))
 
 
-@kernel
-def _decay(gap: np.float32) -> np.float32:
-    """`exp(-gap)` to within 0.001, in arithmetic that is fast and the same on any processor."""
-    value = np.float32(1) - min(gap, np.float32(20)) / np.float32(1024)
+@inline
+def _exp(scores: Any) -> Any:
+    """Of scores up to 0, to within 0.001, in arithmetic that is the same on any processor."""
+    value = maximum(scores, HOPELESS) * (1 / 1024) + 1
     for _ in range(10):
-        value *= value
+        value = value * value
     return value

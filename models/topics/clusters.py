@@ -10,10 +10,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...schemas.arrays import Array, Indices, Keys
+from ..lanes import WIDTH
 
 VOCABULARY = 1 << 15
-WAYS = 8  # how many rows of the vocabulary a word may take; the least used gives way
-SLOTS = 8
+WAYS = WIDTH  # how many rows of the vocabulary a word may take; the least used gives way
+SLOTS = WIDTH
 CLUSTER_BITS = 13  # a slot is `count << CLUSTER_BITS | cluster`, and 0 when free
 CLUSTER_MASK = (1 << CLUSTER_BITS) - 1
 ONE_USE = 1 << CLUSTER_BITS

@@ -7,13 +7,15 @@ import numpy as np
 
 from ...schemas.arrays import Array, Indices, Ints, Keys
 from ...schemas.settings.topics import TopicSettings
+from ..text.bags import Bags
 from .clusters import Memory
 from .profiles import Profiles
-from .seating import Posts, Rules, Scratch, seat
+from .seating import Rules, seat
 from .seeded import SeededTopics
 from .topic import Assignments, Speller, Topic, label_from
 from .upkeep import find_heirs, hand_over, wind_clock
-from .words import Bags
+from .vocabulary import ENTRY, Posts, locate
+from .weighing import LONGEST_POST, Scales
 
 OTHER_LABEL = "No clear topic"
 EVERYDAY_WORDS = 200_000  # the politicians' language weighs at most as much as this many words
@@ -35,7 +37,7 @@ class Discovery:
     """
 
     def __init__(self, seeded: SeededTopics, settings: TopicSettings) -> None:
-        self._settings, self._scratch, other = settings, Scratch.empty(), len(seeded.labels)
+        self._settings, self._scales, other = settings, Scales.empty(), len(seeded.labels)
         # These have one more row, the last, for every word that the model does not know.
         in_posts, in_seeds = np.append(seeded.background, 0), np.append(seeded.counts.sum(1), 0)
         self._expected = in_posts * min(1.0, EVERYDAY_WORDS / max(1, in_posts.sum()))
@@ -47,7 +49,7 @@ class Discovery:
         self._memory = Memory.empty(other + 1)
         self._rules = Rules(
             alpha=settings.alpha,
-            tightness=float(np.exp(settings.tightness)),
+            tightness=np.exp(settings.tightness * np.arange(LONGEST_POST + 1)),
             typicality=settings.typicality,
             growth=2 ** (1 / settings.half_life),
             known_words=float(self._expected.sum()),
@@ -64,9 +66,12 @@ class Discovery:
         `keys` are the stems that the bags refer to, and `rows` their rows in the seeded
         vocabulary, or -1.
         """
-        expected, usual = self._expected[rows], self._usual[rows]
-        posts = Posts(bags, created_at, keys, expected, usual, np.zeros(len(keys), np.int32))
-        fixed, done = (self._memory, self._scratch, self._rules, posts), 0
+        entries = np.zeros(len(keys), ENTRY)
+        entries["key"] = keys
+        entries["expected"], entries["usual"] = self._expected[rows], self._usual[rows]
+        locate(self._memory.keys, entries)
+        posts = Posts(bags, created_at, entries)
+        fixed, done = (self._memory, self._scales, self._rules, posts), 0
         while (done := seat(*fixed, done, found)) < len(created_at):
             self._upkeep(int(created_at[done]))
 

@@ -1,6 +1,7 @@
 """From labelled answers and politicians' posts to seeded topics."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ from ...schemas.errors import FitError
 from ...schemas.settings.topics import TopicSettings
 from ..labels import spelt_alike
 from ..text import Analyzer, Tokens
+from ..text.bags import Bags
 from . import paper
 from .names import name_keys
 from .seeded import SeededTopics
-from .words import Bags, bags_of_words
+from .words import bags_of_words
 
 MOST_TOPICS = 500
 MOST_POSTS = 200_000  # a larger corpus is thinned evenly, to bound the time of a fit
@@ -67,7 +69,7 @@ def fit_topics(
     elif labels:
         from .anchoring import anchor  # SciPy is slow to import, and only a fit needs it
 
-        learned = anchor(stems.seeds, topics, stems.posts, kept, settings.seed)._asdict()
+        learned = asdict(anchor(stems.seeds, topics, stems.posts, kept, settings.seed))
     return SeededTopics(
         method="paper" if exact else "anchored",
         labels=labels,

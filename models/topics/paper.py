@@ -14,8 +14,8 @@ from ...schemas.arrays import Array, Floats, Indices, Ints
 from ...schemas.settings.topics import TopicSettings
 from ..hashing import scramble
 from ..kernels import kernel
+from ..text.bags import Bags
 from .topic import TOP_WORDS, UNASSIGNED, Assignments, Topic, label_from
-from .words import Bags
 
 NOT_IN_STREAM = np.iinfo(np.int64).min
 

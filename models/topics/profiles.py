@@ -6,7 +6,8 @@ import numpy as np
 
 from ...schemas.arrays import Array, Floats, Indices, Ints
 from ..kernels import bare
-from .clusters import CLUSTER_BITS, CLUSTER_MASK, NO_ID, ONE_USE, SLOTS, Memory
+from ..lanes import bits, gather, load, lowest, scatter, widened
+from .clusters import CLUSTER_BITS, CLUSTER_MASK, NO_ID, ONE_USE, Memory
 from .topic import TOP_WORDS
 
 ROW, COUNT, NEXT = range(3)
@@ -28,7 +29,7 @@ class Profiles(NamedTuple):
         topics = topics[np.argsort(-memory.clusters["posts"][topics], kind="stable")]
         places = np.full(len(memory.clusters), -1, np.int32)
         places[topics] = np.arange(len(topics))
-        entries = np.empty((np.count_nonzero(memory.slots >= least * ONE_USE), 3), np.int32)
+        entries = np.empty((memory.slots.size, 3), np.int32)
         weights = np.empty(len(memory.slots), np.float32)
         profiles = cls(topics, places, np.full(len(topics), -1, np.int32), entries, weights)
         _link(memory, least, profiles)
@@ -37,7 +38,7 @@ class Profiles(NamedTuple):
     def twins(self, memory: Memory, similarity: float) -> list[tuple[int, int]]:
         """Each cluster whose cosine with a larger one exceeds `similarity`, and the closest."""
         closest = np.full(len(self.clusters), -1, np.int32)
-        _closest(memory.slots, self, similarity, closest, *np.zeros((2, len(closest))))
+        _closest(memory.slots, self, similarity, closest, *np.zeros((2, len(closest) + 1)))
         smaller, larger = self.clusters[closest >= 0], self.clusters[closest[closest >= 0]]
         return list(zip(smaller.tolist(), larger.tolist(), strict=True))
 
@@ -54,19 +55,18 @@ def _link(memory: Memory, least: int, profiles: Profiles) -> None:
     slots, (_, places, heads, entries, weights) = memory.slots, profiles
     posts, size = memory.clock[0].words / 10, 0  # taking ten words for a post
     for row in range(len(slots)):
-        before, largest = size, 0
-        for slot in range(SLOTS):
-            largest = max(largest, slots[row, slot])
-        if largest >> CLUSTER_BITS < least:
+        cells = load(slots, row)
+        if not bits(cells > least * ONE_USE - 1):
             continue
-        for slot in range(SLOTS):
-            count, place = slots[row, slot] >> CLUSTER_BITS, places[slots[row, slot] & CLUSTER_MASK]
-            if (count >= least) & (place >= 0):
-                entries[size, ROW], entries[size, COUNT] = row, count
-                entries[size, NEXT], heads[place] = heads[place], size
-                size += 1
-        if size > before:
+        left = bits(cells > least * ONE_USE - 1) & bits(gather(places, cells & CLUSTER_MASK) > -1)
+        if left:
             weights[row] = np.log(1 + posts / (memory.uses[row] + 1)) ** 2
+        while left:
+            cell = slots[row, lowest(left)]
+            place = places[cell & CLUSTER_MASK]
+            entries[size, ROW], entries[size, COUNT] = row, cell >> CLUSTER_BITS
+            entries[size, NEXT], heads[place] = heads[place], size
+            size, left = size + 1, left & left - np.uint64(1)
 
 
 @bare
@@ -79,15 +79,16 @@ def _closest(
     squares: Floats,
 ) -> None:
     _, places, heads, entries, weights = profiles
+    sums, products = products, products[1:]  # the first of `sums` takes clusters without a place
     for place in range(len(heads)):
         entry = heads[place]
         while entry >= 0:
             row, count = entries[entry, ROW], entries[entry, COUNT]
             squares[place] += weights[row] * count * count
-            for slot in range(SLOTS):
-                other = places[slots[row, slot] & CLUSTER_MASK]
-                if 0 <= other < place:
-                    products[other] += weights[row] * count * (slots[row, slot] >> CLUSTER_BITS)
+            cells = load(slots, row)
+            others = gather(places, cells & CLUSTER_MASK) + 1
+            shared = widened(cells >> CLUSTER_BITS, np.float64) * (weights[row] * count)
+            scatter(sums, others, gather(sums, others) + shared)
             entry = entries[entry, NEXT]
         best = similarity**2 * squares[place]
         close = 0  # counting first is several times faster, since there is seldom one
@@ -96,7 +97,7 @@ def _closest(
         for other in range(place if close else 0):
             if products[other] ** 2 > best * squares[other] > 0:
                 closest[place], best = other, products[other] ** 2 / squares[other]
-        for other in range(place):
+        for other in range(len(products)):
             products[other] = 0
 
 

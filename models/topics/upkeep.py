@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ...schemas.arrays import Bools, Indices
+from ...schemas.arrays import Indices
 from ...schemas.settings.topics import TopicSettings
 from ..kernels import bare
+from ..lanes import bits, gather, load, store, where
 from .clusters import CANDIDATES, CLUSTER_BITS, CLUSTER_MASK, NO_ID, SLOTS, UPKEEP_INTERVAL, Memory
 from .profiles import Profiles
 
@@ -13,22 +14,20 @@ DEAD = 0.15  # a topic retires with this share of the recent posts that would ma
 LARGEST_CLUSTER = 1 << 16  # posts; then its counts are halved, so that they fit their slots
 LARGEST_BACKGROUND = 4e6  # words; then all uses are halved, so that new words can take root
 
+_ENDS, _STAYS, _CHANGES = np.arange(3, dtype=np.int32)  # what becomes of a cluster's counts
+
 
 def find_heirs(memory: Memory, profiles: Profiles, settings: TopicSettings) -> Indices:
     """Each cluster's heir: itself, the larger twin that it merges into, or 0 if it ends."""
     clusters, clock = memory.clusters, memory.clock[0]
-    heirs = np.zeros(len(clusters), np.int32)
-    is_topic = clusters["id"] != NO_ID
+    heirs, recent = np.zeros(len(clusters), np.int32), clusters["recent"].copy()
     least = DEAD * (_posts_needed(clock["posts"], settings) - 1) * clock["weight"]
-    topics, candidates = (
-        is_topic & (clusters["recent"] >= least),
-        ~is_topic & (clusters["posts"] > 0),
-    )
+    is_topic = profiles.places >= 0
+    topics, candidates = is_topic & (recent >= least), ~is_topic & (clusters["posts"] > 0)
     for wanted, room in ((topics, settings.max_topics), (candidates, CANDIDATES)):
         kept = np.flatnonzero(wanted)
         if len(kept) > room:
-            recent = clusters["recent"][kept]
-            kept = kept[recent > np.partition(recent, -room - 1)[-room - 1]]
+            kept = kept[recent[kept] > np.partition(recent[kept], -room - 1)[-room - 1]]
         heirs[kept] = kept
     for smaller, larger in profiles.twins(memory, settings.merge_similarity):
         heirs[smaller] = heirs[larger] or heirs[smaller]
@@ -38,19 +37,23 @@ def find_heirs(memory: Memory, profiles: Profiles, settings: TopicSettings) -> I
 def hand_over(memory: Memory, heirs: Indices) -> None:
     """Give each cluster's counts to its heir, and free the clusters that end."""
     clusters = memory.clusters
-    leaving = (heirs != np.arange(len(heirs))) & (clusters["posts"] > 0)
-    twins = np.flatnonzero(leaving & (heirs > 0))
-    for field in (*TALLIES, "recent"):
-        np.add.at(clusters[field], heirs[twins], clusters[field][twins])
-    for field in ("first_post", "born_at"):
-        np.minimum.at(clusters[field], heirs[twins], clusters[field][twins])
-    memory.numbers()["clusters"][leaving] = 0
-    halvings = np.maximum(np.frexp(clusters["posts"] / LARGEST_CLUSTER)[1], 0)
-    if halvings.any():
+    leaving = np.flatnonzero((heirs != np.arange(len(heirs))) & (clusters["posts"] > 0))
+    twins = leaving[heirs[leaving] > 0]
+    for twin, heir in zip(twins, heirs[twins], strict=True):
+        for field in (*TALLIES, "recent"):
+            clusters[field][heir] += clusters[field][twin]
+        for field in ("first_post", "born_at"):
+            clusters[field][heir] = min(clusters[field][heir], clusters[field][twin])
+    clusters.view(f"V{clusters.itemsize}")[leaving] = bytes(clusters.itemsize)
+
+    halvings = np.zeros(len(heirs), np.int32)
+    for large in np.flatnonzero(clusters["posts"] >= LARGEST_CLUSTER):
+        halvings[large] = np.frexp(clusters["posts"][large] / LARGEST_CLUSTER)[1]
         for field in TALLIES:
-            clusters[field] /= 1 << halvings
-    if (changed := leaving | (halvings > 0)).any():
-        _move_slots(memory.slots, heirs, halvings, changed)
+            clusters[field][large] /= 1 << halvings[large]
+    fates = np.where(halvings > 0, _CHANGES, _STAYS)
+    fates[leaving], fates[twins] = _ENDS, _CHANGES
+    _move_slots(memory.slots, heirs, halvings, fates)
 
 
 def wind_clock(memory: Memory, settings: TopicSettings) -> None:
@@ -78,12 +81,12 @@ def _posts_needed(streamed: int, settings: TopicSettings) -> float:
 
 
 @bare
-def _move_slots(slots: Indices, heirs: Indices, halvings: Indices, changed: Bools) -> None:
+def _move_slots(slots: Indices, heirs: Indices, halvings: Indices, fates: Indices) -> None:
     for row in range(len(slots)):
-        pending = 0
-        for slot in range(SLOTS):
-            pending |= changed[slots[row, slot] & CLUSTER_MASK]
-        for slot in range(SLOTS if pending else 0):
+        cells = load(slots, row)
+        fate = gather(fates, cells & CLUSTER_MASK)
+        store(slots, row, where(fate > _ENDS, cells, 0))
+        for slot in range(SLOTS if bits(fate == _CHANGES) else 0):
             heir = heirs[slots[row, slot] & CLUSTER_MASK]
             count = slots[row, slot] >> CLUSTER_BITS >> halvings[heir]
             slots[row, slot] = count << CLUSTER_BITS | heir if count and heir else 0

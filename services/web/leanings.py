@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...models.hashing import first_appearances
 from ...schemas import api
 from ...streaming.grouping import group, numbers
 from ...streaming.store.database import run
@@ -117,8 +116,10 @@ def _posters(posts: pa.Table, period: Period, by_topic: bool) -> pa.Table:
     posts = posts.filter(numbers(posts["minute"]) >= period.since)
     minutes = numbers(posts["minute"])
     posts = posts.append_column("start", [minutes - (minutes - period.since) % period.width])
-    posters, _ = group(posts, ["start", "author", "topic"] if by_topic else ["start", "author"])
-    return posts.take(first_appearances(posters, 0)).append_column("posts", [np.bincount(posters)])
+    posters, firsts = group(
+        posts, ["start", "author", "topic"] if by_topic else ["start", "author"]
+    )
+    return posts.take(firsts).append_column("posts", [np.bincount(posters)])
 
 
 def _rows(table: pa.Table, topic: int | None) -> list[Any]:

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 
-from ...models.kernels import kernel
+from ...models.kernels import bare
 from ...models.text import Spellings, Tokens
 from ...schemas.arrays import Array, Indices, Ints
 from ...schemas.batches import TIME
@@ -65,20 +65,22 @@ def _stored(rows: pa.Table) -> pa.Table:
     """Merged, then cut short: DuckDB rewrites 122,880 rows at a time, however long they are."""
     cells = merged(rows, CELL)
     offsets, entries = _entries(cells["uses"])
-    cuts = np.union1d(offsets, np.arange(0, len(entries), ROW_ENTRIES))
-    owners = np.searchsorted(offsets, cuts[:-1], side="right") - 1
+    owners = np.repeat(np.arange(len(cells)), -(-np.diff(offsets) // ROW_ENTRIES))
+    earlier = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    cuts = np.append(offsets[owners] + earlier * ROW_ENTRIES, len(entries))
     return cells.select(CELL).take(owners).append_column("uses", _blobs(cuts, entries))
 
 
 def merged(rows: pa.Table, by: Sequence[str]) -> pa.Table:
     """One row for each group, with the entries of its `uses` added up."""
-    groups, cells = group(rows, by)
+    groups, firsts = group(rows, by)
+    cells = rows.select(by).take(firsts)
     offsets, entries = _entries(rows["uses"])
     # NumPy sorts narrow integers by radix, which is several times as fast.
     order = np.argsort(groups.astype(np.min_scalar_type(len(cells))), kind="stable")
     bounds, sums = np.zeros(len(cells) + 1, np.int64), np.empty(len(entries), np.uint32)
-    counts = np.zeros(int(entries.max(initial=0) >> COUNT_BITS) + 1, np.int64)
-    _merge(order, groups, offsets, entries, counts, bounds, sums)
+    counts, used = np.zeros((2, int(entries.max(initial=0) >> COUNT_BITS) + 2), np.uint32)
+    _merge(order, groups, offsets, entries, counts, used, bounds, sums)
     return cells.append_column("uses", _blobs(bounds, sums[: bounds[-1]].copy()))
 
 
@@ -106,30 +108,29 @@ def _entries(uses: pa.ChunkedArray) -> tuple[Ints, Array]:
     return bounds, entries
 
 
-@kernel
+@bare
 def _merge(
     order: Ints,
     groups: Indices,
     offsets: Ints,
     entries: Array,
-    counts: Ints,
+    counts: Array,
+    used: Array,
     bounds: Ints,
     sums: Array,
 ) -> None:
-    used = np.empty(len(counts) + 1, np.uint32)
     distinct = written = 0
     for place, row in enumerate(order):
         for at in range(offsets[row], offsets[row + 1]):
             entry = entries[np.uint64(at)]
             word, count = np.uint32(entry >> COUNT_BITS), entry & MOST
-            used[distinct] = word
+            used[np.uint64(distinct)] = word
             distinct += (counts[word] == 0) & (count > 0)
             counts[word] += count
         if place + 1 == len(order) or groups[order[place + 1]] != groups[row]:
             for word in used[:distinct]:
-                while counts[word]:
-                    count = min(counts[word], MOST)
-                    sums[written] = word << COUNT_BITS | count
-                    counts[word] -= count
-                    written += 1
+                left, counts[word] = np.int64(counts[word]), 0
+                while left > 0:
+                    sums[np.uint64(written)] = word << COUNT_BITS | min(left, MOST)
+                    left, written = left - MOST, written + 1
             bounds[groups[row] + 1], distinct = written, 0

@@ -1,6 +1,6 @@
 import numpy as np
 import pyarrow as pa
-from hustings.models.hashing import KeyTable, first_appearances, hash_strings
+from hustings.models.hashing import KeyTable, hash_strings
 
 
 def test_a_key_table_numbers_keys_as_a_dict_does():
@@ -10,11 +10,11 @@ def test_a_key_table_numbers_keys_as_a_dict_does():
     for _ in range(5):
         keys, known = chance.choice(pool, 3000), len(table)
         assert table.find(keys).tolist() == [expected.get(key, -1) for key in keys.tolist()]
-        numbers = table.add(keys)
+        numbers, new = table.meet(keys)
         assert numbers.tolist() == [
             expected.setdefault(key, len(expected)) for key in keys.tolist()
         ]
-        assert keys[first_appearances(numbers, known)].tolist() == [*expected][known:]
+        assert keys[new].tolist() == [*expected][known:]
 
 
 def test_string_keys_are_those_that_stored_files_hold():

@@ -55,7 +55,7 @@ def directly(lexicon, counts):
 def test_scores_equal_a_direct_maximisation(method, position, posts):
     lexicon = model(method).lexicon
     tokens = Analyzer().analyze(simulated.texts(np.random.default_rng(0), position, posts, 40))
-    counts = np.bincount(lexicon.vocabulary.match(tokens).terms, minlength=len(lexicon.terms))
+    counts = np.bincount(lexicon.vocabulary.match(tokens).words, minlength=len(lexicon.terms))
     _, (score,), _ = lexicon.place(tokens, np.zeros(posts, int), 1)
     assert score == pytest.approx(directly(lexicon, counts), abs=1e-4)
 

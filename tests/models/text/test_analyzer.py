@@ -7,7 +7,7 @@ import pytest
 import Stemmer
 from hustings.models.hashing import hash_strings
 from hustings.models.text import Analyzer, analyzer, pieces
-from hustings.models.text.tokens import BREAK, QUOTED
+from hustings.models.text.tokens import BREAK, CUT, QUOTED, REPEAT
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings.text import TextSettings
 from hypothesis import given
@@ -105,3 +105,16 @@ def test_emptying_a_cache_changes_nothing(monkeypatch, limit):
     monkeypatch.setattr(*limit, 5)
     reader = Analyzer()
     assert [keys(reader.analyze([text]))[0] for text in texts] == expected
+
+
+def test_repeats_and_cut_hashtags_are_marked():
+    tokens = Analyzer().analyze(["votes #VoteBlue voting #blue", "vote #ItIsSo"])
+    assert tokens.spell(0) == ["votes", "voteblue", "votes", "blue", "votes", "blue"]
+    assert np.flatnonzero(tokens.flags & REPEAT).tolist() == [2, 4, 5]
+    assert np.flatnonzero(tokens.flags & CUT).tolist() == [1]
+
+
+@given(st.lists(st.lists(st.sampled_from(["tax", "é" * 20, "x" * 63, "", "war"]), max_size=30)))
+def test_blanks_are_found_wherever_they_fall(posts):
+    tokens = Analyzer().analyze([" ".join(words) for words in posts])
+    assert [*map(tokens.spell, range(len(posts)))] == [[*filter(None, words)] for words in posts]

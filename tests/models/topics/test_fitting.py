@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from hustings.models.text import Analyzer
+from hustings.models.text.bags import Bags
 from hustings.models.topics import TopicTracker, fit_topics, regression, starter_seeds
 from hustings.models.topics.classifier import PRIOR_LENGTH, Classifier
-from hustings.models.topics.words import Bags
 from hustings.schemas.errors import FitError
 from hustings.schemas.settings.text import TextSettings
 from scipy.sparse import csr_array

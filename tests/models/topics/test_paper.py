@@ -6,8 +6,8 @@ from math import lgamma, log, prod
 
 import numpy as np
 import pytest
+from hustings.models.text.bags import Bags
 from hustings.models.topics import TopicTracker, paper
-from hustings.models.topics.words import Bags
 from hustings.schemas.settings.topics import TopicSettings
 
 from tests.models.topics.simulated import KNOWN, seeded_topics, stream, write
