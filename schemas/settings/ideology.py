@@ -47,7 +47,8 @@ class IdeologySettings(Section):
     """Lexicon terms that a citizen needs to count in aggregates; a typical post holds about this
     many. The paper asks for 25."""
     min_links: int = Field(3, ge=1)
-    """Politicians that a citizen must follow or repost for their network position to count."""
+    """Politicians that a citizen must follow or repost to count in aggregates, if they lack
+    `min_terms` terms."""
 
     @property
     def recipe(self) -> Recipe:

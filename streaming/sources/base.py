@@ -1,15 +1,12 @@
-"""A source is made of parts: files, tables in memory, live feeds."""
+"""What a source is made of: files, tables in memory, pipes and live feeds."""
 
-import time
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping
-from contextlib import ExitStack, closing
 from typing import Protocol
 
 from ...schemas.batches import PostBatch
-from .drafts import NO_NOTICES, NO_POSTS
 
 BATCH_POSTS = 32_768
-POLL_SECONDS = 0.02
 HEARTBEAT_SECONDS = 0.1
 
 Reading = Generator[PostBatch | None]
@@ -24,45 +21,9 @@ class Part(Protocol):
     def progress(self) -> tuple[int, int | None]: ...
 
 
-class Source:
-    """Posts from one or more places. Those that end are read first, in the order given."""
+class Rereadable(ABC):
+    """A part that need not be kept open, since it can be read again."""
 
-    def __init__(self, parts: list[Part]) -> None:
-        self._parts = parts
-        self.live = any(part.live for part in parts)
-
-    def batches(self, positions: Mapping[str, str]) -> Generator[PostBatch]:
-        """Resume from stored positions. While it waits, it yields an empty batch every 0.1 s."""
-        positions = dict(positions)
-        for part in self._parts:
-            if not part.live:
-                yield from _in_turn([part.read(positions)])
-        yield from _in_turn([part.read(positions) for part in self._parts if part.live])
-
-    def progress(self) -> tuple[int, int | None]:
-        """Work done and its total, if known: bytes of files, rows of tables in memory."""
-        done, totals = zip((0, 0), *(part.progress() for part in self._parts), strict=True)
-        return sum(done), None if self.live or None in totals else sum(totals)
-
-
-def _in_turn(readings: list[Reading]) -> Generator[PostBatch]:
-    with ExitStack() as stack:
-        for reading in readings:
-            stack.enter_context(closing(reading))
-        last = time.monotonic()
-        while readings:
-            idle = True
-            for reading in list(readings):
-                try:
-                    batch = next(reading)
-                except StopIteration:
-                    readings.remove(reading)
-                    batch, idle = None, False
-                if batch is not None:
-                    yield batch
-                    last, idle = time.monotonic(), False
-            if idle and time.monotonic() - last >= HEARTBEAT_SECONDS:
-                yield PostBatch(NO_POSTS, NO_NOTICES)
-                last = time.monotonic()
-            elif idle:
-                time.sleep(POLL_SECONDS)
+    @abstractmethod
+    def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:
+        """`among` so many parts that are read at once, it takes a smaller share of memory."""

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
-from .base import BATCH_POSTS, HEARTBEAT_SECONDS, Reading
+from .base import BATCH_POSTS, HEARTBEAT_SECONDS, Reading, Rereadable
 from .cells import flattened
 from .cursors import first_cursor, stored_cursors
 from .drafts import Draft, numbered
@@ -27,7 +27,7 @@ from .streams import PIECE_BYTES
 FIRST_ROWS = 256
 
 
-class Table:
+class Table(Rereadable):
     """An Arrow table. It has no position: read twice, its posts are duplicates."""
 
     live = False
@@ -62,8 +62,8 @@ class Table:
                 )
                 yield draft, end
 
-    def read(self, positions: Mapping[str, str]) -> Reading:
-        for draft, end in self._drafts(0, BATCH_POSTS):
+    def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:
+        for draft, end in self._drafts(0, _batch_rows(among)):
             self._done = end
             yield draft.finish(self._settings)
 
@@ -89,7 +89,7 @@ class ParquetFile(Table):
                 batch.validate(full=True)
                 yield flattened(pa.Table.from_batches([batch]))
 
-    def read(self, positions: Mapping[str, str]) -> Reading:
+    def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:
         key = printable(self.path.resolve())
         cursor = first_cursor(self._given, self._inode)
         # Parquet cannot be appended to, so the checksum covers the whole file.
@@ -99,7 +99,7 @@ class ParquetFile(Table):
         stored = stored_cursors(positions, key, cursor.inode)
         self._done = next((old.offset for old in stored if old.checksum == cursor.checksum), 0)
         if self._done < self._rows:
-            for draft, cursor.offset in self._drafts(self._done, BATCH_POSTS):
+            for draft, cursor.offset in self._drafts(self._done, _batch_rows(among)):
                 self._done = cursor.offset
                 draft.receipt.positions[key] = cursor.encode()
                 yield draft.finish(self._settings)
@@ -129,6 +129,10 @@ class Records:
 
     def progress(self) -> tuple[int, int | None]:
         return self._done, len(self._records) if isinstance(self._records, Sized) else None
+
+
+def _batch_rows(among: int) -> int:
+    return max(BATCH_POSTS // among, min(FIRST_ROWS, BATCH_POSTS))
 
 
 def _encoded(records: Iterator[Any]) -> Iterator[bytes]:

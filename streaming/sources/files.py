@@ -4,7 +4,7 @@ import functools
 import os
 import tempfile
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from copy import copy
 from pathlib import Path
 from typing import IO
@@ -16,7 +16,7 @@ from ...schemas.batches import PostBatch, Receipt
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import streams
-from .base import Reading
+from .base import Reading, Rereadable
 from .cursors import Cursor, first_cursor, stamp_of, stored_cursors
 from .drafts import NO_NOTICES, NO_POSTS, Draft
 from .framing import Framer
@@ -26,6 +26,7 @@ from .sniffing import HEAD_BYTES, choose_framer
 from .streams import PIECE_BYTES, Intake, Pieces
 
 BATCH_BYTES = 8 << 20  # later stages do some work for each distinct word of a batch
+OPEN_FILES = 32
 SPOOL_BYTES = 64 << 20
 CUT_OFF = "the compressed file is cut off here"
 
@@ -119,8 +120,8 @@ class Scan:
             cursor.tail, cursor.finished = (len(intake.data), crc32(intake.data)), True
             yield draft, cursor
 
-    def batches(self, key: str, settings: InputSettings, inspected: bool) -> Reading:
-        for step in self.drafts(BATCH_BYTES):
+    def batches(self, key: str, settings: InputSettings, inspected: bool, size: int) -> Reading:
+        for step in self.drafts(size):
             if step is None:
                 yield None
                 continue
@@ -131,7 +132,7 @@ class Scan:
             yield draft.finish(settings)
 
 
-class TextFile:
+class TextFile(Rereadable):
     def __init__(self, path: Path, settings: InputSettings) -> None:
         self.path = path
         self.key = printable(path.resolve())
@@ -156,14 +157,17 @@ class TextFile:
                 refuse_if_hopeless(first, self._settings)
         self._done = 0
 
-    def read(self, positions: Mapping[str, str]) -> Reading:
+    def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:
+        size = max(BATCH_BYTES // among, HEAD_BYTES)
         stamp = stamp_of(self.path, self._given)
         for stored in [*stored_cursors(positions, self.key, self._inode), None]:
             untouched = stored if stored and stamp and stored.stamp == stamp else None
             if untouched and untouched.finished and not self.live:
                 self._done = self._size
                 return
-            with closing(self._pieces(PIECE_BYTES, self.live)) as raw:
+            few = among <= OPEN_FILES
+            pieces = self._pieces(PIECE_BYTES, self.live) if few else self._pieces_apart(size)
+            with closing(pieces) as raw:
                 scan = Scan(raw, self.name, self._given, self._inode)
                 yield from scan.begin()
                 scan.cursor.stamp = stamp
@@ -175,31 +179,55 @@ class TextFile:
                     if stored and positions.get(self.key) != stored.encode():  # also if renamed
                         receipt = Receipt(positions={self.key: stored.encode()})
                         yield PostBatch(NO_POSTS, NO_NOTICES, receipt)
-                    yield from scan.batches(self.key, self._settings, self._inspected)
+                    yield from scan.batches(self.key, self._settings, self._inspected, size)
                     return
 
     def _jump(self, scan: Scan, stored: Cursor) -> None:
         """Seek to a position, if the file is one whose bytes are read as they lie."""
+        with self._opened() as file:
+            packed = file.read(4).startswith(tuple(streams.SIGNATURES))
         head = scan.intake.data
-        as_they_lie = self._given.encoding == InputSettings().encoding and len(head) == self._done
+        as_they_lie = not packed and self._given.encoding == InputSettings().encoding
         if as_they_lie and stored.offset > len(head) and not scan.intake.ended:
             scan.intake.take(len(head))
             scan.cursor.offset, scan.cursor.checksum = stored.offset, stored.checksum
-            self._done = self._file.seek(stored.offset)
+            self._done = stored.offset
 
     def _pieces(self, size: int, watch: bool) -> Generator[bytes]:
         """A watched file ends only when it is replaced, truncated or removed."""
+        self._done = 0
+        with self._opened() as file:
+            while True:
+                ended = not watch or self._replaced(file)
+                while piece := self._next(file, size):
+                    yield piece
+                if ended:
+                    return
+                yield b""
+
+    def _pieces_apart(self, size: int) -> Generator[bytes]:
+        """The file is closed between them, since a process may hold only so many open."""
+        self._done = 0
+        while True:
+            with self._opened() as file:
+                if self._done and os.fstat(file.fileno()).st_ino != self._inode:
+                    raise InputError(f"{self.name} was replaced while it was read. Run again.")
+                piece = self._next(file, size)
+            if not piece:
+                return
+            yield piece
+
+    def _next(self, file: IO[bytes], size: int) -> bytes:
+        file.seek(self._done)
+        piece = file.read(size)
+        self._done += len(piece)
+        return piece
+
+    @contextmanager
+    def _opened(self) -> Iterator[IO[bytes]]:
         try:
             with self.path.open("rb", buffering=0) as file:
-                self._file, self._done = file, 0
-                while True:
-                    ended = not watch or self._replaced(file)
-                    while piece := file.read(size):
-                        self._done += len(piece)
-                        yield piece
-                    if ended:
-                        return
-                    yield b""
+                yield file
         except OSError as error:
             raise InputError(f"Cannot read {self.name}: {error.strerror}.") from None
 
@@ -239,7 +267,7 @@ class Pipe:
                     spool.seek(0)
                     intake.put_back(iter(functools.partial(spool.read, PIECE_BYTES), b""))
                     yield from intake.wait_for(1)
-            yield from scan.batches(key, self._settings, inspected=False)
+            yield from scan.batches(key, self._settings, inspected=False, size=BATCH_BYTES)
 
     def _pieces(self) -> Pieces:
         try:

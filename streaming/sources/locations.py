@@ -9,10 +9,11 @@ from typing import Any
 from ...schemas.batches import POSTS
 from ...schemas.errors import InputError, SettingsError
 from ...schemas.settings.input import InputSettings
-from .base import Part, Source
+from .base import Part
 from .columnar import Records, Table, as_table
 from .files import Pipe
 from .paths import find_files, open_file
+from .source import Source
 from .watching import Watched
 
 FEEDS = ("bluesky", "x")

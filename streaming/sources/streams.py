@@ -64,7 +64,7 @@ SIGNATURES: dict[bytes, Callable[[], Decompressor]] = {
     b"\x1f\x8b": _gzip,
     b"\x28\xb5\x2f\xfd": _zstd,
     b"\x50\x2a\x4d\x18": _zstd,  # the skippable frame that pzstd starts with
-    b"BZh9": _bzip2,
+    **{b"BZh%d" % level: _bzip2 for level in range(1, 10)},
     b"\xfd7zX": _xz,
 }
 

@@ -31,7 +31,7 @@ def read_posts(locations: Any, settings: InputSettings | None = None) -> pa.Tabl
     posts, notices = [NO_POSTS], [NO_NOTICES]
     reasons: Counter[str] = Counter()
     examples: dict[str, Reject] = {}
-    for batch in source.batches({}):
+    for batch in source.batches({}, by_time=False):
         posts.append(batch.posts)
         notices.append(batch.notices)
         for reject in batch.receipt.rejects:

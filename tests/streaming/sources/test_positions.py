@@ -9,6 +9,7 @@ import lzma
 import os
 import sys
 import time
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -98,7 +99,9 @@ def test_stopping_after_any_batch_changes_nothing(saved, piped, request, kind, p
         ]
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, zstd, bz2.compress, lzma.compress, bytes])
+@pytest.mark.parametrize(
+    "compress", [gzip.compress, zstd, partial(bz2.compress, compresslevel=1), lzma.compress, bytes]
+)
 def test_an_appended_file_continues_with_its_line_numbers(saved, compress):
     start = compress(lines(simple(2)) + b"bad\n")
     first = read(saved(start))
@@ -204,9 +207,12 @@ def test_an_untouched_file_resumes_without_being_checked_again(tmp_path, monkeyp
             positions |= batch.receipt.positions
         return ids
 
+    def text():  # so varied that a piece of the file unpacks to no more than a few
+        return os.urandom(500).hex().encode()
+
     def write(first):
         line = b'{"id": "%d", "author": "a", "created_at": "2020-01-01", "text": "%s"}\n'
-        path.write_bytes(pack(b"".join(line % (first + n, b"x" * 1000) for n in range(9000))))
+        path.write_bytes(pack(b"".join(line % (first + n, text()) for n in range(9000))))
         return [str(first + n) for n in range(9000)]
 
     monkeypatch.setattr(files, "BATCH_BYTES", 2_000_000)
