@@ -1,5 +1,6 @@
 """How people and posts are named once they are inside Hustings."""
 
+import binascii
 import hashlib
 import os
 import secrets
@@ -17,7 +18,6 @@ from ..schemas.settings.store import Identities, StoreSettings
 from .siphash import siphash
 
 SHORTEST_SECRET = 16
-_HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,7 @@ class Identity:
 
 def pseudonyms(keys: Keys) -> pa.Array:
     """Keys as the database's views show them: 16 hexadecimal digits."""
-    octets = keys.astype(">u8").view(np.uint8)
-    digits = _HEX_DIGITS[np.stack([octets >> 4, octets & 15], axis=1)]
+    digits = binascii.hexlify(keys.astype(">u8").tobytes())
     offsets = np.arange(len(keys) + 1, dtype=np.int32) * 16
     return pa.StringArray.from_buffers(len(keys), pa.py_buffer(offsets), pa.py_buffer(digits))
 

@@ -34,7 +34,8 @@ def _rendered(column: pa.Array) -> tuple[str, pa.Array, str]:
     if pa.types.is_dictionary(column.type):
         return "", _encoded(column.dictionary).take(column.indices), ""
     if pa.types.is_timestamp(column.type):
-        return '"', iso_times(column), '"'
+        distinct = column.dictionary_encode()  # many posts share each second
+        return '"', iso_times(distinct.dictionary).take(distinct.indices), '"'
     if not pa.types.is_string(column.type) or column.null_count == len(column):
         return "", column.cast(pa.string()), ""
     octets = np.frombuffer(column.buffers()[2], np.uint8)

@@ -77,11 +77,14 @@ def test_status_shows_lag_rates_and_rejects(pipeline):
         printed = " ".join(hustings(pipeline, "status").split())
         assert "Text agents 1 running Scorer running Lag 0 records" in printed
         assert "Kept 100 Rejected 1 Gaps 0" in printed
-        with arriving(pipeline):
-            time.sleep(1)
+
+        def rates_agree():
             busy = json.loads(hustings(pipeline, "status", "--json"))
-        assert busy["scoring_rate"] == pytest.approx(busy["arrival_rate"], rel=0.6)
-        assert busy["arrival_rate"] > 100
+            arrivals = busy["arrival_rate"]
+            return arrivals > 100 and busy["scoring_rate"] == pytest.approx(arrivals, rel=0.6)
+
+        with arriving(pipeline):
+            pipeline.until(rates_agree)
         pipeline.settle()
     pipeline.send(stream(7, seed=99))
     stopped = status(pipeline.settings, 0.1)
