@@ -102,8 +102,8 @@ def _seed_counts(stems: _Stems, topics: Indices, labels: Sequence[str]) -> Indic
     np.add.at(counts, (stems.seeds.words, np.repeat(topics, np.diff(stems.seeds.offsets))), 1)
     if not (worded := counts.any(axis=0)).all():
         raise FitError(
-            f"The seeds of the topic {labels[int(worded.argmin())]!r} hold only stop words, numbers or "
-            "names. Give it answers with other words, or remove it."
+            f"The seeds of the topic {labels[int(worded.argmin())]!r} hold only stop words, "
+            "numbers or names. Give it answers with other words, or remove it."
         )
     return counts
 

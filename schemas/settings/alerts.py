@@ -74,6 +74,9 @@ class Silence(BaseRule):
     kind: Literal["silence"] = "silence"
     min_posts: float = Field(default=20, gt=0)
     """The posts that should have come, at the baseline's pace."""
+    thin_minutes: float = Field(default=1440, ge=0, le=WEEK)
+    """How long a stream of under one post a minute must also be silent, since it may well be
+    quiet all night."""
     cooldown_minutes: float = Field(default=15, ge=0, le=WEEK)
     """How long the rule keeps quiet after it fires."""
     send_resolved: bool = True

@@ -56,9 +56,10 @@ def silence(rule: Silence, history: History) -> Verdict:
     starts, ends = heard[holes] + 1, ends[holes]
     before = history.sums(EVERYTHING, starts - frame.baseline, starts)
     paces = before[POSTS] / np.minimum(starts - frame.origin, frame.baseline)
-    firsts = starts + np.ceil(rule.min_posts / paces).astype(np.int64) - 1
-    met = (before[WINDOWS] >= frame.warm_up) & (firsts < ends)
     minutes = frame.width / MINUTE
+    lull = np.where(paces < minutes, rule.thin_minutes / minutes, 0)  # in windows
+    firsts = starts + np.ceil(np.maximum(rule.min_posts / paces, lull)).astype(np.int64) - 1
+    met = (before[WINDOWS] >= frame.warm_up) & (firsts < ends)
     # By then the rule has fired, however long it had to wait.
     patience = math.ceil((rule.pending_minutes + rule.cooldown_minutes) / minutes) + 1
     findings = [

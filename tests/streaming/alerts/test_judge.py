@@ -193,6 +193,16 @@ def test_a_thin_stream_may_pause():
     assert judged(*steady(0.3, 2000)) == []
 
 
+@pytest.mark.parametrize("step", [7, None])
+def test_a_thin_stream_may_sleep_at_night_but_not_for_a_day(step):
+    rates, means = steady(0.5, 700)
+    rates[50:170] = rates[300:650] = 0
+    (alert,) = judged(rates, means, step=step)
+    assert alert.kind == "silence"
+    assert (alert.fired_at - alert.started_at).total_seconds() == 24 * 3600
+    assert len(judged(rates, means, step=step, silence={"thin_minutes": 0})) == 2
+
+
 def test_a_pending_rule_fires_only_if_the_change_lasts():
     rates, means = steady(1000, 90)
     rates[20:22] *= 5
