@@ -3,7 +3,8 @@
 import numpy as np
 
 from ...models.hashing import KeyTable, grown
-from ...schemas.arrays import Array, Keys
+from ...models.kernels import bare
+from ...schemas.arrays import Array, Floats, Indices, Keys
 from ...streaming.grouping import numbers
 from ...streaming.store.files import Connection
 
@@ -29,15 +30,10 @@ class Scores:
         """Read what was logged since the last call."""
         reached = self._commit
         for logged in cursor.sql(_LOGGED_AFTER.format(reached)).to_arrow_reader(BATCH_ROWS):
-            authors, commits = numbers(logged["author"]), numbers(logged["commit"])
-            self._index.add(authors[~np.isnan(numbers(logged["score"]))])
+            commits, authors, scores, errors = map(numbers, logged.columns)
+            self._index.add(authors[~np.isnan(scores)])
             self._rows = grown(self._rows, len(self._index))
-            rows = self._index.find(authors)
-            held = np.flatnonzero(rows >= 0)
-            np.maximum.at(self._rows["commit"], rows[held], commits[held])
-            latest = held[self._rows["commit"][rows[held]] == commits[held]]
-            for name in ("score", "error"):
-                self._rows[name][rows[latest]] = numbers(logged[name])[latest]
+            _keep_latest(self._rows, self._index.find(authors), commits, scores, errors)
             reached = int(commits.max(initial=reached))
         self._commit = reached
 
@@ -48,3 +44,14 @@ class Scores:
         found = self._rows.take(rows[held])
         counted = ~np.isnan(found["score"])
         return held[counted], found[counted]
+
+
+@bare
+def _keep_latest(
+    held: Array, rows: Indices, commits: Array, scores: Floats, errors: Floats
+) -> None:
+    for place in range(len(rows)):
+        if rows[place] >= 0 and commits[place] >= held[rows[place]]["commit"]:
+            citizen = held[rows[place]]
+            citizen["commit"] = commits[place]
+            citizen["score"], citizen["error"] = scores[place], errors[place]
