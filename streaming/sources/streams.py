@@ -149,21 +149,19 @@ class Intake:
         self.data = b""
         self.ended = False
         self.cut_off = False
-        # Pieces that are held until a batch is full cost a page fault for every 4 kB.
-        self._scratch = bytearray()
 
     def fill(self, size: int) -> bool:
         """Take about `size` more bytes, or what there is. False if there were none."""
-        scratch, end = self._scratch, 0
+        pieces, end = [self.data], 0
         try:
             while end < size and (piece := next(self.pieces)):
-                scratch[end : end + len(piece)] = piece
+                pieces.append(piece)
                 end += len(piece)
         except StopIteration:
             self.ended = True
         except CutOffError:
             self.ended = self.cut_off = True
-        self.data += memoryview(scratch)[:end]
+        self.data = b"".join(pieces)
         return end > 0
 
     def wait_for(self, size: int) -> Iterator[None]:
