@@ -2,12 +2,14 @@
 
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, Self
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
-from kafka import KafkaProducer, errors
+from kafka import TopicPartition, errors
+from kafka.partitioner import murmur2
 
 from ...schemas.arrays import Floats
 from ...schemas.batches import PostBatch
@@ -16,9 +18,11 @@ from ..grouping import numbers
 from ..sources import record_order, to_records
 from .cluster import FRAMING_BYTES, Cluster, refused
 from .connection import client_options, unreachable
+from .packing import BatchProducer, packed
 
 TOO_LARGE = "rejected", "too large for the posts topic"
 TICK_SECONDS = 0.02
+REMEMBERED_AUTHORS = 200_000
 
 
 class Publisher:
@@ -29,19 +33,19 @@ class Publisher:
 
     def __init__(self, cluster: Cluster, speed: float | None, stop: threading.Event) -> None:
         self.outcomes: Counter[tuple[str, str]] = Counter()
-        self._topic = cluster.ensure("posts").name
-        self._largest = cluster.message_bytes("posts")
+        self._topic = cluster.ensure("posts")
+        largest = cluster.message_bytes("posts")
+        self._room = largest - FRAMING_BYTES
         self._pace = Pace(speed) if speed else None
         self._stop = stop
         try:
-            self._producer = KafkaProducer(
+            self._producer = BatchProducer(
                 **client_options(cluster.settings),
-                linger_ms=20,
-                batch_size=min(500_000, self._largest),
-                max_request_size=self._largest,
+                max_request_size=largest,
                 reconnect_backoff_max_ms=1000,
                 metrics_enabled=False,
             )
+            self._producer.partitions_for(self._topic.name)  # finds their leaders
         except errors.KafkaError:
             raise unreachable(cluster.settings) from None
 
@@ -53,18 +57,14 @@ class Publisher:
 
     def send(self, batch: PostBatch) -> bool:
         """Returns once Kafka has the batch; or False, if it was stopped before all was sent."""
-        records, keys, sent = to_records(batch), _keys(batch), []
+        records, keys = to_records(batch), _keys(batch)
         turns = self._pace.turns(batch, self._stop) if self._pace else iter([len(records)])
         done = 0
         try:
             for end in turns:
-                for record, key in zip(records[done:end], keys[done:end], strict=True):
-                    if len(record) + len(key or b"") + FRAMING_BYTES > self._largest:
-                        self.outcomes[TOO_LARGE] += 1
-                    else:
-                        sent.append(self._producer.send(self._topic, record, key))
+                self._queue(records[done:end], keys[done:end])
                 done = end
-            self._confirm(sent)
+            self._producer.confirm()
         except errors.RetriableError as error:
             raise BrokerError(
                 f"Kafka stopped taking records ({type(error).__name__}). Publish again once it is "
@@ -77,13 +77,23 @@ class Publisher:
             self.outcomes.update(("rejected", reject.reason) for reject in batch.receipt.rejects)
         return done == len(records)
 
-    def _confirm(self, sent: list[Any]) -> None:
-        if sent:
-            self._producer.flush()
-            for future in sent:
-                if future.exception:
-                    raise future.exception
-            self.outcomes["published", ""] += len(sent)
+    def _queue(self, records: list[bytes], keys: list[bytes | None]) -> None:
+        shares: dict[int, list[int]] = defaultdict(list)
+        for row, key in enumerate(keys):
+            if len(records[row]) + len(key or b"") > self._room:
+                self.outcomes[TOO_LARGE] += 1
+            else:
+                shares[_spread(key) % self._topic.partitions].append(row)
+        self.outcomes += Counter({("published", ""): sum(map(len, shares.values()))})
+        for number, rows in shares.items():
+            for batch in packed([records[r] for r in rows], [keys[r] for r in rows], self._room):
+                self._producer.send_batch(TopicPartition(self._topic.name, number), batch)
+
+
+@lru_cache(REMEMBERED_AUTHORS)
+def _spread(key: bytes | None) -> int:
+    """As Kafka's own producers choose a partition."""
+    return int(murmur2(key or b"")) & 0x7FFFFFFF
 
 
 def _keys(batch: PostBatch) -> list[bytes | None]:

@@ -122,9 +122,8 @@ class Session:
     def send(self, name: str, records: Sequence[bytes], key: bytes | None = None) -> None:
         """Append to a topic's first partition, in order. Returns once Kafka has them all."""
         if records:
-            self.wait(
-                self._send(self.settings.topic(name), list(packed(records, key, self.room[name])))
-            )
+            batches = packed(records, [key] * len(records), self.room[name])
+            self.wait(self._send(self.settings.topic(name), list(batches)))
 
     async def _send(self, topic: str, batches: list[Any]) -> None:
         for batch in batches:

@@ -3,13 +3,14 @@
 import json
 import subprocess
 import threading
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hustings.schemas.errors import InputError, SettingsError
+from hustings.schemas.errors import BrokerError, InputError, SettingsError
 from hustings.services.distributed import status
 from hustings.services.publishing import publish
-from hustings.streaming.kafka.publishing import Pace
+from hustings.streaming.kafka.publishing import Pace, Publisher
+from kafka.admin import ConfigResource
 
 from tests.streaming.kafka.ordeal import arriving
 from tests.streaming.kafka.pipeline import HUSTINGS, mixed
@@ -91,3 +92,36 @@ def test_status_shows_lag_rates_and_rejects(pipeline):
     assert (stopped.lag, stopped.text_agents, stopped.scorers) == (7, 0, 0)
     counts = rows(pipeline.db, "SELECT outcome, sum(count) AS n FROM ingest GROUP BY ALL")
     assert stopped.outcomes == {row["outcome"]: row["n"] for row in counts}
+
+
+@pytest.mark.kafka
+def test_published_records_lie_where_kafkas_own_producer_puts_them(pipeline):
+    posts = stream(300)
+    pipeline.send(posts)
+    publish(posts, pipeline.settings)
+    placed = [(record.key, json.loads(record.value)["id"]) for record in pipeline.read("posts")]
+    assert placed
+    assert placed[: len(placed) // 2] == placed[len(placed) // 2 :]
+
+
+@pytest.mark.kafka
+def test_publishing_outlasts_a_broker_restart(ordered):
+    with Publisher(ordered.cluster, None, threading.Event()) as publisher:
+        publisher.send(batch(stream(100)))
+        ordered.broker.kill()
+        with ThreadPoolExecutor(1) as pool:
+            sending = pool.submit(publisher.send, batch(stream(50, seed=1)))
+            ordered.broker.start()
+            assert sending.result()
+    assert len(ordered.read("posts")) == 150
+
+
+@pytest.mark.kafka
+@pytest.mark.parametrize("posts", [1, 100])
+def test_a_batch_that_kafka_refuses_is_an_error(ordered, posts):
+    with Publisher(ordered.cluster, None, threading.Event()) as publisher:
+        limit = ConfigResource("TOPIC", ordered.posts.name, {"max.message.bytes": "100"})
+        ordered.admin.alter_configs([limit])
+        ordered.until(lambda: ordered.cluster.message_bytes("posts") == 100)
+        with pytest.raises(BrokerError, match="MessageSizeTooLarge"):
+            publisher.send(batch(stream(posts)))
