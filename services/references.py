@@ -8,9 +8,10 @@ import pyarrow as pa
 from ..models.hashing import KeyTable
 from ..models.ideology import summary, validation
 from ..models.ideology.counting import Corpus
-from ..models.ideology.order import agreement, party_key
+from ..models.ideology.order import agreement
 from ..models.ideology.roster import account_keys
 from ..models.ideology.validation import correlation
+from ..models.labels import label_key
 from ..models.model import Model
 from ..models.text import Analyzer
 from ..schemas.arrays import Array, Bools, Floats, Indices
@@ -69,8 +70,8 @@ class People:
     def _positions(self, table: pa.Table, name: str) -> tuple[Floats, bool]:
         """The column as numbers, and whether it holds parties. Other parties are NaN."""
         order, cells = self._model.roster.order, table[name].to_pylist()
-        parties = {party_key(party): x for party, x in order.items()}
-        labels = np.array([parties.get(party_key(cell or ""), np.nan) for cell in cells])
+        parties = {label_key(party): x for party, x in order.items()}
+        labels = np.array([parties.get(label_key(cell or ""), np.nan) for cell in cells])
         if name != "reference" and not np.isnan(labels).all():
             return labels, True
         numbers = np.full(len(cells), np.nan)

@@ -13,9 +13,6 @@ from ..labels import label_key
 Order = str | Sequence[str] | Mapping[str, float]
 
 
-party_key = label_key
-
-
 def party_positions(order: Order, known: Sequence[str]) -> dict[str, float]:
     """Each listed party's position, under its spelling in `known`.
 
