@@ -7,9 +7,10 @@ so the hash functions here are part of both formats.
 import numpy as np
 import pyarrow as pa
 
-from ..schemas.arrays import Array, Bytes, Indices, Keys
+from ..schemas.arrays import Bytes, Indices, Keys
 from .kernels import bare, inline
 from .lanes import prefetch
+from .strings import string_buffers
 
 FNV_OFFSET = np.uint64(0xCBF29CE484222325)
 FNV_PRIME = np.uint64(0x100000001B3)
@@ -56,24 +57,6 @@ def lower_case(byte: np.uint8) -> np.uint8:
     return np.uint8(byte + 32 * ((byte >= _A) & (byte <= _Z)))
 
 
-def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[Bytes, Indices]:
-    """The UTF-8 bytes and the offsets of Arrow strings, read-only. A null reads as empty."""
-    if isinstance(strings, pa.ChunkedArray):
-        strings = strings.chunk(0) if strings.num_chunks == 1 else strings.combine_chunks()
-    if strings.type != pa.string():
-        strings = strings.cast(pa.string())
-    if strings.null_count:
-        strings = strings.fill_null("")
-    if len(strings) == 0:  # an empty array need not have its one offset
-        return np.frombuffer(b"", np.uint8), np.frombuffer(bytes(4), np.int32)
-    _, offsets, data = strings.buffers()
-    text = np.frombuffer(data or b"", np.uint8)
-    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
-    # Numba compiles again for each mix of writable and read-only arguments.
-    text.flags.writeable = bounds.flags.writeable = False
-    return text, bounds
-
-
 def hash_strings(strings: pa.Array | pa.ChunkedArray) -> Keys:
     """A key per string, the same in every process."""
     data, offsets = string_buffers(strings)
@@ -86,15 +69,6 @@ def hash_strings(strings: pa.Array | pa.ChunkedArray) -> Keys:
 def _hash_each(data: Bytes, offsets: Indices, keys: Keys) -> None:
     for row in range(len(keys)):
         keys[row] = hash_span(data, offsets[row], offsets[row + 1])
-
-
-def grown(array: Array, length: int) -> Array:
-    """The array itself if it has that many rows; if not, a longer copy padded with zeros."""
-    if length <= len(array):
-        return array
-    longer = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
-    return longer
 
 
 class KeyTable:

@@ -1,8 +1,9 @@
-"""Short names for the NumPy array types that cross module boundaries."""
+"""The NumPy arrays that cross module boundaries, and the way to and from Arrow's."""
 
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -12,3 +13,25 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 Ints = NDArray[np.int64]
 Keys = NDArray[np.uint64]
+
+
+def numbers(column: pa.Array | pa.ChunkedArray) -> Array:
+    """A column without nulls as NumPy's; times are microseconds since 1970."""
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.int64())
+    values: Array = column.to_numpy(zero_copy_only=False)
+    return values
+
+
+def nullable(values: Array) -> pa.Array:
+    """NaN becomes null."""
+    return pa.array(values, mask=np.isnan(values))
+
+
+def grown(array: Array, length: int) -> Array:
+    """The array itself if it has that many rows; if not, a longer copy padded with zeros."""
+    if length <= len(array):
+        return array
+    longer = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..models.hashing import KeyTable
-from ..schemas.arrays import Bools, Keys
+from ..schemas.arrays import Bools, Keys, numbers
 from ..schemas.batches import NoticeKind
-from .grouping import numbers
 from .seen import DELETED, EDIT, NEW, OUTDATED, REPEATED, WITHDRAWN, Seen
 from .stages import TermsBatch
 from .store.database import Store, run

@@ -7,15 +7,7 @@ import pyarrow as pa
 
 from ..models.hashing import GOLDEN_RATIO, KeyTable, gram_key
 from ..models.kernels import bare
-from ..schemas.arrays import Array, Indices, Ints, Keys
-
-
-def numbers(column: pa.Array | pa.ChunkedArray) -> Array:
-    """A column without nulls as NumPy's; times are microseconds since 1970."""
-    if pa.types.is_timestamp(column.type):
-        column = column.cast(pa.int64())
-    values: Array = column.to_numpy(zero_copy_only=False)
-    return values
+from ..schemas.arrays import Indices, Ints, Keys, numbers
 
 
 def group(rows: pa.Table, by: Sequence[str]) -> tuple[Indices, Indices]:

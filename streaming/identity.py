@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..models.strings import holding
 from ..schemas.arrays import Keys
 from ..schemas.errors import SettingsError
 from ..schemas.files import owner_only
@@ -61,7 +62,7 @@ class Identity:
         if self.mode == "none":
             return pa.nulls(len(ids), pa.string())
         if self.mode == "pseudonyms":
-            addresses = pc.match_substring(ids, "/")
+            addresses = holding(ids, b"/")
             if pc.any(addresses).as_py():
                 return pc.if_else(addresses, pseudonyms(keys), ids)
         return ids

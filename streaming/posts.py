@@ -8,10 +8,9 @@ import pyarrow as pa
 from ..models.model import Model
 from ..models.text import Tokens
 from ..models.topics import Assignments
-from ..schemas.arrays import Array, Bools
-from .grouping import numbers
+from ..schemas.arrays import Array, Bools, nullable, numbers
 from .stages import NOBODY
-from .store.citizens import Standing, nullable, text_scores
+from .store.citizens import Standing, text_scores
 from .store.setup import party_names
 
 PUBLIC, AUDIENCE, POLITICIAN = range(3)

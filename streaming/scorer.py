@@ -14,20 +14,19 @@ import pyarrow as pa
 
 from ..models.model import Model
 from ..models.text import Tokens
-from ..schemas.arrays import Bools
+from ..schemas.arrays import Bools, numbers
 from ..schemas.batches import PostBatch, Receipt
 from ..schemas.errors import InputError, StoreError
 from ..schemas.settings import Settings
 from .admission import Admission
 from .clock import EventClock
-from .grouping import numbers
 from .identity import key_path
 from .posts import PostRows, Scored
 from .retention import Retention
 from .stages import NOBODY, TermsBatch, TextStage
 from .store import Store, forgetting
 from .store.citizens import Citizens
-from .store.database import append
+from .store.database import BULK_POSTS, append
 from .store.links import Links
 from .store.minutes import Minutes
 from .store.platforms import Platforms
@@ -84,6 +83,7 @@ class Scorer:
         self._own_stage: TextStage | None = None
         self._pending: list[Scored] = []
         self._pending_records = 0
+        self._unannounced: Commit | None = None
         self._committed_at, self._commit_took = time.monotonic(), 0.0
 
     def _restore(self) -> None:
@@ -91,6 +91,7 @@ class Scorer:
         self.clock = EventClock(*store.facts.get("clock", ()))
         self._serial: int = store.facts["posts"]
         self._receipts = Receipts(store)
+        self.positions = self._receipts.positions  # of each source, at the last commit
         self._platforms = Platforms(store)
         self._admission = Admission(store, settings.store.duplicate_horizon, self._platforms)
         self._rows = PostRows(model, settings.ideology.min_terms)
@@ -106,18 +107,13 @@ class Scorer:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         self.close()
-        if failure and not self.outcomes:
+        if failure and not self.outcomes and not self._unannounced:
             self._leave_nothing()
 
     def _leave_nothing(self) -> None:
         """A new database that holds no record would only tie a retry to these settings."""
         for path in self._made if self.store.is_new else ():
             path.unlink(missing_ok=True)
-
-    @property
-    def positions(self) -> dict[str, str]:
-        """How far each source had been read at the last commit."""
-        return self._receipts.positions
 
     def text_stage(self) -> TextStage:
         """A new stage whose batches this scorer can take."""
@@ -167,30 +163,48 @@ class Scorer:
             wait = max(self.settings.store.commit_seconds, respite)
         else:
             wait = IDLE_COMMIT_SECONDS
-        if self._pending_records >= MOST_PENDING or time.monotonic() - self._committed_at >= wait:
-            self.commit()
+        with self.exclusive():
+            if self.store.settled:
+                self._announce()
+            due = time.monotonic() - self._committed_at >= wait and self.store.settled
+            if due or self._pending_records >= MOST_PENDING:
+                # Scoring needs no database, so it goes on while a large commit reaches the disk.
+                self._begin_commit(wait=self._pending_records < BULK_POSTS)
 
     def commit(self, *, final: bool = False) -> Commit:
         """Write posts, state, aggregates and source positions in one transaction."""
         with self.exclusive():
-            started = time.monotonic()
-            if not final:
-                self.store.expect(self._pending_records)
-            batches, self._pending, self._pending_records = self._pending, [], 0
-            with self.store.transaction():
-                self._write(batches)
-                receipt = self._receipts.write()
-                now = self.clock.now(self.live)
-                commit = Commit(self.store, batches, receipt, now, self.live, final)
-                for hook in self.hooks:
-                    hook(commit)
-                self._retention.apply(now)
-            self.outcomes += receipt.passed
-            self._committed_at = time.monotonic()
-            self._commit_took = self._committed_at - started
-        for listener in self.listeners:
-            listener(commit)
+            return self._begin_commit(final=final)
+
+    def _begin_commit(self, *, wait: bool = True, final: bool = False) -> Commit:
+        self._announce()
+        started = time.monotonic()
+        if not final:
+            self.store.expect(self._pending_records)
+        batches, self._pending, self._pending_records = self._pending, [], 0
+        with self.store.transaction(wait=wait):
+            self._write(batches)
+            receipt = self._receipts.write()
+            now = self.clock.now(self.live)
+            commit = Commit(self.store, batches, receipt, now, self.live, final)
+            for hook in self.hooks:
+                hook(commit)
+            self._retention.apply(now)
+        self._unannounced, self._committed_at = commit, time.monotonic()
+        self._commit_took = self._committed_at - started
+        if wait:
+            self._announce()
         return commit
+
+    def _announce(self) -> None:
+        """Once the last commit is durable, count it and tell the listeners."""
+        if commit := self._unannounced:
+            self.store.settle()
+            self._unannounced = None
+            self.outcomes += commit.receipt.passed
+            self.positions = self._receipts.positions
+            for listener in self.listeners:
+                listener(commit)
 
     def _write(self, batches: list[Scored]) -> None:
         added = [pa.concat_tables(scored.posts for scored in batches)] if batches else []

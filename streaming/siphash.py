@@ -3,8 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import account_span, lower_case, string_buffers
+from ..models.hashing import account_span, lower_case
 from ..models.kernels import bare, inline
+from ..models.strings import string_buffers
 from ..schemas.arrays import Bytes, Indices, Keys
 
 Word = np.uint64

@@ -18,10 +18,10 @@ from ..hashing import (
     account_span,
     lower_case,
     scramble,
-    string_buffers,
 )
 from ..kernels import bare
 from ..labels import spelt_alike
+from ..strings import string_buffers
 
 POSITIONS = ("ideology", "se", "network", "network_se", "left_out")
 

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys, grown
 from ...schemas.errors import InputError
 from ...schemas.settings.text import TextSettings
-from ..hashing import KeyTable, grown, hash_strings
+from ..hashing import KeyTable, hash_strings
 from ..kernels import bare
-from .pieces import IS_HANDLE, SAYS_QT, Pieces, holding
+from ..strings import holding
+from .pieces import IS_HANDLE, SAYS_QT, Pieces
 from .scanner import scan
 from .stemming import WordStemmer, frozen
 from .tokens import BREAK, CUT, HASHTAG, PART, REPEAT, Tokens
@@ -41,7 +42,8 @@ class Analyzer:
 
     def _forget(self) -> None:
         self._pieces.forget()
-        self._raw_words = KeyTable()
+        self._raw_words, self._words = KeyTable(), KeyTable()  # as written, and normalised
+        self._raw_to_word: Indices = np.zeros(0, np.int32)
         self._spellings = pa.array([], pa.string())
         self._word_stems: Indices = np.zeros(0, np.int32)  # -1 for a stop word
         self._stems = KeyTable()
@@ -58,7 +60,7 @@ class Analyzer:
         if len(pieces := self._pieces.cut(texts)):
             self._learn_pieces(pieces)
         offsets, tokens = self._pieces.join()
-        commonest, used = np.empty((2, min(len(tokens), len(self._raw_words)) + 1), np.int32)
+        commonest, used = np.empty((2, min(len(tokens), len(self._words)) + 1), np.int32)
         words, size = _enter(tokens, self._word_stems, self._uses, self._entries, used, commonest)
         stems, flags = np.empty(len(tokens), np.int32), np.empty(len(tokens), np.uint8)
         _point(offsets, tokens, self._uses, np.zeros(size, np.int32), stems, flags)
@@ -73,11 +75,11 @@ class Analyzer:
 
     def _learn_pieces(self, pieces: pa.StringArray) -> None:
         spans = scan(_decoded(pieces), self.settings.split_hashtags)
-        known = len(self._raw_words)
-        words, new = self._raw_words.meet(spans.keys())
+        raw_words, new = self._raw_words.meet(spans.keys())
         if len(new):
-            self._learn_words(spans.words(new), known)
-        tokens = words.astype(np.uint32) << 8 | spans.flags
+            self._raw_to_word = grown(self._raw_to_word, len(self._raw_words))
+            self._raw_to_word[raw_words[new]] = self._numbered(spans.words(new))
+        tokens = self._raw_to_word.take(raw_words).view(np.uint32) << 8 | spans.flags
         _drop_stop_words(spans.offsets, tokens, self._word_stems, spans.breaks)
         marks = spans.breaks
         for mark, found in (
@@ -87,8 +89,13 @@ class Analyzer:
             marks |= found.to_numpy(zero_copy_only=False) * np.uint8(mark)
         self._pieces.learn(spans.offsets, tokens[: spans.offsets[-1]], marks)
 
-    def _learn_words(self, new: pa.StringArray, known: int) -> None:
-        words = self._stemmer.normalise(new)
+    def _numbered(self, raw_words: pa.StringArray) -> Indices:
+        words, known = self._stemmer.normalise(raw_words), len(self._words)
+        numbers, new = self._words.meet(hash_strings(words))
+        self._learn_words(words.take(new), known)
+        return numbers
+
+    def _learn_words(self, words: pa.StringArray, known: int) -> None:
         stems = self._stemmer.stem(words)
         keys = hash_strings(stems)
         numbers = self._stems.add(keys)
@@ -96,7 +103,7 @@ class Analyzer:
         self._stem_keys[numbers] = keys
         self._entries = grown(self._entries, len(self._stems))
 
-        total = len(self._raw_words)
+        total = len(self._words)
         if total >= MOST_WORDS:
             raise InputError(
                 f"These posts have over {MOST_WORDS:,} distinct words. Use fewer posts."

@@ -7,10 +7,11 @@ branches: a mispredicted one costs more than all their other work.
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
-from ..hashing import GOLDEN_RATIO, KeyTable, grown, string_buffers
+from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys, grown
+from ..hashing import GOLDEN_RATIO, KeyTable
 from ..kernels import bare
 from ..lanes import BYTES, bits, folded_product, load, lowest
+from ..strings import string_buffers, substrings
 from .tokens import BREAK, QUOTED
 
 CACHED_PIECES = 1_200_000
@@ -51,14 +52,14 @@ class Pieces:
             self.forget()
         data, bounds = string_buffers(texts)
         size = int(bounds[-1] - bounds[0])
-        self._data = grown(self._data, size + BYTES)  # so that lanes can be read anywhere
+        self._data = _scratch(self._data, size + BYTES)  # so that lanes can be read anywhere
         self._data[:size] = data[bounds[0] : bounds[-1]]
-        self._cuts = grown(self._cuts, size + len(bounds) + 1)
+        self._cuts = _scratch(self._cuts, size + len(bounds) + 1)
         self._offsets = np.zeros(len(bounds), np.int64)
         _cut(self._data, bounds - bounds[0], self._cuts, self._offsets)
 
         cuts = self._cuts[: self._offsets[-1] + 1]
-        self._keys = grown(self._keys, len(cuts))
+        self._keys = _scratch(self._keys, len(cuts))
         _hash(np.ndarray(size + 9, "<u8", self._data, strides=(1,)), cuts, self._keys)
         self._numbers, new = self._table.meet(self._keys[: len(cuts) - 1])
         return substrings(self._data, cuts, cuts[1:], new)
@@ -82,23 +83,9 @@ class Pieces:
         return self._offsets, tokens[:total]
 
 
-def holding(strings: pa.StringArray, byte: bytes) -> pa.BooleanArray:
-    """Which strings hold a rare byte: much faster than a search in each."""
-    data, bounds = string_buffers(strings)
-    places = np.flatnonzero(data[bounds[0] : bounds[-1]] == ord(byte)) + bounds[0]
-    found = np.zeros(len(strings), np.bool_)
-    found[np.searchsorted(bounds, places, side="right") - 1] = True
-    return pa.array(found)
-
-
-def substrings(data: Bytes, starts: Indices, ends: Indices, chosen: Indices) -> pa.StringArray:
-    starts, ends = starts[chosen], ends[chosen]
-    offsets = np.zeros(len(chosen) + 1, np.int32)
-    np.cumsum(ends - starts, out=offsets[1:])
-    text, source = np.empty(offsets[-1], np.uint8), data.view()
-    source.flags.writeable = False
-    _copy(source, starts, offsets, text)
-    return pa.StringArray.from_buffers(len(chosen), pa.py_buffer(offsets), pa.py_buffer(text))
+def _scratch(last: Array, length: int) -> Array:
+    """Working space: the last batch's, if that is long enough."""
+    return last if length <= len(last) else np.empty(length * 9 // 8, last.dtype)
 
 
 @bare
@@ -130,14 +117,6 @@ def _hash(octets: Keys, cuts: Indices, keys: Keys) -> None:
                 break
             at, left = at + np.uint64(16), left - 16
         keys[piece] = key
-
-
-@bare
-def _copy(data: Bytes, starts: Indices, offsets: Indices, text: Bytes) -> None:
-    for row in range(len(starts)):
-        shift = starts[row] - offsets[row]
-        for at in range(offsets[row], offsets[row + 1]):
-            text[np.uint64(at)] = data[np.uint64(at + shift)]
 
 
 @bare

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Bytes, Indices, Ints, Keys
-from ..hashing import hash_span, string_buffers
+from ..hashing import hash_span
 from ..kernels import bare, inline
+from ..strings import string_buffers, substrings
 from .characters import (
     CLASSIFIED,
     DIGIT,
@@ -20,7 +21,6 @@ from .characters import (
     UPPER,
     character_classes,
 )
-from .pieces import substrings
 from .tokens import BREAK, EMOJI, HASHTAG, PART
 
 LONGEST_WORD = 120  # bytes; anything longer is not a word

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
-from ..hashing import KeyTable, grown
+from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys, grown
+from ..hashing import KeyTable
 from ..kernels import bare
 from .tokens import REPEAT, Tokens
 

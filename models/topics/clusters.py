@@ -18,8 +18,7 @@ SLOTS = WIDTH
 CLUSTER_BITS = 13  # a slot is `count << CLUSTER_BITS | cluster`, and 0 when free
 CLUSTER_MASK = (1 << CLUSTER_BITS) - 1
 ONE_USE = 1 << CLUSTER_BITS
-UPKEEP_INTERVAL = 4096  # at most this many posts go by between rounds of merging and retiring
-CANDIDATES = 1024  # how many clusters without an id outlive such a round
+CANDIDATES = 1024  # how many clusters without an id outlive a round of upkeep
 NO_ID = 0
 
 CLUSTER = np.dtype(

@@ -6,10 +6,11 @@ from ...schemas.arrays import Indices
 from ...schemas.settings.topics import TopicSettings
 from ..kernels import bare
 from ..lanes import bits, gather, load, store, where
-from .clusters import CANDIDATES, CLUSTER_BITS, CLUSTER_MASK, NO_ID, SLOTS, UPKEEP_INTERVAL, Memory
+from .clusters import CANDIDATES, CLUSTER_BITS, CLUSTER_MASK, NO_ID, SLOTS, Memory
 from .profiles import Profiles
 
 TALLIES = ("posts", "words", "evidence", "novelty", "unclaimed")
+USUAL_INTERVAL = 4096  # posts between rounds of upkeep; more where posts stay recent for long
 DEAD = 0.15  # a topic retires with this share of the recent posts that would make a new one
 LARGEST_CLUSTER = 1 << 16  # posts; then its counts are halved, so that they fit their slots
 LARGEST_BACKGROUND = 4e6  # words; then all uses are halved, so that new words can take root
@@ -71,7 +72,9 @@ def wind_clock(memory: Memory, settings: TopicSettings) -> None:
     recent = clusters["recent"][clusters["id"] != NO_ID] / clock["weight"]
     if len(recent) >= settings.max_topics:  # a newcomer must be busier than the one it displaces
         clock["bar"] = max(clock["bar"], recent.min())
-    clock["next_upkeep"] = clock["posts"] + min(max(128, clock["posts"] // 2), UPKEEP_INTERVAL)
+    free = len(clusters) - 1 - CANDIDATES - settings.max_topics  # each post may open a cluster
+    interval = max(USUAL_INTERVAL, settings.half_life * 3 // 2)
+    clock["next_upkeep"] = clock["posts"] + min(max(128, clock["posts"] // 2), interval, free)
     clock["cursor"] = 0
 
 

@@ -59,10 +59,9 @@ class Alerting:
 
     def _dispatch(self, commit: Commit) -> None:
         if self._written:
-            with self._scorer.exclusive():  # another thread's commit may be under way
-                letters, self._written = self._written, []
-                for courier in self._couriers.values():
-                    courier.take(letters)
+            letters, self._written = self._written, []
+            for courier in self._couriers.values():
+                courier.take(letters)
 
 
 @contextmanager

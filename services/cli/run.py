@@ -42,9 +42,10 @@ def command(
     serve: bool,
     **options: Any,
 ) -> None:
-    """Score posts from files, folders, feeds, standard input (-) or Kafka into a database.
+    """Score posts into a database.
 
-    The same command again resumes where it stopped.
+    They come from files, folders, feeds, standard input (-) or Kafka. The same command again
+    resumes where it stopped.
     """
     settings = _settings(**options)
     on_kafka = bool(options["kafka"]["servers"] or (settings.kafka.servers and not sources))

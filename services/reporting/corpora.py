@@ -10,8 +10,7 @@ from scipy import sparse
 
 from ...models.comparisons import balancing_weights
 from ...models.topics import SeededTopics
-from ...schemas.arrays import Array, Bools, Floats, Ints
-from ...streaming.grouping import numbers
+from ...schemas.arrays import Array, Bools, Floats, Ints, numbers
 from .reading import Readings, StoredTopic
 
 SURVEY = "survey"

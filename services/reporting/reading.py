@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ...schemas.arrays import numbers
 from ...schemas.times import DAY, EPOCH, MINUTE, from_microseconds
-from ...streaming.grouping import numbers
 from ..querying import query
 from ..windows import ANY_SEALED, window_width
 from .period import Period

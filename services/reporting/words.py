@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from ...schemas.arrays import Keys
+from ...schemas.arrays import Keys, numbers
 from ...schemas.errors import SettingsError
 from ...schemas.times import HOUR
 from ...streaming.export import write_table
-from ...streaming.grouping import numbers
 from ...streaming.store.words import CELL, merged, unpacked
 from ..querying import check_table_destination, query, rows_of
 from .period import Moment, Period

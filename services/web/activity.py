@@ -3,8 +3,7 @@
 import numpy as np
 
 from ...schemas import api
-from ...schemas.arrays import Ints
-from ...streaming.grouping import numbers
+from ...schemas.arrays import Ints, numbers
 from ...streaming.store.database import run
 from ...streaming.store.files import Connection
 from .periods import Period, moment

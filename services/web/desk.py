@@ -11,10 +11,10 @@ from typing import TypeVar
 
 from ...models.model import Model
 from ...schemas import api
+from ...schemas.arrays import numbers
 from ...schemas.errors import StoreError
 from ...schemas.settings import Settings
 from ...streaming.clock import MINUTE, wall_time
-from ...streaming.grouping import numbers
 from ...streaming.scorer import Scorer
 from ...streaming.store.database import run
 from ...streaming.store.files import Connection

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...schemas import api
-from ...streaming.grouping import group, numbers
+from ...schemas.arrays import numbers
+from ...streaming.grouping import group
 from ...streaming.store.database import run
 from ...streaming.store.files import Connection
 from .periods import Period, moment

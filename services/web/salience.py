@@ -7,9 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...schemas import api
-from ...schemas.arrays import Array, Floats, Ints
+from ...schemas.arrays import Array, Floats, Ints, numbers
 from ...streaming.clock import MINUTE
-from ...streaming.grouping import numbers
 from .periods import Period, moment
 from .topics import described
 

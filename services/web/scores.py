@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ...models.hashing import KeyTable, grown
+from ...models.hashing import KeyTable
 from ...models.kernels import bare
-from ...schemas.arrays import Array, Floats, Indices, Keys
-from ...streaming.grouping import numbers
+from ...schemas.arrays import Array, Floats, Indices, Keys, grown, numbers
 from ...streaming.store.files import Connection
 
 _SCORE = np.dtype([("score", np.float64), ("error", np.float64), ("commit", np.int32)])

@@ -8,11 +8,10 @@ import pyarrow as pa
 from msgspec import json
 
 from ...schemas.alerts import Alert
-from ...schemas.arrays import Ints
+from ...schemas.arrays import Ints, numbers
 from ...schemas.errors import SettingsError
 from ...schemas.settings.alerts import AlertSettings
 from ..clock import HOUR
-from ..grouping import numbers
 from ..store import words
 from . import reading
 from .episodes import Event, Fired

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ...schemas.arrays import numbers
 from ...schemas.settings.alerts import Lag
 from ..clock import SECOND
-from ..grouping import numbers
 from ..scorer import Commit
 from .measures import EVERYTHING
 from .rules import HOLDING, Finding, Verdict

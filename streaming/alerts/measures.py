@@ -9,8 +9,7 @@ import zlib
 import numpy as np
 
 from ...models.kernels import bare
-from ...schemas.arrays import Array, Indices, Ints, Keys
-from ..grouping import numbers
+from ...schemas.arrays import Array, Indices, Ints, Keys, numbers
 from .reading import Ask
 
 # The columns of a cell. `X` is a person's mean position over their posts in the cell.

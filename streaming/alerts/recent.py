@@ -6,8 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...models.hashing import GOLDEN_RATIO
-from ...schemas.arrays import Array, Indices, Ints, Keys
-from ..grouping import numbers
+from ...schemas.arrays import Array, Indices, Ints, Keys, numbers
 from ..posts import Scored
 from .measures import EVERYTHING
 from .rules import POOLED

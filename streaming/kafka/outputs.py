@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas.arrays import Array
-from ..grouping import numbers
+from ...schemas.arrays import Array, numbers
 from ..identity import pseudonyms
 from ..posts import Scored
 from ..scorer import Commit, Scorer

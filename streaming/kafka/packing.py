@@ -27,8 +27,8 @@ def packed(records: Sequence[bytes], keys: Sequence[bytes | None], limit: int) -
     while first < len(records):
         last = max(first + 1, int(ends.searchsorted(ends[first] + limit, "right")) - 1)
         batch, count = BatchBuilder(int(ends[last] - ends[first]) + 1000, 0), last - first
-        columns = range(count), repeat(now), keys[first:last], records[first:last], repeat([])
-        list(map(batch._builder.append, *columns))
+        its_keys, values = keys[first:last], records[first:last]
+        list(map(batch._builder.append, range(count), repeat(now), its_keys, values, repeat([])))
         batch._relative_offset = count
         yield batch
         first = last

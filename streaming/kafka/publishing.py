@@ -11,10 +11,9 @@ import numpy as np
 from kafka import TopicPartition, errors
 from kafka.partitioner import murmur2
 
-from ...schemas.arrays import Floats
+from ...schemas.arrays import Floats, numbers
 from ...schemas.batches import PostBatch
 from ...schemas.errors import BrokerError
-from ..grouping import numbers
 from ..sources import record_order, to_records
 from .cluster import FRAMING_BYTES, Cluster, refused
 from .connection import client_options, unreachable

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from ...models.strings import places_of
 from ...schemas.arrays import Bools, Ints
 from ...schemas.batches import POSTS
 from .cells import flattened
@@ -34,7 +35,7 @@ TEXT_COLUMNS = {column.name for column in POSTS if column.type == pa.string()} |
 
 
 def line_ends(data: Data) -> Ints:
-    return np.flatnonzero(np.frombuffer(data, np.uint8) == NEWLINE)
+    return places_of(NEWLINE, np.frombuffer(memoryview(data).toreadonly(), np.uint8))
 
 
 def object_lines(data: Data, ends: Ints, limit: int) -> tuple[Data, Ints]:

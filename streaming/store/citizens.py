@@ -9,8 +9,7 @@ import pyarrow as pa
 from ...models.hashing import KeyTable
 from ...models.kernels import bare
 from ...models.model import Model
-from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
-from ..grouping import numbers
+from ...schemas.arrays import Array, Floats, Indices, Ints, Keys, nullable, numbers
 from ..stages import NOBODY
 from .database import Store, append, run
 from .tally import stamped
@@ -160,11 +159,6 @@ def text_scores(
     if model and model.lexicon:
         return model.lexicon.score(terms, weight, posts)
     return np.full(len(terms), np.nan), np.full(len(terms), np.nan)
-
-
-def nullable(values: Array) -> pa.Array:
-    """NaN becomes null."""
-    return pa.array(values, mask=np.isnan(values))
 
 
 @bare

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -32,7 +33,9 @@ class Store:
         self.path, self._memory_mb = path.resolve(), settings.memory_mb
         if self.path in _open_paths:
             raise busy(path)
-        self.durable = self.personal = connect(
+        self._finisher = ThreadPoolExecutor(1, "commit")
+        self._finishing: Future[None] | None = None
+        self._durable = self._personal = connect(
             path,
             read_only=False,
             memory_limit=f"{settings.memory_mb}MiB",
@@ -51,13 +54,23 @@ class Store:
         self.durable.execute("SET enable_external_access = false")
 
     @property
+    def durable(self) -> Connection:
+        self.settle()
+        return self._durable
+
+    @property
+    def personal(self) -> Connection:
+        self.settle()
+        return self._personal
+
+    @property
     def commit(self) -> int:
         """The number of the open transaction, or else of the last one."""
         return int(self.facts.get("commit", 0))
 
     @property
     def keeps_people(self) -> bool:
-        return self.personal is self.durable
+        return self._personal is self._durable
 
     @contextmanager
     def preparing(self) -> Iterator[None]:
@@ -79,24 +92,48 @@ class Store:
     def keep_people_in_memory(self) -> None:
         """Give `personal` tables and views of its own, which never reach the file."""
         self.durable.execute("ATTACH ':memory:' AS \"in memory\"")
-        self.personal = _in_memory(self.durable.cursor())
+        self._personal = _in_memory(self.durable.cursor())
         self.personal.execute("CREATE SCHEMA internal;" + _sql("schema", "personal.sql"))
         for table, stored in self.durable.execute(_DURABLE_TABLES).fetchall():
             self.personal.execute(f"CREATE VIEW IF NOT EXISTS internal.{table} AS FROM {stored}")
         self.personal.execute(_sql("views"))
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing. After a failure, the store is fit only to be closed."""
+    def transaction(self, *, wait: bool = True) -> Iterator[None]:
+        """All or nothing. After a failure, the store is fit only to be closed.
+
+        Without `wait`, it is made durable on another thread, and the store's next use waits.
+        """
         connections = [self.durable] if self.keeps_people else [self.durable, self.personal]
         self.remember(commit=self.commit + 1)
-        try:
+        with self._explaining():
             for connection in connections:
                 connection.begin()
             yield
             self._write_facts()
+        if wait:
+            self._finish(connections)
+        else:
+            self._finishing = self._finisher.submit(self._finish, connections)
+
+    def _finish(self, connections: list[Connection]) -> None:
+        with self._explaining():
             for connection in connections:
                 connection.commit()
+
+    @property
+    def settled(self) -> bool:
+        return self._finishing is None or self._finishing.done()
+
+    def settle(self) -> None:
+        """Wait until the last transaction is durable, or raise why it is not."""
+        if self._finishing:
+            self._finishing.result()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
         except duckdb.Error as error:
             raise StoreError(
                 f"Cannot write {self.path}: {first_line(error)} What was committed is safe: "
@@ -119,7 +156,7 @@ class Store:
     def cursor(self, *, stored_only: bool = False) -> Connection:
         """A connection for one reading thread. It sees what has been committed."""
         # A large query spills early, so that a commit never finds the memory taken.
-        cursor = self.durable.cursor()
+        cursor = self._durable.cursor()
         if self.keeps_people:
             return cursor.execute(f"SET operator_memory_limit = '{self._memory_mb // 3}MiB'")
         return cursor if stored_only else _in_memory(cursor)
@@ -135,8 +172,9 @@ class Store:
         replace(self.durable, "facts", rows)
 
     def close(self) -> None:
-        self.personal.close()
-        self.durable.close()
+        self._finisher.shutdown()
+        self._personal.close()
+        self._durable.close()
         _open_paths.discard(self.path)
 
 

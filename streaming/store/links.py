@@ -5,9 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...models.ideology.network import Network
-from ...schemas.arrays import Bools
+from ...schemas.arrays import Bools, numbers
 from ...schemas.batches import NoticeKind
-from ..grouping import numbers
 from .citizens import Citizens
 from .database import Store, run
 from .removal import Removals

@@ -3,9 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
+from ...schemas.arrays import numbers
 from ...schemas.batches import TIME
 from ..clock import MINUTE
-from ..grouping import numbers, summed
+from ..grouping import summed
 from .database import Store
 from .tally import Tally
 

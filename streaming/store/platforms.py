@@ -5,8 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...models.hashing import GOLDEN_RATIO, hash_strings
-from ...schemas.arrays import Indices, Ints, Keys
-from ..grouping import numbers
+from ...schemas.arrays import Indices, Ints, Keys, numbers
 from .database import Store, append, run
 
 _ANY_PLATFORM = GOLDEN_RATIO

@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
+from ...schemas.arrays import numbers
 from ...schemas.times import SEALED_WIDTHS
-from ..grouping import numbers
 from .database import Store, append, run
 from .removal import UNDO
 from .tally import stamped

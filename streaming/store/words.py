@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from ...models.kernels import bare
 from ...models.text import Spellings, Tokens
-from ...schemas.arrays import Array, Indices, Ints
+from ...schemas.arrays import Array, Indices, Ints, numbers
 from ...schemas.batches import TIME
 from ..clock import HOUR
-from ..grouping import group, numbers
+from ..grouping import group
 from .database import Store, append, run, usable_cores
 from .tally import Tally
 

@@ -59,19 +59,24 @@ def watched_run(folder):
     from hustings.services.cli import launch
     from hustings.streaming.scorer import Scorer
 
-    commit = Scorer.commit
+    begin = Scorer._begin_commit
 
     def timed_commit(scorer, **options):
-        started = time.monotonic()
-        done = commit(scorer, **options)
-        status = dict(
-            line.split(":") for line in Path("/proc/self/status").read_text().splitlines()
-        )
-        posts, peak = scorer.store.facts["posts"], int(status["VmHWM"].split()[0]) / 1024
-        print(json.dumps([posts, time.monotonic(), time.monotonic() - started, peak]))
-        return done
+        started, before = time.monotonic(), scorer.store._finishing
+        commit = begin(scorer, **options)
+        posts, finishing = scorer.store.facts["posts"], scorer.store._finishing
 
-    Scorer.commit = timed_commit
+        def durable(_future=None):
+            peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+            print(json.dumps([posts, time.monotonic(), time.monotonic() - started, peak]))
+
+        if finishing is before:
+            durable()
+        else:
+            finishing.add_done_callback(durable)
+        return commit
+
+    Scorer._begin_commit = timed_commit
     sys.argv[1:] = [
         "run",
         f"{folder}/posts",

@@ -12,7 +12,7 @@ from tests.benchmarks.processes import fit_congress, hustings
 from tests.benchmarks.yardstick import yardstick
 from tests.reference import reference
 
-ROUNDS = 3
+ROUNDS = 5
 REPEATS = 5
 
 

@@ -168,3 +168,45 @@ def test_other_files_are_refused_untouched(tmp_path):
         with pytest.raises(StoreError, match=cause):
             score(db)
         assert db.read_bytes() == before
+
+
+@pytest.fixture
+def in_bulk(monkeypatch):
+    """Every ten posts make a large commit, which ends on another thread."""
+    for name in ("BULK_POSTS", "MOST_PENDING"):
+        monkeypatch.setattr(f"hustings.streaming.scorer.{name}", 10)
+
+
+def add_in_tens(scorer, posts):
+    stage = scorer.text_stage()
+    for start in range(0, len(posts), 10):
+        scorer.add(stage(batch(posts[start : start + 10])))
+        scorer.commit_if_due()
+
+
+def test_listeners_hear_of_a_large_commit_only_once_it_is_durable(tmp_path, in_bulk):
+    stored = []
+    with Scorer(tmp_path / "night", tiny_model(), Settings()) as scorer:
+        cursor = scorer.store.cursor()
+        scorer.listeners.append(lambda _: stored.append(len(cursor.sql("FROM posts").fetchall())))
+        add_in_tens(scorer, POSTS[:30])
+        scorer.commit()
+        assert stored == [10, 20, 30, 30]
+        assert scorer.outcomes["kept", ""] == 30
+    score(tmp_path / "whole", POSTS[:30])
+    results = "SELECT id, topic, ideology FROM posts ORDER BY serial"
+    assert rows(tmp_path / "night", results) == rows(tmp_path / "whole", results)
+
+
+def test_a_large_commit_that_fails_stops_the_scorer(tmp_path, in_bulk, monkeypatch):
+    def full_disk(_connection):
+        raise duckdb.IOException("No space left on device")
+
+    with Scorer(tmp_path / "night", tiny_model(), Settings()) as scorer:
+        scorer.submit(batch(POSTS[:5]))
+        monkeypatch.setattr(duckdb.DuckDBPyConnection, "commit", full_disk)
+        add_in_tens(scorer, POSTS[5:15])
+        with pytest.raises(StoreError, match="No space left"):
+            scorer.commit()
+        assert scorer.outcomes["kept", ""] == 5
+    assert len(rows(tmp_path / "night", "FROM posts")) == 5

@@ -109,7 +109,7 @@ def test_emptying_a_cache_changes_nothing(monkeypatch, limit):
 
 def test_repeats_and_cut_hashtags_are_marked():
     tokens = Analyzer().analyze(["votes #VoteBlue voting #blue", "vote #ItIsSo"])
-    assert tokens.spell(0) == ["votes", "voteblue", "votes", "blue", "votes", "blue"]
+    assert tokens.spell(0) == ["vote", "voteblue", "vote", "blue", "vote", "blue"]
     assert np.flatnonzero(tokens.flags & REPEAT).tolist() == [2, 4, 5]
     assert np.flatnonzero(tokens.flags & CUT).tolist() == [1]
 
