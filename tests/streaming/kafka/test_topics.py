@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from datetime import datetime
 
 import jsonschema
 import pyarrow as pa
@@ -68,7 +69,7 @@ def test_kcat_sends_posts_in_every_codec_and_reads_their_scores(pipeline):
     for score, row in zip(scores, stored, strict=True):
         for name in ("id", "author", "topic", "topic_label", "terms"):
             assert score[name] == row[name]
-        assert score["created_at"] == f"{row['created_at']:%Y-%m-%dT%H:%M:%S.%f}Z"
+        assert datetime.fromisoformat(score["created_at"]) == row["created_at"]
         assert score["ideology"] == pytest.approx(row["ideology"], abs=1e-4)
     latest = {score["author"]: (score["author_ideology"], score["author_se"]) for score in scores}
     for row in rows(pipeline.db, "FROM citizens"):
@@ -92,7 +93,7 @@ def test_terms_scores_and_rejects_follow_the_identity_setting(ordered, identitie
     if identities == "none":
         for name in ("id", "author", "author_ideology", "author_se"):
             assert {score[name] for score in scores} == {None}
-        assert all(score["created_at"].endswith(":00.000000Z") for score in scores)
+        assert all(score["created_at"].endswith(":00Z") for score in scores)
     else:
         assert (scores[0]["author"], scores[1]["id"]) == ("left_0", AWKWARD["id"])
     if identities == "keep":
