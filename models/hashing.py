@@ -81,9 +81,9 @@ class KeyTable:
     [1, -1]
     """
 
-    def __init__(self) -> None:
+    def __init__(self, expected: int = 1000) -> None:
         # Open addressing. A slot is (key, number + 1), and (0, 0) when free.
-        self._slots: Keys = np.zeros((2048, 2), np.uint64)
+        self._slots: Keys = np.zeros((1 << (expected * 8 // 5).bit_length(), 2), np.uint64)
         self._size = 0
 
     def __len__(self) -> int:

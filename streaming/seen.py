@@ -22,14 +22,15 @@ class Seen:
 
     def __init__(self, horizon: int) -> None:
         self._horizon = horizon
-        self._recent, self._older = _Generation(horizon), _Generation(1)
+        self._recent, self._older = _Generation(horizon, KeyTable()), _Generation(1, KeyTable())
 
     def admit(self, keys: Keys, revisions: Ints) -> Bytes:
         verdicts = np.empty(len(keys), np.uint8)
         done = 0
         while done < len(keys):
             if len(self._recent.keys) == self._horizon:
-                self._older, self._recent = self._recent, _Generation(self._horizon)
+                self._older = self._recent
+                self._recent = _Generation(self._horizon, KeyTable(expected=self._horizon))
             recent, older, known = self._recent, self._older, len(self._recent.keys)
             part = slice(done, min(len(keys), done + self._horizon - known))
             _judge(
@@ -53,8 +54,8 @@ class Seen:
 
 
 class _Generation:
-    def __init__(self, size: int) -> None:
-        self.keys = KeyTable()
+    def __init__(self, size: int, keys: KeyTable) -> None:
+        self.keys = keys
         self.revisions: Ints = np.zeros(size, np.int64)  # pages that stay zero take no memory
 
 

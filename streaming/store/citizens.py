@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ...models.hashing import KeyTable
 from ...models.kernels import bare
+from ...models.lanes import prefetch
 from ...models.model import Model
 from ...schemas.arrays import Array, Floats, Indices, Ints, Keys, nullable, numbers
 from ..stages import NOBODY
@@ -26,6 +27,7 @@ _CITIZEN = np.dtype(
 # The log may grow to this length. A shorter one would cost more to rewrite than it saves to read.
 ROWS_PER_CITIZEN, SPARE_ROWS = 3, 500_000
 DROPPED_PER_COMMIT = 300_000
+AHEAD = 16  # citizens, for the processor to fetch their rows
 
 
 class Standing(NamedTuple):
@@ -138,9 +140,10 @@ class Citizens:
             dropped += self._logged.pop(last)
             if dropped >= DROPPED_PER_COMMIT:
                 break
-        run(self._store.personal, f"DELETE FROM internal.citizens WHERE commit <= {last}")
-        stale = np.empty(dropped + 1, np.int32)
-        return [stale[: _last_logged_by(self._rows, last, stale)]]
+        oldest = f"DELETE FROM internal.citizens WHERE commit <= {last} RETURNING author, commit"
+        gone = run(self._store.personal, oldest)
+        rows = self._index.find(numbers(gone["author"]))
+        return [rows[: _keep_latest(self._rows, rows, numbers(gone["commit"]).copy())]]
 
     def _scored(self, citizens: Array) -> pa.Table:
         columns = {name: np.ascontiguousarray(citizens[name]) for name in ("author", *SUMS)}
@@ -165,6 +168,7 @@ def text_scores(
 def _mark_changed(citizens: Array, rows: Indices, authors: Keys, first: Ints) -> int:
     found = 0
     for place in range(len(rows)):
+        prefetch(citizens, rows[min(place + AHEAD, len(rows) - 1)])
         citizen = citizens[rows[place]]
         first[found] = place
         found += 1 - citizen["changed"]
@@ -183,10 +187,12 @@ def _accumulate(citizens: Array, rows: Indices, sign: int, sums: Ints) -> None:
 
 
 @bare
-def _last_logged_by(citizens: Array, commit: int, stale: Indices) -> int:
-    found = 0
-    for row in range(len(citizens)):
-        citizen = citizens[row]
-        stale[found] = row
-        found += (citizen["commit"] > 0) & (citizen["commit"] <= commit) & (citizen["changed"] == 0)
-    return found
+def _keep_latest(citizens: Array, rows: Indices, commits: Indices) -> int:
+    """In place, keep the citizens whose last row was of these commits and who have not changed."""
+    kept = 0
+    for place in range(len(rows)):
+        prefetch(citizens, rows[min(place + AHEAD, len(rows) - 1)])
+        citizen = citizens[rows[place]]
+        rows[kept] = rows[place]
+        kept += (citizen["commit"] == commits[place]) & (citizen["changed"] == 0)
+    return kept

@@ -58,8 +58,8 @@ def main(folder):
     for name, (_, _, posts) in list(cases.items())[1:]:
         whole, running = posts / seconds[name], posts / (seconds[name] - seconds["100 posts"])
         print(
-            f"| {name} | {seconds[name]:.2f} | {whole:,.0f} | {whole / rate:.1f} | {running:,.0f} "
-            f"| {running / rate:.1f} | {max(cost.megabytes for cost in costs[name]):,.0f} |"
+            f"| {name} | {seconds[name]:.2f} | {whole:,.0f} | {whole / rate:.2f} | {running:,.0f} "
+            f"| {running / rate:.2f} | {max(cost.megabytes for cost in costs[name]):,.0f} |"
         )
 
 
