@@ -13,11 +13,20 @@ _TOPICS = """
         merged_into AS heir, epoch_us(merged_at) AS merged_at
     FROM internal.topics LEFT JOIN internal.labels USING (topic)
 """
+_RELATED = """
+    WHERE current IN (
+        SELECT current FROM internal.topics
+        WHERE (topic = current AND NOT retired) OR topic IN (SELECT unnest('{recent}'::INTEGER[]))
+    )
+"""
 
 
 class Topics:
-    def __init__(self, ask: Ask) -> None:
-        rows = {row["topic"]: row for row in ask(_TOPICS).to_pylist()}
+    """All that there have been, or only the live and the `recent` with those that they merged."""
+
+    def __init__(self, ask: Ask, recent: Sequence[int] | None = None) -> None:
+        statement = _TOPICS if recent is None else _TOPICS + _RELATED.format(recent=[*recent])
+        rows = {row["topic"]: row for row in ask(statement).to_pylist()}
         self.labels: dict[int, str] = {topic: row["label"] for topic, row in rows.items()}
         self._discovered = [topic for topic, row in rows.items() if row["born"]]
         # The topic of the posts that fit nowhere is neither known nor discovered.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 from msgspec import json
 
@@ -17,7 +18,7 @@ from . import reading
 from .episodes import Event, Fired
 from .judge import Judge, State
 from .lag import LagMeter
-from .measures import cells_of, measure, packed, unpacked
+from .measures import TOPIC, cells_of, measure, packed, unpacked
 from .recent import Posts, RecentPosts
 from .table import alerts_table
 from .terms import terms_behind
@@ -84,7 +85,8 @@ class Watch:
             append(store.durable, "measures", pa.table(row))
         if self._outages is None:
             self._outages = reading.outages(self._ask)
-        topics = Topics(self._ask)
+        recent = np.union1d(judge.cells[:, TOPIC], cells[:, TOPIC])
+        topics = Topics(self._ask, recent.tolist())
         events = judge.advance(cells, until, topics, self._outages)
         return alerts_for(events, judge, topics.labels, self._terms(events))
 

@@ -54,17 +54,24 @@ class WordCounts:
 
     def _count(self, posts: pa.Table, sides: Array, tokens: Tokens) -> tuple[pa.Table, pa.Table]:
         words, new = self.spellings.observe(tokens)
-        entries = np.where(words >= 0, words << COUNT_BITS | 1, 0).astype(np.uint32)
+        # Added up under the batch's own numbers, which stay few while the vocabulary grows.
+        entries = (np.arange(len(words)) << COUNT_BITS | (words >= 0)).astype(np.uint32)
         hours = pa.array(numbers(posts["created_at"]) // HOUR * HOUR, TIME)
         cells = posts.select(CELL[1:-1]).append_column("side", [sides]).add_column(0, "hour", hours)
         uses = _blobs(tokens.offsets, entries.take(tokens.stems))
-        return new, _stored(cells.append_column("uses", uses))
+        cells = merged(cells.append_column("uses", uses), CELL)
+        offsets, sums = _entries(cells["uses"])
+        sums = (words << COUNT_BITS).astype(np.uint32).take(sums >> COUNT_BITS) | sums & MOST
+        return new, _short_rows(cells, offsets, sums)
 
 
 def _stored(rows: pa.Table) -> pa.Table:
-    """Merged, then cut short: DuckDB rewrites 122,880 rows at a time, however long they are."""
     cells = merged(rows, CELL)
-    offsets, entries = _entries(cells["uses"])
+    return _short_rows(cells, *_entries(cells["uses"]))
+
+
+def _short_rows(cells: pa.Table, offsets: Ints, entries: Array) -> pa.Table:
+    """DuckDB rewrites 122,880 rows at a time, however long they are."""
     owners = np.repeat(np.arange(len(cells)), -(-np.diff(offsets) // ROW_ENTRIES))
     earlier = np.arange(len(owners)) - np.searchsorted(owners, owners)
     cuts = np.append(offsets[owners] + earlier * ROW_ENTRIES, len(entries))
