@@ -1,4 +1,4 @@
-"""How long the demo, the report and the word counts take, as whole commands."""
+"""How long the report and the word counts take, as whole commands."""
 
 import os
 import subprocess
@@ -9,14 +9,13 @@ from pathlib import Path
 from tests.reference import reference
 
 
-def hustings(*arguments, **environment):
+def hustings(*arguments):
     """Seconds on the clock, seconds of CPU, and peak megabytes."""
     started = time.monotonic()
     process = subprocess.Popen(
         ["hustings", *map(str, arguments)],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env=os.environ | environment,
     )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, arguments
@@ -33,9 +32,7 @@ def best(*arguments):
 
 def main(folder):
     print("| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|")
-    show("`demo --exit`, first use", hustings("demo", NUMBA_CACHE_DIR=str(folder / "cache")))
     hustings("demo", "--out", folder)
-    show("`demo --exit`", best("demo"))
     page = "--out", folder / "report.html", "--tables", folder / "tables"
     night = "--db", folder / "demo.duckdb", "--model", folder / "demo.model"
     show("`report` on the demo", best("report", *night, *page))
