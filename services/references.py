@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import KeyTable
+from ..models.compiled.hashing import KeyTable
 from ..models.ideology import summary, validation
 from ..models.ideology.counting import Corpus
 from ..models.ideology.order import agreement

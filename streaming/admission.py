@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..models.hashing import KeyTable
+from ..models.compiled.hashing import KeyTable
 from ..schemas.arrays import Bools, Keys, numbers
 from ..schemas.batches import NoticeKind
 from .seen import DELETED, EDIT, NEW, OUTDATED, REPEATED, WITHDRAWN, Seen

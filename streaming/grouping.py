@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import GOLDEN_RATIO, KeyTable, gram_key
-from ..models.kernels import bare
+from ..models.compiled.hashing import GOLDEN_RATIO, KeyTable, gram_key
+from ..models.compiled.kernels import bare
 from ..schemas.arrays import Indices, Ints, Keys, numbers
 
 

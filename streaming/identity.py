@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..models.strings import holding
+from ..models.compiled.siphash import siphash
+from ..models.compiled.strings import holding
 from ..schemas.arrays import Keys
 from ..schemas.errors import SettingsError
 from ..schemas.files import owner_only
 from ..schemas.settings.store import Identities, StoreSettings
-from .siphash import siphash
 
 SHORTEST_SECRET = 16
 

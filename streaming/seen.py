@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..models.hashing import KeyTable
-from ..models.kernels import bare
+from ..models.compiled.hashing import KeyTable
+from ..models.compiled.kernels import bare
 from ..schemas.arrays import Bools, Bytes, Indices, Ints, Keys
 
 DELETED = np.iinfo(np.int64).max  # the revision that no other can follow

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from ...schemas.arrays import Array, Keys
-from ..hashing import KeyTable
+from ..compiled.hashing import KeyTable
 from ..text.tokens import Tokens
 from .terms import Vocabulary, grams
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ...schemas.arrays import Array, Bools, Bytes, Floats, Indices, Keys
 from ...schemas.errors import InputError
-from ..hashing import (
+from ..compiled.hashing import (
     FNV_OFFSET,
     FNV_PRIME,
     KeyTable,
@@ -19,9 +19,9 @@ from ..hashing import (
     lower_case,
     scramble,
 )
-from ..kernels import bare
+from ..compiled.kernels import bare
+from ..compiled.strings import string_buffers
 from ..labels import spelt_alike
-from ..strings import string_buffers
 
 POSITIONS = ("ideology", "se", "network", "network_se", "left_out")
 

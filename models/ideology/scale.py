@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...schemas.arrays import Array, Floats, Ints
-from ..kernels import bare
+from ..compiled.kernels import bare
 
 UNIT = 1 << 24  # stored sums are whole multiples of 1 / UNIT, so their order cannot matter
 CELLS = 4096  # a power of two, for the search

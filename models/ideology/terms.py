@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...schemas.arrays import Bytes, Indices, Ints, Keys
-from ..hashing import KeyTable, gram_key
-from ..kernels import bare, inline
+from ..compiled.hashing import KeyTable, gram_key
+from ..compiled.kernels import bare, inline
 from ..text.bags import Bags
 from ..text.tokens import BREAK, QUOTED, REPEAT, Tokens
 

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys, grown
 from ...schemas.errors import InputError
 from ...schemas.settings.text import TextSettings
-from ..hashing import KeyTable, hash_strings
-from ..kernels import bare
-from ..strings import holding
+from ..compiled.hashing import KeyTable, hash_strings
+from ..compiled.kernels import bare
+from ..compiled.strings import holding
 from .pieces import IS_HANDLE, SAYS_QT, Pieces
 from .scanner import scan
 from .stemming import WordStemmer, frozen

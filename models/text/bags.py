@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.arrays import Bytes, Indices, Ints
-from ..kernels import bare
+from ..compiled.kernels import bare
 from .tokens import REPEAT, Tokens
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys, grown
-from ..hashing import GOLDEN_RATIO, KeyTable
-from ..kernels import bare
-from ..lanes import BYTES, bits, folded_product, load, lowest
-from ..strings import string_buffers, substrings
+from ..compiled.hashing import GOLDEN_RATIO, KeyTable
+from ..compiled.kernels import bare
+from ..compiled.lanes import BYTES, bits, folded_product, load, lowest
+from ..compiled.strings import string_buffers, substrings
 from .tokens import BREAK, QUOTED
 
 CACHED_PIECES = 1_200_000

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Bytes, Indices, Ints, Keys
-from ..hashing import hash_span
-from ..kernels import bare, inline
-from ..strings import string_buffers, substrings
+from ..compiled.hashing import hash_span
+from ..compiled.kernels import bare, inline
+from ..compiled.strings import string_buffers, substrings
 from .characters import (
     CLASSIFIED,
     DIGIT,

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys, grown
-from ..hashing import KeyTable
-from ..kernels import bare
+from ..compiled.hashing import KeyTable
+from ..compiled.kernels import bare
 from .tokens import REPEAT, Tokens
 
 TRACKED_STEMS = 1_000_000

@@ -8,7 +8,7 @@ import Stemmer
 
 from ...schemas.errors import SettingsError
 from ...schemas.settings.text import TextSettings
-from ..strings import holding
+from ..compiled.strings import holding
 
 _INVISIBLE = "[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
 _ELISIONS = {

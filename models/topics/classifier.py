@@ -7,8 +7,19 @@ from typing import Any
 import numpy as np
 
 from ...schemas.arrays import Array, Indices
-from ..kernels import bare, inline
-from ..lanes import WIDTH, bits, filled, largest, load, lowest, maximum, prefetch, store, summed
+from ..compiled.kernels import bare, inline
+from ..compiled.lanes import (
+    WIDTH,
+    bits,
+    filled,
+    largest,
+    load,
+    lowest,
+    maximum,
+    prefetch,
+    store,
+    summed,
+)
 from ..text.bags import Bags
 
 PRIOR_LENGTH = 2  # added to a post's words before its scores are scaled by their square root

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...schemas.arrays import Array, Indices, Keys
-from ..lanes import WIDTH
+from ..compiled.lanes import WIDTH
 
 VOCABULARY = 1 << 15
 WAYS = WIDTH  # how many rows of the vocabulary a word may take; the least used gives way

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...schemas.arrays import Keys
-from ..hashing import KeyTable
+from ..compiled.hashing import KeyTable
 from ..text import Analyzer, Tokens
 
 RARELY = 0.1

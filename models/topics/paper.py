@@ -12,8 +12,8 @@ import numpy as np
 
 from ...schemas.arrays import Array, Floats, Indices, Ints
 from ...schemas.settings.topics import TopicSettings
-from ..hashing import scramble
-from ..kernels import kernel
+from ..compiled.hashing import scramble
+from ..compiled.kernels import kernel
 from ..text.bags import Bags
 from .topic import TOP_WORDS, UNASSIGNED, Assignments, Topic, label_from
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...schemas.arrays import Array, Floats, Indices, Ints
-from ..kernels import bare
-from ..lanes import bits, gather, load, lowest, scatter, widened
+from ..compiled.kernels import bare
+from ..compiled.lanes import bits, gather, load, lowest, scatter, widened
 from .clusters import CLUSTER_BITS, CLUSTER_MASK, NO_ID, ONE_USE, Memory
 from .topic import TOP_WORDS
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...schemas.arrays import Array, Bools, Indices, Ints
-from ..kernels import kernel
+from ..compiled.kernels import kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...schemas.arrays import Array, Floats
-from ..kernels import bare, inline
+from ..compiled.kernels import bare, inline
 from .clusters import NO_ID, Memory
 from .topic import UNASSIGNED, Assignments
 from .vocabulary import Posts, take_up

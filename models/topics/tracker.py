@@ -8,7 +8,7 @@ from ...schemas.arrays import Array, Ints
 from ...schemas.errors import SettingsError
 from ...schemas.settings.text import TextSettings
 from ...schemas.settings.topics import TopicSettings
-from ..hashing import KeyTable
+from ..compiled.hashing import KeyTable
 from ..text import Analyzer, Tokens
 from . import paper
 from .classifier import Classifier

@@ -4,8 +4,8 @@ import numpy as np
 
 from ...schemas.arrays import Indices
 from ...schemas.settings.topics import TopicSettings
-from ..kernels import bare
-from ..lanes import bits, gather, load, store, where
+from ..compiled.kernels import bare
+from ..compiled.lanes import bits, gather, load, store, where
 from .clusters import CANDIDATES, CLUSTER_BITS, CLUSTER_MASK, NO_ID, SLOTS, Memory
 from .profiles import Profiles
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.arrays import Array, Indices, Ints, Keys
-from ..kernels import bare, inline
-from ..lanes import bits, filled, first_least, load, lowest, prefetch, store
+from ..compiled.kernels import bare, inline
+from ..compiled.lanes import bits, filled, first_least, load, lowest, prefetch, store
 from ..text.bags import Bags
 from .clusters import VOCABULARY, WAYS, Memory
 

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...schemas.arrays import Array, Floats, Indices
-from ..kernels import inline
-from ..lanes import (
+from ..compiled.kernels import inline
+from ..compiled.lanes import (
     bits,
     filled,
     first_least,

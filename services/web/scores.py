@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...models.hashing import KeyTable
-from ...models.kernels import bare
+from ...models.compiled.hashing import KeyTable
+from ...models.compiled.kernels import bare
 from ...schemas.arrays import Array, Floats, Indices, Keys, grown, numbers
 from ...streaming.store.files import Connection
 

@@ -8,7 +8,7 @@ import zlib
 
 import numpy as np
 
-from ...models.kernels import bare
+from ...models.compiled.kernels import bare
 from ...schemas.arrays import Array, Indices, Ints, Keys, numbers
 from .reading import Ask
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...models.hashing import GOLDEN_RATIO
+from ...models.compiled.hashing import GOLDEN_RATIO
 from ...schemas.arrays import Array, Indices, Ints, Keys, numbers
 from ..posts import Scored
 from .measures import EVERYTHING

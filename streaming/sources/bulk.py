@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from ...models.strings import places_of
+from ...models.compiled.strings import places_of
 from ...schemas.arrays import Bools, Ints
 from ...schemas.batches import POSTS
 from .cells import flattened

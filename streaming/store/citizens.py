@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...models.hashing import KeyTable
-from ...models.kernels import bare
-from ...models.lanes import prefetch
+from ...models.compiled.hashing import KeyTable
+from ...models.compiled.kernels import bare
+from ...models.compiled.lanes import prefetch
 from ...models.model import Model
 from ...schemas.arrays import Array, Floats, Indices, Ints, Keys, nullable, numbers
 from ..stages import NOBODY

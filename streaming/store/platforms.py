@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...models.hashing import GOLDEN_RATIO, hash_strings
+from ...models.compiled.hashing import GOLDEN_RATIO, hash_strings
 from ...schemas.arrays import Indices, Ints, Keys, numbers
 from .database import Store, append, run
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...models.hashing import GOLDEN_RATIO
+from ...models.compiled.hashing import GOLDEN_RATIO
 from ...schemas.arrays import Ints, Keys
 from ..seen import DELETED
 from .database import Store, append, run

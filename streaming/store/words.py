@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 
-from ...models.kernels import bare
+from ...models.compiled.kernels import bare
 from ...models.text import Spellings, Tokens
 from ...schemas.arrays import Array, Indices, Ints, numbers
 from ...schemas.batches import TIME

@@ -1,9 +1,9 @@
 import pyarrow as pa
 import pytest
+from hustings.models.compiled.siphash import siphash
 from hustings.schemas.errors import SettingsError, StoreError
 from hustings.schemas.settings import Settings
 from hustings.streaming.scorer import Scorer
-from hustings.streaming.siphash import siphash
 
 from tests.support import batch, post, rows, score, stream, tiny_model
 

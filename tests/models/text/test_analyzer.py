@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import Stemmer
-from hustings.models.hashing import hash_strings
+from hustings.models.compiled.hashing import hash_strings
 from hustings.models.text import Analyzer, analyzer, pieces
 from hustings.models.text.tokens import BREAK, CUT, QUOTED, REPEAT
 from hustings.schemas.errors import SettingsError

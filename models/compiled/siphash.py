@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import account_span, lower_case
-from ..models.kernels import bare, inline
-from ..models.strings import string_buffers
-from ..schemas.arrays import Bytes, Indices, Keys
+from ...schemas.arrays import Bytes, Indices, Keys
+from .hashing import account_span, lower_case
+from .kernels import bare, inline
+from .strings import string_buffers
 
 Word = np.uint64
 _INITIAL = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(np.uint64)

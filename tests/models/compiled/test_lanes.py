@@ -1,5 +1,5 @@
 import numpy as np
-from hustings.models import lanes
+from hustings.models.compiled import lanes
 from numba import njit
 
 CHANCE = np.random.default_rng(0)

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from ..schemas.arrays import Bytes, Indices, Ints
+from ...schemas.arrays import Bytes, Indices, Ints
 from .kernels import bare
 from .lanes import BYTES, bits, load, lowest
 

@@ -1,5 +1,5 @@
 import numpy as np
-from hustings.models.strings import places_of
+from hustings.models.compiled.strings import places_of
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -7,7 +7,7 @@ so the hash functions here are part of both formats.
 import numpy as np
 import pyarrow as pa
 
-from ..schemas.arrays import Bytes, Indices, Keys
+from ...schemas.arrays import Bytes, Indices, Keys
 from .kernels import bare, inline
 from .lanes import prefetch
 from .strings import string_buffers

@@ -1,6 +1,6 @@
 import numpy as np
 import pyarrow as pa
-from hustings.models.hashing import KeyTable, hash_strings
+from hustings.models.compiled.hashing import KeyTable, hash_strings
 
 
 def test_a_key_table_numbers_keys_as_a_dict_does():

@@ -1,15 +1,20 @@
 """The one way in which hot loops are compiled."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_FOLDER = sorted(Path(__file__).parent.glob("*.py"))
 
 
 def kernel(function: Function) -> Function:
@@ -34,9 +39,13 @@ def _compiled(function: Function, kept: "_Cache", **options: bool) -> Function:
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._function = function
+
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         """Numba watches only the kernel's own file, but helpers and constants are compiled in."""
-        return super()._index_key(signature, codegen), _models_digest()
+        return super()._index_key(signature, codegen), digest(self._function)
 
 
 class _BareCache(_Cache):
@@ -46,6 +55,22 @@ class _BareCache(_Cache):
 
 
 @cache
-def _models_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+def digest(function: Callable[..., Any]) -> str:
+    """Changes with the function's file, this folder, and each helper or constant that it names."""
+    parts: list[object] = [_file_digest(path) for path in (inspect.getfile(function), *_FOLDER)]
+    for name in function.__code__.co_names:
+        value: Any = function.__globals__.get(name)
+        if is_jitted(value) and value.py_func is not function:
+            parts.append(digest(value.py_func))
+        elif isinstance(value, int | float | tuple | np.generic):
+            parts.append(value)
+        elif isinstance(value, np.ndarray):
+            parts.append(value.tobytes())
+        elif isinstance(value, type):
+            parts.append(getattr(value, "_fields", None))  # a named tuple's layout
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+@cache
+def _file_digest(path: Path | str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()

@@ -1,0 +1,1 @@
+"""What the hot loops stand on: compiling, vector instructions, hashes and string buffers."""
