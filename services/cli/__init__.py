@@ -1,7 +1,7 @@
 """The `hustings` command.
 
-Each module here defines one `command`, named after the module. They import the heavy parts of
-Hustings inside their functions, so that `--help` answers at once.
+A function here whose name ends in `command` is one of its commands. They import the heavy parts of
+Hustings inside their bodies, so that `--help` answers at once.
 """
 
 import gc
@@ -16,16 +16,6 @@ from . import _process
 
 
 class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        modules = pkgutil.iter_modules(__path__)
-        return [module.name for module in modules if not module.name.startswith("_")]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = importlib.import_module(f".{cmd_name}", __name__).command
-        return command
-
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -37,6 +27,13 @@ class Commands(click.Group):
 @click.version_option(package_name="hustings")
 def main() -> None:
     """Live election monitoring: what people are talking about, and from which side."""
+
+
+for _module in pkgutil.iter_modules(__path__):
+    if not _module.name.startswith("_"):
+        for _name, _value in vars(importlib.import_module(f".{_module.name}", __name__)).items():
+            if _name.endswith("command"):
+                main.add_command(_value)
 
 
 def launch() -> None:

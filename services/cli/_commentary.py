@@ -10,8 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..demo import Election, Findings, Scenario, Spectator
-from ..demo.folder import DATABASE, MODEL
-from ..demo.night import TITLE
+from ..demo.night import DATABASE, MODEL, TITLE
 from ..demo.wording import CHATTER, STORY, TOPICS
 from ..running import Summary
 

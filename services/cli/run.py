@@ -1,12 +1,12 @@
-"""`hustings run`."""
+"""The commands that keep running."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from . import _kafka, _options
-from ._input import input_options
+from . import _options
 
 if TYPE_CHECKING:
     from ...schemas.settings import Settings
@@ -26,15 +26,15 @@ if TYPE_CHECKING:
 @click.option("--host", help="The address to serve on. Any but loopback needs a token.")
 @click.option("--port", type=int, help="The port to serve on.")
 @click.option("--webhook", multiple=True, metavar="URL", help="Send signed alerts here.")
-@_kafka.options
+@_options.kafka
 @click.option(
     "--role",
     type=click.Choice(["all", "scorer", "text"]),
     default="all",
     help="With --kafka, the agents that this process runs; all by default.",
 )
-@input_options
-def command(
+@_options.inputs
+def run_command(
     sources: tuple[str, ...],
     db: Path | None,
     model: Path | None,
@@ -95,3 +95,77 @@ def _settings(
         alerts={"webhooks": [*settings.alerts.webhooks, *webhook] if webhook else None},
         **sections,
     )
+
+
+@click.command("serve")
+@_options.db
+@click.option("--model", type=_options.FILE, help="Needed only to score texts through the API.")
+@_options.config
+@click.option("--host", help="The address to listen on. Any but loopback needs HUSTINGS_TOKEN.")
+@click.option("--port", type=int, help="8765 by default; 0 picks a free one.")
+def serve_command(
+    db: Path, model: Path | None, config: Path | None, host: str | None, port: int | None
+) -> None:
+    """Show a stopped database on the dashboard and the API."""
+    from ...schemas.settings import Settings
+    from ..web import serve
+    from ._terminal import Terminal, stopping
+
+    settings = Settings.load(config).updated(server={"host": host, "port": port})
+    with stopping() as stop, serve(db, model, settings=settings) as url:
+        Terminal().serving(url)
+        stop.wait()
+
+
+@click.command("demo")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder in which to keep the posts, the model and the database.",
+)
+@click.option(
+    "--serve/--exit",
+    default=None,
+    help="Replay the night on the dashboard until stopped, or stream it at full speed and end. "
+    "By default it serves in a terminal, and ends otherwise.",
+)
+@click.option(
+    "--speed",
+    type=click.IntRange(min=1),
+    default=30,
+    show_default=True,
+    help="How many times faster than life the replay runs.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Simulate another night.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    help="The dashboard's; a free one by default.",
+)
+def demo_command(out: Path | None, serve: bool | None, speed: int, seed: int, port: int) -> None:
+    """Monitor a simulated election night.
+
+    It ends by comparing what it found with what it simulated.
+    """
+    click.echo("Starting. The first run compiles, which takes up to half a minute.", err=True)
+    from ...schemas.settings import Settings
+    from ..demo import demo
+    from ._commentary import Commentary
+    from ._terminal import stopping
+
+    serve = sys.stdout.isatty() if serve is None else serve
+    settings = Settings().updated(server={"port": port})
+    with stopping() as stop:
+        commentary = Commentary(speed, stop)
+        findings = demo(
+            out,
+            serve=serve,
+            seed=seed,
+            speed=speed,
+            settings=settings,
+            stop=stop,
+            spectator=commentary,
+        )
+    if findings:
+        commentary.next_steps(out, serve)

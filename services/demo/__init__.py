@@ -2,7 +2,6 @@
 
 from .findings import Findings
 from .night import Spectator, demo
-from .scenario import Scenario, Shift, Surge
-from .simulation import Election, simulate
+from .simulation import Election, Scenario, Shift, Surge, simulate
 
 __all__ = ["Election", "Findings", "Scenario", "Shift", "Spectator", "Surge", "demo", "simulate"]

@@ -9,8 +9,7 @@ import duckdb
 
 from ...models.model import Model
 from ..querying import query
-from .scenario import Scenario
-from .simulation import Election
+from .simulation import Election, Scenario
 from .wording import CHATTER, STORY, TOPICS
 
 SHIFT_MINUTES = 30  # compared on either side of the shift

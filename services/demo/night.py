@@ -1,22 +1,25 @@
 """The demo from start to finish: simulate, fit, stream, and compare with the truth."""
 
 import functools
+import hashlib
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...schemas.errors import SettingsError
 from ...schemas.settings import Settings
+from ...streaming.export import write_table
 from ..fitting import fit
 from ..running import Summary, Watcher, run
 from .findings import Findings, compare
-from .folder import DATABASE, MODEL, demo_folder, write_tables
-from .scenario import Scenario
-from .simulation import Election, simulate
+from .simulation import Election, Scenario, simulate
 
 HEAD_START = 80  # minutes that are streamed before a replay begins
 SPEED = 30.0
@@ -31,6 +34,18 @@ DASHBOARD = {
         "Keystone": "#d55e00",
     },
 }
+
+MODEL, DATABASE = "demo.model", "demo.duckdb"
+TABLES = (
+    "posts.jsonl",
+    "speeches.jsonl",
+    "politicians.csv",
+    "seeds.csv",
+    "follows.csv",
+    "truth.csv",
+)
+FILES = (*TABLES, MODEL, DATABASE, f"{DATABASE}.key", f"{DATABASE}.wal")
+CHECKSUMS = ".hustings-demo"
 
 
 class Spectator(Watcher):
@@ -111,3 +126,53 @@ def _paced(posts: pa.Table, speed: float, stop: threading.Event) -> Iterator[dic
             if stop.wait(max(due - time.monotonic(), 0)):
                 return
             yield post
+
+
+@contextmanager
+def demo_folder(out: Path | str | None) -> Iterator[Path]:
+    """A folder that holds none of `FILES`: `out`, or else a temporary one.
+
+    Only files that an earlier demo wrote, and that have not changed, are replaced.
+    """
+    if out is None:
+        with tempfile.TemporaryDirectory(prefix="hustings-demo-") as temporary:
+            yield Path(temporary)
+        return
+    folder = Path(out)
+    try:
+        _clear(folder)
+    except OSError as error:
+        raise SettingsError(f"Cannot use {folder}: {error.strerror}. Check --out.") from None
+    try:
+        yield folder
+    finally:
+        (folder / CHECKSUMS).write_text("".join(map(_checksum, _present(folder))))
+
+
+def write_tables(election: Election, folder: Path) -> None:
+    for name in TABLES:
+        write_table(getattr(election, Path(name).stem), folder / name)
+
+
+def _clear(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    record, present = folder / CHECKSUMS, _present(folder)
+    ours = record.read_bytes() if record.exists() else b""
+    for path in present:
+        if path.is_symlink() or path.is_dir() or _checksum(path).encode() not in ours:
+            raise SettingsError(
+                f"{path} is not as an earlier demo left it, so it will not be replaced. Move it, "
+                "or choose another --out."
+            )
+    record.write_text("")
+    for path in present:
+        path.unlink()
+
+
+def _present(folder: Path) -> list[Path]:
+    return [path for name in FILES if (path := folder / name).is_symlink() or path.exists()]
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.name}\n"

@@ -12,7 +12,7 @@ from hustings.schemas.settings import Settings
 from hustings.services import Model, query, run
 from hustings.services.cli import main
 from hustings.services.demo import Spectator, demo
-from hustings.services.demo.folder import TABLES, demo_folder
+from hustings.services.demo.night import TABLES, demo_folder
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 import yaml
-from hustings.services.cli.run import command
+from hustings.services.cli.run import run_command
 
 from tests.reference import ROOT
 
@@ -30,7 +30,7 @@ def unit_command(name):
 )
 def test_each_command_line_is_one_that_run_takes(role, line):
     name, *arguments = shlex.split(line)
-    options = command.make_context(name, arguments).params
+    options = run_command.make_context(name, arguments).params
     assert (name, options["role"], bool(options["db"])) == ("run", role, role == "scorer")
 
 

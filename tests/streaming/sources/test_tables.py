@@ -15,7 +15,7 @@ from hustings.schemas.errors import InputError, SettingsError
 from hustings.schemas.post import Post
 from hustings.schemas.settings import Settings
 from hustings.schemas.settings.input import InputSettings
-from hustings.services.cli._input import input_options
+from hustings.services.cli._options import inputs
 from hustings.streaming.sources import open_source, read_posts, read_table
 from hypothesis import given
 from hypothesis import strategies as st
@@ -315,7 +315,7 @@ def test_columns_named_for_the_posts_leave_a_list_its_own(saved):
 
 def test_options_become_settings():
     @click.command()
-    @input_options
+    @inputs
     def command(input):
         click.echo(Settings().updated(input=input).input.model_dump_json(exclude_unset=True))
 

@@ -1,4 +1,4 @@
-"""`hustings status`."""
+"""The commands that only talk to Kafka."""
 
 import dataclasses
 import json
@@ -7,17 +7,53 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from . import _kafka, _options
+from . import _options
 
 if TYPE_CHECKING:
     from ...streaming.kafka.status import Status
 
 
+@click.command("publish")
+@click.argument("sources", nargs=-1, required=True)
+@_options.kafka
+@click.option("--speed", type=float, help="Replay at this multiple of the posts' own pace.")
+@click.option(
+    "--positions",
+    type=_options.FILE,
+    help="Remember in this file how far it got, and resume there.",
+)
+@_options.config
+@_options.inputs
+def publish_command(
+    sources: tuple[str, ...],
+    kafka: dict[str, Any],
+    speed: float | None,
+    positions: Path | None,
+    config: Path | None,
+    input: dict[str, Any],
+) -> None:
+    """Send posts to Kafka.
+
+    SOURCES are files, folders, feeds or standard input (-).
+    """
+    from ...schemas.settings import Settings
+    from ..publishing import publish
+    from ._tables import print_outcomes
+    from ._terminal import stopping
+
+    settings = Settings.load(config).updated(input=input, kafka=kafka)
+    with stopping() as stop:
+        outcomes = publish(list(sources), settings, speed=speed, positions=positions, stop=stop)
+    print_outcomes(outcomes)
+    if not outcomes:
+        click.echo("No new records.")
+
+
 @click.command("status")
-@_kafka.options
+@_options.kafka
 @_options.config
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for scripts.")
-def command(kafka: dict[str, Any], config: Path | None, as_json: bool) -> None:
+def status_command(kafka: dict[str, Any], config: Path | None, as_json: bool) -> None:
     """Show the lag, rates and rejects of a run on Kafka."""
     from ...schemas.settings import Settings
     from ..distributed import status

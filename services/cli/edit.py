@@ -1,4 +1,4 @@
-"""`hustings forget`."""
+"""The commands that change a database."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from . import _options
 @click.argument("author")
 @_options.db
 @_options.config
-def command(author: str, db: Path, config: Path | None) -> None:
+def forget_command(author: str, db: Path, config: Path | None) -> None:
     """Remove a person, and keep their later posts out.
 
     AUTHOR is the author of their posts, or their pseudonym.
@@ -20,3 +20,14 @@ def command(author: str, db: Path, config: Path | None) -> None:
     from ..editing import forget
 
     click.echo(f"Forgotten. Posts removed: {forget(author, db, Settings.load(config)):,}.")
+
+
+@click.command("rename")
+@click.argument("topic")
+@click.argument("label")
+@_options.db
+def rename_command(topic: str, label: str, db: Path) -> None:
+    """Give a TOPIC, named by its id or label, a new LABEL."""
+    from ..editing import rename
+
+    rename(topic, label, db)

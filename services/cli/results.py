@@ -1,0 +1,100 @@
+"""The commands that read a database."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...schemas.exports import DATABASE_EXPORTS, MODEL_EXPORTS
+from . import _options
+
+
+@click.command("query")
+@click.argument("sql")
+@_options.db
+@_options.out_instead
+def query_command(sql: str, db: Path, out: Path | None) -> None:
+    """Run one SELECT on a database, stopped or live.
+
+    A terminal gets a table, and a pipe gets CSV.
+    """
+    from ...streaming.export import write_table
+    from ..querying import check_table_destination, query, rows_of
+
+    if out:
+        check_table_destination(out, db)
+        with rows_of(sql, db) as rows:
+            click.echo(f"Wrote {write_table(rows, out):,} rows to {out}.", err=True)
+    else:
+        from ._tables import print_result
+
+        print_result(query(sql, db))
+
+
+# `topic_windows`, the name of the view, is taken for `topic-windows`.
+@click.command("export", context_settings={"token_normalize_func": lambda s: s.replace("_", "-")})
+@click.argument("table", type=click.Choice([*MODEL_EXPORTS, *DATABASE_EXPORTS]), metavar="TABLE")
+@click.option("--out", type=_options.FILE, required=True, help="A .csv, .jsonl or .parquet file.")
+@click.option("--model", type=_options.FILE, help="The model file.")
+@click.option("--db", type=_options.FILE, help="The database, stopped or live.")
+@click.option("--width", default="1 hour", show_default=True, help="The width of a window.")
+def export_command(table: str, out: Path, model: Path | None, db: Path | None, width: str) -> None:
+    """Write a table to a file.
+
+    From --model: politicians, terms. From --db: citizens, posts, topics, ingest, rejects, gaps,
+    alerts, and by window: windows, topic-windows, distribution, volume.
+    """
+    from ..querying import export
+
+    rows = export(table, out, db=db, model=model, width=width)
+    click.echo(f"Wrote {rows:,} rows to {out}.", err=True)
+
+
+@click.command("report")
+@_options.db
+@click.option("--model", type=_options.FILE, help="The run's model, whose seeds are the survey.")
+@_options.since
+@_options.until
+@click.option("--out", type=_options.FILE, help="The HTML page to write.")
+@click.option(
+    "--tables",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder in which to write each table as CSV.",
+)
+@click.option("--title", help="The page's heading.")
+@click.option(
+    "--balance/--no-balance",
+    default=True,
+    help="Weigh each audience to its politicians' mix of parties (the default).",
+)
+def report_command(out: Path | None, tables: Path | None, **options: Any) -> None:
+    """Compare what politicians and the public talk about.
+
+    The database may be stopped or live.
+    """
+    if not out and not tables:
+        raise click.UsageError("Give --out for the page, --tables for its tables, or both.")
+    from ..reporting import report
+
+    for note in report(out=out, tables=tables, **options).notes:
+        click.echo(note, err=True)
+    click.echo(f"Wrote {' and '.join(str(path) for path in (out, tables) if path)}.", err=True)
+
+
+@click.command("words")
+@_options.db
+@click.option(
+    "--by", default="", metavar="NAME,...", help="Any of hour, topic, role, party, platform, side."
+)
+@_options.since
+@_options.until
+@click.option("--top", type=click.IntRange(min=1), help="Keep this many words of each group.")
+@click.option("--out", type=_options.FILE, required=True, help="A .csv, .jsonl or .parquet file.")
+def words_command(out: Path, **options: Any) -> None:
+    """Write how often each word was used.
+
+    It counts every whole hour that the period touches.
+    """
+    from ..reporting import word_counts
+
+    click.echo(f"Wrote {len(word_counts(out=out, **options)):,} rows to {out}.", err=True)
