@@ -63,7 +63,7 @@ def fit(
     if out is not None:
         model.save(out)
     if report is not None:
-        from .ideology_pages import write_fit_page
+        from .reporting.model_pages import write_fit_page
 
         write_fit_page(model, Path(report))
     return model

@@ -45,7 +45,7 @@ class Validation:
 
     def write_report(self, path: Path | str) -> None:
         """The table and the paper's figures 1 and 2, as one self-contained HTML page."""
-        from .ideology_pages import write_validation_page
+        from .reporting.model_pages import write_validation_page
 
         write_validation_page(self.model, self.table(), self.blend, self.notes, Path(path))
 

@@ -7,8 +7,7 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from ...schemas.arrays import Array, Floats
-from .calibration import Posts
-from .scale import UNIT, Scale, in_units
+from .scale import UNIT, Residuals, Scale, in_units
 from .wordfish import WEIGHT_SD
 
 SHARPENING = 1.5
@@ -49,7 +48,7 @@ class LeftOut:
     """What the guides look like to lexicons that were fitted without them."""
 
     positions: Floats  # NaN for one who shares no term with the others
-    posts: Posts
+    residuals: Residuals
 
 
 def leave_out(
@@ -73,11 +72,11 @@ def leave_out(
         outside = np.flatnonzero(folds[authors] == fold)
         posts = by_post[outside]
         terms, weight, writers = posts @ (known * 1.0), posts @ weights, authors[outside]
-        fold_best, fold_posts = Posts.scored(scale, PRIOR, writers, terms, weight)
+        fold_best, residuals = Residuals.scored(scale, PRIOR, writers, terms, weight)
         placed = np.flatnonzero(~np.isnan(fold_best))
         best[placed] = fold_best[placed]
-        parts.append(fold_posts)
-    return LeftOut(best, Posts.joined(parts))
+        parts.append(residuals)
+    return LeftOut(best, Residuals.joined(parts))
 
 
 def divide(left_out: Floats, positions: Floats) -> float:

@@ -13,10 +13,9 @@ from scipy.sparse import csr_array
 from ...schemas.arrays import Array, Bools, Floats
 from ...schemas.errors import FitError
 from ...schemas.settings.ideology import IdeologySettings
-from .checks import large_parties, require_separation
-from .correspondence import correspondence
 from .network import Network
-from .order import agreement
+from .order import agreement, large_parties, require_separation
+from .wordfish import correspondence
 
 DIMENSIONS = 4  # left and right may come after language, region or chamber
 LEAST_VARIANCE = 0.01

@@ -7,8 +7,7 @@ import numpy as np
 from ...schemas.arrays import Bytes, Indices, Ints, Keys
 from ..compiled.hashing import KeyTable, gram_key
 from ..compiled.kernels import bare, inline
-from ..text.bags import Bags
-from ..text.tokens import BREAK, QUOTED, REPEAT, Tokens
+from ..text.tokens import BREAK, QUOTED, REPEAT, Bags, Tokens
 
 # One bit per value of a key's top 21 bits. It fits the processor's cache, as the table does not,
 # and most runs of words in a stream are not terms.

@@ -10,12 +10,10 @@ from ...schemas.arrays import Array, Bools, Floats, Keys
 from ...schemas.errors import FitError
 from ...schemas.settings.ideology import IdeologySettings
 from . import guided
-from .calibration import Posts
-from .checks import large_parties, require_separation
 from .counting import Corpus
 from .lexicon import Lexicon
-from .order import agreement
-from .scale import UNIT, Scale, in_units
+from .order import agreement, large_parties, require_separation
+from .scale import UNIT, Residuals, Scale, in_units
 from .terms import Vocabulary
 from .wordfish import ALL_ALIKE, standardise, wordfish
 
@@ -113,7 +111,7 @@ def _guided(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySe
     left_stretch, right_stretch = _stretches(best[~np.isnan(best)])
     lexicon = replace(
         lexicon,
-        clustering=unseen.posts.clustering(),
+        clustering=unseen.residuals.clustering(),
         left_stretch=left_stretch,
         right_stretch=right_stretch,
     )
@@ -159,8 +157,8 @@ def _paper(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySet
     reach = max(guided.REACH, 2 * np.abs(fit.positions).max())
     lexicon = _frozen(table, sign * fit.weights, fit.popularity, fit.prior, settings, reach)
     terms, weight = table.by_post.sum(axis=1), table.by_post @ lexicon.weights
-    _, posts = Posts.scored(lexicon.scale, lexicon.prior, table.authors, terms, weight)
-    lexicon = replace(lexicon, clustering=posts.clustering())
+    _, residuals = Residuals.scored(lexicon.scale, lexicon.prior, table.authors, terms, weight)
+    lexicon = replace(lexicon, clustering=residuals.clustering())
     ideology, se = _place(lexicon, corpus)
     return TextFit(lexicon, ideology, se, ideology, table.guides)
 

@@ -9,16 +9,17 @@ and never forms a dense matrix.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import aslinearoperator, eigsh
 
 from ...schemas.arrays import Floats
 from ...schemas.errors import FitError
-from .correspondence import correspondence
 from .scale import Scale
 
 WEIGHT_SD = 3.0  # quanteda's default
 REACH = 100.0  # out of the way of any position or weight
 KNOTS = 129
+NOTHING = 1e-10  # inertia that is only rounding error
 ALL_ALIKE = "Everyone uses the same words, so no one can be placed. Give more posts."
 
 
@@ -76,3 +77,29 @@ def standardise(positions: Floats, sizes: Floats | None = None) -> Floats:
         raise FitError(ALL_ALIKE)
     standard: Floats = centred / spread
     return standard
+
+
+def correspondence(counts: csr_array, dimensions: int) -> Floats:
+    """Correspondence analysis: the rows' standard coordinates, strongest dimension first.
+
+    No row or column may be empty. A dimension that the table does not have is all zeros.
+    """
+    coordinates = np.zeros((counts.shape[0], dimensions))
+    shares = counts / counts.sum()
+    rows, columns = np.sqrt(shares.sum(axis=1)), np.sqrt(shares.sum(axis=0))
+    scaled = csr_array(diags_array(1 / rows) @ shares @ diags_array(1 / columns))
+    if scaled.data @ scaled.data - 1 < NOTHING:
+        return coordinates
+
+    # Independence explains a first, trivial dimension; what is left is the table's structure.
+    table, trivial = aslinearoperator(scaled), aslinearoperator(rows[:, None])
+    wanted = min(dimensions, len(rows) - 1)
+    inertia, axes = eigsh(
+        table @ table.T - trivial @ trivial.T,
+        k=wanted,
+        v0=np.random.default_rng(0).normal(size=len(rows)),
+        rng=0,
+    )
+    axes = axes * (inertia > NOTHING) / rows[:, None]
+    coordinates[:, :wanted] = axes[:, np.argsort(-inertia)]
+    return coordinates

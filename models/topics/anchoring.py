@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
 
 from ...schemas.arrays import Array, Bools, Indices
-from ..text.bags import Bags
+from ..text.tokens import Bags
 from .classifier import PRIOR_LENGTH, Classifier
 from .labelling import label_posts
 from .regression import regress

@@ -20,7 +20,7 @@ from ..compiled.lanes import (
     store,
     summed,
 )
-from ..text.bags import Bags
+from ..text.tokens import Bags
 
 PRIOR_LENGTH = 2  # added to a post's words before its scores are scaled by their square root
 AHEAD = 24  # words, for the processor to fetch their weights

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...schemas.arrays import Array, Indices, Ints, Keys
 from ...schemas.settings.topics import TopicSettings
-from ..text.bags import Bags
+from ..text.tokens import Bags
 from .clusters import Memory
 from .profiles import Profiles
 from .seating import Rules, seat

@@ -11,7 +11,7 @@ from ...schemas.errors import FitError
 from ...schemas.settings.topics import TopicSettings
 from ..labels import spelt_alike
 from ..text import Analyzer, Tokens
-from ..text.bags import Bags
+from ..text.tokens import Bags
 from . import paper
 from .names import name_keys
 from .seeded import SeededTopics

@@ -14,7 +14,7 @@ from ...schemas.arrays import Array, Floats, Indices, Ints
 from ...schemas.settings.topics import TopicSettings
 from ..compiled.hashing import scramble
 from ..compiled.kernels import kernel
-from ..text.bags import Bags
+from ..text.tokens import Bags
 from .topic import TOP_WORDS, UNASSIGNED, Assignments, Topic, label_from
 
 NOT_IN_STREAM = np.iinfo(np.int64).min

@@ -7,7 +7,7 @@ import numpy as np
 from ...schemas.arrays import Array, Indices, Ints, Keys
 from ..compiled.kernels import bare, inline
 from ..compiled.lanes import bits, filled, first_least, load, lowest, prefetch, store
-from ..text.bags import Bags
+from ..text.tokens import Bags
 from .clusters import VOCABULARY, WAYS, Memory
 
 LONGEST_LEAD = 40

@@ -4,8 +4,7 @@ import numpy as np
 
 from ...schemas.arrays import Bools
 from ..text import Tokens
-from ..text.bags import Bags
-from ..text.tokens import CUT, EMOJI, REPEAT
+from ..text.tokens import CUT, EMOJI, REPEAT, Bags
 
 
 def bags_of_words(

@@ -1,4 +1,4 @@
-"""Who talks about what, in which words and from which side: tables, and a page that shows them."""
+"""Reports on a run, on a fit and on a validation: tables, and pages that show them."""
 
 from pathlib import Path
 
@@ -46,7 +46,7 @@ def report(
                 f"Cannot make {tables}: {error.strerror}. Check --tables."
             ) from None
     if out is not None:
-        from .page import write_report
+        from .report_page import write_report
 
         write_report(found, title or "Who talks about what", Path(out))
     if tables is not None:

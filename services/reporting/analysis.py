@@ -10,7 +10,7 @@ from ...models.model import Model
 from ...models.topics import SeededTopics, starter_seeds
 from ...schemas.errors import ModelError
 from ..querying import query
-from . import agendas, language
+from . import tables
 from .corpora import Stems, Topics, comparable, posted_corpora, survey_corpus
 from .period import Period
 from .reading import Readings, Timeline, read
@@ -41,19 +41,19 @@ def analyse(db: Path, model: Model | None, period: Period, balance: bool) -> Rep
     if not no_survey:
         corpora.insert(0, survey_corpus(seeded, topics, stems))
     compared = comparable(corpora)
-    similarities = language.similarities(topics, compared)
+    similarities = tables.similarities(topics, compared)
     rows: dict[str, Rows] = {
-        "corpora": agendas.sizes(corpora, compared),
-        "volume": agendas.volume(readings, corpora),
-        "salience": agendas.salience(topics, corpora),
-        "correlations": agendas.correlations(topics, compared),
-        "topic_words": language.topic_words(topics, stems, readings.words.cells),
-        "corpus_words": language.corpus_words(compared, stems),
-        "similarity": language.similarity(topics, similarities),
-        "regression": language.regression(topics, compared, similarities),
-        "leanings": agendas.leanings(topics, readings.leanings),
-        "make_up": agendas.leanings(topics, readings.make_up, "start"),
-        "side_words": language.side_words(topics, stems, readings.words.cells),
+        "corpora": tables.sizes(corpora, compared),
+        "volume": tables.volume(readings, corpora),
+        "salience": tables.salience(topics, corpora),
+        "correlations": tables.correlations(topics, compared),
+        "topic_words": tables.topic_words(topics, stems, readings.words.cells),
+        "corpus_words": tables.corpus_words(compared, stems),
+        "similarity": tables.similarity(topics, similarities),
+        "regression": tables.regression(topics, compared, similarities),
+        "leanings": tables.leanings(topics, readings.leanings),
+        "make_up": tables.leanings(topics, readings.make_up, "start"),
+        "side_words": tables.side_words(topics, stems, readings.words.cells),
     }
     notes = [*filter(None, [no_survey]), *_caveats(readings, topics)]
     return Report({name: table(name, rows[name]) for name in COLUMNS}, readings.timeline, notes)

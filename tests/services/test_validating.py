@@ -13,7 +13,7 @@ from hustings.schemas.settings import Settings
 from hustings.services import query, run
 from hustings.services.cli import main
 from hustings.services.fitting import fit
-from hustings.services.pages.svg import LEFT, RIGHT
+from hustings.services.reporting.svg import LEFT, RIGHT
 from hustings.services.validating import validate
 from sklearn.metrics import roc_auc_score
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hustings.models.text import Analyzer
-from hustings.models.text.bags import Bags
+from hustings.models.text.tokens import Bags
 from hustings.models.topics import TopicTracker, fit_topics, regression, starter_seeds
 from hustings.models.topics.classifier import PRIOR_LENGTH, Classifier
 from hustings.schemas.errors import FitError

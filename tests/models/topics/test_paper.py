@@ -6,7 +6,7 @@ from math import lgamma, log, prod
 
 import numpy as np
 import pytest
-from hustings.models.text.bags import Bags
+from hustings.models.text.tokens import Bags
 from hustings.models.topics import TopicTracker, paper
 from hustings.schemas.settings.topics import TopicSettings
 

@@ -13,10 +13,10 @@ from ...models.ideology.roster import Roster
 from ...models.ideology.validation import SHARES, BlendChoice, correlation
 from ...models.model import Model
 from ...schemas.arrays import Floats
-from ..pages import plots, render, write_page
-from ..pages.svg import COLOURS, LEFT, RIGHT
+from . import plots
+from .pages import render, write_page
+from .svg import COLOURS, LEFT, RIGHT
 
-HERE = Path(__file__).parent
 PLOTTED_TERMS = 2500
 LISTED_TERMS = 25
 LISTED_CROSSERS = 30
@@ -32,7 +32,7 @@ def write_fit_page(model: Model, path: Path) -> None:
     members, colours = _members(roster, positions, se), _colours(roster)
     overview = [member._replace(name=party) for party in members for member in members[party]]
     page = render(
-        HERE / "fit.html",
+        "fit.html",
         title="Fit report",
         model=model,
         findings=summary.findings(roster, lexicon),
@@ -60,7 +60,7 @@ def write_validation_page(
         lines = [plots.Line("Blend", blend.curve.tolist()), plots.Line("Network", network_alone)]
         curve = plots.lines(SHARES.tolist(), lines, "Correlation", x_title="λ", including=())
     page = render(
-        HERE / "validation.html",
+        "validation.html",
         title="Validation",
         model=model,
         notes=notes,

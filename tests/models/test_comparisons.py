@@ -2,26 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hustings.models.comparisons import balancing_weights, cosines, keyness, regress, spearman
+from hustings.models.comparisons import balancing_weights, cosines, keyness, regress
 from scipy import sparse, stats
 from scipy.spatial import distance
 
 seeds = pytest.mark.parametrize("seed", range(10))
-
-
-@seeds
-def test_spearman_matches_scipy_with_ties(seed):
-    chance = np.random.default_rng(seed)
-    first = chance.integers(6, size=5 + 4 * seed)
-    second = first * chance.choice([-1, 1]) + chance.integers(8, size=len(first))
-    assert spearman(first, second) == pytest.approx(tuple(stats.spearmanr(first, second)))
-
-
-def test_spearman_at_its_limits():
-    assert spearman([1, 2, 3], [9, 5, 1]) == (-1, 0)
-    assert spearman([1, 2, 3], [4, 4, 4]) is None
-    assert spearman([1, 2], [1, 2]) is None
-    assert spearman([], []) is None
 
 
 @seeds

@@ -11,19 +11,17 @@ import jinja2
 from ...schemas.files import replacing
 from .svg import finite
 
-__all__ = ["figure", "render", "write_page"]
 
-
-def render(template: Path, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["figure"] = figure
-    return environment.get_template(template.name).render(values)
+    return environment.get_template(template).render(values)
 
 
 def write_page(html: str, path: Path | str) -> None:

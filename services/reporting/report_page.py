@@ -1,21 +1,25 @@
-"""A report's tables as plots, and as rows for the page."""
+"""A report as one HTML page, with its tables inside as downloads."""
 
+import base64
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations, cycle
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
 from markupsafe import Markup
 
-from ...schemas.times import HOUR
-from ..pages import figure
-from ..pages.plots import Estimate, Line, heat_map, intervals, lines, shares
-from ..pages.svg import COLOURS, GREY, LEFT, RIGHT
-from .agendas import EVERYONE
+from ...schemas.times import HOUR, MINUTE
+from ...streaming.export import csv_bytes
 from .analysis import Report
-from .corpora import ROLES
+from .corpora import MIN_POSTS, ROLES
+from .pages import figure, render, write_page
+from .period import Period
+from .plots import Estimate, Line, heat_map, intervals, lines, shares
 from .reading import Timeline
+from .svg import COLOURS, GREY, LEFT, RIGHT
+from .tables import EVERYONE, MIN_OBSERVATIONS, MIN_PEOPLE
 
 Row = dict[str, Any]
 
@@ -28,6 +32,34 @@ PAIRS_ACROSS = 21
 INK = "#1b1f24"
 PLATFORM_COLOURS = (INK, *COLOURS[2:])  # not those of the left and the right
 AGAINST_EVERYONE = {-1: "Further left", 0: "No clear difference", 1: "Further right"}
+LARGEST_DOWNLOAD = 1_500_000  # bytes
+
+
+def write_report(report: Report, title: str, path: Path) -> None:
+    files = {name: csv_bytes(table) for name, table in report.tables.items() if len(table)}
+    timeline = report.timeline
+    html = render(
+        "report.html",
+        title=title,
+        notes=report.notes,
+        timeline=timeline,
+        figures=timeline and Figures(report, timeline),
+        window=timeline and _spoken(timeline.width // MINUTE),
+        hours=timeline and Period(timeline.since, timeline.until).widened(HOUR),
+        files={
+            name: base64.b64encode(file).decode() if len(file) <= LARGEST_DOWNLOAD else None
+            for name, file in files.items()
+        },
+        min_people=MIN_PEOPLE,
+        min_posts=MIN_POSTS,
+        min_observations=MIN_OBSERVATIONS,
+    )
+    write_page(html, path)
+
+
+def _spoken(minutes: int) -> str:
+    size, unit = next(u for u in ((1440, "day"), (60, "hour"), (1, "minute")) if minutes >= u[0])
+    return f"{minutes // size} {unit}{'s' * (minutes > size)}"
 
 
 class Figures:

@@ -3,9 +3,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hustings.services.pages import plots, render
-from hustings.services.pages.plots import Estimate, Line, Point
-from hustings.services.pages.svg import Scale
+from hustings.services.reporting import plots
+from hustings.services.reporting.pages import render
+from hustings.services.reporting.plots import Estimate, Line, Point
+from hustings.services.reporting.svg import Scale
 
 MARKUP = '"><script>&'
 START = datetime(2024, 6, 1, 22, tzinfo=UTC)
@@ -45,12 +46,9 @@ def test_ticks_are_round_and_midnight_is_a_date():
     assert [name for _, name in night.ticks(60)] == ["22:00", "23:00", "2 Jun", "01:00"]
 
 
-def test_a_page_escapes_its_values(tmp_path):
-    template = tmp_path / "page.html"
-    template.write_text(
-        '{% extends "base.html" %}{% from "parts.html" import table %}'
-        '{% block content %}{{ table(rows, [("a", title)]) }}{% endblock %}'
-    )
-    html = render(template, title=MARKUP, rows=[{"a": MARKUP}, {"a": np.nan}])
+def test_a_page_escapes_its_values():
+    rows = [{"group": MARKUP, "r": np.nan}]
+    page = {"model": {"fingerprint": ""}, "methods": (), "both": None, "curve": None}
+    html = render("validation.html", title=MARKUP, notes=[MARKUP], rows=rows, **page)
     assert "<script" not in html and ">nan" not in html
     assert html.count("&lt;script&gt;") == 4
