@@ -142,7 +142,7 @@ class Scorer:
         self.clock.observe(times)
         self._retention.observe(times)
         rows = self._rows.build(
-            posts, tokens, self._topics.tracker.assign(tokens, times), self._serial
+            posts, tokens, self._topics.sampler.assign(tokens, times), self._serial
         )
         self._serial += len(rows)
         by_citizen = numbers(posts["politician"]) == NOBODY

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...schemas.arrays import Array, Indices
+from ...schemas.settings.text import TextSettings
+from ...schemas.settings.topics import TopicSettings
 from ..compiled.kernels import bare, inline
 from ..compiled.lanes import (
     WIDTH,
@@ -20,11 +22,40 @@ from ..compiled.lanes import (
     store,
     summed,
 )
+from ..text import Tokens
 from ..text.tokens import Bags
+from .seeded import SeededTopics
+from .topic import Assignments, Topic
+from .words import TopicWords, bags_of_words
 
 PRIOR_LENGTH = 2  # added to a post's words before its scores are scaled by their square root
 AHEAD = 24  # words, for the processor to fetch their weights
 HOPELESS = -20  # log odds
+
+
+class AreaClassifier:
+    """Gives each post a known topic, or the id after theirs. It holds no state."""
+
+    def __init__(
+        self, seeded: SeededTopics, settings: TopicSettings, text: TextSettings | None = None
+    ) -> None:
+        self._seeded, self._min_words = seeded, settings.min_words
+        self._words = TopicWords(seeded, settings, text)
+        self._classifier = Classifier(**seeded.learned) if seeded.labels else None
+
+    def assign(self, tokens: Tokens) -> Assignments:
+        if not self._classifier:
+            return Assignments(np.zeros(len(tokens), np.int32), np.ones(len(tokens), np.float32))
+        bags = bags_of_words(tokens, self._words.usable(tokens), self._min_words, signs=True)
+        return Assignments(*self._classifier.classify(bags, self._words.rows(tokens)))
+
+    def describe(self) -> list[Topic]:
+        labels, words = self._seeded.labels, self._seeded.words
+        top_words = self._classifier.top_words.tolist() if self._classifier else []
+        return [
+            Topic(topic, labels[topic], True, None, tuple(words[row] for row in rows if row >= 0))
+            for topic, rows in enumerate(top_words)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,21 @@
 """New topics, found as the stream goes by."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.arrays import Array, Indices, Ints, Keys
+from ...schemas.arrays import Array, Ints
+from ...schemas.settings.text import TextSettings
 from ...schemas.settings.topics import TopicSettings
-from ..text.tokens import Bags
-from .clusters import Memory
-from .profiles import Profiles
-from .seating import Rules, seat
+from ..text import Tokens
+from .classifier import AreaClassifier
+from .clusters import ENTRY, LONGEST_POST, Batch, Memory, Rules, Scratch, assign_posts, locate
+from .merging import Profiles, find_heirs, merge_into_heirs, schedule_upkeep
 from .seeded import SeededTopics
-from .topic import Assignments, Speller, Topic, label_from
-from .upkeep import find_heirs, hand_over, wind_clock
-from .vocabulary import ENTRY, Posts, locate
-from .weighing import LONGEST_POST, Scales
+from .topic import Assignments, Speller, Topic, label_from, times_of
+from .words import TopicWords, bags_of_words
 
 OTHER_LABEL = "No clear topic"
 EVERYDAY_WORDS = 200_000  # the politicians' language weighs at most as much as this many words
@@ -30,14 +30,18 @@ class _Sketch(NamedTuple):
     followers: list[int]  # per word: the key of the one that usually comes next, or 0
 
 
-class Discovery:
+class DiscoverySampler:
     """The Dirichlet process and its upkeep.
 
     The id after the known topics' is for posts that fit nowhere, and new topics get the next ones.
     """
 
-    def __init__(self, seeded: SeededTopics, settings: TopicSettings) -> None:
-        self._settings, self._scales, other = settings, Scales.empty(), len(seeded.labels)
+    def __init__(
+        self, seeded: SeededTopics, settings: TopicSettings, text: TextSettings | None
+    ) -> None:
+        self._settings, self._scratch, other = settings, Scratch.empty(), len(seeded.labels)
+        self._words = TopicWords(seeded, settings, text)
+        self._areas = AreaClassifier(seeded, settings, text)
         # These have one more row, the last, for every word that the model does not know.
         in_posts, in_seeds = np.append(seeded.background, 0), np.append(seeded.counts.sum(1), 0)
         self._expected = in_posts * min(1.0, EVERYDAY_WORDS / max(1, in_posts.sum()))
@@ -56,33 +60,33 @@ class Discovery:
             other=other,
         )
         self._ended: list[_Sketch] = []
-        wind_clock(self._memory, settings)
+        schedule_upkeep(self._memory, settings)
 
     def assign(
-        self, bags: Bags, keys: Keys, rows: Indices, created_at: Ints, found: Assignments
-    ) -> None:
-        """Complete `found`, which starts as the verdict of the known topics.
-
-        `keys` are the stems that the bags refer to, and `rows` their rows in the seeded
-        vocabulary, or -1.
-        """
-        entries = np.zeros(len(keys), ENTRY)
-        entries["key"] = keys
+        self, tokens: Tokens, created_at: Ints, areas: Assignments | None = None
+    ) -> Assignments:
+        created_at, rows = times_of(len(tokens), created_at), self._words.rows(tokens)
+        found = Assignments(*map(np.array, areas or self._areas.assign(tokens)))
+        bags = bags_of_words(tokens, self._words.usable(tokens), self._settings.min_words)
+        entries = np.zeros(len(tokens.keys), ENTRY)
+        entries["key"] = tokens.keys
         entries["expected"], entries["usual"] = self._expected[rows], self._usual[rows]
         locate(self._memory.keys, entries)
-        posts = Posts(bags, created_at, entries)
-        fixed, done = (self._memory, self._scales, self._rules, posts), 0
-        while (done := seat(*fixed, done, found)) < len(created_at):
+        posts = Batch(bags, created_at, entries)
+        fixed, done = (self._memory, self._scratch, self._rules, posts), 0
+        while (done := assign_posts(*fixed, done, found)) < len(created_at):
             self._upkeep(int(created_at[done]))
+        return found
 
     def state(self) -> dict[str, Array]:
         return self._memory.numbers()
 
-    def forget_ended(self) -> None:
+    def restore(self, state: Mapping[str, Array]) -> None:
+        for name, array in self.state().items():
+            array[...] = state[name].reshape(array.shape)
         self._ended = []
 
     def describe(self, spell: Speller) -> list[Topic]:
-        """The live topics, and those that ended since the last call."""
         profiles = Profiles.of(self._memory)
         live = self._sketch(profiles, profiles.clusters)
         sketches, self._ended = sorted(self._ended + live, key=lambda s: s.topic.id), []
@@ -93,7 +97,7 @@ class Discovery:
             shown = tuple(filter(None, words.values()))
             after = {words[a]: words.get(b) for a, b in zip(keys, followers, strict=True)}
             topics.append(replace(topic, label=label_from(shown, topic.id, after), top_words=shown))
-        return topics
+        return self._areas.describe() + topics
 
     def _upkeep(self, now: int) -> None:
         memory, settings = self._memory, self._settings
@@ -107,8 +111,8 @@ class Discovery:
             merged = replace(sketch.topic, merged_into=heir, merged_at=now)
             ended = merged if heir else replace(sketch.topic, retired=True)
             self._ended.append(sketch._replace(topic=ended))
-        hand_over(memory, heirs)
-        wind_clock(memory, settings)
+        merge_into_heirs(memory, heirs)
+        schedule_upkeep(memory, settings)
 
     def _sketch(self, profiles: Profiles, indices: Ints) -> list[_Sketch]:
         top_rows = profiles.top_rows(self._memory, indices)

@@ -9,11 +9,11 @@ import numpy as np
 from ...schemas.arrays import Array, Indices, Keys
 from ...schemas.errors import FitError
 from ...schemas.settings.topics import TopicSettings
+from ..compiled.hashing import KeyTable
 from ..labels import spelt_alike
 from ..text import Analyzer, Tokens
 from ..text.tokens import Bags
 from . import paper
-from .names import name_keys
 from .seeded import SeededTopics
 from .words import bags_of_words
 
@@ -53,7 +53,7 @@ def fit_topics(
     seeds, posts = analyzer.analyze(texts), politicians or analyzer.analyze([])
     posts = posts.filter(np.arange(len(posts)) % (len(posts) // MOST_POSTS + 1) == 0)
     ignored = np.union1d(
-        name_keys(names, posts, seeds, analyzer), analyzer.analyze(settings.ignore).keys
+        _name_keys(names, posts, seeds, analyzer), analyzer.analyze(settings.ignore).keys
     )
     stems = _joined(seeds, posts, ignored, settings.min_words, exact)
 
@@ -67,7 +67,7 @@ def fit_topics(
         places = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
         learned = paper.fit(counts[kept], sizes, stems.posts.through(places), settings)._asdict()
     elif labels:
-        from .anchoring import anchor  # SciPy is slow to import, and only a fit needs it
+        from .training import anchor  # SciPy is slow to import, and only a fit needs it
 
         learned = asdict(anchor(stems.seeds, topics, stems.posts, kept, settings.seed))
     return SeededTopics(
@@ -124,3 +124,32 @@ def _labelled(
             "Check that `topic` holds the labels and `text` the answers."
         )
     return [text for text, _ in coded], tuple(distinct.tolist()), topics.astype(np.int32)
+
+
+RARELY = 0.1
+
+
+def _name_keys(names: Sequence[str], posts: Tokens, seeds: Tokens, analyzer: Analyzer) -> Keys:
+    """The stems of these names, less those that are everyday words too.
+
+    "Green" is part of a name only now and then, and topics need it. So a word of a longer name is
+    kept if the seeds or the posts use it, and rarely next to another word of that name.
+    """
+    named = analyzer.analyze([name.replace("_", " ") for name in names])
+    size = len(named.keys)
+    table = KeyTable()
+    table.add(named.keys)
+    groups = np.split(named.stems.astype(np.int64), named.offsets[1:-1])
+    pairs = [first * size + second for group in groups for first in group for second in group]
+
+    uses, in_names = np.zeros(size), np.zeros(size)
+    for tokens in (posts, seeds):
+        stems = table.find(tokens.keys)[tokens.stems].astype(np.int64)
+        uses += np.bincount(stems[stems >= 0], minlength=size)
+        at = np.flatnonzero((stems[:-1] >= 0) & (stems[1:] >= 0) & (stems[:-1] != stems[1:]))
+        at = at[np.isin(stems[at] * size + stems[at + 1], pairs)]
+        in_names += np.bincount(stems[np.union1d(at, at + 1)], minlength=size)
+
+    is_name = in_names >= RARELY * uses
+    is_name[named.stems[np.repeat(named.lengths == 1, named.lengths)]] = True
+    return named.keys[is_name]

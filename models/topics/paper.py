@@ -5,17 +5,22 @@ Communication, appendix B. A post's weight is `n_k Π (n_kw + β) / (n_k· + Vβ
 and `α V^(-length)` under a new one. Seeds count in `n`, and never move.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ...schemas.arrays import Array, Floats, Indices, Ints
+from ...schemas.errors import SettingsError
+from ...schemas.settings.text import TextSettings
 from ...schemas.settings.topics import TopicSettings
 from ..compiled.hashing import scramble
 from ..compiled.kernels import kernel
+from ..text import Tokens
 from ..text.tokens import Bags
-from .topic import TOP_WORDS, UNASSIGNED, Assignments, Topic, label_from
+from .seeded import SeededTopics
+from .topic import TOP_WORDS, UNASSIGNED, Assignments, Speller, Topic, label_from, times_of
+from .words import TopicWords, bags_of_words
 
 NOT_IN_STREAM = np.iinfo(np.int64).min
 
@@ -35,6 +40,52 @@ class Counts(NamedTuple):
         born_at = np.pad(self.born_at, (0, columns))
         words = np.ascontiguousarray(np.pad(self.words, ((0, 0), (0, columns))))
         return Counts(words, totals, sizes, born_at, self.draws.copy())
+
+
+class PaperSampler:
+    """One draw for each post of the stream. It finds the known topics too, so needs no `areas`."""
+
+    def __init__(
+        self, seeded: SeededTopics, settings: TopicSettings, text: TextSettings | None
+    ) -> None:
+        self._seeded, self._settings = seeded, settings
+        self._words = TopicWords(seeded, settings, text)
+        self._counts = Counts(**seeded.learned).widened(settings.max_topics)
+
+    def assign(
+        self, tokens: Tokens, created_at: Ints, areas: Assignments | None = None
+    ) -> Assignments:
+        created_at, rows = times_of(len(tokens), created_at), self._words.rows(tokens)
+        usable = self._words.usable(tokens) & (rows >= 0)
+        bags = bags_of_words(tokens, usable, self._settings.min_words, repeats=True)
+        topics = np.full(len(tokens), UNASSIGNED, np.int32)
+        return sweep(self._counts, bags.through(rows), topics, created_at, self._settings)
+
+    def state(self) -> dict[str, Array]:
+        return self._counts._asdict()
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        if state["sizes"].size != self._counts.sizes.size:
+            raise SettingsError(
+                "These topics were begun with another topics.max_topics. Set it back, or "
+                "start a new database."
+            )
+        for name, array in self.state().items():
+            array[...] = state[name].reshape(array.shape)
+
+    def describe(self, spell: Speller) -> list[Topic]:
+        counts, labels, words = self._counts, self._seeded.labels, self._seeded.words
+        topics, uses = [], counts.words.sum(axis=1) + 5
+        for topic in np.flatnonzero(counts.sizes).tolist():
+            held = np.flatnonzero(counts.words[:, topic])
+            telling = counts.words[held, topic].astype(float) ** 2 / uses[held]
+            top = tuple(words[row] for row in held[np.argsort(-telling, kind="stable")[:TOP_WORDS]])
+            known, born_at = topic < len(labels), int(counts.born_at[topic])
+            label = labels[topic] if known else label_from(top, topic)
+            topics.append(
+                Topic(topic, label, known, None if born_at == NOT_IN_STREAM else born_at, top)
+            )
+        return topics
 
 
 def seeded_counts(counts: Indices, sizes: Ints, room: int) -> Counts:
@@ -62,20 +113,6 @@ def sweep(
     found = Assignments(topics, np.zeros(len(topics), np.float32))
     _sweep(counts, posts, created_at, settings.alpha, settings.beta, settings.seed, found)
     return found
-
-
-def describe(counts: Counts, labels: Sequence[str], words: Sequence[str]) -> list[Topic]:
-    topics, uses = [], counts.words.sum(axis=1) + 5
-    for topic in np.flatnonzero(counts.sizes).tolist():
-        held = np.flatnonzero(counts.words[:, topic])
-        telling = counts.words[held, topic].astype(float) ** 2 / uses[held]
-        top = tuple(words[row] for row in held[np.argsort(-telling, kind="stable")[:TOP_WORDS]])
-        known, born_at = topic < len(labels), int(counts.born_at[topic])
-        label = labels[topic] if known else label_from(top, topic)
-        topics.append(
-            Topic(topic, label, known, None if born_at == NOT_IN_STREAM else born_at, top)
-        )
-    return topics
 
 
 @kernel

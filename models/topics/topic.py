@@ -1,10 +1,12 @@
-"""What a tracker reports."""
+"""What a sampler reports."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...schemas.arrays import Array, Indices, Keys
+import numpy as np
+
+from ...schemas.arrays import Array, Indices, Ints, Keys
 
 UNASSIGNED = -1
 LABEL_PHRASES = 3  # each of one word or two
@@ -28,6 +30,13 @@ class Topic:
     merged_into: int | None = None
     retired: bool = False
     merged_at: int | None = None  # the time of the first post after the merge
+
+
+def times_of(posts: int, created_at: Ints) -> Ints:
+    """The posts' times, in the form that kernels take."""
+    if len(created_at) != posts:
+        raise ValueError(f"{posts} posts need as many times, not {len(created_at)}.")
+    return np.array(created_at, np.int64)
 
 
 def label_from(

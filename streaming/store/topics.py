@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...models.text import Spellings
-from ...models.topics import SeededTopics, Topic, TopicTracker
+from ...models.topics import SeededTopics, Topic, topic_sampler
 from ...schemas.batches import TIME
 from ...schemas.errors import InputError
 from ...schemas.settings import Settings
@@ -24,19 +24,19 @@ class StoredTopics:
         self._store = store
         self._snapshots = Snapshots(store)
         self._described: dict[int, Topic] = {}
-        self.tracker = TopicTracker(seeded, settings.topics, settings.text)
+        self.sampler = topic_sampler(seeded, settings.topics, settings.text)
         if state := self._snapshots.load():
-            self.tracker.restore(state)
+            self.sampler.restore(state)
 
     def write(self, spellings: Spellings) -> None:
         before = self._described
-        self._described = {topic.id: topic for topic in self.tracker.describe(spellings.spell)}
+        self._described = {topic.id: topic for topic in self.sampler.describe(spellings.spell)}
         changed = [topic for topic in self._described.values() if topic != before.get(topic.id)]
         replace(self._store.durable, "topics", _table(changed))
         merged = any(topic.merged_into is not None for topic in changed)
         while merged:
             merged = len(run(self._store.durable, _FOLLOW_MERGES)) > 0
-        self._snapshots.write(self.tracker.state())
+        self._snapshots.write(self.sampler.state())
 
 
 def rename(store: Store, topic: int, label: str) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hustings.models.text import Analyzer
 from hustings.models.text.tokens import Bags
-from hustings.models.topics import TopicTracker, fit_topics, regression, starter_seeds
+from hustings.models.topics import fit_topics, starter_seeds, topic_sampler, training
 from hustings.models.topics.classifier import PRIOR_LENGTH, Classifier
 from hustings.schemas.errors import FitError
 from hustings.schemas.settings.text import TextSettings
@@ -16,7 +16,7 @@ from tests.models.topics.simulated import KNOWN, PLAIN, seeded_topics, stream, w
 
 
 def known_labels(seeded, texts, text=PLAIN):
-    given, _, topics = stream(TopicTracker(seeded), texts, text)
+    given, _, topics = stream(topic_sampler(seeded), texts, text)
     return [topics[topic].label if topics[topic].known else None for topic in given]
 
 
@@ -125,10 +125,10 @@ def test_the_classifier_agrees_with_scipys_softmax():
 
 
 def test_the_regression_agrees_with_scikit_learn(monkeypatch):
-    monkeypatch.setattr(regression, "DROPOUT", 0.0)
+    monkeypatch.setattr(training, "DROPOUT", 0.0)
     random = np.random.default_rng(4)
     rows = (random.random((5000, 12)) < 0.3).astype(np.float32)
     labels = (rows @ random.normal(size=(12, 3)) + random.gumbel(size=(5000, 3))).argmax(axis=1)
-    weights, bias = regression.regress(csr_array(rows), np.eye(3)[labels], 1.0, random, effort=10)
+    weights, bias = training.regress(csr_array(rows), np.eye(3)[labels], 1.0, random, effort=10)
     expected = LogisticRegression(C=1e6).fit(rows, labels).predict_proba(rows)
     assert np.abs(softmax(rows @ weights + bias, axis=1) - expected).mean() < 0.02

@@ -90,10 +90,10 @@ def test_history_follows_merges_and_renames(tmp_path):
     with Scorer(db := tmp_path / "night", tiny_model(), Settings()) as scorer:
         scorer.submit(batch(stream(200)))
         before = dict(scorer.store.cursor().sql("SELECT topic, posts FROM topics").fetchall())
-        tracker = scorer._topics.tracker
-        described = tracker.describe(scorer._words.spellings.spell)
+        sampler = scorer._topics.sampler
+        described = sampler.describe(scorer._words.spellings.spell)
         merges = {0: 1, 1: 2}
-        tracker.describe = lambda _: [replace(t, merged_into=merges.get(t.id)) for t in described]
+        sampler.describe = lambda _: [replace(t, merged_into=merges.get(t.id)) for t in described]
         scorer.submit(batch([post("last", "ada", "short")]))
     rename(0, "Everything", db)
     total = before[0] + before[1] + before[2]

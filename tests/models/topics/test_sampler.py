@@ -1,4 +1,4 @@
-"""What holds for every tracker: batches and restarts do not matter, and odd posts do no harm."""
+"""What holds for every sampler: batches and restarts do not matter, and odd posts do no harm."""
 
 from functools import cache
 from itertools import pairwise
@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from hustings.models.text import Analyzer
-from hustings.models.topics import UNASSIGNED, SeededTopics, TopicTracker, fit_topics
+from hustings.models.topics import UNASSIGNED, SeededTopics, fit_topics, topic_sampler
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings.topics import TopicSettings
 from hypothesis import given, settings
@@ -40,19 +40,19 @@ def texts():
 
 
 def run(kind, cuts=(), restart=False):
-    tracker, analyzer, found, ended = TopicTracker(model(kind), BUSY), Analyzer(PLAIN), [], []
+    sampler, analyzer, found, ended = topic_sampler(model(kind), BUSY), Analyzer(PLAIN), [], []
     for start, end in pairwise([0, *sorted(cuts), len(texts())]):
-        found.append(tracker.assign(analyzer.analyze(texts()[start:end]), np.arange(start, end)))
-        topics = tracker.describe(lambda keys: [f"{key:x}" for key in keys.tolist()])
+        found.append(sampler.assign(analyzer.analyze(texts()[start:end]), np.arange(start, end)))
+        topics = sampler.describe(lambda keys: [f"{key:x}" for key in keys.tolist()])
         ended += [topic for topic in topics if topic.retired or topic.merged_into]
         if restart:
-            state = {name: array.copy() for name, array in tracker.state().items()}
-            tracker = TopicTracker(model(kind), BUSY)
-            tracker.restore(state)
+            state = {name: array.copy() for name, array in sampler.state().items()}
+            sampler = topic_sampler(model(kind), BUSY)
+            sampler.restore(state)
     live = [topic for topic in topics if topic not in ended]
     return (
         [np.concatenate(column).tobytes() for column in zip(*found, strict=True)],
-        {name: array.tobytes() for name, array in tracker.state().items()},
+        {name: array.tobytes() for name, array in sampler.state().items()},
         {topic.id: topic for topic in ended + live},
     )
 
@@ -90,28 +90,28 @@ def test_every_assigned_topic_is_described_and_has_a_probability(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_only_posts_with_too_few_distinct_words_are_unassigned(kind):
     posts = ["", "the1 the2", "the1 the1 the2 the2", "the1 the2 🙂 🎉", "the1 the2 the3"]
-    given, _, _ = stream(TopicTracker(model(kind)), posts)
+    given, _, _ = stream(topic_sampler(model(kind)), posts)
     assert (given == UNASSIGNED).tolist() == [True, True, True, True, False]
 
 
 def test_a_huge_post_repeated_keeps_probabilities_finite():
     tokens = Analyzer(PLAIN).analyze([" ".join(f"w{n}" for n in range(5000))] * 50)
-    found = TopicTracker(model("anchored")).assign(tokens, np.zeros(50, np.int64))
+    found = topic_sampler(model("anchored")).assign(tokens, np.zeros(50, np.int64))
     assert np.isfinite(found.probability).all()
     assert len(set(found.topic[10:])) == 1
 
 
 def test_ignored_words_count_for_nothing_in_any_form():
-    tracker = TopicTracker(None, TopicSettings(ignore=("Lanterns", "Ada Quill")))
+    sampler = topic_sampler(None, TopicSettings(ignore=("Lanterns", "Ada Quill")))
     tokens = Analyzer().analyze(["Ada Quill leads #Lantern rally", "Bo leads big rally"])
-    assert (tracker.assign(tokens, np.arange(2)).topic == UNASSIGNED).tolist() == [True, False]
+    assert (sampler.assign(tokens, np.arange(2)).topic == UNASSIGNED).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("kind", ["anchored", "paper"])
 def test_a_model_survives_a_file_without_pickle(kind, tmp_path):
     np.savez(tmp_path / "topics.npz", **model(kind).to_arrays())
     loaded = SeededTopics.from_arrays(dict(np.load(tmp_path / "topics.npz", allow_pickle=False)))
-    first, second = (stream(TopicTracker(seeded), texts()) for seeded in (model(kind), loaded))
+    first, second = (stream(topic_sampler(seeded), texts()) for seeded in (model(kind), loaded))
     assert (first[0] == second[0]).all()
     assert first[2] == second[2]
 
@@ -121,17 +121,17 @@ def test_a_model_with_neither_seeds_nor_posts_can_stream(method):
     seeded = SeededTopics.from_arrays(
         fit_topics([], [], None, Analyzer(), method=method).to_arrays()
     )
-    given, _, topics = stream(TopicTracker(seeded), texts()[:200])
+    given, _, topics = stream(topic_sampler(seeded), texts()[:200])
     assert set(given.tolist()) - {UNASSIGNED} <= set(topics)
 
 
 def test_settings_may_change_between_runs_unless_they_shape_the_state():
     wider = BUSY.model_copy(update={"max_topics": 50})
-    TopicTracker(None, wider).restore(TopicTracker(None, BUSY).state())
+    topic_sampler(None, wider).restore(topic_sampler(None, BUSY).state())
     with pytest.raises(SettingsError, match="max_topics"):
-        TopicTracker(model("paper"), wider).restore(TopicTracker(model("paper"), BUSY).state())
+        topic_sampler(model("paper"), wider).restore(topic_sampler(model("paper"), BUSY).state())
 
 
 def test_each_post_needs_a_time():
     with pytest.raises(ValueError, match="2 posts"):
-        TopicTracker().assign(Analyzer().analyze(["a", "b"]), np.zeros(1, np.int64))
+        topic_sampler().assign(Analyzer().analyze(["a", "b"]), np.zeros(1, np.int64))
