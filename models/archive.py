@@ -1,12 +1,11 @@
 """The model file: a NumPy archive of plain arrays under a JSON header. It holds no code."""
 
-import dataclasses
 import hashlib
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any
 
 import numpy as np
 
@@ -14,57 +13,61 @@ from ..schemas.arrays import Array
 from ..schemas.errors import ModelError
 from ..schemas.files import replacing
 
-VERSION = 1
-
-Record = TypeVar("Record")
 Contents = dict[str, Any]  # dotted names; each value is an array, or something that JSON can hold
 
 
-def flatten(record: Any, prefix: str) -> Contents:
-    """A dataclass's fields, and those of the dataclasses inside it."""
-    contents: Contents = {}
-    for field in dataclasses.fields(record):
-        name, value = f"{prefix}.{field.name}", getattr(record, field.name)
-        contents |= flatten(value, name) if dataclasses.is_dataclass(value) else {name: value}
-    return contents
+def _to_format_2(contents: Contents) -> Contents:
+    """Format 1 kept the topics' strings in arrays."""
+    strings = ("topics.method", "topics.labels", "topics.words")
+    return contents | {name: contents[name].tolist() for name in strings if name in contents}
 
 
-def section(contents: Contents, prefix: str) -> Contents:
-    inside = (name for name in contents if name.startswith(f"{prefix}."))
-    return {name.removeprefix(f"{prefix}."): contents[name] for name in inside}
+# From each format to the next. A step never changes once the format that it makes is released.
+MIGRATIONS: tuple[Callable[[Contents], Contents], ...] = (_to_format_2,)
+VERSION = len(MIGRATIONS) + 1
 
 
-def rebuild(kind: type[Record], contents: Contents) -> Record:
-    return kind(
-        **{
-            name: rebuild(hint, section(contents, name))
-            if isinstance(hint, type) and dataclasses.is_dataclass(hint)
-            else contents[name]
-            for name, hint in get_type_hints(kind).items()
-        }
-    )
-
-
-def fingerprint(contents: Contents) -> str:
-    digest = hashlib.sha256()
+def digest(contents: Contents) -> str:
+    """Format 1's files are sealed with this, so it cannot change."""
+    hashed = hashlib.sha256()
     for name, array in sorted(_arrays(contents).items()):
-        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:16]
-
-
-def _arrays(contents: Contents) -> Mapping[str, Array]:
-    arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
-    plain = {name: value for name, value in contents.items() if name not in arrays}
-    header = json.dumps({"hustings_model": VERSION} | plain, sort_keys=True, allow_nan=False)
-    return {"header": np.frombuffer(header.encode(), np.uint8)} | arrays
+        hashed.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        hashed.update(array.tobytes())
+    return hashed.hexdigest()[:16]
 
 
 def write(contents: Contents, path: Path) -> None:
     """The path holds the old file or the whole new one, never a part."""
-    seal = {"fingerprint": fingerprint(contents)}
+    contents = contents | {"hustings_model": VERSION}
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **_arrays(contents | seal))
+        np.savez(file, allow_pickle=False, **_arrays(contents | {"seal": digest(contents)}))
+
+
+def read(path: Path) -> Contents:
+    """The contents in today's format. An older file is migrated in memory, and left as it is."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = dict(archive)
+        contents: Contents = json.loads(arrays.pop("header").tobytes()) | arrays
+        version = contents["hustings_model"]
+        if version > VERSION:
+            raise ModelError(
+                f"{path} is in model format {version}, and this Hustings reads formats up to "
+                f"{VERSION}. Upgrade Hustings, or fit the model again."
+            )
+        # Kernels trust the arrays' shapes, so a file that was altered must not reach them.
+        seal = "fingerprint" if version == 1 else "seal"
+        if contents[seal] != digest({name: contents[name] for name in contents.keys() - {seal}}):
+            raise damaged(path)
+    except OSError as error:
+        raise ModelError(
+            f"Cannot read the model {path}: {error.strerror}. `hustings fit` makes one."
+        ) from None
+    except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile):
+        raise damaged(path) from None
+    for migrate in MIGRATIONS[version - 1 :]:
+        contents = migrate(contents)
+    return contents
 
 
 def is_model(path: Path) -> bool:
@@ -76,29 +79,12 @@ def is_model(path: Path) -> bool:
         return False
 
 
-def read(path: Path) -> Contents:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = dict(archive)
-        header: Contents = json.loads(arrays.pop("header").tobytes())
-        version = header.pop("hustings_model")
-    except OSError as error:
-        raise ModelError(
-            f"Cannot read the model {path}: {error.strerror}. `hustings fit` makes one."
-        ) from None
-    except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile):
-        raise damaged(path) from None
-    if version != VERSION:
-        raise ModelError(
-            f"{path} is in model format {version}, and this Hustings reads format {VERSION}. "
-            "Upgrade Hustings, or fit the model again."
-        )
-    # Kernels trust the arrays' shapes, so a file that was altered must not reach them.
-    seal = header.pop("fingerprint", None)
-    if seal != fingerprint(header | arrays):
-        raise damaged(path)
-    return header | arrays | {"fingerprint": seal}
-
-
 def damaged(path: Path) -> ModelError:
     return ModelError(f"{path} is not a Hustings model, or is damaged. `hustings fit` makes one.")
+
+
+def _arrays(contents: Contents) -> dict[str, Array]:
+    arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
+    plain = {name: value for name, value in contents.items() if name not in arrays}
+    header = json.dumps(plain, sort_keys=True, allow_nan=False)
+    return {"header": np.frombuffer(header.encode(), np.uint8)} | arrays

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow as pa
 from ..schemas.arrays import Floats
 from ..schemas.errors import ModelError
 from ..schemas.settings.text import TextSettings
-from . import archive
+from . import archive, layout
 from .ideology.explanation import Explanation, explain
 from .ideology.lexicon import Lexicon
 from .ideology.network import Network
@@ -33,8 +34,21 @@ class Model:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of all that the model holds."""
-        return archive.fingerprint(self._contents())
+        """A digest of all that the model holds, by which a database knows it."""
+        return archive.digest(self._contents())
+
+    @cached_property
+    def text_fingerprint(self) -> str:
+        """The same for models that turn a text into the same stems."""
+        return self._digest("text")
+
+    @cached_property
+    def lexicon_fingerprint(self) -> str:
+        return self._digest("lexicon")
+
+    @cached_property
+    def topics_fingerprint(self) -> str:
+        return self._digest("topics")
 
     def blend(
         self, ideology: Floats, se: Floats, network: Floats, network_se: Floats
@@ -75,39 +89,21 @@ class Model:
         return pa.table(columns, schema=schema).sort_by("weight")
 
     def save(self, path: Path | str) -> None:
-        archive.write(self._contents(), Path(path))
+        archive.write(self._contents() | {"fingerprint": self.fingerprint}, Path(path))
 
     @classmethod
-    def load(cls, path: Path | str) -> "Model":
+    def load(cls, path: Path | str) -> Self:
         contents = archive.read(Path(path))
-        lexicon, network, topics = (
-            archive.section(contents, name) for name in ("lexicon", "network", "topics")
-        )
         try:
-            model = cls(
-                TextSettings.model_validate(contents["text"]),
-                archive.rebuild(Roster, archive.section(contents, "roster")),
-                archive.rebuild(Lexicon, lexicon) if lexicon else None,
-                archive.rebuild(Network, network) if network else None,
-                SeededTopics.from_arrays(topics) if topics else None,
-                contents["network_share"],
-                contents["method"],
-            )
-        except (KeyError, ValueError):
+            model: Self = layout.Record(cls, "", **layout.MODEL).read(contents)
+            # Databases know the model by this, so a later release must not work it out anew.
+            vars(model)["fingerprint"] = contents["fingerprint"]
+        except (KeyError, TypeError, ValueError):
             raise archive.damaged(Path(path)) from None
-        # Databases know the model by this, so a later release must not work it out anew.
-        vars(model)["fingerprint"] = contents["fingerprint"]
         return model
 
     def _contents(self) -> archive.Contents:
-        contents = {
-            "text": self.text.model_dump(mode="json"),
-            "network_share": self.network_share,
-            "method": self.method,
-        }
-        for name in ("roster", "lexicon", "network"):
-            if (part := getattr(self, name)) is not None:
-                contents |= archive.flatten(part, name)
-        if self.topics is not None:
-            contents |= {f"topics.{name}": a for name, a in self.topics.to_arrays().items()}
-        return contents
+        return layout.Record(Model, "", **layout.MODEL).write(self)
+
+    def _digest(self, part: str) -> str:
+        return archive.digest(layout.Record(Model, "", **{part: layout.MODEL[part]}).write(self))

@@ -1,7 +1,7 @@
 """What a model knows about topics before the stream starts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -21,34 +21,11 @@ class SeededTopics:
     counts: Indices  # per stem and topic: its uses in the seed answers
     background: Ints  # per stem: how many of the politicians' posts use it
     names: Keys  # the stems of parties and candidates, which topics ignore
-    learned: Mapping[str, Array]  # the fields of a `Classifier`, or of the paper's `Counts`
+    # The fields of a `Classifier`, or of the paper's `Counts`.
+    learned: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
     def empty(cls) -> Self:
         """No topics and no words: what is known without a model."""
         numbers, keys = np.zeros(0, np.int64), np.zeros(0, np.uint64)
-        return cls("anchored", (), numbers, keys, (), np.zeros((0, 0), np.int32), numbers, keys, {})
-
-    def to_arrays(self) -> dict[str, Array]:
-        plain = [field.name for field in fields(self) if field.name != "learned"]
-        return {name: np.asarray(getattr(self, name)) for name in plain} | {
-            f"learned.{name}": array for name, array in self.learned.items()
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(
-            method=str(arrays["method"]),
-            labels=tuple(arrays["labels"].tolist()),
-            sizes=arrays["sizes"],
-            keys=arrays["keys"],
-            words=tuple(arrays["words"].tolist()),
-            counts=arrays["counts"],
-            background=arrays["background"],
-            names=arrays["names"],
-            learned={
-                name.removeprefix("learned."): array
-                for name, array in arrays.items()
-                if name.startswith("learned.")
-            },
-        )
+        return cls("anchored", (), numbers, keys, (), np.zeros((0, 0), np.int32), numbers, keys)

@@ -1,10 +1,14 @@
+import dataclasses
 import functools
 import json
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from hustings.models import layout
 from hustings.models.model import Model
+from hustings.models.text import Analyzer
+from hustings.models.topics import fit_topics
 from hustings.schemas.errors import ModelError, SettingsError
 from hustings.services.fitting import fit
 
@@ -27,6 +31,38 @@ def test_a_saved_model_is_the_same_model(tmp_path):
     assert loaded.terms_table() == model().terms_table()
     assert loaded.roster.find(pa.array(["@LEFT1", "", None])).tolist() == [1, -1, -1]
     assert [path.name for path in tmp_path.iterdir()] == ["a.model"]
+
+
+def records(field):
+    if isinstance(field, layout.Record):
+        yield field
+        for inner in field.fields.values():
+            yield from records(inner)
+    elif isinstance(field, layout.Mapped):
+        yield from records(field.entry)
+
+
+def test_the_layout_names_every_field():
+    for record in records(layout.Record(Model, "", **layout.MODEL)):
+        assert set(record.fields) == {field.name for field in dataclasses.fields(record.kind)}
+
+
+def test_a_tuple_of_parts_keeps_its_order():
+    listed = layout.Listed(layout.Value())
+    assert listed.read(listed.write(range(12), "axes"), "axes") == tuple(range(12))
+
+
+def test_each_part_has_its_own_fingerprint():
+    def changed(**parts):
+        other, names = dataclasses.replace(model(), **parts), ("text", "lexicon", "topics")
+        assert other.fingerprint != model().fingerprint
+        prints = {name: f"{name}_fingerprint" for name in names}
+        return [n for n in names if getattr(other, prints[n]) != getattr(model(), prints[n])]
+
+    assert changed(topics=fit_topics(["high rents"], ["Housing"], None, Analyzer())) == ["topics"]
+    assert changed(lexicon=dataclasses.replace(model().lexicon, prior=9.0)) == ["lexicon"]
+    assert changed(text=model().text.model_copy(update={"stop_words": ()})) == ["text"]
+    assert changed(network_share=0.5) == []
 
 
 def rewritten(path, change):

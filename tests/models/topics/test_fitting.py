@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from hustings.models.layout import TOPICS
 from hustings.models.text import Analyzer
 from hustings.models.text.tokens import Bags
 from hustings.models.topics import fit_topics, starter_seeds, topic_sampler, training
@@ -49,7 +50,7 @@ def test_two_topics_may_fill_all_the_posts():
 
 
 def test_a_fit_is_repeatable():
-    first, second = seeded_topics().to_arrays(), seeded_topics().to_arrays()
+    first, second = TOPICS.write(seeded_topics()), TOPICS.write(seeded_topics())
     assert all(np.array_equal(first[name], second[name]) for name in first)
 
 

@@ -5,8 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from hustings.models import archive
+from hustings.models.layout import TOPICS
 from hustings.models.text import Analyzer
-from hustings.models.topics import UNASSIGNED, SeededTopics, fit_topics, topic_sampler
+from hustings.models.topics import UNASSIGNED, fit_topics, topic_sampler
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings.topics import TopicSettings
 from hypothesis import given, settings
@@ -109,8 +111,8 @@ def test_ignored_words_count_for_nothing_in_any_form():
 
 @pytest.mark.parametrize("kind", ["anchored", "paper"])
 def test_a_model_survives_a_file_without_pickle(kind, tmp_path):
-    np.savez(tmp_path / "topics.npz", **model(kind).to_arrays())
-    loaded = SeededTopics.from_arrays(dict(np.load(tmp_path / "topics.npz", allow_pickle=False)))
+    archive.write(TOPICS.write(model(kind)), tmp_path / "topics")
+    loaded = TOPICS.read(archive.read(tmp_path / "topics"))
     first, second = (stream(topic_sampler(seeded), texts()) for seeded in (model(kind), loaded))
     assert (first[0] == second[0]).all()
     assert first[2] == second[2]
@@ -118,9 +120,7 @@ def test_a_model_survives_a_file_without_pickle(kind, tmp_path):
 
 @pytest.mark.parametrize("method", [None, "paper"])
 def test_a_model_with_neither_seeds_nor_posts_can_stream(method):
-    seeded = SeededTopics.from_arrays(
-        fit_topics([], [], None, Analyzer(), method=method).to_arrays()
-    )
+    seeded = TOPICS.read(TOPICS.write(fit_topics([], [], None, Analyzer(), method=method)))
     given, _, topics = stream(topic_sampler(seeded), texts()[:200])
     assert set(given.tolist()) - {UNASSIGNED} <= set(topics)
 
