@@ -71,6 +71,7 @@ class Analyzer:
             flags=flags,
             keys=self._stem_keys.take(self._word_stems.take(commonest[:size])),
             words=self._spellings.take(commonest[:size]),
+            languages=np.zeros(len(texts), np.int8),
         )
 
     def _learn_pieces(self, pieces: pa.StringArray) -> None:

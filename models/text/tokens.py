@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Bools, Bytes, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys
 from ..compiled.kernels import bare
 
 # Bits of `Tokens.flags`.
@@ -17,6 +17,8 @@ QUOTED = 8  # somebody else's words, after `QT @name`
 EMOJI = 16
 CUT = 32  # a hashtag whose words follow it
 REPEAT = 64  # the post has used this stem before
+
+FOREIGN = -1  # in `Tokens.languages`
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Tokens:
     flags: Bytes
     keys: Keys  # per vocabulary entry: the stem's hash, the same in every process
     words: pa.StringArray  # per vocabulary entry: a readable word with that stem
+    languages: Array  # int8, per post: its place among the analyzer's languages, or `FOREIGN`
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -40,13 +43,20 @@ class Tokens:
     def lengths(self) -> Ints:
         return np.diff(self.offsets)
 
+    @property
+    def foreign(self) -> Bools:
+        """Per post: whether it is in another language than the analyzer's."""
+        foreign: Bools = self.languages == FOREIGN
+        return foreign
+
     def filter(self, wanted: Bools) -> "Tokens":
         """Only the wanted posts. The vocabulary stays as it is."""
         if wanted.all():
             return self
         kept = np.repeat(wanted, self.lengths)
         offsets = np.concatenate(([0], np.cumsum(self.lengths[wanted])))
-        return replace(self, offsets=offsets, stems=self.stems[kept], flags=self.flags[kept])
+        stems, flags, languages = self.stems[kept], self.flags[kept], self.languages[wanted]
+        return replace(self, offsets=offsets, stems=stems, flags=flags, languages=languages)
 
     def spell(self, post: int) -> list[str]:
         """One post's tokens as readable words."""

@@ -36,6 +36,7 @@ def encode(batch: TermsBatch, spans: list[Span]) -> bytes:
         "posts": batch.posts,
         "notices": batch.notices,
         "offsets": pa.table({"offsets": tokens.offsets}),
+        "languages": pa.table({"languages": tokens.languages}),
         "tokens": pa.table({"stems": stems, "flags": tokens.flags}),
         "vocabulary": pa.table({"keys": tokens.keys, "words": tokens.words}),
     }
@@ -57,6 +58,7 @@ def decode(record: bytes) -> tuple[TermsBatch, list[Span]]:
             flags=np.array(tables["tokens"]["flags"], np.uint8),
             keys=np.array(tables["vocabulary"]["keys"], np.uint64),
             words=tables["vocabulary"]["words"].combine_chunks(),
+            languages=np.array(tables["languages"]["languages"], np.int8),
         )
         passed = Counter({(outcome, reason): n for outcome, reason, n in envelope.passed})
         receipt = Receipt(envelope.rejects, passed, envelope.gaps)

@@ -110,7 +110,7 @@ def test_an_endless_stream_stays_in_bounds_and_still_finds_stories(monkeypatch):
             keys = np.where(
                 lasts, day.keys, random.integers(1, 2**63, len(lasts)).astype(np.uint64)
             )
-        tokens = Tokens(day.offsets, day.stems, day.flags, keys, day.words)
+        tokens = Tokens(day.offsets, day.stems, day.flags, keys, day.words, day.languages)
         given = sampler.assign(tokens, np.full(len(day), number)).topic
         topics = {t.id: t for t in sampler.describe(lambda keys: [None] * len(keys))}
         assert sum(not (t.retired or t.merged_into) for t in topics.values()) < 50
