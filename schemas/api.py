@@ -58,7 +58,7 @@ class Status(Reply):
     """What became of every record in the database."""
 
 
-class Period(Reply):
+class TimeRange(Reply):
     since: datetime
     until: datetime
     """The end of the last window, which may still be open."""
@@ -107,7 +107,7 @@ class Salience(Topic):
 class Activity(Reply):
     """How much was posted in a period, and about what. These are counts, never samples."""
 
-    period: Period
+    period: TimeRange
     topic: int | None
     """The topic that `posts` and `windows` are about: the one asked for, or what it has merged
     into. Null for all posts."""
@@ -182,7 +182,7 @@ class Bin(Reply):
 class Ideology(Reply):
     """Which side was posting. A group of fewer than ten scored people is left out."""
 
-    period: Period
+    period: TimeRange
     topic: int | None
     sample: float
     """The share of people that the figures come from. Below 1, `people` is an estimate."""
@@ -197,7 +197,7 @@ class Ideology(Reply):
 
 
 class Alerts(Reply):
-    period: Period
+    period: TimeRange
     alerts: list[Alert]
     """The latest 500 that were firing in the period, newest first."""
 

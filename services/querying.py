@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..schemas.errors import SettingsError, StoreBusyError
-from ..schemas.exports import DATABASE_EXPORTS, MODEL_EXPORTS
 from ..streaming.export import write_table
+from ..streaming.results.exports import DATABASE_EXPORTS, MODEL_EXPORTS
 from ..streaming.store.files import connect
 from ..streaming.store.reading import selecting
 from .control import asking, packed

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ...schemas.exports import DATABASE_EXPORTS, MODEL_EXPORTS
+from ...streaming.results.exports import DATABASE_EXPORTS, MODEL_EXPORTS
 from . import _options
 
 

@@ -10,14 +10,14 @@ from fastapi.staticfiles import StaticFiles
 
 from ...schemas import api
 from ...schemas.errors import HustingsError, StoreError
-from . import downloads, events, figures, operations, posting
-from .desk import Desk
-from .guard import Guard
+from . import downloads, posting, routes
+from .access import Guard
+from .queries import Queries
 
 STATIC = Path(__file__).with_name("static")
 
 
-def application(desk: Desk, token: str | None) -> FastAPI:
+def application(queries: Queries, token: str | None) -> FastAPI:
     app = FastAPI(
         title="Hustings",
         version="1",
@@ -26,16 +26,18 @@ def application(desk: Desk, token: str | None) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": api.Problem}, 503: {"model": api.Problem}},
     )
-    app.state.desk = desk
-    app.add_middleware(Guard, token=token, most_bytes=int(desk.settings.server.max_body_mb * 1e6))
+    app.state.queries = queries
+    app.add_middleware(
+        Guard, token=token, most_bytes=int(queries.settings.server.max_body_mb * 1e6)
+    )
     app.add_exception_handler(HustingsError, _explained)
     app.add_exception_handler(RequestValidationError, _invalid)
 
     # `Guard` checks the token; this only tells OpenAPI of it.
     documented = [Depends(HTTPBearer(auto_error=False))] if token else []
-    for module in (figures, events, downloads, posting):
+    for module in (routes, downloads, posting):
         app.include_router(module.router, prefix="/api", dependencies=documented)
-    app.include_router(operations.router)
+    app.include_router(routes.operations)
 
     @app.get("/", include_in_schema=False)
     async def dashboard() -> FileResponse:

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Response
 from ...schemas import api
 from ...schemas.alerts import Alert
 from ...streaming.export import csv_bytes
-from . import figures
-from .asking import TheDesk, TheTopic, TheView
+from . import routes
+from .parameters import TheQueries, TheTopic, TheView
 
 router = APIRouter(tags=["Figures"])
 
@@ -22,19 +22,21 @@ class CsvResponse(Response):
 
 
 @router.get("/charts/{chart}.csv", response_class=CsvResponse)
-async def download(chart: Chart, desk: TheDesk, view: TheView, topic: TheTopic = None) -> Response:
+async def download(
+    chart: Chart, queries: TheQueries, view: TheView, topic: TheTopic = None
+) -> Response:
     """The figures behind one of the dashboard's charts."""
     if chart == "alerts":
-        alerts = (await figures.alerts(desk, view)).alerts
-        topic = (await figures.activity(desk, view, topic)).topic  # or its heir
+        alerts = (await routes.alerts(queries, view)).alerts
+        topic = (await routes.activity(queries, view, topic)).topic  # or its heir
         table = _table([row for row in alerts if topic in (None, row.topic)], *Alert.model_fields)
     elif chart in ("volume", "salience", "topics"):
-        table = _of_activity(chart, await figures.activity(desk, view, topic))
+        table = _of_activity(chart, await routes.activity(queries, view, topic))
     else:
-        labels = {row.topic: row.label for row in await figures.topics(desk)}
-        ideology = await figures.ideology(desk, view, None if chart == "makeup" else topic)
+        labels = {row.topic: row.label for row in await routes.topics(queries)}
+        ideology = await routes.ideology(queries, view, None if chart == "makeup" else topic)
         table = _with(_of_ideology(chart, ideology, labels), "sample", ideology.sample)
-    if notice := desk.settings.server.notice:
+    if notice := queries.settings.server.notice:
         table = _with(table, "notice", notice)
     saved_as = {"Content-Disposition": f'attachment; filename="{chart}.csv"'}
     return CsvResponse(csv_bytes(table), headers=saved_as)

@@ -12,7 +12,7 @@ from ...schemas.errors import InputError
 from ...schemas.post import Notice, Post
 from ...streaming.scorer import Scorer
 from ...streaming.sources import parse_records
-from .asking import TheDesk
+from .parameters import TheQueries
 
 router = APIRouter(tags=["Posts"])
 
@@ -33,26 +33,26 @@ _POSTS_BODY = {
 
 
 @router.post("/posts", openapi_extra={"requestBody": _POSTS_BODY})
-async def posts(desk: TheDesk, request: Request) -> api.Acknowledgement:
+async def posts(queries: TheQueries, request: Request) -> api.Acknowledgement:
     """Store posts: one JSON record, an array of them, or JSON Lines.
 
     The reply comes once they are durable. Sending again is safe: a known id is a duplicate.
     """
-    if desk.scorer is None:
+    if queries.scorer is None:
         raise HTTPException(409, "This database is only being shown. Use `hustings run --serve`.")
-    return await run_in_threadpool(_submit, desk.scorer, await request.body())
+    return await run_in_threadpool(_submit, queries.scorer, await request.body())
 
 
 @router.post("/score", openapi_extra={"requestBody": _TEXT_BODY})
-async def score(desk: TheDesk, request: Request) -> api.Score:
+async def score(queries: TheQueries, request: Request) -> api.Score:
     """Place a text on the scale, with the terms that put it there. Nothing is stored."""
-    if desk.model is None:
+    if queries.model is None:
         raise HTTPException(409, "There is no model to score with. Start again with --model.")
     try:  # whatever the content type, since curl calls every body a form
         text = api.Text.model_validate_json((await request.body()).removeprefix(BOM_UTF8)).text
     except ValidationError as error:
         raise InputError(f'{error.errors()[0]["msg"]}. Send {{"text": "..."}}.') from None
-    explanation = await run_in_threadpool(desk.model.explain, text)
+    explanation = await run_in_threadpool(queries.model.explain, text)
     terms = [term._asdict() for term in explanation.terms]
     return api.Score(**explanation._asdict() | {"terms": terms})
 

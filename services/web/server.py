@@ -18,13 +18,13 @@ from ...schemas.settings.server import ServerSettings
 from ...streaming.scorer import Scorer
 from ...streaming.store.files import connect, read_facts
 from .app import application
-from .desk import Desk
+from .queries import Queries
 
 
 @contextmanager
 def serving(scorer: Scorer) -> Iterator[str]:
     """Serve the dashboard and the API of a run. Yields the dashboard's address."""
-    with _served(Desk(scorer.store.cursor, scorer.model, scorer.settings, scorer)) as url:
+    with _served(Queries(scorer.store.cursor, scorer.model, scorer.settings, scorer)) as url:
         yield url
 
 
@@ -49,16 +49,16 @@ def serve(
     with closing(connection):
         if model and model.fingerprint != read_facts(connection)["model"]:
             raise StoreError(f"{db} was not scored with this model. Give its own --model, or none.")
-        with _served(Desk(connection.cursor, model, settings)) as url:
+        with _served(Queries(connection.cursor, model, settings)) as url:
             yield url
 
 
 @contextmanager
-def _served(desk: Desk) -> Iterator[str]:
-    settings = desk.settings.server
-    with closing(desk), _listener(settings, token := _token(settings)) as listener:
+def _served(queries: Queries) -> Iterator[str]:
+    settings = queries.settings.server
+    with closing(queries), _listener(settings, token := _token(settings)) as listener:
         config = uvicorn.Config(
-            application(desk, token),
+            application(queries, token),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -72,7 +72,7 @@ def _served(desk: Desk) -> Iterator[str]:
         try:
             yield url
         finally:
-            desk.closing.set()
+            queries.closing.set()
             server.should_exit = True
             thread.join()
 

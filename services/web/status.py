@@ -1,29 +1,88 @@
-"""The run, and the health of its feed."""
+"""The run and the health of its feed, for the page and for Prometheus."""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from prometheus_client import ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from ...schemas import api
+from ...schemas.errors import SettingsError
 from ...schemas.settings.server import ServerSettings
-from ...streaming.store.database import run
-from ...streaming.store.files import Connection
-from .colours import party_colours
-from .periods import moment
-from .pulse import Pulse
-from .timeline import Timeline
+from ...streaming.clock import SECOND, wall_time
+from ...streaming.results import overview
+from ...streaming.results.periods import moment
+from ...streaming.results.sql import Ask
+from ...streaming.results.timeline import Timeline
+from ...streaming.scorer import Commit, Scorer
+
+RATE_SECONDS = 10
+
+# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+LEFT, RIGHT = "#0072b2", "#d55e00"
+BETWEEN = ("#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
 
-def read_parties(cursor: Connection, settings: ServerSettings) -> list[api.Party]:
-    rows = run(cursor, "SELECT party AS name, position FROM parties").to_pylist()
-    colours = party_colours([row["name"] for row in rows], settings.party_colours)
-    return [api.Party(**row, colour=colour) for row, colour in zip(rows, colours, strict=True)]
+class Progress:
+    """How a live run is getting on, as of its last commit."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._clock, self.live = scorer.clock, scorer.live
+        self._reached = self.now = scorer.clock.reached
+        self._started = self._heard = time.monotonic()
+        self._arrivals: deque[tuple[float, int]] = deque(maxlen=10_000)
+        self.records = 0
+        self.backlog: dict[str, Any] | None = None  # Kafka's
+        scorer.listeners.append(self._committed)
+
+    def _committed(self, commit: Commit) -> None:
+        self._reached, self.now = self._clock.reached, commit.now
+        self.backlog = commit.store.facts.get("lag")
+        if records := commit.receipt.passed.total():
+            self._heard = time.monotonic()
+            self._arrivals.append((self._heard, records))
+            self.records += records
+
+    @property
+    def lag_seconds(self) -> float | None:
+        if self.backlog:
+            return float(self.backlog["seconds"])
+        if not self.live or self._reached is None:
+            return None
+        return max(wall_time() - self._reached, 0) / SECOND
+
+    @property
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._heard
+
+    @property
+    def records_per_second(self) -> float:
+        now = time.monotonic()
+        since = max(now - RATE_SECONDS, self._started)
+        records = sum(count for at, count in self._arrivals.copy() if at > since)
+        return records / max(now - since, 1)
+
+
+def read_parties(ask: Ask, settings: ServerSettings) -> list[api.Party]:
+    positions = overview.read_positions(ask)
+    colours = party_colours([*positions], settings.party_colours)
+    return [
+        api.Party(name=name, position=position, colour=colour)
+        for (name, position), colour in zip(positions.items(), colours, strict=True)
+    ]
 
 
 def read_status(
-    cursor: Connection,
+    ask: Ask,
     settings: ServerSettings,
     parties: list[api.Party],
     timeline: Timeline,
-    pulse: Pulse | None,
+    progress: Progress | None,
 ) -> api.Status:
-    """A stopped database has no pulse."""
+    """A stopped database has no `progress`."""
     begun = len(timeline.minutes) > 0
     return api.Status(
         title=settings.title,
@@ -32,11 +91,52 @@ def read_status(
         first=moment(timeline.first) if begun else None,
         now=moment(timeline.now) if begun else None,
         stray_posts=timeline.strays,
-        undelivered_alerts=run(cursor, "SELECT count(*) FROM undelivered")[0][0].as_py(),
-        outcomes=run(cursor, "FROM ingest").to_pylist(),
-        input="stopped" if not pulse else "live" if pulse.live else "files",
-        lag_seconds=pulse.lag_seconds if pulse else None,
-        waiting_records=pulse.backlog["records"] if pulse and pulse.backlog else None,
-        idle_seconds=pulse.idle_seconds if pulse else None,
-        records_per_second=pulse.records_per_second if pulse else None,
+        undelivered_alerts=overview.count_undelivered(ask),
+        outcomes=overview.read_outcomes(ask),
+        input="stopped" if not progress else "live" if progress.live else "files",
+        lag_seconds=progress.lag_seconds if progress else None,
+        waiting_records=progress.backlog["records"] if progress and progress.backlog else None,
+        idle_seconds=progress.idle_seconds if progress else None,
+        records_per_second=progress.records_per_second if progress else None,
     )
+
+
+def party_colours(parties: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
+    """For parties from left to right.
+
+    >>> party_colours(["Lab", "LD", "Con"], {"Lab": "#e4003b"})
+    ['#e4003b', '#009e73', '#d55e00']
+    """
+    if parties and (unknown := sorted(chosen.keys() - set(parties))):
+        raise SettingsError(
+            f"server.party_colours names {unknown[0]!r}, which is not a party on the scale. "
+            f"Choose from: {', '.join(parties)}."
+        )
+    usual = [LEFT, *(BETWEEN[at % len(BETWEEN)] for at in range(len(parties) - 2)), RIGHT]
+    return [chosen.get(party, colour) for party, colour in zip(parties, usual, strict=False)]
+
+
+@dataclass
+class Metrics:
+    status: api.Status
+
+    def collect(self) -> Iterator[Metric]:
+        status = self.status
+        records = CounterMetricFamily(
+            "hustings_records", "Records, by what became of them.", labels=["outcome", "reason"]
+        )
+        for row in status.outcomes:
+            records.add_metric([row.outcome, row.reason or ""], row.count)
+        yield records
+        now = status.now.timestamp() if status.now else None
+        gauges = {
+            "lag_seconds": ("How far scoring is behind.", status.lag_seconds),
+            "waiting_records": ("Records on Kafka, not yet scored.", status.waiting_records),
+            "idle_seconds": ("Since a record last arrived.", status.idle_seconds),
+            "undelivered_alerts": ("Alerts in the outbox.", status.undelivered_alerts),
+            "event_time_seconds": ("The stream's present.", now),
+        }
+        for name, (meaning, value) in gauges.items():
+            if value is not None:
+                yield GaugeMetricFamily(f"hustings_{name}", meaning, value)
+        yield from ProcessCollector(registry=None).collect()

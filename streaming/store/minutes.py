@@ -7,10 +7,11 @@ from ...schemas.arrays import numbers
 from ...schemas.batches import TIME
 from ..clock import MINUTE
 from ..grouping import summed
+from .breakdowns import BREAKDOWNS
 from .database import Store
 from .tally import Tally
 
-KEYS = ("minute", "topic", "role", "party", "platform")
+KEYS = ("minute", *BREAKDOWNS)
 
 
 class Minutes(Tally):

@@ -16,6 +16,7 @@ from ...schemas.arrays import Array, Indices, Ints, numbers
 from ...schemas.batches import TIME
 from ..clock import HOUR
 from ..grouping import group
+from .breakdowns import BREAKDOWNS
 from .database import Store, append, run, usable_cores
 from .tally import Tally
 
@@ -24,7 +25,7 @@ MOST = 2**COUNT_BITS - 1
 ROW_ENTRIES = 256
 REMEMBERED_WORDS = 250_000
 
-CELL = ("hour", "topic", "role", "party", "platform", "side")
+CELL = ("hour", *BREAKDOWNS, "side")
 
 
 class WordCounts:

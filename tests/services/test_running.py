@@ -13,12 +13,12 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from hustings.schemas.errors import HustingsError, StoreError
-from hustings.schemas.exports import DATABASE_EXPORTS
 from hustings.schemas.settings import Settings
 from hustings.services import export, forget, query, rename, run
 from hustings.services.cli import main
 from hustings.services.control import listening
 from hustings.streaming import embedded
+from hustings.streaming.results.exports import DATABASE_EXPORTS
 from hustings.streaming.scorer import Scorer
 
 from tests.support import START, batch, rows, stream, tiny_model

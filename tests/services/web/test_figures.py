@@ -7,7 +7,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 
 import pytest
-from hustings.services.web import desk
+from hustings.services.web import queries
 from scipy.stats import binomtest
 
 from tests.support import START, post, stream
@@ -112,7 +112,7 @@ def test_a_topic_is_new_only_in_a_period_that_holds_its_discovery(site):
 
 
 def test_a_sealed_window_is_exact_even_when_the_rest_is_sampled(site, monkeypatch):
-    monkeypatch.setattr(desk, "MOST_POSTS", 200)
+    monkeypatch.setattr(queries, "MOST_POSTS", 200)
     site = site(stream(3000, authors=50, minutes=180), store={"retention_days": 0.05})
     ideology = site.figures("ideology")
     first = ideology["windows"][0]
@@ -122,7 +122,7 @@ def test_a_sealed_window_is_exact_even_when_the_rest_is_sampled(site, monkeypatc
 
 
 def test_a_large_period_is_sampled_and_says_so(site, monkeypatch):
-    monkeypatch.setattr(desk, "MOST_POSTS", 2000)
+    monkeypatch.setattr(queries, "MOST_POSTS", 2000)
     site = site(stream(8000, authors=2000))
     ideology = site.figures("ideology")
     assert ideology["sample"] == 0.25

@@ -25,7 +25,7 @@ class _Entry:
     version: Hashable = None
 
 
-class Shared:
+class Cache:
     """Results by key, computed one at a time in a thread of their own.
 
     A new key is computed at once. A known one is answered at once with its latest result, and

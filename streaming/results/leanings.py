@@ -5,6 +5,7 @@ all of them, and the scores come from memory.
 """
 
 from dataclasses import replace
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,43 @@ import pyarrow.compute as pc
 
 from ...schemas import api
 from ...schemas.arrays import numbers
-from ...streaming.grouping import group
-from ...streaming.store.database import run
-from ...streaming.store.files import Connection
+from ..grouping import group
+from ..store.database import run
+from ..store.files import Connection
 from .periods import Period, moment
-from .queries import named
 from .scores import Scores
+from .sql import asking
 from .timeline import Timeline
-from .topics import read_heirs
+from .topics import Topics
 
 # A period with more posts is read from a sample of its authors.
 MOST_POSTS = 150_000
 MOST_POSTS_STOPPED = 1_000_000  # with no ingest to make way for
 LISTED_TOPICS = 50
+FEWEST_PEOPLE = 10  # a smaller group would say little, and too much about its members
+
+_POSTS = """
+    SELECT internal.minute_number(created_at) AS minute, topic, author
+    FROM internal.citizen_posts({since}, {until}, {sample})
+"""
+_PARTS = """
+    WITH dated AS (
+        SELECT
+            internal.moment(start) AS start, if({by_topic}, topic, NULL) AS topic,
+            posts, score, error
+        FROM posters
+    ), sums AS (
+        FROM internal.binned('dated')
+    )
+    FROM internal.with_sealed('sums', {minutes}, {since}, {until}, {by_topic}, {sample})
+    WHERE topic IS DISTINCT FROM -1  -- posts that are too short to have one
+"""
+_BINS = """
+    SELECT *, posts / sum(posts) OVER (PARTITION BY start, topic) AS share_of_posts
+    FROM internal.distribution('parts')
+    ORDER BY start, topic, low
+"""
+_FIGURES = (files(__package__) / "leanings.sql").read_text("utf-8")
 
 
 class Leanings:
@@ -41,7 +66,7 @@ class Leanings:
         most_posts: int,
     ) -> None:
         self._period, self._replies = period, dict[int | None, api.Ideology]()
-        self._heirs = read_heirs(cursor) if by_topic else {}
+        self._merges = Topics(asking(cursor)) if by_topic else None
         self._sample = sample = sample_for(timeline.count(period.since, period.until), most_posts)
         whole = replace(period, width=period.length)
         # A comparison with a period that was mostly not observed would mislead.
@@ -50,21 +75,21 @@ class Leanings:
         posts = _scored_posts(cursor, scores, with_previous, sample)
 
         def sums(period: Period, by_topic: bool) -> pa.Table:
-            sql = named("parts", period, by_topic=by_topic, sample=sample)
+            sql = period.fill(_PARTS, by_topic=by_topic, sample=sample)
             return run(cursor, sql, posters=_posters(posts, period, by_topic))
 
         def figures(parts: pa.Table) -> pa.Table:
-            return run(cursor, named("leanings", sample=sample), parts=parts)
+            return run(cursor, _FIGURES.format(sample=sample, fewest=FEWEST_PEOPLE), parts=parts)
 
         wholes = sums(with_previous, by_topic)
         self._windows, self._wholes = figures(sums(period, by_topic)), figures(wholes)
-        self._bins = run(cursor, named("bins"), parts=wholes)
+        self._bins = run(cursor, _BINS, parts=wholes)
         topics = self._wholes if by_topic else figures(sums(whole, by_topic=True))
         present = topics.filter(pc.field("start") == moment(period.since))
         self._topics = present.sort_by([("scored_posts", "descending")])
 
     def about(self, topic: int | None) -> api.Ideology:
-        topic = self._heirs.get(topic, topic)
+        topic = self._merges.current(topic) if self._merges else topic
         if topic not in self._replies:
             period = self._period
             overall, bins = self._whole(topic, period.since)
@@ -105,7 +130,7 @@ def sample_for(posts: int, most: int) -> float:
 
 def _scored_posts(cursor: Connection, scores: Scores, period: Period, sample: float) -> pa.Table:
     """The posts of those with enough evidence, each with its author's `score` and `error`."""
-    posts = run(cursor, named("posts", period, sample=sample))
+    posts = run(cursor, period.fill(_POSTS, sample=sample))
     scores.catch_up(cursor)
     places, found = scores.of(numbers(posts["author"]))
     posts = posts.take(places)

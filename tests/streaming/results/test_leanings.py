@@ -2,10 +2,10 @@
 
 import pytest
 from hustings.schemas.settings import Settings
-from hustings.services.web.leanings import Leanings
-from hustings.services.web.periods import Period, minutes
-from hustings.services.web.scores import Scores
-from hustings.services.web.timeline import Timeline
+from hustings.streaming.results.leanings import Leanings
+from hustings.streaming.results.periods import Period, minutes
+from hustings.streaming.results.scores import Scores
+from hustings.streaming.results.timeline import Timeline
 from hustings.streaming.scorer import Scorer
 from numpy import array
 

@@ -7,16 +7,45 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...schemas.arrays import Bools, Ints
-from .periods import Period
+from ...schemas.arrays import Bools, Floats, Ints, numbers
+from ...schemas.settings.alerts import Silence
+from ..clock import MINUTE, wall_time
+from .periods import Bounds, Period
+from .sql import Ask
 
 NEIGHBOURHOOD = 30  # minutes either side of a silence, which set the rate to expect in it
-FEWEST_NEIGHBOURS = 10  # posts
-MISSED = 20  # a silence in which this many posts were expected is no chance: e^-20
 TOLERATED_GAP = 0.1  # of a minute
 FAR = 30, 30 * 1440  # the least and the most minutes that part two clusters of posts
 STRAY_SHARE, STRAY_POSTS = 0.01, 16  # a cluster below either may be wrongly dated
 SILENCE = "no posts arrived"
+OPENING_POSTS = 15
+
+_MINUTES = """
+    SELECT internal.minute_number(minute) AS minute, posts
+    FROM (
+        SELECT minute, sum(posts)::BIGINT AS posts FROM internal.minutes
+        WHERE internal.within(minute, {since}, {until}) GROUP BY minute
+    )
+    WHERE posts > 0
+    ORDER BY minute
+"""
+_OPENING = f"""
+    SELECT epoch_us(created_at) FROM internal.posts WHERE serial < {OPENING_POSTS} ORDER BY ALL
+"""
+# A gap that lost nothing is an outage whose posts the feed sent again.
+_GAPS = """
+    SELECT epoch_us(started_at), epoch_us(ended_at), reason, coalesce(lost, 0)
+    FROM gaps WHERE lost IS DISTINCT FROM 0 ORDER BY started_at
+"""
+
+
+class Gap(NamedTuple):
+    """An outage that a source recorded. Times are microseconds since 1970."""
+
+    since: int
+    until: int
+    reason: str
+    lost: int
 
 
 class Outage(NamedTuple):
@@ -55,8 +84,9 @@ class Timeline:
     def count(self, since: int, until: int) -> int:
         return int(self.posts[slice(*np.searchsorted(self.minutes, [since, until]))].sum())
 
-    def outages(self, period: Period, recorded: Sequence[Outage]) -> list[Outage]:
+    def outages(self, period: Period, gaps: Sequence[Gap]) -> list[Outage]:
         """These and the silences, joined where they overlap. A recorded reason goes first."""
+        recorded = [Outage(gap.since / MINUTE, gap.until / MINUTE, gap.reason) for gap in gaps]
         joined: list[Outage] = []
         for outage in sorted([*recorded, *self._silences(period)]):
             if outage.until <= outage.since:
@@ -79,10 +109,8 @@ class Timeline:
         before = sums[1:] - sums[np.searchsorted(minutes, starts - NEIGHBOURHOOD)]
         after = sums[np.searchsorted(minutes, ends + NEIGHBOURHOOD)] - sums[1:]
         after[-1] = before[-1]
-        around = np.minimum(before, after)
-        silent = (around >= FEWEST_NEIGHBOURS) & (
-            around * (ends - starts) >= MISSED * NEIGHBOURHOOD
-        )
+        paces = np.minimum(before, after) / NEIGHBOURHOOD
+        silent = ends - starts >= silence_after(paces, Silence())
         silent &= (ends >= period.since) & (starts <= period.until)
         # It began within the minute before, and ended within the minute after.
         return [
@@ -103,6 +131,42 @@ class Timeline:
         size = len(period.starts)
         sums = np.bincount(windows, posts[whole], size).astype(np.int64)
         return np.bincount(windows, minlength=size), sums
+
+
+def read_timeline(ask: Ask, clock: int | None = None, within: Bounds | None = None) -> Timeline:
+    """`clock` is a live run's event time, in microseconds."""
+    minutes, posts = map(numbers, ask((within or Bounds(None, None)).fill(_MINUTES)).columns)
+    return Timeline.of(minutes, posts, clock and clock / MINUTE, wall_time() / MINUTE)
+
+
+def feed_start(ask_people: Ask, ask: Ask) -> int | None:
+    """When listening began, in microseconds, which is where a baseline may begin.
+
+    It is where the first posts to arrive are: old ones trickle into any feed.
+    """
+    opening: list[int] = ask_people(_OPENING)[0].to_pylist()
+    if not opening:
+        return None
+    start, timeline = opening[len(opening) // 2], read_timeline(ask)
+    earlier = timeline.posts[timeline.minutes < start // MINUTE].sum()
+    in_order = earlier <= len(opening) + timeline.posts.sum() / 10
+    return start if in_order else int(timeline.minutes[0]) * MINUTE
+
+
+def read_gaps(ask: Ask) -> list[Gap]:
+    """Those in which posts may have been lost, in order."""
+    return [*map(Gap, *(column.to_pylist() for column in ask(_GAPS).columns))]
+
+
+def silence_after(paces: Floats, rule: Silence, minutes: float = 1) -> Floats:
+    """How many windows of so many `minutes` must be empty, at these paces, to be no chance.
+
+    >>> silence_after(np.array([10, 0.5]), Silence()).tolist()  # a thin stream sleeps at night
+    [2.0, 1440.0]
+    """
+    lull = np.where(paces < minutes, rule.thin_minutes / minutes, 0)
+    with np.errstate(divide="ignore"):
+        return np.maximum(rule.min_posts / paces, lull)
 
 
 def _undisturbed(since: int, until: int, outages: Sequence[Outage]) -> Bools:

@@ -1,5 +1,4 @@
 -- 95% intervals for the sums in `parts`; Wilson's for the share. `n` people were looked at.
--- A group of under ten would say little, and too much about its members.
 SELECT
     start,
     topic,
@@ -23,6 +22,6 @@ FROM (
         (left_share * n + 1.92) / (n + 3.84) AS centre,
         1.96 * sqrt(greatest(left_share * (1 - left_share), 0) * n + 0.96) / (n + 3.84) AS reach
     FROM internal.leanings('parts')
-    WHERE coalesce(scored_authors, scored_posts) * seen >= 10
+    WHERE coalesce(scored_authors, scored_posts) * seen >= {fewest}
 )
 ORDER BY ALL

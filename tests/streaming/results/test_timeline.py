@@ -1,6 +1,6 @@
 import numpy as np
-from hustings.services.web.periods import Period, View, period_of
-from hustings.services.web.timeline import Timeline
+from hustings.streaming.results.periods import Period, View, period_of
+from hustings.streaming.results.timeline import Timeline
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,7 +9,7 @@ def test_a_feed_that_has_just_died_is_a_gap_before_it_can_look_like_a_fall():
     posts = np.array([*[1000] * 30, 150])
     timeline = Timeline.of(np.arange(31), posts, clock=31.1, wall=31.1)
     period = Period(0, 32, 1)
-    minutes, observed = timeline.observed(period, timeline.outages(period, recorded=[]))
+    minutes, observed = timeline.observed(period, timeline.outages(period, gaps=[]))
     assert set(observed[minutes > 0]) == {1000}
 
 

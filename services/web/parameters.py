@@ -7,16 +7,16 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query, Request
 
-from .desk import Desk
-from .periods import View, minutes
+from ...streaming.results.periods import View, minutes
+from .queries import Queries
 
 SPAN = r"all|[1-9][0-9]{0,3}[mhd]"
 SPANS = "Up to 9999 minutes, hours or days, such as `15m`, `6h` or `7d`; or `all`."
 
 
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+async def _queries(request: Request) -> Queries:
+    queries: Queries = request.app.state.queries
+    return queries
 
 
 async def _view(
@@ -32,6 +32,6 @@ async def _view(
     return View(span, math.ceil(minutes(until)) if until else None)
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheQueries = Annotated[Queries, Depends(_queries)]
 TheView = Annotated[View, Depends(_view)]
 TheTopic = Annotated[int | None, Query(ge=0, lt=2**31, description="Only this topic's posts.")]

@@ -5,7 +5,7 @@ import numpy as np
 from ...models.compiled.hashing import KeyTable
 from ...models.compiled.kernels import bare
 from ...schemas.arrays import Array, Floats, Indices, Keys, grown, numbers
-from ...streaming.store.files import Connection
+from ..store.files import Connection
 
 _SCORE = np.dtype([("score", np.float64), ("error", np.float64), ("commit", np.int32)])
 _LOGGED_AFTER = """

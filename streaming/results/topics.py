@@ -1,0 +1,95 @@
+"""The topics that there have been, and which of them absorbed which."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from ...schemas import api
+from ...schemas.arrays import Bools, Ints
+from ...schemas.times import from_microseconds
+from .sql import Ask
+
+_TOPICS = """
+    SELECT
+        topic, current, topic_label, known, top_words, epoch_us(born_at), merged_into,
+        epoch_us(merged_at)
+    FROM internal.named_topics {where} ORDER BY topic
+"""
+_RELATED = """
+    WHERE current IN (
+        SELECT current FROM internal.topics
+        WHERE (topic = current AND NOT retired) OR topic IN (SELECT unnest('{recent}'::INTEGER[]))
+    )
+"""
+
+
+class StoredTopic(NamedTuple):
+    topic: int
+    current: int  # itself, or the topic at the end of its merges
+    label: str
+    known: bool
+    top_words: str
+    born_at: int | None  # microseconds, as is `merged_at`
+    merged_into: int | None  # the next topic on the way to `current`
+    merged_at: int | None
+
+    @property
+    def residual(self) -> bool:
+        """It holds the posts that fit no topic, and so is neither known nor discovered."""
+        return not self.known and self.born_at is None
+
+    def described(self) -> dict[str, int | str | list[str] | datetime | None]:
+        """The fields of `api.Topic`, but for its size."""
+        return {
+            "topic": self.topic,
+            "label": self.label,
+            "known": self.known,
+            "words": self.top_words.split(", ") if self.top_words else [],
+            "born_at": None if self.born_at is None else from_microseconds(self.born_at),
+        }
+
+
+class Topics:
+    """All that there have been, or only the live and the `recent` with those that they merged."""
+
+    def __init__(self, ask: Ask, recent: Sequence[int] | None = None) -> None:
+        where = "" if recent is None else _RELATED.format(recent=[*recent])
+        columns = (column.to_pylist() for column in ask(_TOPICS.format(where=where)).columns)
+        self.all = {topic.topic: topic for topic in map(StoredTopic, *columns)}
+        self.labels = {id: topic.label for id, topic in self.all.items()}
+        self._discovered = [id for id, topic in self.all.items() if topic.born_at is not None]
+        self._subjects = [id for id, topic in self.all.items() if not topic.residual]
+
+    def current(self, topic: int | None) -> int | None:
+        """The topic itself, or the one that it is now part of."""
+        return self.all[topic].current if topic in self.all else topic
+
+    def discovered(self, topics: Ints) -> Bools:
+        return np.isin(topics, self._discovered)
+
+    def watched(self, topics: Ints, wanted: Sequence[int | str] = ()) -> Bools:
+        """Which of these are among the `wanted` ids and labels, or else are about something."""
+        return np.isin(topics, self.named(wanted) if wanted else self._subjects)
+
+    def named(self, wanted: Sequence[int | str]) -> list[int]:
+        names = {str(name).strip().casefold() for name in wanted}
+        return [id for id, label in self.labels.items() if names & {str(id), label.casefold()}]
+
+    def inheritance(self) -> Ints:
+        """Rows of a topic, one that it has absorbed, directly or not, and since when."""
+        rows = []
+        for absorbed in self.all.values():
+            heir, since = absorbed, -(2**62)
+            while heir.merged_into is not None and heir.merged_at is not None:
+                since, heir = max(since, heir.merged_at), self.all[heir.merged_into]
+                rows.append((heir.topic, absorbed.topic, since))
+        return np.array(rows, np.int64).reshape(-1, 3)
+
+
+def read_topics(ask: Ask) -> list[api.Topic]:
+    """Those that stand, with their sizes, the largest first."""
+    sizes = ask("SELECT topic, posts FROM topics").to_pydict().values()
+    topics = Topics(ask).all
+    return [api.Topic(**topics[id].described(), posts=n) for id, n in zip(*sizes, strict=True)]

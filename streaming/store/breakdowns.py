@@ -1,0 +1,11 @@
+"""What counts of posts and of words are broken down by.
+
+Each is a column of numbers in `posts`, `minutes` and `words`. Its query gives each number a name.
+"""
+
+BREAKDOWNS = {
+    "topic": "SELECT topic, topic_label FROM internal.named_topics",
+    "role": "SELECT range, internal.role_name(range) AS role FROM range(3)",
+    "party": "SELECT party AS number, name AS party FROM internal.parties",
+    "platform": "SELECT platform AS number, name AS platform FROM internal.platforms",
+}
