@@ -40,8 +40,8 @@ def backtest(db: Path, config: Path | None, out: Path | None) -> None:
     Nothing is sent or stored. A terminal gets a table, and a pipe gets CSV.
     """
     from ...schemas.settings import Settings
-    from ...streaming.alerts.table import alerts_table
     from ...streaming.export import write_table
+    from ...streaming.store.alerts import alerts_table
     from .. import alerts
     from ..querying import check_table_destination
     from ._tables import print_result

@@ -14,8 +14,7 @@ from ...schemas.settings.alerts import AlertSettings
 from ..clock import HOUR
 from ..store import words
 from . import reading
-from .episodes import Event, Fired
-from .judge import Judge
+from .judge import Event, Fired, Judge
 from .measures import EVERYTHING, WINDOW, measure, no_cells, unpacked
 from .reading import Ask
 from .terms import rising

@@ -1,24 +1,108 @@
-"""The rules at work on a stream of windows. A run and a back-test use the same judge."""
+"""The rules at work on a stream of windows. A run and a back-test use the same judge.
+
+For each subject, a rule is pending, firing, resolved or cooling down.
+"""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints
-from ...schemas.settings.alerts import AlertSettings, Lag, Silence
+from ...schemas.settings.alerts import AlertSettings, BaseRule, Lag, Silence
 from ..clock import MINUTE, SECOND
-from . import lag, rules
-from .episodes import Episodes, Event, Fired
+from . import rules
 from .history import Frame, History
 from .measures import EVERYTHING, POSTS, TOPIC, WINDOW, no_cells
+from .rules import Finding, Verdict
 from .topics import Topics
 
+ESCALATION = 2  # a change this many times the last one does not wait for the cool-down
 NEARLY_WHOLE = 0.8  # of a window: at the end of the input, such a last window is judged too
 
 log = logging.getLogger(__name__)
+
+
+@dataclass
+class Episode:
+    """A condition that has been met and still holds. Times are in microseconds."""
+
+    met_at: int
+    held_until: int
+    fired_at: int | None = None  # `None` while it is pending
+
+
+class Fired(NamedTuple):
+    rule: str
+    topic: int
+    at: int
+    started_at: int
+    finding: Finding
+
+
+class Resolved(NamedTuple):
+    rule: str
+    topic: int
+    at: int
+    fired_at: int
+
+
+Event = Fired | Resolved
+
+
+@dataclass
+class Episodes:
+    """One rule's state, by topic."""
+
+    open: dict[int, Episode] = field(default_factory=dict)
+    cooling: dict[int, tuple[int, float]] = field(default_factory=dict)  # until when; the change
+
+    def advance(
+        self, name: str, rule: BaseRule, verdict: Verdict, until: int, width: int
+    ) -> list[Event]:
+        """Go through the windows, of `width` microseconds, that come before the window `until`."""
+        events: list[Event] = []
+
+        def follow(topic: int, window: int) -> None:
+            episode = self.open[topic]
+            for following in range(episode.held_until // width, window):
+                episode.held_until = (following + 1) * width
+                if not verdict.holds(topic, following):
+                    events.extend(self._end(name, topic))
+                    return
+
+        for finding in verdict.findings:
+            topic, at = finding.topic, (finding.window + 1) * width
+            if topic in self.open:
+                follow(topic, finding.window + 1)
+            episode = self.open.setdefault(topic, Episode(at, at))
+            if episode.fired_at is not None or at < episode.met_at + rule.pending_minutes * MINUTE:
+                continue
+            change = abs(finding.value - finding.baseline)
+            quiet_until, last_change = self.cooling.get(topic, (at, 0.0))
+            if at >= quiet_until or change >= ESCALATION * last_change:
+                episode.fired_at = at
+                self.cooling[topic] = at + round(rule.cooldown_minutes * MINUTE), change
+                events.append(Fired(name, topic, at, finding.since * width, finding))
+        for topic in [*self.open]:
+            follow(topic, until)
+        self.cooling = {
+            topic: quiet for topic, quiet in self.cooling.items() if quiet[0] > until * width
+        }
+        return events
+
+    def abandon(self, name: str) -> list[Event]:
+        """End everything, because the rule is no longer in force."""
+        return [event for topic in [*self.open] for event in self._end(name, topic)]
+
+    def _end(self, name: str, topic: int) -> list[Event]:
+        episode = self.open.pop(topic)
+        if episode.fired_at is None:
+            return []
+        return [Resolved(name, topic, episode.held_until, episode.fired_at)]
 
 
 @dataclass
@@ -104,11 +188,11 @@ class Judge:
         return sorted(events, key=lambda event: (event.at, event.rule, event.topic))
 
     def lagging(self, wall: int, seconds: float, baseline: float) -> list[Event]:
-        tick, events = wall // lag.TICK - 1, []
+        tick, events = wall // rules.TICK - 1, []
         for name, rule in self.rules.items():
             if isinstance(rule, Lag):
-                verdict = lag.lag(rule, tick, seconds, baseline)
-                events += self._episodes(name).advance(name, rule, verdict, tick + 1, lag.TICK)
+                verdict = rules.lag(rule, tick, seconds, baseline)
+                events += self._episodes(name).advance(name, rule, verdict, tick + 1, rules.TICK)
         return events
 
     def side(self, alert: Fired) -> int:

@@ -8,20 +8,17 @@ import pyarrow as pa
 from msgspec import json
 
 from ...schemas.alerts import Alert
-from ...schemas.arrays import Array
+from ...schemas.arrays import Array, numbers
 from ...schemas.errors import SettingsError
 from ...schemas.settings import Settings
 from ..clock import DAY, HOUR, MINUTE, SECOND, wall_time
 from ..scorer import Commit, Scorer
+from ..store.alerts import alerts_table
 from ..store.database import append, replace, run
 from . import reading
-from .episodes import Event, Fired
-from .judge import Judge, State
-from .lag import LagMeter
+from .judge import Event, Fired, Judge, State
 from .measures import TOPIC, cells_of, measure, packed, unpacked
-from .recent import Posts, RecentPosts
-from .table import alerts_table
-from .terms import terms_behind
+from .terms import RecentPosts, WordedPosts, terms_behind
 from .topics import Topics
 from .wording import alerts_for
 
@@ -55,7 +52,7 @@ class Watch:
         judge = self._judge
         if not judge.rules and not judge.state.episodes:
             return []
-        self._recent.add(batches := [*map(Posts.of, commit.batches)])
+        self._recent.add(batches := [*map(WordedPosts.of, commit.batches)])
         if commit.receipt.gaps:
             self._outages = None
         changed = self._amend_baseline(batches) and not commit.live
@@ -97,7 +94,7 @@ class Watch:
                 keys[event] = terms_behind(event, self._judge.side(event), self._recent)
         return reading.spelt(self._ask, keys, "key")
 
-    def _amend_baseline(self, batches: Sequence[Posts]) -> bool:
+    def _amend_baseline(self, batches: Sequence[WordedPosts]) -> bool:
         """Late posts raise no alert, but a baseline without them would understate the pace."""
         judge, amended = self._judge, False
         for posts in batches:
@@ -125,6 +122,27 @@ class Watch:
         self._stored_states = self._stored_states % STORED_STATES + 1
         row = {"commit": [self._store.commit], "state": [state], "cells": [packed(judge.cells)]}
         append(durable, "judge", pa.table(row))
+
+
+class LagMeter:
+    """Kafka says how long the oldest waiting record has waited. Otherwise the posts' age counts,
+    against the least that it has been, so that neither a replay nor a slow platform is late.
+    """
+
+    def __init__(self, stored_report: object) -> None:
+        self._outdated = stored_report
+        self._best = np.inf
+
+    def read(self, commit: Commit, wall: int) -> tuple[float, float] | None:
+        """The lag and its baseline in seconds, if this commit tells."""
+        if (report := commit.store.facts.get("lag")) and report is not self._outdated:
+            return report["seconds"], 0.0
+        if not commit.batches or commit.now is None:
+            return None
+        typical = np.median(numbers(commit.batches[-1].posts["created_at"]))
+        age = max(0.0, (wall - max(commit.now, typical if typical <= wall else 0)) / SECOND)
+        self._best = min(self._best, age)
+        return age, self._best
 
 
 def _rows_last(settings: Settings) -> bool:

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from ...schemas.alerts import Alert, Kind
 from ...schemas.times import from_microseconds
 from ..clock import MINUTE
-from .episodes import Event, Fired
-from .judge import Judge
+from .judge import Event, Fired, Judge
 from .measures import EVERYTHING
 
 _HARMLESS = ("L", "M", "N", "So")  # letters, their marks, digits and pictures

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings import Settings
-from hustings.streaming.alerts.changes import deviance
 from hustings.streaming.alerts.judge import Judge
 from hustings.streaming.alerts.measures import UNIT, no_cells
+from hustings.streaming.alerts.rules import deviance
 from hustings.streaming.alerts.topics import Topics
 from hustings.streaming.alerts.wording import alerts_for
 from hustings.streaming.clock import MINUTE

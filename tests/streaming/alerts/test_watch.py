@@ -12,7 +12,7 @@ from hustings.schemas.settings import Settings
 from hustings.services.alerts import alerting, backtest
 from hustings.streaming import clock
 from hustings.streaming.alerts import backtest as replaying
-from hustings.streaming.alerts import recent, terms
+from hustings.streaming.alerts import terms
 from hustings.streaming.scorer import Scorer
 
 from tests.support import FILLER, START, batch, post, rows, sentence, tiny_model
@@ -108,9 +108,9 @@ def test_alerts_do_not_depend_on_commits(night, tmp_path, size):
 
 
 def test_the_sample_of_a_busy_window_does_not_depend_on_commits(tmp_path, monkeypatch):
-    monkeypatch.setattr(recent, "KEPT_PER_WINDOW", 60)
+    monkeypatch.setattr(terms, "KEPT_PER_WINDOW", 60)
     monkeypatch.setattr(terms, "SAMPLE", 40)
-    monkeypatch.setattr(recent, "LOOSE_POSTS", 100)
+    monkeypatch.setattr(terms, "LOOSE_POSTS", 100)
     whole, parts = (monitor(tmp_path / str(size), NIGHT, size) for size in (10**6, 130))
     assert whole[0].terms and [a.terms for a in whole] == [a.terms for a in parts]
 

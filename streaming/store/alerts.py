@@ -1,4 +1,4 @@
-"""Notifications are stored with the posts that caused them, and stay until they are accepted."""
+"""Alerts, the rules' state, and the outbox, which all commit with the posts that caused them."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,21 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ...schemas.alerts import Alert
-from ..store.database import Store, append, run
+from ...schemas.batches import TIME
+from .database import Store, append, run
+
+_TYPES = (
+    dict.fromkeys(["started_at", "fired_at", "resolved_at"], TIME)
+    | dict.fromkeys(["topic", "authors"], pa.int64())
+    | dict.fromkeys(["value", "baseline"], pa.float64())
+    | {"terms": pa.list_(pa.string())}
+)
+
+
+def alerts_table(alerts: Iterable[Alert]) -> pa.Table:
+    schema = pa.schema({name: _TYPES.get(name, pa.string()) for name in Alert.model_fields})
+    return pa.Table.from_pylist([vars(alert) for alert in alerts], schema)
+
 
 _STORED = "SELECT serial, destination, alert::VARCHAR AS alert FROM internal.outbox ORDER BY serial"
 _STRIKE_OFF = "DELETE FROM internal.outbox WHERE serial IN (FROM accepted)"
