@@ -7,7 +7,6 @@ import numpy as np
 from ...schemas.arrays import Array, Floats, Indices, Ints
 from ...schemas.settings.topics import TopicSettings
 from ..compiled.kernels import bare
-from ..compiled.lanes import bits, gather, load, lowest, scatter, store, where, widened
 from .clusters import CANDIDATES, CLUSTER_BITS, CLUSTER_MASK, NO_ID, ONE_USE, SLOTS, Memory
 from .topic import TOP_WORDS
 
@@ -17,7 +16,6 @@ DEAD = 0.15  # a topic retires with this share of the recent posts that would ma
 LARGEST_CLUSTER = 1 << 16  # posts; then its counts are halved, so that they fit their slots
 LARGEST_BACKGROUND = 4e6  # words; then all uses are halved, so that new words can take root
 
-_ENDS, _STAYS, _CHANGES = np.arange(3, dtype=np.int32)  # what becomes of a cluster's counts
 ROW, COUNT, NEXT = range(3)
 
 
@@ -92,9 +90,7 @@ def merge_into_heirs(memory: Memory, heirs: Indices) -> None:
         halvings[large] = np.frexp(clusters["posts"][large] / LARGEST_CLUSTER)[1]
         for field in TALLIES:
             clusters[field][large] /= 1 << halvings[large]
-    fates = np.where(halvings > 0, _CHANGES, _STAYS)
-    fates[leaving], fates[twins] = _ENDS, _CHANGES
-    _move_slots(memory.slots, heirs, halvings, fates)
+    _move_slots(memory.slots, heirs, halvings)
 
 
 def schedule_upkeep(memory: Memory, settings: TopicSettings) -> None:
@@ -124,12 +120,9 @@ def _posts_needed(streamed: int, settings: TopicSettings) -> float:
 
 
 @bare
-def _move_slots(slots: Indices, heirs: Indices, halvings: Indices, fates: Indices) -> None:
+def _move_slots(slots: Indices, heirs: Indices, halvings: Indices) -> None:
     for row in range(len(slots)):
-        cells = load(slots, row)
-        fate = gather(fates, cells & CLUSTER_MASK)
-        store(slots, row, where(fate > _ENDS, cells, 0))
-        for slot in range(SLOTS if bits(fate == _CHANGES) else 0):
+        for slot in range(SLOTS):
             heir = heirs[slots[row, slot] & CLUSTER_MASK]
             count = slots[row, slot] >> CLUSTER_BITS >> halvings[heir]
             slots[row, slot] = count << CLUSTER_BITS | heir if count and heir else 0
@@ -144,18 +137,16 @@ def _link(memory: Memory, least: int, profiles: Profiles) -> None:
     slots, (_, places, heads, entries, weights) = memory.slots, profiles
     posts, size = memory.clock[0].words / 10, 0  # taking ten words for a post
     for row in range(len(slots)):
-        cells = load(slots, row)
-        if not bits(cells > least * ONE_USE - 1):
-            continue
-        left = bits(cells > least * ONE_USE - 1) & bits(gather(places, cells & CLUSTER_MASK) > -1)
-        if left:
-            weights[row] = np.log(1 + posts / (memory.uses[row] + 1)) ** 2
-        while left:
-            cell = slots[row, lowest(left)]
+        first = size
+        for slot in range(SLOTS):
+            cell = slots[row, slot]
             place = places[cell & CLUSTER_MASK]
-            entries[size, ROW], entries[size, COUNT] = row, cell >> CLUSTER_BITS
-            entries[size, NEXT], heads[place] = heads[place], size
-            size, left = size + 1, left & left - np.uint64(1)
+            if cell >= least * ONE_USE and place >= 0:
+                entries[size, ROW], entries[size, COUNT] = row, cell >> CLUSTER_BITS
+                entries[size, NEXT], heads[place] = heads[place], size
+                size += 1
+        if size > first:
+            weights[row] = np.log(1 + posts / (memory.uses[row] + 1)) ** 2
 
 
 @bare
@@ -174,10 +165,11 @@ def _closest(
         while entry >= 0:
             row, count = entries[entry, ROW], entries[entry, COUNT]
             squares[place] += weights[row] * count * count
-            cells = load(slots, row)
-            others = gather(places, cells & CLUSTER_MASK) + 1
-            shared = widened(cells >> CLUSTER_BITS, np.float64) * (weights[row] * count)
-            scatter(sums, others, gather(sums, others) + shared)
+            for slot in range(SLOTS):
+                cell = slots[row, slot]
+                sums[places[cell & CLUSTER_MASK] + 1] += (cell >> CLUSTER_BITS) * (
+                    weights[row] * count
+                )
             entry = entries[entry, NEXT]
         best = similarity**2 * squares[place]
         close = 0  # counting first is several times faster, since there is seldom one
