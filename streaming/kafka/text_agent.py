@@ -10,7 +10,7 @@ from ...models.model import Model
 from ...schemas.batches import Reject
 from ...schemas.settings import Settings
 from ..identity import Identity
-from ..sources.base import BATCH_POSTS
+from ..sources.parts import BATCH_POSTS
 from ..stages import TermsBatch, TextStage
 from . import setup, terms
 from .analysis import analyse, place_of

@@ -1,11 +1,9 @@
 """Posts from files, pipes, tables and live feeds, as batches of the one post record."""
 
 from .formats.plain import record_order, to_records
-from .listings import read_table
-from .locations import open_source
-from .records import parse_records
-from .source import Source
-from .whole import read_posts
+from .json import parse_records
+from .lists import read_table
+from .source import Source, open_source, read_posts
 
 __all__ = [
     "Source",

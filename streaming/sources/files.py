@@ -1,6 +1,8 @@
-"""Text files and pipes, read in large pieces from a checked position."""
+"""Text files and pipes: finding them, and reading them in large pieces from a checked position."""
 
 import functools
+import glob
+import logging
 import os
 import tempfile
 from collections.abc import Generator, Iterator, Mapping
@@ -15,20 +17,31 @@ from msgspec.structs import replace
 from ...schemas.batches import PostBatch, Receipt
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
-from . import streams
-from .base import Reading, Rereadable
-from .cursors import Cursor, first_cursor, stamp_of, stored_cursors
-from .drafts import NO_NOTICES, NO_POSTS, Draft
-from .framing import Framer
-from .inspection import inspect, refuse_if_hopeless
-from .records import RecordReader
-from .sniffing import HEAD_BYTES, choose_framer
-from .streams import PIECE_BYTES, Intake, Pieces
+from . import decoding
+from .decoding import PARQUET, PIECE_BYTES, Intake, Pieces
+from .framing import HEAD_BYTES, Framer, choose_framer
+from .json import RecordReader
+from .parts import (
+    Cursor,
+    Part,
+    Reading,
+    Rereadable,
+    first_cursor,
+    printable,
+    stamp_of,
+    stored_cursors,
+)
+from .tables import ParquetFile
+from .validate import NO_NOTICES, NO_POSTS, Draft, refuse_if_hopeless, settled
 
 BATCH_BYTES = 8 << 20  # later stages do some work for each distinct word of a batch
 OPEN_FILES = 32
 SPOOL_BYTES = 64 << 20
 CUT_OFF = "the compressed file is cut off here"
+log = logging.getLogger(__name__)
+
+ENDINGS = {".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".sse"}
+COMPRESSED = {".gz", ".zst", ".bz2", ".xz"}
 
 
 class Scan:
@@ -37,7 +50,7 @@ class Scan:
     def __init__(self, raw: Pieces, name: str, settings: InputSettings, inode: int = 0) -> None:
         self.name = name
         self.intake = Intake(
-            streams.in_utf8(streams.decompressed(raw, name), settings.encoding, name)
+            decoding.in_utf8(decoding.decompressed(raw, name), settings.encoding, name)
         )
         self.reader = RecordReader(settings, name)
         self.cursor = first_cursor(settings, inode)
@@ -127,7 +140,7 @@ class Scan:
                 continue
             draft, cursor = step
             if not inspected and draft.posts:
-                settings, inspected = inspect(draft, (), self.name, settings), True
+                settings, inspected = settled(draft, (), self.name, settings), True
             draft.receipt.positions[key] = cursor.encode()
             yield draft.finish(settings)
 
@@ -152,7 +165,7 @@ class TextFile(Rereadable):
             list(scan.begin())
             drafts = (step[0] for step in scan.drafts(HEAD_BYTES) if step)
             if first := next(drafts, None):
-                self._settings = inspect(first, drafts, self.name, self._given)
+                self._settings = settled(first, drafts, self.name, self._given)
                 self._inspected = bool(first.posts)
                 refuse_if_hopeless(first, self._settings)
         self._done = 0
@@ -185,7 +198,7 @@ class TextFile(Rereadable):
     def _jump(self, scan: Scan, stored: Cursor) -> None:
         """Seek to a position, if the file is one whose bytes are read as they lie."""
         with self._opened() as file:
-            packed = file.read(4).startswith(tuple(streams.SIGNATURES))
+            packed = file.read(4).startswith(tuple(decoding.SIGNATURES))
         head = scan.intake.data
         as_they_lie = not packed and self._given.encoding == InputSettings().encoding
         if as_they_lie and stored.offset > len(head) and not scan.intake.ended:
@@ -271,7 +284,7 @@ class Pipe:
 
     def _pieces(self) -> Pieces:
         try:
-            for piece in streams.pipe_pieces(self._pipe):
+            for piece in decoding.pipe_pieces(self._pipe):
                 self._done += len(piece)
                 yield piece
         except OSError as error:
@@ -281,5 +294,48 @@ class Pipe:
         return self._done, None
 
 
-def printable(path: Path) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")
+def find_files(location: str, required: bool = True) -> list[Path]:
+    """A file, the data files in a folder and below it, or a glob's matches; sorted by name."""
+    path = Path(os.path.expanduser(location))  # noqa: PTH111 (leaves an unknown ~name alone)
+    if os.path.exists(path):  # noqa: PTH110 (never raises)
+        matches = [path]
+    else:
+        matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    files = [
+        file
+        for match in matches
+        for file in (_within(match, required) if match.is_dir() else [match])
+    ]
+    if files or not required:
+        return files
+    if matches:
+        raise InputError(f"{location} holds no JSON, CSV or Parquet file. Name the files instead.")
+    raise InputError(f"There is no file {location}. Check the path.")
+
+
+def _within(folder: Path, warn: bool) -> list[Path]:
+    files: list[Path] = []
+    others: list[Path] = []
+    for path in sorted(folder.rglob("*")):
+        name = path.stem if path.suffix.lower() in COMPRESSED else path.name
+        hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        if not hidden and path.is_file():
+            (files if Path(name).suffix.lower() in ENDINGS else others).append(path)
+    if warn and files and others:
+        log.warning(
+            "Left out for not ending like data: %s%s. To read such files, name them or use a glob.",
+            others[0],
+            f" and {len(others) - 1:,} more" * (len(others) > 1),
+        )
+    return files
+
+
+def open_file(path: Path, settings: InputSettings) -> Part:
+    try:
+        if not path.is_file():
+            return Pipe(path.open("rb", buffering=0), str(path), settings)
+        with path.open("rb") as file:
+            is_parquet = file.read(len(PARQUET)) == PARQUET
+        return ParquetFile(path, settings) if is_parquet else TextFile(path, settings)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

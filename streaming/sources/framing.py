@@ -1,20 +1,31 @@
-"""Where JSON records begin and end in a stream of bytes."""
+"""What kind of text a file holds, and where its records begin and end."""
 
+import functools
 import re
+from pathlib import PurePath
 from typing import Protocol
 
 import msgspec
 import numpy as np
 
 from ...schemas.arrays import Ints
-from .bulk import line_ends
-from .drafts import TOO_LARGE, Draft, Place, numbered
-from .records import RecordReader
+from .columns import Mapped, match_layout
+from .csv import Header, find_header, read_rows
+from .decoding import line_ends, refuse_binary, refuse_garbled, require_text
+from .json import BOM, RecordReader
+from .validate import TOO_LARGE, Draft, Place, numbered
 
 QUOTE, OPEN, CLOSE = b'"{}'
 DEEPEST = 100_000
 BETWEEN = b"[], \t\r\n"
 ESCAPES = re.compile(rb'\\[\\"]')
+HEAD_BYTES = 1 << 16
+JSON_LINE = re.compile(rb'^[ \t]*\{\s*"', re.MULTILINE)
+ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|$)")
+BETWEEN_LINES = re.compile(rb'\}[ \t\r,]*\n\s*\{"')
+# A line that ends inside an object, or two objects that share a line.
+ACROSS_LINES = re.compile(rb'(?:[{\[]|[^}],)[ \t\r]*\n|\}\r*\{"')
+EVENT = re.compile(rb"(?:\s*:[^\n]*\n)*\s*event:")
 
 
 class Framer(Protocol):
@@ -87,6 +98,27 @@ class Events(Lines):
         return used, self.reader.read_lines(joined, line_ends(joined), place)
 
 
+class Delimited(Lines):
+    """The rows of a table, below its header."""
+
+    def __init__(self, name: str, reader: RecordReader, header: Header, mapped: Mapped) -> None:
+        super().__init__(name, reader)
+        self.header = header
+        self.mapped = mapped
+        self.count = header.lines
+
+    def _read(self, data: bytes, final: bool, place: Place) -> tuple[int, Draft | None]:
+        wanted = list(dict.fromkeys(self.mapped.sources.values()))
+        rows = read_rows(data, self.header, wanted, final, self.limit) if data else None
+        if not rows or not rows.used_bytes:
+            return 0, None
+        self.count += rows.used_lines
+        split = functools.cache(data.splitlines)
+        draft = Draft(place, lambda line: split()[line], faults=rows.faults)
+        self.mapped.add(draft, rows.table, rows.lines)
+        return rows.used_bytes, draft
+
+
 class Documents:
     """Objects in an array or one after another, however they are spread over lines."""
 
@@ -100,7 +132,7 @@ class Documents:
     def cut(self, data: bytes, final: bool) -> tuple[int, Draft | None]:
         place = numbered(f"{self.name}, record ", self.count)
         text = self._open + data
-        starts, ends, state = _objects(text)
+        starts, ends, state = find_objects(text)
         if self._open and (len(ends) or final):
             used = int(ends[0]) - len(self._open) if len(ends) else len(data)
             self._open = b""
@@ -123,7 +155,7 @@ class Documents:
         return used, self.reader.read_records(records, place)
 
 
-def _objects(text: bytes) -> tuple[Ints, Ints, bytes]:
+def find_objects(text: bytes) -> tuple[Ints, Ints, bytes]:
     """Where the outermost objects start and end, and what is still open after them."""
     unescaped = ESCAPES.sub(b"__", text)
     octets = np.frombuffer(unescaped, np.uint8)
@@ -141,3 +173,35 @@ def _objects(text: bytes) -> tuple[Ints, Ints, bytes]:
     )
     starts = braces[(before[:-1] == 0) & (depths == 1)]
     return starts, braces[(before[:-1] == 1) & (depths == 0)] + 1, state
+
+
+def is_json(head: bytes, name: str) -> bool:
+    endings = set(PurePath(name.lower()).suffixes[-2:])
+    if head.lstrip().startswith(b"{") or ARRAY.match(head) or not head.strip():
+        return True
+    if endings & {".csv", ".tsv"}:
+        return False
+    return bool(endings & {".jsonl", ".ndjson", ".json"} or JSON_LINE.search(head))
+
+
+def _is_one_a_line(head: bytes) -> bool:
+    """Most of the lines decide, so that one faulty line cannot."""
+    across, between = (len(breaks.findall(head)) for breaks in (ACROSS_LINES, BETWEEN_LINES))
+    return across <= between and not ARRAY.match(head)
+
+
+def choose_framer(head: bytes, name: str, reader: RecordReader) -> tuple[Framer, int]:
+    """The way to cut this file into records, and where the first one begins."""
+    refuse_binary(head, name)
+    start = len(BOM) if head.startswith(BOM) else 0
+    head = head[start:]
+    require_text(head[:4], name)
+    settings = reader.settings
+    refuse_garbled(head, name, settings.encoding)
+    if EVENT.match(head):
+        return Events(name, reader), start
+    if is_json(head, name):
+        return (Lines if _is_one_a_line(head) else Documents)(name, reader), start
+    require_text(head, name)
+    header = find_header(head, name, lambda names: match_layout(names, settings))
+    return Delimited(name, reader, header, match_layout(header.names, settings)), start + header.end

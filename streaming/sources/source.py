@@ -1,15 +1,33 @@
-"""Posts from one or more parts, as one stream of batches."""
+"""From what the user named to posts: as a stream of batches, or as one table."""
 
+import logging
+import os
+import sys
 import time
-from collections.abc import Generator, Mapping
+from collections import Counter
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
 
-from ...schemas.batches import PostBatch
-from .base import HEARTBEAT_SECONDS, Part, Reading
-from .drafts import NO_NOTICES, NO_POSTS
-from .merging import merged, needs_merging
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...schemas.batches import POSTS, PostBatch, Reject
+from ...schemas.errors import InputError, SettingsError
+from ...schemas.settings.input import InputSettings
+from .files import Pipe, find_files, open_file
+from .merge import merged, needs_merging
+from .parts import HEARTBEAT_SECONDS, Part, Reading
+from .tables import Records, Table, as_table
+from .validate import NO_NOTICES, NO_POSTS
+from .watch import Watched
 
 POLL_SECONDS = 0.02
+FEEDS = ("bluesky", "x")
+LIST_COLUMNS = ("party", "name", "topic", "follower", "followed", "reference", "group")
+log = logging.getLogger(__name__)
 
 
 class Source:
@@ -57,3 +75,111 @@ def _in_turn(readings: list[Reading]) -> Generator[PostBatch]:
                 last = time.monotonic()
             elif idle:
                 time.sleep(POLL_SECONDS)
+
+
+def open_source(locations: Any, settings: InputSettings | None = None) -> Source:
+    """Open a path, folder, glob, `-`, feed, table or iterable of dicts, or a list of those.
+
+    A missing file or column fails here, before any batch is read.
+
+    >>> posts = [{"id": "1", "author": "ann", "created_at": "2024-11-05", "text": "Vote!"}]
+    >>> [batch.posts.num_rows for batch in open_source(posts).batches({})]
+    [1]
+    """
+    settings = settings or InputSettings()
+    if unknown := settings.columns.keys() - {*POSTS.names, *LIST_COLUMNS}:
+        raise SettingsError(
+            f"--columns: there is no column {min(unknown)}. Write ours=yours, where ours is one "
+            f"of {', '.join([*POSTS.names, *LIST_COLUMNS])}."
+        )
+    several = isinstance(locations, list | tuple) and not any(map(_is_record, locations[:1]))
+    parts: list[Part] = []
+    seen: set[Path] = set()
+    watched: list[str] = []
+    for location in locations if several else [locations]:
+        if not isinstance(location, str | os.PathLike):
+            parts.append(_in_memory(location, settings))
+        elif (name := os.fspath(location)) == "-":
+            stdin = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+            parts.append(Pipe(stdin, "standard input", settings))
+        elif isinstance(location, str) and _is_feed(name):
+            from .feeds import open_feed
+
+            parts.append(open_feed(name, settings))
+        elif settings.watch and not Path(name).is_fifo():
+            watched.append(name)
+        else:
+            for path in find_files(name):
+                if (resolved := path.resolve()) not in seen:
+                    seen.add(resolved)
+                    parts.append(open_file(path, settings))
+    if watched:
+        parts.append(Watched(watched, settings))
+    return Source(parts)
+
+
+def _is_record(item: Any) -> bool:
+    return isinstance(item, Mapping | bytes) or hasattr(item, "model_dump")
+
+
+def _is_feed(name: str) -> bool:
+    return "://" in name or (name in FEEDS and not Path(name).exists())
+
+
+def _in_memory(data: Any, settings: InputSettings) -> Part:
+    columns = isinstance(data, dict) and all(isinstance(cells, list) for cells in data.values())
+    if columns or hasattr(data, "__arrow_c_stream__"):
+        return Table(as_table(data), settings)
+    if _is_record(data):
+        return Records([data], settings)
+    if isinstance(data, Iterable):
+        return Records(data, settings)
+    raise InputError(f"Cannot read posts from {type(data).__name__}. Give a path, table or dicts.")
+
+
+def read_posts(locations: Any, settings: InputSettings | None = None) -> pa.Table:
+    """Each post once, in its latest version, without those that a notice deletes.
+
+    Rejected records are logged as a warning, and counted in the schema's `rejected` metadata.
+    """
+    settings = settings or InputSettings()
+    if "max_text_characters" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"max_text_characters": settings.max_record_bytes})
+    source = open_source(locations, settings)
+    if source.live:
+        raise InputError("A live source never ends. Save its posts to a file, and name that.")
+    posts, notices = [NO_POSTS], [NO_NOTICES]
+    reasons: Counter[str] = Counter()
+    examples: dict[str, Reject] = {}
+    for batch in source.batches({}, by_time=False):
+        posts.append(batch.posts)
+        notices.append(batch.notices)
+        for reject in batch.receipt.rejects:
+            reasons[reject.reason] += 1
+            examples.setdefault(reject.reason, reject)
+    table = _current(pa.concat_tables(posts), pa.concat_tables(notices))
+    problems = "; ".join(
+        f"{count:,} rejected, first at {examples[reason].place}: {reason}"
+        for reason, count in reasons.most_common(3)
+    )
+    if not len(table):
+        raise InputError(f"No post could be read ({problems or 'check the files and filters'}).")
+    if problems:
+        log.warning("Some records were left out: %s.", problems)
+    return table.replace_schema_metadata({"rejected": str(reasons.total())})
+
+
+def _current(posts: pa.Table, notices: pa.Table) -> pa.Table:
+    def keys(table: pa.Table, name: str) -> pa.Array:
+        platform = table["platform"].fill_null("")
+        return pc.binary_join_element_wise(platform, table[name], "\0").combine_chunks()
+
+    for kind, name in (("delete", "id"), ("delete_account", "author")):
+        if len(gone := notices.filter(pc.equal(notices["kind"], kind))):
+            posts = posts.filter(pc.invert(pc.is_in(keys(posts, name), keys(gone, name))))
+    ids = keys(posts, "id").dictionary_encode()
+    if len(ids.dictionary) == len(posts):
+        return posts
+    latest_first = np.argsort(-posts["revision"].fill_null(0).to_numpy(), kind="stable")
+    _, first = np.unique(ids.indices.to_numpy()[latest_first], return_index=True)
+    return posts.take(np.sort(latest_first[first]))

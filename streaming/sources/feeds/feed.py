@@ -11,9 +11,9 @@ from typing import NamedTuple, Protocol
 from ....schemas.batches import Gap
 from ....schemas.errors import InputError
 from ....schemas.settings.input import InputSettings
-from ..base import BATCH_POSTS, Reading
-from ..drafts import numbered
-from ..records import RecordReader
+from ..json import RecordReader
+from ..parts import BATCH_POSTS, Reading
+from ..validate import numbered
 
 log = logging.getLogger(__name__)
 WAITING_MESSAGES = 4 * BATCH_POSTS

@@ -1,5 +1,6 @@
-"""What a platform's JSON format is made of, and where its posts are gathered."""
+"""What the platforms' JSON formats share, and where their posts are gathered."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
@@ -10,7 +11,8 @@ import pyarrow as pa
 
 from ....schemas.batches import NOTICES, POSTS, Gap
 from ..cells import tidied
-from ..drafts import Draft
+from ..times import MONTHS
+from ..validate import Draft
 
 Id = str | int | None
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -19,6 +21,8 @@ POST_FIELDS = [
     RECORD,
     *(column.with_type(pa.string()) if column.name == "created_at" else column for column in POSTS),
 ]
+REPOST_PREFIX = re.compile(r"^RT @(?P<handle>\w+): ?")
+MONTH_NUMBERS = {name.title(): f"{number:02}" for name, number in MONTHS.items()}
 
 
 class Fields(msgspec.Struct, gc=False):
@@ -53,7 +57,6 @@ class Found:
         self.source = source
         self.undelivered = undelivered  # X's running total of rate-limited posts
         self.record = 0
-        self.plain: list[int] = []
         self.skipped: list[str] = []
         self.skip = self.skipped.append  # takes the reason
         self.posts: list[Row] = []
@@ -126,3 +129,43 @@ def skipped(name: str, marks: str, reason: str) -> Format:
 def quoting(text: str | None, handle: Id, quoted: str | None) -> str | None:
     """Quoted words follow ` QT @name`, which the analyzer takes as the end of the author's own."""
     return f"{text} QT @{handle or 'unknown'} {quoted}" if quoted and text is not None else text
+
+
+class Mention(Fields):
+    id_str: str | None = None
+    screen_name: str | None = None
+
+
+class Entities(Fields):
+    user_mentions: list[Mention] | None = None
+
+
+def mentioned(entities: Entities | None) -> list[str] | None:
+    if not entities or not entities.user_mentions:
+        return None
+    return [
+        name for user in entities.user_mentions for name in (user.id_str, user.screen_name) if name
+    ]
+
+
+def iso_time(written: str | None) -> str | None:
+    """
+    >>> iso_time("Thu Jul 28 16:10:07 +0000 2022")
+    '2022-07-28T16:10:07+0000'
+    """
+    if written and len(written) == 30 and (month := MONTH_NUMBERS.get(written[4:7])):
+        return f"{written[26:]}-{month}-{written[8:10]}T{written[11:19]}{written[20:25]}"
+    return written
+
+
+def first_version(id: Id, history: list[Id] | None) -> tuple[Id, int | None]:
+    """Each edit has a new id. A post goes by its first, and by how many edits came since."""
+    if not history or len(history) == 1:
+        return id, None
+    return history[0], history.index(id) if id in history else len(history)
+
+
+def without_prefix(text: str | None) -> tuple[str | None, str | None]:
+    """The clipped words of a repost whose original is absent, and the handle before them."""
+    prefix = REPOST_PREFIX.match(text or "")
+    return (prefix.string[prefix.end() :], prefix[1]) if prefix else (text, None)

@@ -12,18 +12,6 @@ from ...export import json_lines
 from .base import Count, Fields, Format, Found
 
 
-class PlainPost(Fields):
-    """Checked only to be set aside, and read in bulk with the others."""
-
-    id: str | int
-    author: str | int
-    created_at: str | float
-    text: str
-    revision: Count | None = None
-    mentions: list[str] | None = None
-    notice: None = None
-
-
 class GapRecord(Fields):
     notice: Literal["gap"]
     source: str
@@ -38,7 +26,6 @@ def read_gap(record: GapRecord, found: Found) -> None:
     found.gaps.append(Gap(record.source, record.reason, record.start, record.end, record.lost))
 
 
-PLAIN = Format("plain", "", PlainPost, lambda _post, found: found.plain.append(found.record))
 GAP = Format("plain", "notice start end", GapRecord, read_gap)
 
 

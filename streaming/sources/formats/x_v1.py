@@ -5,8 +5,20 @@ from typing import Annotated
 import msgspec
 
 from ....schemas.times import from_microseconds
-from .base import Count, Fields, Format, Found, Id, Row, quoting, skipped
-from .x_common import Entities, first_version, iso_time, mentioned
+from .base import (
+    Count,
+    Entities,
+    Fields,
+    Format,
+    Found,
+    Id,
+    Row,
+    first_version,
+    iso_time,
+    mentioned,
+    quoting,
+    skipped,
+)
 
 
 class User(Fields):

@@ -5,8 +5,7 @@ X's schema now says `post` where its records have said `tweet`, so both are read
 
 from functools import partial
 
-from .base import Fields, Format, Found, Id, Row, quoting, skipped
-from .x_common import first_version, without_prefix
+from .base import Fields, Format, Found, Id, Row, first_version, quoting, skipped, without_prefix
 
 
 class User(Fields):

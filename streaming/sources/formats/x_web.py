@@ -1,7 +1,18 @@
 """X's web data, as Zeeschuimer and 4CAT save it. It changes often, so any key may be absent."""
 
-from .base import Fields, Format, Found, Id, Row, quoting
-from .x_common import Entities, first_version, iso_time, mentioned, without_prefix
+from .base import (
+    Entities,
+    Fields,
+    Format,
+    Found,
+    Id,
+    Row,
+    first_version,
+    iso_time,
+    mentioned,
+    quoting,
+    without_prefix,
+)
 
 
 class Names(Fields):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from hustings.services import query, run
-from hustings.streaming.sources import columnar, files, merging, open_source, read_posts
+from hustings.streaming.sources import files, merge, open_source, read_posts, tables
 from hustings.streaming.sources.formats.plain import record_order
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -44,8 +44,8 @@ def small_batches(monkeypatch):
     def shrink(size):
         for name in ("BATCH_BYTES", "PIECE_BYTES", "HEAD_BYTES"):
             monkeypatch.setattr(files, name, size * 100)
-        monkeypatch.setattr(columnar, "BATCH_POSTS", size)
-        monkeypatch.setattr(merging, "_enough", lambda records, _since: records >= size)
+        monkeypatch.setattr(tables, "BATCH_POSTS", size)
+        monkeypatch.setattr(merge, "_enough", lambda records, _since: records >= size)
 
     return shrink
 

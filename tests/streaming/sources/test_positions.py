@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 from hustings.schemas.errors import InputError
 from hustings.schemas.settings.input import InputSettings
-from hustings.streaming.sources import columnar, cursors, files, open_source, streams
+from hustings.streaming.sources import decoding, files, open_source, parts, tables
 
 from tests.streaming.sources import lookalikes as like
 from tests.streaming.sources.lookalikes import ids, lines, merged, read, reasons, simple, table
@@ -58,8 +58,8 @@ WRITERS = {
 def small_batches(monkeypatch):
     for name in ("BATCH_BYTES", "PIECE_BYTES", "HEAD_BYTES"):
         monkeypatch.setattr(files, name, 500)
-    monkeypatch.setattr(streams, "PIECE_BYTES", 100)
-    monkeypatch.setattr(columnar, "BATCH_POSTS", 7)
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 100)
+    monkeypatch.setattr(tables, "BATCH_POSTS", 7)
 
 
 @pytest.fixture
@@ -216,12 +216,12 @@ def test_an_untouched_file_resumes_without_being_checked_again(tmp_path, monkeyp
         return [str(first + n) for n in range(9000)]
 
     monkeypatch.setattr(files, "BATCH_BYTES", 2_000_000)
-    monkeypatch.setattr(cursors, "SETTLED_SECONDS", -1)
+    monkeypatch.setattr(parts, "SETTLED_SECONDS", -1)
     path, positions = tmp_path / "posts.jsonl", {}
     ids = write(10_000)
     assert read(positions, 2) + read(positions) == ids
     with monkeypatch.context() as unread:
-        unread.setattr(cursors.Cursor, "advance", lambda *_: pytest.fail("it was read again"))
+        unread.setattr(parts.Cursor, "advance", lambda *_: pytest.fail("it was read again"))
         unread.setattr(files.TextFile, "_inspect", lambda _: None)
         assert read(positions) == []
     ids = write(20_000)

@@ -1,8 +1,9 @@
-"""What a parser found in some records, and the checks that every post passes, whatever its form."""
+"""The checks that every post passes, whatever its form, and those on a file's first records."""
 
+import itertools
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +13,11 @@ import pyarrow.compute as pc
 
 from ...schemas.arrays import Ints
 from ...schemas.batches import NOTICES, POSTS, PostBatch, Receipt, Reject
+from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from ...schemas.times import DAY
 from .cells import holds_any
-from .times import parse_times
+from .times import date_orders, parse_times
 
 Place = Callable[[int], str]
 
@@ -37,6 +39,10 @@ YEAR_1900_US = -2_208_988_800_000_000
 REJECT_CONTENT_BYTES = 2_000
 NO_POSTS = pa.Table.from_batches([], POSTS)
 NO_NOTICES = pa.Table.from_batches([], NOTICES)
+# A spreadsheet keeps 15 digits and fills the rest with zeros.
+LONG_NUMBER, ZERO_FILLED = r"^\d{16,19}$", r"^\d{15}0+$"
+OBJECT = r"""^\{\s*["']\w+["']:"""  # as a data frame writes a nested value
+TELLING_ZEROS = 9  # one chance in a billion for true ids
 
 
 @dataclass
@@ -179,3 +185,49 @@ def _keyword_pattern(keywords: tuple[str, ...]) -> str:
         words = (re.escape(word) for word in keyword.strip().rstrip("*").split())
         phrases.append(r"\s+".join(words) + ("" if keyword.endswith("*") else f"(?:$|{edge})"))
     return f"(?:^|{edge})(?:{'|'.join(phrases)})"
+
+
+def settled(
+    first: Draft, rest: Iterable[Draft], name: str, settings: InputSettings
+) -> InputSettings:
+    """The settings to read the file with. `rest` is read only while dates are in doubt."""
+    for table in first.posts:
+        for column in ("id", "author"):
+            if is_zero_filled(table[column]):
+                raise InputError(f"{name}: the {column} {ROUNDED_REMEDY}.")
+            if pc.all(pc.match_substring_regex(table[column], OBJECT)).as_py():
+                raise InputError(
+                    f"{name}: the {column} is a whole object, written as text. Read the JSON that "
+                    f"it came from, or name another column with --columns {column}=NAME."
+                )
+    if settings.dates is None:
+        orders: set[str] = set()
+        for draft in itertools.chain([first], rest):
+            for table in draft.posts:
+                orders |= date_orders(table["created_at"].combine_chunks())
+            if orders != {"either"}:
+                break
+        if len(shown := orders - {"either"}) == 1:
+            settings = settings.model_copy(update={"dates": shown.pop()})
+        elif "either" in orders:
+            raise InputError(
+                f"{name} has dates like 03/11/2020, which could have the day or the month first. "
+                "Pass --dates dmy or --dates mdy."
+            )
+    return settings
+
+
+def refuse_if_hopeless(first: Draft, settings: InputSettings) -> None:
+    """Stop at once if every record is rejected, and an option would put that right."""
+    batch = first.finish(settings)
+    if not (len(batch.posts) or len(batch.notices) or batch.receipt.passed):
+        for reject in batch.receipt.rejects:
+            if " --" in reject.reason:
+                raise InputError(f"{reject.place}: {reject.reason}.")
+
+
+def is_zero_filled(ids: pa.ChunkedArray) -> bool:
+    long = ids.filter(pc.match_substring_regex(ids, LONG_NUMBER)).unique()
+    if not pc.all(pc.match_substring_regex(long, ZERO_FILLED)).as_py():
+        return False
+    return sum(len(id) - 15 for id in long.to_pylist()) >= TELLING_ZEROS

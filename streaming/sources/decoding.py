@@ -12,14 +12,24 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from typing import IO, Protocol
 
+import numpy as np
 from isal import igzip_lib
 
+from ...models.compiled.strings import places_of
+from ...schemas.arrays import Ints
 from ...schemas.errors import InputError
+from .validate import NOT_TEXT
 
 Pieces = Iterator[bytes]
 PIECE_BYTES = 1 << 18
 PIPE_WAIT_SECONDS = 0.02
 PIPE_BATCH_SECONDS = 0.1
+PARQUET = b"PAR1"
+UNSUPPORTED = {
+    b"PK\x03\x04": "a workbook or a zip archive. Save it as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "a workbook. Save it as CSV",
+    PARQUET: "Parquet, which cannot be piped or compressed. Name the file itself",
+}
 
 
 class CutOffError(Exception):
@@ -178,3 +188,39 @@ class Intake:
         """Read these pieces before any others."""
         self.pieces = itertools.chain(earlier, self.pieces)
         self.ended = False
+
+
+def refuse_binary(head: bytes, name: str) -> None:
+    for start, what in UNSUPPORTED.items():
+        if head.startswith(start):
+            raise InputError(f"{name} is {what}.")
+
+
+def require_text(head: bytes, name: str) -> None:
+    try:
+        head.decode()
+        at = head.find(b"\0", 0, 4)  # UTF-16 without its mark is valid UTF-8
+    except UnicodeDecodeError as error:
+        at = -1 if error.reason == "unexpected end of data" else error.start
+    if at >= 0:
+        line = head.count(b"\n", 0, at) + 1
+        raise InputError(f"{name}:{line} is {NOT_TEXT} or --encoding utf-16, or save it as UTF-8.")
+
+
+def refuse_garbled(head: bytes, name: str, encoding: str) -> None:
+    """One --encoding serves every file, and would turn a UTF-8 file's `é` into `Ã©`."""
+    if head.isascii() or codecs.lookup(encoding).name.startswith("utf"):
+        return
+    try:
+        as_utf8, _ = codecs.utf_8_decode(head.decode(errors="ignore").encode(encoding))
+    except UnicodeError:
+        return
+    if not as_utf8.isascii():
+        raise InputError(
+            f"{name} is UTF-8, not {encoding}, and --encoding applies to every file. Save the "
+            "others as UTF-8, and leave the option out."
+        )
+
+
+def line_ends(data: bytes | memoryview) -> Ints:
+    return places_of(ord("\n"), np.frombuffer(memoryview(data).toreadonly(), np.uint8))

@@ -1,7 +1,6 @@
 """The lists that people save by hand, such as politicians and seeds."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,15 +13,14 @@ import pyarrow.compute as pc
 
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
-from . import cells, streams
-from .columnar import as_table, open_parquet
-from .delimited import find_header
-from .drafts import ROUNDED, ROUNDED_REMEDY
-from .inspection import is_zero_filled
-from .layouts import Columns, MissingColumnsError
-from .records import BOM, mended
-from .rows import read_rows
-from .sniffing import HEAD_BYTES, PARQUET, is_json, refuse_binary, refuse_garbled, require_text
+from . import cells, decoding
+from .columns import Columns, MissingColumnsError
+from .csv import find_header, read_rows
+from .decoding import PARQUET, refuse_binary, refuse_garbled, require_text
+from .framing import BETWEEN, HEAD_BYTES, find_objects, is_json
+from .json import BOM, mended
+from .tables import as_table, open_parquet
+from .validate import ROUNDED, ROUNDED_REMEDY, is_zero_filled
 
 ACCOUNT_COLUMNS = {"author", "id", "handle", "follower", "followed"}
 
@@ -120,13 +118,13 @@ def _from_file(
             with open_parquet(Path(name)) as file:
                 return cells.flattened(file.read())
         refuse_binary(data, name)
-        pieces = streams.decompressed(iter([data]), name)
-        data = b"".join(streams.in_utf8(pieces, settings.encoding, name)).removeprefix(BOM)
+        pieces = decoding.decompressed(iter([data]), name)
+        data = b"".join(decoding.in_utf8(pieces, settings.encoding, name)).removeprefix(BOM)
     except FileNotFoundError:
         raise InputError(f"There is no file {name}. Check the path.") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-    except streams.CutOffError:
+    except decoding.CutOffError:
         raise InputError(f"{name} is cut off. Copy or download it again.") from None
     if not data.strip():
         raise InputError(f"{name} is empty.")
@@ -145,10 +143,13 @@ def _from_file(
 
 def _json_rows(data: bytes, name: str) -> list[dict[str, Any]]:
     data = mended(data).replace(b"\n" + BOM, b"\n")
-    try:
-        found = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]]).decode_lines(data)
-    except (ValueError, RecursionError) as error:
-        byte = re.search(r"byte (\d+)", str(error))
-        place = ":" + str(data.count(b"\n", 0, int(byte[1])) + 1) if byte else ""
-        raise InputError(f"{name}{place} is not JSON objects ({error}).") from None
-    return [row for rows in found for row in (rows if isinstance(rows, list) else [rows])]
+    rows, at = [], 0
+    for end in [*find_objects(data)[1].tolist(), len(data)]:
+        if record := data[at:end].strip(BETWEEN):
+            try:
+                rows.append(msgspec.json.decode(record, type=dict[str, Any]))
+            except (ValueError, RecursionError):
+                line = data.count(b"\n", 0, data.index(record, at)) + 1
+                raise InputError(f"{name}:{line} is not JSON objects.") from None
+        at = end
+    return rows

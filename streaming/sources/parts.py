@@ -1,16 +1,42 @@
-"""How far a file has been read, with proof that it is still the same file."""
+"""What a source is made of (files, tables, pipes and feeds), and how far each has been read."""
 
+import os
 import time
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 from isal.isal_zlib import crc32
 
+from ...schemas.batches import PostBatch
 from ...schemas.settings.input import InputSettings
 
+BATCH_POSTS = 32_768
+HEARTBEAT_SECONDS = 0.1
 SETTLED_SECONDS = 3
+
+
+Reading = Generator[PostBatch | None]
+
+
+class Part(Protocol):
+    live: bool
+
+    def read(self, positions: Mapping[str, str]) -> Reading:
+        """Batches from the stored position on, and None whenever nothing has arrived."""
+
+    def progress(self) -> tuple[int, int | None]: ...
+
+
+class Rereadable(ABC):
+    """A part that need not be kept open, since it can be read again."""
+
+    @abstractmethod
+    def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:
+        """`among` so many parts that are read at once, it takes a smaller share of memory."""
 
 
 class Cursor(msgspec.Struct, omit_defaults=True):
@@ -66,3 +92,7 @@ def stored_cursors(positions: Mapping[str, str], key: str, inode: int) -> list[C
                 if name == key or cursor.inode == inode:
                     cursors.append(cursor)
     return sorted(cursors, key=lambda cursor: (cursor.offset, cursor.tail or ()), reverse=True)
+
+
+def printable(path: Path) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")

@@ -14,15 +14,20 @@ import pyarrow as pa
 
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
-from .base import BATCH_POSTS, HEARTBEAT_SECONDS, Reading, Rereadable
 from .cells import flattened
-from .cursors import first_cursor, stored_cursors
-from .drafts import Draft, numbered
-from .files import printable
-from .inspection import inspect, refuse_if_hopeless
-from .layouts import MissingColumnsError, match_layout
-from .records import RecordReader
-from .streams import PIECE_BYTES
+from .columns import MissingColumnsError, match_layout
+from .decoding import PIECE_BYTES
+from .json import RecordReader
+from .parts import (
+    BATCH_POSTS,
+    HEARTBEAT_SECONDS,
+    Reading,
+    Rereadable,
+    first_cursor,
+    printable,
+    stored_cursors,
+)
+from .validate import Draft, numbered, refuse_if_hopeless, settled
 
 FIRST_ROWS = 256
 
@@ -44,7 +49,7 @@ class Table(Rereadable):
             raise error.about(name, columns) from None
         drafts = (draft for draft, _ in self._drafts(0, FIRST_ROWS))
         if first := next(drafts, None):
-            self._settings = inspect(first, drafts, name, settings)
+            self._settings = settled(first, drafts, name, settings)
             refuse_if_hopeless(first, self._settings)
 
     def _pieces(self, size: int) -> Iterator[pa.Table]:

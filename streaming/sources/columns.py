@@ -12,9 +12,8 @@ from ...schemas.batches import POSTS
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import cells
-from .drafts import REQUIRED, Draft
-from .formats.repairs import LONGER_TEXTS, id_from_content
-from .formats.tables import FOLLOWS, LAYOUTS, NOTICES, PLAIN, Layout
+from .formats.layouts import FOLLOWS, LAYOUTS, LONGER_TEXTS, NOTICES, PLAIN, Layout, id_from_content
+from .validate import REQUIRED, Draft
 
 Pairs = tuple[tuple[str, str], ...]
 Chosen = dict[str, str | None]  # our name -> the one in --columns, if the table has it

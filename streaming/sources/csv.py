@@ -1,10 +1,12 @@
-"""The rows of a delimited table. Arrow reads regular ones, and the `csv` module the rest."""
+"""CSV and its relatives. Arrow reads regular rows, and the `csv` module the rest."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +14,23 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ...schemas.arrays import Ints, Keys
-from .bulk import line_ends
+from ...schemas.errors import InputError
 from .cells import PADDING
-from .drafts import NOT_TEXT, TOO_LARGE
+from .columns import MissingColumnsError
+from .decoding import line_ends
+from .validate import NOT_TEXT, TOO_LARGE
 
 QUOTE, RETURN, NEWLINE = b'"\r\n'
 BLOCK_BYTES = 1 << 18  # stays in the processor's cache
 UNDECODED = re.compile("[\udc80-\udcff]")
 OPEN_QUOTE = "a quote is never closed"
 EXTRA_CELLS = "more cells than the header has; put quotes around text that holds the separator"
+SEPARATORS = ",;\t|"
+TITLE_LINES = 30
+LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+
+_limit_lock = threading.Lock()
 
 
 class Header(NamedTuple):
@@ -38,6 +48,26 @@ class Rows(NamedTuple):
     used_lines: int
 
 
+def find_header(head: bytes, name: str, check: Callable[[list[str]], object]) -> Header:
+    """The first row, under any separator, that `check` does not refuse. Titles are passed over."""
+    refusals: list[tuple[int, InputError]] = []
+    for number, line in zip(range(1, TITLE_LINES + 1), LINE.finditer(head), strict=False):
+        text = line[0].decode(errors="replace")
+        for separator in sorted(SEPARATORS, key=text.count, reverse=True):
+            with suppress(csv.Error):
+                row = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+                names = [cell.strip(PADDING) for cell in row]
+                try:
+                    check(names)
+                    return Header(names, separator, line.end(), number)
+                except MissingColumnsError as error:
+                    if any(names):
+                        refusals.append((sum(map(bool, names)), error.about(name, names)))
+    if not refusals:
+        raise InputError(f"{name} is empty.")
+    raise max(refusals, key=itemgetter(0))[1]  # the widest row is most like a header
+
+
 def read_rows(data: bytes, header: Header, wanted: Sequence[str], final: bool, limit: int) -> Rows:
     """The whole rows at the start of `data`, without the empty ones."""
     newlines = line_ends(data)
@@ -48,7 +78,19 @@ def read_rows(data: bytes, header: Header, wanted: Sequence[str], final: bool, l
             rows := _read_regular(data, ends, last_lines, header, wanted, limit)
         ):
             return rows
-    return _read_irregular(data, header, wanted, final, limit)
+    with _long_cells(limit):
+        return _read_irregular(data, header, wanted, final, limit)
+
+
+@contextmanager
+def _long_cells(limit: int) -> Iterator[None]:
+    """The `csv` module has one limit for the whole process, so the host's is put back."""
+    with _limit_lock:
+        before = csv.field_size_limit(max(csv.field_size_limit(), limit))
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
 
 
 def _last_lines(data: bytes, newlines: Ints, separator: str) -> Ints:
@@ -124,7 +166,6 @@ def _read_irregular(
     lines = io.StringIO(data.decode(errors="surrogateescape"), newline="").readlines()
     if lines and not final and not lines[-1].endswith("\n"):
         lines.pop()
-    csv.field_size_limit(max(csv.field_size_limit(), limit))
     places = [header.names.index(name) for name in wanted]
     width = len(header.names)
     rows, starts, faults = [], [], []
@@ -161,18 +202,20 @@ def _next_row(
 ) -> tuple[list[str] | None, int]:
     """A row's cells, or None if a quote stays open, and how many lines were looked at."""
 
+    closed = True
+
     def following() -> Iterator[str]:
+        nonlocal closed
         size = 0
         for index in range(at, stop):
             yield lines[index]
             if (size := size + len(lines[index])) > limit:
-                return
+                break
+        closed = False
 
     reader = csv.reader(following(), delimiter=header.separator, skipinitialspace=True, strict=True)
-    try:
+    with suppress(csv.Error):
         return next(reader), reader.line_num
-    except csv.Error as error:
-        closed = "unexpected end" not in str(error)
     # Text after a closing quote, as in `"Yes" she said`, is kept as a spreadsheet keeps it,
     # unless that quote is more likely to open a cell of a later row.
     if closed and reader.line_num == 1 and lines[at].count('"') % 2 == 0:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
-from .base import Reading
-from .paths import find_files, open_file
+from .files import find_files, open_file
+from .parts import Reading
 
 log = logging.getLogger(__name__)
 RESCAN_SECONDS = 0.5

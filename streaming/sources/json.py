@@ -1,0 +1,365 @@
+"""JSON records of any known format, as lines of a file or as separate messages.
+
+There are two routes. Lines that are alike, and of no platform, are read at once by Arrow. Any
+other record is decoded on its own by msgspec. A record reads the same by either.
+"""
+
+import codecs
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from ...schemas.arrays import Bools, Ints
+from ...schemas.batches import POSTS, PostBatch
+from ...schemas.settings.input import InputSettings
+from . import cells
+from .columns import Mapped, MissingColumnsError, match_layout
+from .decoding import line_ends
+from .formats import FORMATS
+from .formats.base import Fields, Format, Found
+from .formats.layouts import LAYOUTS, PLAIN
+from .formats.plain import GAP
+from .validate import NOT_TEXT, REQUIRED, TOO_LARGE, Draft, Place
+
+Object = dict[str, Any]
+Data = bytes | memoryview
+Shapes = dict[tuple[str, ...], list[tuple[int, Object]]]  # numbered records, by their keys
+
+BOM = b"\xef\xbb\xbf"
+RETURN, OPEN, CLOSE = b"\r{}"
+FEW = 200  # messages, which take less time to decode than Arrow's reader takes to start
+SAMPLE_RECORDS, SAMPLE_BYTES = 16, 100_000
+UNREADABLE = (ValueError, RecursionError)
+# An escaped backslash, a surrogate pair, or half of one.
+SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")
+# A string, or a float that is no number.
+NOT_NUMBERS = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
+TABLE_FORMATS = {"auto", *(layout.name for layout in LAYOUTS)}
+# The types that each of our columns may have in JSON, the usual one first.
+TYPES: dict[str, dict[type, pa.DataType]] = {
+    name: {str: pa.string(), int: pa.int64()} for name in POSTS.names
+} | {
+    "created_at": {str: pa.string(), int: pa.int64(), float: pa.float64()},
+    "text": {str: pa.string()},
+    "revision": {int: pa.int64()},
+    "mentions": {list: pa.list_(pa.string())},
+    "notice": {str: pa.string()},
+}
+PLAIN_MARKS, PLAIN_KEYS = set(REQUIRED), {*TYPES, "target"}
+
+
+def parse_records(
+    records: Sequence[bytes | None], settings: InputSettings, place: Callable[[int], str]
+) -> PostBatch:
+    """Read messages that each hold one JSON record. `place(i)` says where the i-th came from.
+
+    >>> post = b'{"id": 1, "author": "ann", "created_at": "2024-11-05", "text": "Vote!"}'
+    >>> batch = parse_records([post, b"{"], InputSettings(), "message {}".format)
+    >>> batch.posts["text"].to_pylist(), batch.receipt.rejects[0].place
+    (['Vote!'], 'message 1')
+    """
+    return RecordReader(settings).read_records(records, place).finish(settings)
+
+
+class RecordReader:
+    """Records of no platform are rows of a table whose columns are their keys."""
+
+    def __init__(self, settings: InputSettings, source: str = "") -> None:
+        self.settings = settings
+        self.source = source
+        self.undelivered: int | None = None
+        self._usual: Format | None = None  # records come in runs, so the last format is tried first
+
+    def read_records(self, records: Sequence[bytes | None], place: Place) -> Draft:
+        filled = [record or b"" for record in records]
+        draft = Draft(place, filled.__getitem__)
+        rest: Iterable[tuple[int, bytes]] = enumerate(filled)
+        if len(records) > FEW and (sample := self._sample(filled[:SAMPLE_RECORDS])):
+            data = b"\n".join([*filled, b""])
+            if len(ends := line_ends(data)) == len(records):
+                rest = _lines(data, ends, self._read_alike(draft, data, ends, sample))
+        if blank := self._read_each(draft, rest):
+            draft.receipt.passed["skipped", "empty record"] += blank
+        return draft
+
+    def read_lines(self, data: bytes, ends: Ints, place: Place) -> Draft:
+        """`ends` holds the offset of each line's newline. Blank lines are not records."""
+
+        def line(index: int) -> bytes:
+            return data[ends[index - 1] + 1 if index else 0 : ends[index]]
+
+        draft = Draft(place, line)
+        rest = np.arange(len(ends))
+        if sample := self._sample(map(line, rest[:SAMPLE_RECORDS].tolist())):
+            rest = self._read_alike(draft, data, ends, sample)
+        self._read_each(draft, _lines(data, ends, rest))
+        return draft
+
+    def _sample(self, records: Iterable[bytes]) -> Object | None:
+        """The first record that looks like a post, unless it is a platform's."""
+        if self.settings.format in TABLE_FORMATS:
+            for record in records:
+                with suppress(*UNREADABLE):
+                    small = len(record) <= min(SAMPLE_BYTES, self.settings.max_record_bytes)
+                    fields = msgspec.json.decode(record) if small else None
+                    if isinstance(fields, dict) and "notice" not in fields:
+                        return None if self._format_of(fields) else fields
+        return None
+
+    def _read_alike(self, draft: Draft, data: bytes, ends: Ints, sample: Object) -> Ints:
+        """Read the lines that are posts like the sample at once. Returns those that are left."""
+        lines = np.arange(len(ends))
+        objects, numbers = _object_lines(data, ends, self.settings.max_record_bytes)
+        try:
+            table, mapped = self._table(objects, sample)
+        except (pa.ArrowException, MissingColumnsError):
+            return lines
+        if len(table) != len(numbers):
+            return lines
+        needed = [table[mapped.sources[name]] for name in REQUIRED if name in mapped.sources]
+        masks = [column.is_null() for column in needed if column.null_count]
+        if "notice" in table.column_names and table["notice"].null_count < len(table):
+            masks.append(table["notice"].is_valid())
+        if masks:
+            alike = ~np.any([mask.to_numpy() for mask in masks], axis=0)
+            table, numbers = table.filter(alike), numbers[alike]
+        mapped.add(draft, table, numbers)
+        return np.delete(lines, numbers)
+
+    def _table(self, data: Data, sample: Object) -> tuple[pa.Table, Mapped]:
+        if not self._is_plain(sample):
+            mapped = self._match(list(_dotted(sample)))
+            table = _arrow_table(data, sample, mapped.sources, "infer")
+            if "text" not in mapped.sources or self._match(table.column_names) != mapped:
+                raise MissingColumnsError
+            return table, mapped
+        table, ours = None, {name: name for name in TYPES}
+        if sample.keys() <= TYPES.keys():  # faster, as no absent column is filled with nulls
+            with suppress(pa.ArrowInvalid):
+                table = _arrow_table(data, sample, ours, "error")
+        if table is None:
+            table = _arrow_table(data, {name: sample.get(name) for name in ours}, ours, "ignore")
+        return table, Mapped(PLAIN, {name: name for name in table.column_names if name != "notice"})
+
+    def _read_each(self, draft: Draft, records: Iterable[tuple[int, bytes]]) -> int:
+        """Read numbered records. Returns how many of them were blank."""
+        found = Found(self.source, self.undelivered, self.settings.public_only)
+        shapes: Shapes = defaultdict(list)
+        limit, blank, usual = self.settings.max_record_bytes, 0, self._usual
+        decode = _decoder(usual.record if usual else dict).decode
+        for number, record in records:
+            found.record = number
+            if len(record) > limit:
+                found.reject(TOO_LARGE)
+                continue
+            try:
+                if usual:
+                    usual.read(decode(record), found)
+                    continue
+                fields = decode(record)
+                # A shape that has been seen needs no second look, unless it hides an object.
+                if (alike := shapes.get(tuple(fields))) and record.rfind(b"{") == 0:
+                    alike.append((number, fields))
+                    continue
+            except UNREADABLE:
+                pass
+            if not record or record.isspace():
+                blank += 1
+            else:
+                self._read_one(record, found, shapes)
+                usual = self._usual
+                decode = _decoder(usual.record if usual else dict).decode
+        for names, rows in shapes.items():
+            self._add_rows(draft, names, rows)
+        found.add_to(draft)
+        self.undelivered = found.undelivered
+        return blank
+
+    def _read_one(self, record: bytes, found: Found, shapes: Shapes) -> None:
+        """Recognise a record, and read it."""
+        record = mended(record)
+        try:
+            fields = msgspec.json.decode(record)
+        except UNREADABLE as error:
+            return found.reject(_why_not_json(record, error))
+        if not isinstance(fields, dict):
+            found.reject("not a JSON object")
+        elif format := self._format_of(fields):
+            try:
+                format.read(_decoder(format.record).decode(record), found)
+                self._usual = self._usual if format.alone else format
+            except UNREADABLE:
+                found.reject(_why_not_of(format.record, fields))
+        elif self.settings.format in TABLE_FORMATS:
+            if not self._is_plain(fields):
+                fields = _dotted(fields)
+            elif not fields.keys() <= PLAIN_KEYS:
+                fields = {name: value for name, value in fields.items() if name in PLAIN_KEYS}
+            shapes[tuple(fields)].append((found.record, fields))
+            self._usual = None
+        else:
+            found.reject(f"not a record of the format {self.settings.format}; check --format")
+        return None
+
+    def _add_rows(self, draft: Draft, names: Sequence[str], rows: list[tuple[int, Object]]) -> None:
+        numbers, records = zip(*rows, strict=True)
+        try:
+            mapped = self._match(names)
+        except MissingColumnsError as error:
+            draft.faults += [(number, str(error)) for number in numbers]
+            return
+        columns = {
+            name: _column(list(map(itemgetter(name), records)), ours)
+            for ours, name in mapped.sources.items()
+        }
+        mapped.add(draft, pa.table(columns), np.array(numbers))
+
+    def _match(self, names: Sequence[str]) -> Mapped:
+        return match_layout(names, self.settings, needs_id=True)
+
+    def _is_plain(self, fields: Object) -> bool:
+        """A record with our four names is ours, whatever else it has."""
+        return (
+            self.settings.format in ("auto", "plain")
+            and not self.settings.columns
+            and not isinstance(fields.get("author"), dict)
+            and fields.keys() >= PLAIN_MARKS
+        )
+
+    def _format_of(self, fields: Object) -> Format | None:
+        if not self._is_plain(fields):
+            keys = fields.keys() - {"__twarc"}
+            for format in _formats(self.settings.format, bool(self.settings.columns)):
+                if format.fits(keys):
+                    return format
+        return None
+
+
+def _lines(data: bytes, ends: Ints, numbers: Ints) -> Iterator[tuple[int, bytes]]:
+    """These lines with their numbers, each cut out only when it is wanted."""
+    starts = np.where(numbers > 0, ends[numbers - 1] + 1, 0)
+    spans = map(slice, starts.tolist(), ends[numbers].tolist())
+    return zip(numbers.tolist(), map(data.__getitem__, spans), strict=True)
+
+
+def _object_lines(data: Data, ends: Ints, limit: int) -> tuple[Data, Ints]:
+    """The lines that start and end like an object, and their numbers.
+
+    Arrow does not mind where lines end, but no object can span two of these. So if it finds as
+    many rows as there are lines, each row is its line.
+    """
+    octets = np.frombuffer(data, np.uint8)
+    starts = np.concatenate(([0], ends[:-1] + 1))
+    last = ends - 1
+    last -= (octets[last] == RETURN) & (last > 0)
+    sound: Bools = (octets[starts] == OPEN) & (octets[last] == CLOSE) & (ends - starts <= limit)
+    numbers = sound.nonzero()[0]
+    view = memoryview(data)
+    if len(numbers) == len(ends):
+        return view[: ends[-1] + 1], numbers
+    edges = np.diff(sound, prepend=False, append=False).nonzero()[0]
+    runs = zip(starts[edges[::2]].tolist(), (ends[edges[1::2] - 1] + 1).tolist(), strict=True)
+    return b"".join([view[start:end] for start, end in runs]), numbers
+
+
+def _arrow_table(data: Data, sample: Object, sources: dict[str, str], others: str) -> pa.Table:
+    """The columns in `sources` are typed as in the sample. Nested ones get dotted names."""
+    ours = {theirs: name for name, theirs in sources.items()}
+
+    def typed(fields: Object, prefix: str) -> Iterator[tuple[str, pa.DataType]]:
+        for key, value in fields.items():
+            if isinstance(value, dict):
+                yield key, pa.struct(typed(value, f"{prefix}{key}."))
+            elif name := ours.get(prefix + key):
+                known = TYPES.get(name, TYPES["text"])
+                yield key, known.get(type(value)) or next(iter(known.values()))
+
+    table = pyarrow.json.read_json(
+        pa.py_buffer(data),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        pyarrow.json.ParseOptions(
+            explicit_schema=pa.schema(typed(sample, "")), unexpected_field_behavior=others
+        ),
+    )
+    return cells.flattened(table)
+
+
+def _dotted(fields: Object, prefix: str = "") -> Object:
+    """Nested keys get names such as `user.name`."""
+    flat: Object = {}
+    for key, value in fields.items():
+        if isinstance(value, dict):
+            flat |= _dotted(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def _column(values: list[Any], name: str) -> pa.Array:
+    try:
+        return pa.array(values, pa.string())
+    except pa.ArrowTypeError:
+        return pa.array([_cell(value, name) for value in values], pa.string())
+
+
+def _cell(value: Any, name: str) -> str | None:
+    if type(value) in (str, int):
+        return str(value)
+    if isinstance(value, list) and name in ("mentions", "history"):
+        return ",".join(filter(None, map(cells.json_text, value)))
+    return cells.json_text(value)
+
+
+@functools.cache
+def _formats(name: str, renamed: bool) -> list[Format]:
+    return [
+        format
+        for format in FORMATS
+        if format.name == name or format is GAP or (name == "auto" and not renamed)
+    ]
+
+
+@functools.cache
+def _decoder(record: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(record)
+
+
+def mended(record: bytes) -> bytes:
+    """Without what programs often write although JSON forbids it."""
+    if b"\\ud" in record or b"\\uD" in record:  # half a pair is left where a text was clipped
+        record = SURROGATES.sub(lambda match: match[1] or rb"\ufffd", record)
+    if b"NaN" in record or b"Infinity" in record:
+        record = NOT_NUMBERS.sub(lambda match: match[1] or b"null", record)
+    return record.removeprefix(BOM).rstrip().removesuffix(b",")
+
+
+def _why_not_json(record: bytes, error: Exception) -> str:
+    """In words that quote none of the record."""
+    if isinstance(error, RecursionError):
+        return "the record is nested too deeply"
+    try:
+        codecs.utf_8_decode(record)  # lets a last character be cut off
+    except UnicodeError:
+        return NOT_TEXT
+    if record.lstrip().startswith(b"{") and record.count(b"{") > record.count(b"}"):
+        return "the record is cut off"
+    return "not valid JSON"
+
+
+def _why_not_of(record: type[Fields], fields: Object) -> str:
+    for field in msgspec.structs.fields(record):
+        if field.encode_name in fields and field.type is not msgspec.Raw:
+            try:
+                msgspec.convert(fields[field.encode_name], field.type)
+            except UNREADABLE:
+                return f"{field.encode_name} is incomplete or of the wrong type"
+    return "a field is missing or out of range"
