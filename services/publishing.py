@@ -12,6 +12,7 @@ from ..schemas.errors import InputError, SettingsError
 from ..schemas.settings import Settings
 from ..streaming.kafka.cluster import Cluster
 from ..streaming.kafka.publishing import Publisher
+from ..streaming.kafka.session import Session
 from ..streaming.sources import open_source
 
 
@@ -33,16 +34,18 @@ def publish(
     stop, source = stop or threading.Event(), open_source(sources, settings.input)
     bookmark = _Bookmark(None if positions is None else Path(positions))
     resumed = bool(bookmark.positions)
-    with (
-        Cluster(settings.kafka) as cluster,
-        Publisher(cluster, speed, stop) as publisher,
-        closing(source.batches(bookmark.positions)) as batches,
-    ):
-        for batch in batches:
-            if publisher.send(batch) and (resumed or _any_readable(publisher)):
-                bookmark.advance(batch.receipt.positions)
-            if stop.is_set():
-                break
+    with Cluster(settings.kafka) as cluster, Session(cluster, stop) as session:
+        publisher = Publisher(session, speed, stop)
+        with (
+            session.watching(lambda: cluster.confirm("posts", publisher.topic)),
+            closing(source.batches(bookmark.positions)) as batches,
+        ):
+            for batch in batches:
+                if publisher.send(batch) and (resumed or _any_readable(publisher)):
+                    bookmark.advance(batch.receipt.positions)
+                if session.ending:
+                    break
+        session.raise_failure()
     if not (resumed or _any_readable(publisher) or stop.is_set()):
         raise InputError(
             "The input holds no readable record. Check the file, or describe it with --format or "

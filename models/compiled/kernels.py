@@ -3,28 +3,32 @@
 import hashlib
 import inspect
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
-from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
+
+from ...schemas.pinned import numba_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_FOLDER = sorted(Path(__file__).parent.glob("*.py"))
+_PLUMBING = [
+    *sorted(Path(__file__).parent.glob("*.py")),
+    *sorted(Path(numba_cache.__file__).parent.glob("numba_*.py")),
+]
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the GIL while it runs."""
-    return _compiled(function, _Cache(function))
+    return _compiled(function, allocates=True)
 
 
 def bare(function: Function) -> Function:
     """A kernel that allocates nothing. It counts no references to arrays, and loads sooner."""
-    return _compiled(function, _BareCache(function), _nrt=False)
+    return _compiled(function, allocates=False)
 
 
 def inline(function: Function) -> Function:
@@ -32,32 +36,16 @@ def inline(function: Function) -> Function:
     return cast(Function, njit(inline="always", error_model="numpy")(function))
 
 
-def _compiled(function: Function, kept: "_Cache", **options: bool) -> Function:
-    compiled = njit(nogil=True, error_model="numpy", **options)(function)
-    compiled._cache = kept
-    return cast(Function, compiled)
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._function = function
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        """Numba watches only the kernel's own file, but helpers and constants are compiled in."""
-        return super()._index_key(signature, codegen), digest(self._function)
-
-
-class _BareCache(_Cache):
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Without first loading Numba's compiler and runtime, which only slows the start."""
-        return self._load_overload(signature, context)
+def _compiled(function: Function, allocates: bool) -> Function:
+    key = partial(digest, function)
+    made = numba_cache.compiled(function, key, allocates=allocates, nogil=True, error_model="numpy")
+    return cast(Function, made)
 
 
 @cache
 def digest(function: Callable[..., Any]) -> str:
-    """Changes with the function's file, this folder, and each helper or constant that it names."""
-    parts: list[object] = [_file_digest(path) for path in (inspect.getfile(function), *_FOLDER)]
+    """Changes with the function's file, the plumbing, and each helper or constant that it names."""
+    parts: list[object] = [_file_digest(path) for path in (inspect.getfile(function), *_PLUMBING)]
     for name in function.__code__.co_names:
         value: Any = function.__globals__.get(name)
         if is_jitted(value) and value.py_func is not function:

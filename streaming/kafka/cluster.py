@@ -1,23 +1,30 @@
-"""Topics, offsets and groups, through kafka-python's admin client."""
+"""Reaching Kafka, and its topics, offsets and groups, through kafka-python's admin client."""
 
+import asyncio
+import logging
+import os
+import ssl
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple, Self
 
 from kafka import TopicPartition, errors
 from kafka.admin import ConfigResource, KafkaAdminClient, OffsetSpec
 
-from ...schemas.errors import BrokerError
+from ...schemas.errors import BrokerError, SettingsError
 from ...schemas.settings.kafka import KafkaSettings
-from .connection import client_options, unreachable
 
-TOPICS = ("posts", "terms", "scores", "rejects", "alerts")
 USUAL_MESSAGE_BYTES = 1_048_588  # what a broker allows by default
 LARGEST_MESSAGE_BYTES = 8_000_000
 FRAMING_BYTES = 1_000  # ample for a batch's headers and one key
 RETRY_SECONDS = 0.1
+PROBE_SECONDS = 3
 READ_COMMITTED = 1
+LOGIN = ("HUSTINGS_KAFKA_USERNAME", "HUSTINGS_KAFKA_PASSWORD")
+CLIENT_LOGGERS = ("kafka", "aiokafka", "faust", "mode", "hustings.schemas.pinned.faust_driver")
 
 
 class UnreachableError(BrokerError):
@@ -36,21 +43,25 @@ class Cluster:
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
         patience_ms = int(settings.connect_seconds * 1000)
-        try:
-            self._admin = KafkaAdminClient(
-                **client_options(settings),
-                bootstrap_timeout_ms=patience_ms,
-                request_timeout_ms=patience_ms,
-                reconnect_backoff_max_ms=1000,
-            )
-        except (errors.KafkaError, OSError):
-            raise unreachable(settings) from None
+        with ExitStack() as stack:
+            stack.enter_context(_quiet_clients())
+            try:
+                self._admin = KafkaAdminClient(
+                    **client_options(settings),
+                    bootstrap_timeout_ms=patience_ms,
+                    request_timeout_ms=patience_ms,
+                    reconnect_backoff_max_ms=1000,
+                )
+            except (errors.KafkaError, OSError):
+                raise _unreachable(settings) from None
+            stack.callback(self._admin.close)
+            self._open = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._admin.close()
+        self._open.close()
 
     def find(self, name: str) -> Topic | None:
         full_name = self.settings.topic(name)
@@ -157,3 +168,109 @@ def refused(error: BaseException) -> BrokerError:
         f"Kafka refused a request ({' '.join(str(error).split()) or type(error).__name__}). Check "
         "this login's rights to the topics and groups, and the topics' settings."
     )
+
+
+def client_options(settings: KafkaSettings) -> dict[str, Any]:
+    """Options that kafka-python and aiokafka spell alike. They hold the password."""
+    if not settings.servers:
+        raise SettingsError("No broker is named. Give --kafka HOST:PORT, or set kafka.servers.")
+    return {"bootstrap_servers": list(settings.servers), **_security(settings)}
+
+
+def _security(settings: KafkaSettings) -> dict[str, Any]:
+    transport = "SSL" if settings.encrypted else "PLAINTEXT"
+    options: dict[str, Any] = {"client_id": "hustings", "security_protocol": transport}
+    if settings.encrypted:
+        options["ssl_context"] = _tls_context(settings)
+    if settings.sasl_mechanism:
+        username, password = map(os.environ.get, LOGIN)
+        if not username or not password:
+            raise SettingsError(
+                f"kafka.sasl_mechanism needs a login. Set {' and '.join(LOGIN)} in the environment."
+            )
+        options |= {
+            "security_protocol": f"SASL_{transport}",
+            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_plain_username": username,
+            "sasl_plain_password": password,
+        }
+    return options
+
+
+def _tls_context(settings: KafkaSettings) -> ssl.SSLContext:
+    remedy = "kafka.ca_file"
+    try:
+        context = ssl.create_default_context(cafile=settings.ca_file)
+        if settings.cert_file:
+            remedy = "kafka.cert_file, kafka.key_file and HUSTINGS_KAFKA_KEY_PASSWORD"
+            password = os.environ.get("HUSTINGS_KAFKA_KEY_PASSWORD", "")
+            context.load_cert_chain(settings.cert_file, settings.key_file, password)
+    except OSError as error:
+        cause = "it is not PEM, or is locked" if isinstance(error, ssl.SSLError) else error.strerror
+        raise SettingsError(f"Cannot load a TLS file: {cause}. Check {remedy}.") from None
+    return context
+
+
+def _unreachable(settings: KafkaSettings) -> BrokerError:
+    """The clients only say that they timed out, so try one connection to learn why."""
+    with ThreadPoolExecutor(1) as pool:  # the caller may have an event loop of its own
+        cause = pool.submit(asyncio.run, _probe(settings)).result()
+    return BrokerError(f"Cannot reach Kafka at {', '.join(settings.servers)}: {cause}.")
+
+
+async def _probe(settings: KafkaSettings) -> str:
+    from aiokafka import conn, errors
+
+    host, _, port = settings.servers[0].rpartition(":")
+    try:
+        async with asyncio.timeout(PROBE_SECONDS):
+            connection = await conn.create_conn(host.strip("[]"), int(port), **_security(settings))
+        connection.close()
+    except ssl.SSLCertVerificationError as error:
+        return f"its certificate is not trusted ({error.verify_message}). Check kafka.ca_file"
+    except errors.SaslAuthenticationFailed:
+        return f"it refused the login. Check {' and '.join(LOGIN)}"
+    except (errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError):
+        return f"it does not offer {settings.sasl_mechanism}. Check kafka.sasl_mechanism"
+    except ConnectionRefusedError:
+        return "nothing is listening there. Start the broker, or check the address"
+    except (ssl.SSLError, ConnectionError, errors.KafkaError):
+        pass
+    except OSError as error:
+        return f"{error.strerror or 'no answer'}. Check the address, and kafka.tls"
+    return (
+        "it does not answer as expected. Check kafka.tls, kafka.sasl_mechanism, kafka.cert_file "
+        "and the addresses that the brokers advertise"
+    )
+
+
+class _Hush(logging.NullHandler):
+    """On a client's logger while a cluster is open. It holds the level to go back to."""
+
+    guard = threading.Lock()
+
+    def __init__(self, logger: logging.Logger) -> None:
+        super().__init__()
+        self.found: int = next((other.found for other in self.on(logger)), logger.level)
+
+    @staticmethod
+    def on(logger: logging.Logger) -> list["_Hush"]:
+        return [handler for handler in logger.handlers if isinstance(handler, _Hush)]
+
+
+@contextmanager
+def _quiet_clients() -> Iterator[None]:
+    """The clients log every retry with a traceback, and their debug lines hold login exchanges."""
+    with _Hush.guard:
+        hushes = {logger: _Hush(logger) for logger in map(logging.getLogger, CLIENT_LOGGERS)}
+        for logger, hush in hushes.items():
+            logger.addHandler(hush)
+            logger.setLevel(logger.level or logging.WARNING)
+    try:
+        yield
+    finally:
+        with _Hush.guard:
+            for logger, hush in hushes.items():
+                logger.removeHandler(hush)
+                if not _Hush.on(logger):
+                    logger.setLevel(hush.found)

@@ -8,14 +8,13 @@ from typing import Any
 from aiokafka import TopicPartition
 
 from ...schemas.batches import Gap, PostBatch, Receipt
+from ...schemas.pinned.aiokafka_fetches import Run
 from ...schemas.times import from_microseconds
 from ..scorer import Scorer
 from ..stages import TermsBatch
-from .analysis import analyse
 from .cluster import Topic
-from .fetching import Run, new_consumer
 from .session import Session
-from .terms import Span
+from .terms import Span, analyse
 
 
 class Ledger:
@@ -120,7 +119,7 @@ class Ledger:
 
     async def _oldest(self, number: int) -> int:
         if not self._consumer:
-            self._consumer = new_consumer(self._session.settings)
+            self._consumer = self._session.new_consumer()
             await self._session.persist(self._consumer.start)
         partition = TopicPartition(self._posts.name, number)
         oldest = await self._session.persist(lambda: self._consumer.beginning_offsets([partition]))

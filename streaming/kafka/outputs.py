@@ -2,18 +2,19 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import duckdb
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...schemas.arrays import Array, numbers
+from ..export import iso_times
 from ..identity import pseudonyms
 from ..posts import Scored
 from ..scorer import Commit, Scorer
 from ..stages import NOBODY
 from ..store.database import run
-from .json_rows import json_rows
 from .session import Session
 
 DECIMALS = 4
@@ -25,6 +26,7 @@ class Outputs:
         self._session, self._mode = session, scorer.identity.mode
         roster = scorer.model.roster.table()["author"] if scorer.model else pa.nulls(0, pa.string())
         self._politicians = pa.array(roster.to_pylist(), pa.string())
+        self._encoder = duckdb.connect(config={"threads": 1})
         session.open("rejects")
         if session.settings.scores:
             session.open("scores")
@@ -36,11 +38,16 @@ class Outputs:
             labels = run(commit.store.durable, _LABELS)
 
             def encode(scored: Scored) -> list[bytes]:
-                return json_rows(self._scores(scored, labels))
+                return self._json_rows(self._scores(scored, labels))
 
             with ThreadPoolExecutor(1) as encoder:  # works on while Kafka takes the last batch
                 for records in encoder.map(encode, commit.batches):
                     self._session.send("scores", records)
+
+    def _json_rows(self, columns: dict[str, pa.Array]) -> list[bytes]:
+        rows = self._encoder.from_arrow(pa.table(columns)).set_alias("row").select("to_json(row)")
+        records: list[bytes] = rows.to_arrow_table()[0].cast(pa.binary()).to_numpy().tolist()
+        return records
 
     def _scores(self, scored: Scored, labels: pa.Table) -> dict[str, pa.Array]:
         """The fields of `schemas.results.Score`."""
@@ -55,7 +62,7 @@ class Outputs:
             "key": pseudonyms(numbers(posts["key"])),
             "id": posts["id"].combine_chunks(),
             "author": pa.nulls(len(posts)) if anonymous else self._authors(scored),
-            "created_at": pc.floor_temporal(times, unit="minute") if anonymous else times,
+            "created_at": _iso(pc.floor_temporal(times, unit="minute") if anonymous else times),
             "topic": pa.array(numbers(topics), mask=numbers(topics) < 0),
             "topic_label": pa.DictionaryArray.from_arrays(
                 label_rows, labels["topic_label"].combine_chunks()
@@ -81,3 +88,8 @@ class Outputs:
 
 def _rounded(values: Array) -> pa.Array:
     return pa.array(values.astype(np.float64).round(DECIMALS), mask=~np.isfinite(values))
+
+
+def _iso(times: pa.Array) -> pa.Array:
+    distinct = times.dictionary_encode()  # many posts share each second
+    return iso_times(distinct.dictionary).take(distinct.indices)

@@ -1,23 +1,18 @@
-"""Sending any source to the `posts` topic, through kafka-python."""
+"""Sending any source to the `posts` topic."""
 
 import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Self
 
 import numpy as np
-from kafka import TopicPartition, errors
 from kafka.partitioner import murmur2
 
 from ...schemas.arrays import Floats, numbers
 from ...schemas.batches import PostBatch
-from ...schemas.errors import BrokerError
 from ..sources import record_order, to_records
-from .cluster import FRAMING_BYTES, Cluster, refused
-from .connection import client_options, unreachable
-from .packing import BatchProducer, packed
+from .session import Records, Session
 
 TOO_LARGE = "rejected", "too large for the posts topic"
 TICK_SECONDS = 0.02
@@ -30,63 +25,39 @@ class Publisher:
     With a `speed`, posts go out at that multiple of the pace of their `created_at`.
     """
 
-    def __init__(self, cluster: Cluster, speed: float | None, stop: threading.Event) -> None:
+    def __init__(self, session: Session, speed: float | None, stop: threading.Event) -> None:
         self.outcomes: Counter[tuple[str, str]] = Counter()
-        self._topic = cluster.ensure("posts")
-        largest = cluster.message_bytes("posts")
-        self._room = largest - FRAMING_BYTES
+        self.topic = session.open("posts")
+        self._session, self._stop = session, stop
         self._pace = Pace(speed) if speed else None
-        self._stop = stop
-        try:
-            self._producer = BatchProducer(
-                **client_options(cluster.settings),
-                max_request_size=largest,
-                reconnect_backoff_max_ms=1000,
-                metrics_enabled=False,
-            )
-            self._producer.partitions_for(self._topic.name)  # finds their leaders
-        except errors.KafkaError:
-            raise unreachable(cluster.settings) from None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._producer.close(timeout=1)
 
     def send(self, batch: PostBatch) -> bool:
         """Returns once Kafka has the batch; or False, if it was stopped before all was sent."""
         records, keys = to_records(batch), _keys(batch)
         turns = self._pace.turns(batch, self._stop) if self._pace else iter([len(records)])
         done = 0
-        try:
-            for end in turns:
-                self._queue(records[done:end], keys[done:end])
-                done = end
-            self._producer.confirm()
-        except errors.RetriableError as error:
-            raise BrokerError(
-                f"Kafka stopped taking records ({type(error).__name__}). Publish again once it is "
-                "back: posts that arrive twice count once."
-            ) from error
-        except errors.KafkaError as error:
-            raise refused(error) from error
+        for end in turns:
+            self._send(records[done:end], keys[done:end])
+            done = end
         if done == len(records):
             self.outcomes += batch.receipt.passed
             self.outcomes.update(("rejected", reject.reason) for reject in batch.receipt.rejects)
         return done == len(records)
 
-    def _queue(self, records: list[bytes], keys: list[bytes | None]) -> None:
-        shares: dict[int, list[int]] = defaultdict(list)
+    def _send(self, values: list[bytes], keys: list[bytes | None]) -> None:
+        room, partitions = self._session.room["posts"], self.topic.partitions
+        rows: dict[int, list[int]] = defaultdict(list)
         for row, key in enumerate(keys):
-            if len(records[row]) + len(key or b"") > self._room:
+            if len(values[row]) + len(key or b"") > room:
                 self.outcomes[TOO_LARGE] += 1
             else:
-                shares[_spread(key) % self._topic.partitions].append(row)
-        self.outcomes += Counter({("published", ""): sum(map(len, shares.values()))})
-        for number, rows in shares.items():
-            for batch in packed([records[r] for r in rows], [keys[r] for r in rows], self._room):
-                self._producer.send_batch(TopicPartition(self._topic.name, number), batch)
+                rows[_spread(key) % partitions].append(row)
+        shares = {
+            partition: Records([values[row] for row in its], [keys[row] for row in its])
+            for partition, its in rows.items()
+        }
+        self._session.send_each("posts", shares)
+        self.outcomes += Counter({("published", ""): sum(map(len, rows.values()))})
 
 
 @lru_cache(REMEMBERED_AUTHORS)

@@ -9,17 +9,17 @@ from contextlib import closing, contextmanager
 import msgspec
 
 from ...schemas.errors import BrokerError
+from ...schemas.pinned.aiokafka_fetches import Record, Run
 from ..scorer import FILE_COMMIT_SECONDS, MOST_PENDING, Commit, Scorer
 from ..store.database import run as run_sql
-from . import setup, terms
+from . import terms
+from .agent import SESSION_SECONDS, Agent
 from .cluster import UnreachableError
-from .driver import SESSION_SECONDS, Agent
-from .fetching import Record, Run
 from .lag import Backlog, Lag
 from .ledger import Ledger, offsets_in, source_name
 from .outputs import Outputs
-from .reports import Report, Setup, scorer_group, text_group
 from .session import RETRY_SECONDS, Session
+from .status import Report, Setup, scorer_group, text_group
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class ScorerAgent:
                 f"The topic {self._terms.name} has {self._terms.partitions} partitions. It needs "
                 "one, which keeps its order the same for every restart: create it again."
             )
-        self._setup = setup.describe(scorer.model, scorer.settings, scorer.identity, self._posts)
+        self._setup = terms.describe(scorer.model, scorer.settings, scorer.identity, self._posts)
         self._position = offsets_in(scorer.positions, self._terms).get(0, 0)
         group = scorer_group(session.settings)
         self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)
@@ -102,7 +102,7 @@ class ScorerAgent:
         """A record that is passed over leaves a hole, which the ledger fills from `posts`."""
         try:
             theirs = msgspec.json.decode(record.key or b"", type=Setup)
-            setup.check(msgspec.structs.replace(theirs, input=self._setup.input), self._setup)
+            terms.check(msgspec.structs.replace(theirs, input=self._setup.input), self._setup)
             batch, spans = terms.decode(record.value or b"")
         except (ValueError, BrokerError):
             if not self._warned:

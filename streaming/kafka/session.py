@@ -1,22 +1,30 @@
-"""One process's dealings with Kafka: an event loop on its own thread, and a producer."""
+"""One process's dealings with Kafka: an event loop on its own thread, a producer and consumers."""
 
 import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent import futures
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
 from aiokafka import AIOKafkaProducer, errors
 
 from ...schemas.errors import BrokerError
+from ...schemas.pinned.aiokafka_fetches import RunConsumer
 from ...schemas.settings.kafka import KafkaSettings
-from .cluster import FRAMING_BYTES, LARGEST_MESSAGE_BYTES, Cluster, UnreachableError, refused
-from .connection import client_options
-from .packing import packed
+from .cluster import (
+    FRAMING_BYTES,
+    LARGEST_MESSAGE_BYTES,
+    Cluster,
+    Topic,
+    UnreachableError,
+    client_options,
+    refused,
+)
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
@@ -24,6 +32,13 @@ log = logging.getLogger(__name__)
 GRACE_SECONDS = 5.0  # how long a stopping process waits for Kafka
 RETRY_SECONDS = 0.25
 WATCH_SECONDS = 0.5
+FETCH_BYTES = 6_000_000
+RECORD_OVERHEAD = 24  # bytes
+
+
+class Records(NamedTuple):
+    values: Sequence[bytes]
+    keys: Sequence[bytes | None]
 
 
 class Session:
@@ -55,6 +70,7 @@ class Session:
         self._producer = AIOKafkaProducer(
             **client_options(self.settings),
             acks="all",
+            max_batch_size=LARGEST_MESSAGE_BYTES,
             max_request_size=LARGEST_MESSAGE_BYTES,
             request_timeout_ms=15_000,
         )
@@ -114,26 +130,62 @@ class Session:
                     raise
             await asyncio.sleep(RETRY_SECONDS)
 
-    def open(self, name: str) -> None:
+    def new_consumer(self, partitions: int = 1, **options: Any) -> RunConsumer:
+        """Make it on the event loop that will use it."""
+        return RunConsumer(
+            **client_options(self.settings),
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            max_partition_fetch_bytes=max(FETCH_BYTES // partitions, 250_000),
+            fetch_max_wait_ms=int(self.settings.gather_seconds * 1000),
+            metadata_max_age_ms=10_000,  # so that new partitions are soon noticed
+            request_timeout_ms=15_000,
+            **options,
+        )
+
+    def open(self, name: str) -> Topic:
         """Get ready to send to a topic, creating it if need be."""
-        self.cluster.ensure(name)
+        topic = self.cluster.ensure(name)
         self.room[name] = self.cluster.message_bytes(name) - FRAMING_BYTES
+        return topic
 
-    def send(self, name: str, records: Sequence[bytes], key: bytes | None = None) -> None:
+    def send(self, name: str, values: Sequence[bytes], key: bytes | None = None) -> None:
         """Append to a topic's first partition, in order. Returns once Kafka has them all."""
-        if records:
-            batches = packed(records, [key] * len(records), self.room[name])
-            self.wait(self._send(self.settings.topic(name), list(batches)))
+        if values:
+            self.send_each(name, {0: Records(values, [key] * len(values))})
 
-    async def _send(self, topic: str, batches: list[Any]) -> None:
-        for batch in batches:
-            await self.persist(partial(self._deliver, topic, batch))
+    def send_each(self, name: str, shares: Mapping[int, Records]) -> None:
+        """The same, for several partitions at once."""
+        batches = {n: [*self._packed(share, self.room[name])] for n, share in shares.items()}
+        self.wait(self._send(self.settings.topic(name), batches))
 
-    async def _deliver(self, topic: str, batch: Any) -> None:
-        await (await self._producer.send_batch(batch, topic, partition=0))
+    def _packed(self, records: Records, limit: int) -> Iterator[Any]:
+        """Batches of up to so many bytes. A record larger than that gets its own."""
+        values, keys = records
+        overhead = RECORD_OVERHEAD + max(map(len, filter(None, keys)), default=0)
+        ends = np.cumsum(np.r_[0, np.fromiter(map(len, values), np.int64, len(values)) + overhead])
+        now, first = int(time.time() * 1000), 0
+        while first < len(values):
+            last = max(first + 1, int(ends.searchsorted(ends[first] + limit, "right")) - 1)
+            batch = self._producer.create_batch()
+            for key, value in zip(keys[first:last], values[first:last], strict=True):
+                batch.append(timestamp=now, key=key, value=value)
+            first += batch.record_count()
+            yield batch
+
+    async def _send(self, topic: str, batches: Mapping[int, list[Any]]) -> None:
+        async def deliver(partition: int, batch: Any) -> None:
+            await (await self._producer.send_batch(batch, topic, partition=partition))
+
+        async def in_order(partition: int) -> None:
+            for batch in batches[partition]:
+                await self.persist(partial(deliver, partition, batch))
+
+        await asyncio.gather(*map(in_order, batches))
 
     @contextmanager
-    def watching(self, look: Callable[[], None]) -> Iterator[None]:
+    def watching(self, look: Callable[[], object]) -> Iterator[None]:
         """Call `look` twice a second on another thread, and say when Kafka is away."""
         done = threading.Event()
 

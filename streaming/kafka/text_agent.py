@@ -8,16 +8,15 @@ import msgspec
 
 from ...models.model import Model
 from ...schemas.batches import Reject
+from ...schemas.pinned.aiokafka_fetches import Run
 from ...schemas.settings import Settings
 from ..identity import Identity
 from ..sources.parts import BATCH_POSTS
 from ..stages import TermsBatch, TextStage
-from . import setup, terms
-from .analysis import analyse, place_of
-from .driver import Agent
-from .fetching import Run
-from .reports import last_report, text_group
+from . import terms
+from .agent import Agent
 from .session import Session
+from .status import last_report, text_group
 
 GATHER_BYTES = 2_000_000
 
@@ -30,7 +29,7 @@ class TextAgent:
         self.records = 0  # that it has passed on
         self._posts = session.cluster.ensure("posts")
         session.open("terms")
-        self._setup = setup.describe(model, settings, identity, self._posts)
+        self._setup = terms.describe(model, settings, identity, self._posts)
         self._stage = TextStage(model, settings.text, identity)
         group = text_group(settings.kafka, self._setup)
         self.agent = Agent(session, group, self._posts, self._handle, gather_bytes=GATHER_BYTES)
@@ -45,7 +44,7 @@ class TextAgent:
     def _check(self) -> None:
         self._session.cluster.confirm("posts", self._posts)
         if report := last_report(self._session.cluster):
-            setup.check(self._setup, report.setup)
+            terms.check(self._setup, report.setup)
 
     def _handle(self, runs: list[Run]) -> None:
         """Offsets are committed only once Kafka has the batch, so a failure loses nothing."""
@@ -58,7 +57,7 @@ class TextAgent:
         count = sum(len(run.records) for run in runs)
         if count <= BATCH_POSTS:
             spans = [terms.Span(run.partition, run.start, run.end) for run in runs]
-            record = terms.encode(analyse(runs, self._stage, self._settings), spans)
+            record = terms.encode(terms.analyse(runs, self._stage, self._settings), spans)
             if len(record) <= self._session.room["terms"]:
                 yield record
                 return
@@ -69,11 +68,13 @@ class TextAgent:
             yield from self._encoded(half)
 
     def _too_large(self, runs: list[Run]) -> TermsBatch:
-        batch = analyse([replace(run, records=[]) for run in runs], self._stage, self._settings)
+        batch = terms.analyse(
+            [replace(run, records=[]) for run in runs], self._stage, self._settings
+        )
         batch.receipt.rejects += [
             Reject(
                 "the post is too large for the terms topic",
-                place_of(self._posts.name, run.partition, record.offset),
+                terms.place_of(self._posts.name, run.partition, record.offset),
             )
             for run in runs
             for record in run.records

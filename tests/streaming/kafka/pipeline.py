@@ -14,7 +14,7 @@ from pathlib import Path
 from hustings.schemas.settings import Settings
 from hustings.services.distributed import run_on_kafka
 from hustings.streaming.kafka.cluster import Cluster
-from hustings.streaming.kafka.reports import last_report, text_group
+from hustings.streaming.kafka.status import last_report, text_group
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import KafkaAdminClient
 

@@ -4,17 +4,26 @@ import json
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from hustings.schemas.errors import BrokerError, InputError, SettingsError
 from hustings.services.distributed import status
 from hustings.services.publishing import publish
 from hustings.streaming.kafka.publishing import Pace, Publisher
+from hustings.streaming.kafka.session import Session
 from kafka.admin import ConfigResource
 
 from tests.streaming.kafka.ordeal import arriving
 from tests.streaming.kafka.pipeline import HUSTINGS, mixed
 from tests.support import batch, post, rows, stream
+
+
+@contextmanager
+def publishing(pipeline):
+    stop = threading.Event()
+    with Session(pipeline.cluster, stop) as session:
+        yield Publisher(session, None, stop)
 
 
 def hustings(pipeline, *arguments):
@@ -106,7 +115,7 @@ def test_published_records_lie_where_kafkas_own_producer_puts_them(pipeline):
 
 @pytest.mark.kafka
 def test_publishing_outlasts_a_broker_restart(ordered):
-    with Publisher(ordered.cluster, None, threading.Event()) as publisher:
+    with publishing(ordered) as publisher:
         publisher.send(batch(stream(100)))
         ordered.broker.kill()
         with ThreadPoolExecutor(1) as pool:
@@ -119,7 +128,7 @@ def test_publishing_outlasts_a_broker_restart(ordered):
 @pytest.mark.kafka
 @pytest.mark.parametrize("posts", [1, 100])
 def test_a_batch_that_kafka_refuses_is_an_error(ordered, posts):
-    with Publisher(ordered.cluster, None, threading.Event()) as publisher:
+    with publishing(ordered) as publisher:
         limit = ConfigResource("TOPIC", ordered.posts.name, {"max.message.bytes": "100"})
         ordered.admin.alter_configs([limit])
         ordered.until(lambda: ordered.cluster.message_bytes("posts") == 100)

@@ -9,7 +9,7 @@ import pytest
 from hustings.services.distributed import run_on_kafka
 from hustings.streaming.kafka.ledger import Ledger
 from hustings.streaming.kafka.outputs import Outputs
-from hustings.streaming.kafka.reports import last_report
+from hustings.streaming.kafka.status import last_report
 from hustings.streaming.scorer import Scorer
 from hustings.streaming.stages import TextStage
 from kafka import OffsetAndMetadata, TopicPartition

@@ -5,13 +5,9 @@ import subprocess
 from datetime import datetime
 
 import jsonschema
-import pyarrow as pa
 import pytest
 from hustings.schemas.published import RECORDS, json_schema
 from hustings.streaming.kafka import terms
-from hustings.streaming.kafka.json_rows import json_rows
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.reference import ROOT
 from tests.streaming.kafka.broker import require
@@ -36,18 +32,6 @@ def valid(pipeline, name):
 def test_the_published_schemas_are_current(name):
     remedy = "run: python -m hustings.schemas.published docs/schemas"
     assert published(name) == json_schema(name), remedy
-
-
-@given(st.lists(st.tuples(st.integers(0, 9), st.none() | st.text(), st.text()), min_size=1))
-def test_any_text_stays_text_in_a_json_row(values):
-    numbers, optional, texts = map(list, zip(*values, strict=True))
-    columns = {
-        "number": pa.array(numbers),
-        "optional": pa.array(optional, pa.string()),
-        "text": pa.array(texts),
-        "label": pa.array(optional, pa.string()).dictionary_encode(),
-    }
-    assert [*map(json.loads, json_rows(columns))] == pa.table(columns).to_pylist()
 
 
 @pytest.mark.kafka

@@ -1,7 +1,4 @@
-"""Reading records by the fetch, without aiokafka's Python object and calls for each one.
-
-aiokafka has no interface for that, so this leans on the insides of the pinned version.
-"""
+"""Reading records by the fetch, without aiokafka's Python object and calls for each one."""
 
 from bisect import bisect_left
 from collections import OrderedDict
@@ -12,11 +9,6 @@ from typing import Any, Protocol
 
 from aiokafka import AIOKafkaConsumer
 from aiokafka.consumer.fetcher import FetchResult
-
-from ...schemas.settings.kafka import KafkaSettings
-from .connection import client_options
-
-FETCH_BYTES = 6_000_000
 
 
 class Record(Protocol):
@@ -45,22 +37,9 @@ class Run:
         return replace(self, start=start, end=end, records=self.records[first:last])
 
 
-def new_consumer(settings: KafkaSettings, partitions: int = 1, **options: Any) -> Any:
-    """A consumer whose `getmany` gives one `Run` in place of each partition's records."""
-    return _RunConsumer(
-        **client_options(settings),
-        enable_auto_commit=False,
-        auto_offset_reset="earliest",
-        isolation_level="read_committed",
-        max_partition_fetch_bytes=max(FETCH_BYTES // partitions, 250_000),
-        fetch_max_wait_ms=int(settings.gather_seconds * 1000),
-        metadata_max_age_ms=10_000,  # so that new partitions are soon noticed
-        request_timeout_ms=15_000,
-        **options,
-    )
+class RunConsumer(AIOKafkaConsumer):  # type: ignore[misc]
+    """Its `getmany` gives one `Run` in place of each partition's records."""
 
-
-class _RunConsumer(AIOKafkaConsumer):  # type: ignore[misc]
     async def start(self) -> None:
         await super().start()
         self._fetcher._records = _Fetched(self._fetcher._records)
