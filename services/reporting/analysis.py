@@ -2,40 +2,41 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 
 from ...models.model import Model
 from ...models.topics import SeededTopics, starter_seeds
 from ...schemas.errors import ModelError
-from ..querying import query
+from ...streaming.results.periods import Bounds, moment
+from ...streaming.results.report import Readings, Windows, model_fingerprint, read_report
+from ...streaming.results.sql import Ask
+from ...streaming.results.timeline import read_timeline
+from ...streaming.results.words import Stream
 from . import tables
-from .corpora import Stems, Topics, comparable, posted_corpora, survey_corpus
-from .period import Period
-from .reading import Readings, Timeline, read
+from .corpora import Stems, TopicRows, comparable, posted_corpora, survey_corpus
 from .tables import COLUMNS, Rows, table
 
 
 @dataclass(frozen=True)
 class Report:
     tables: dict[str, pa.Table]  # always all of them, though some may be empty
-    timeline: Timeline | None  # `None` if the period has no posts
+    timeline: Windows | None  # `None` if the period has no posts
     notes: list[str]  # what is missing, and why
 
 
-def analyse(db: Path, model: Model | None, period: Period, balance: bool) -> Report:
-    fitted = query("SELECT internal.fact('model') ->> '$'", db)[0][0].as_py()
+def analyse(ask: Ask, stream: Stream, model: Model | None, bounds: Bounds, balance: bool) -> Report:
+    fitted = model_fingerprint(ask)
     if model and model.fingerprint != fitted:
         raise ModelError(
-            f"{db} was not made with this model. Give the one that it was run with, or none."
+            "The database was not made with this model. Give the one that it was run with, or none."
         )
-    readings = read(db, period)
+    readings = read_report(ask, stream, bounds)
     if readings is None:
-        return Report({name: table(name, []) for name in COLUMNS}, None, [_no_posts(db)])
+        return Report({name: table(name, []) for name in COLUMNS}, None, [_no_posts(ask)])
 
     seeded = (model and model.topics) or SeededTopics.empty()
-    topics, stems = Topics(readings), Stems(readings, seeded)
+    topics, stems = TopicRows(readings), Stems(readings, seeded)
     corpora = posted_corpora(readings, topics, stems, balance)
     no_survey = _why_no_survey(model, bool(fitted))
     if not no_survey:
@@ -59,7 +60,7 @@ def analyse(db: Path, model: Model | None, period: Period, balance: bool) -> Rep
     return Report({name: table(name, rows[name]) for name in COLUMNS}, readings.timeline, notes)
 
 
-def _caveats(readings: Readings, topics: Topics) -> Iterator[str]:
+def _caveats(readings: Readings, topics: TopicRows) -> Iterator[str]:
     if readings.gaps:
         yield f"Posts were lost in this period (gaps on record: {readings.gaps:,})."
     if readings.unsealed:
@@ -91,11 +92,11 @@ def _why_no_survey(model: Model | None, fitted: bool) -> str | None:
     return None
 
 
-def _no_posts(db: Path) -> str:
-    sql = "SELECT min(minute), max(minute) FROM internal.minutes"
-    (first,), (last,) = query(sql, db).to_pydict().values()
-    if first is None:
+def _no_posts(ask: Ask) -> str:
+    minutes = read_timeline(ask).minutes.tolist()
+    if not minutes:
         return "The database has no posts yet."
+    first, last = moment(minutes[0]), moment(minutes[-1])
     return (
         f"The period has no posts. The database has posts from {first:%Y-%m-%d %H:%M} to "
         f"{last:%Y-%m-%d %H:%M} UTC."

@@ -11,7 +11,8 @@ from scipy import sparse
 from ...models.comparisons import balancing_weights
 from ...models.topics import SeededTopics
 from ...schemas.arrays import Array, Bools, Floats, Ints, numbers
-from .reading import Readings, StoredTopic
+from ...streaming.results.report import Readings
+from ...streaming.results.topics import StoredTopic
 
 SURVEY = "survey"
 ROLES = {SURVEY: "Survey", "politician": "Politicians", "audience": "Audience", "public": "Public"}
@@ -20,7 +21,7 @@ NEW_TOPIC_SHARES = 0.001, 0.005  # of all posts
 MOST_CORPORA = 12
 
 
-class Topics:
+class TopicRows:
     """The topics as they stand after their merges. A topic's place here is its row in a corpus."""
 
     def __init__(self, readings: Readings) -> None:
@@ -97,7 +98,7 @@ class Stems:
         return uses @ sparse.csr_array((np.ones(len(kept)), (kept, columns)), shape)
 
 
-def survey_corpus(seeded: SeededTopics, topics: Topics, stems: Stems) -> Corpus:
+def survey_corpus(seeded: SeededTopics, topics: TopicRows, stems: Stems) -> Corpus:
     cells = pa.table({"topic": np.arange(len(seeded.labels)), "posts": seeded.sizes})
     everything = np.ones(len(cells))
     sizes = topics.totals(cells, everything)
@@ -106,7 +107,9 @@ def survey_corpus(seeded: SeededTopics, topics: Topics, stems: Stems) -> Corpus:
     return Corpus("Survey", Origin(SURVEY, None), int(sizes.sum()), sizes.astype(int), sizes, words)
 
 
-def posted_corpora(readings: Readings, topics: Topics, stems: Stems, balance: bool) -> list[Corpus]:
+def posted_corpora(
+    readings: Readings, topics: TopicRows, stems: Stems, balance: bool
+) -> list[Corpus]:
     volume = readings.volume.group_by(["topic", "role", "party", "platform"], use_threads=False)
     volume = volume.aggregate([("posts", "sum")]).rename_columns({"posts_sum": "posts"})
     posted, spoken = _Cells(volume), _Cells(readings.words.cells)

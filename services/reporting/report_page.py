@@ -3,6 +3,7 @@
 import base64
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from itertools import combinations, cycle
 from pathlib import Path
 from string import ascii_uppercase
@@ -10,16 +11,16 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ...schemas.times import HOUR, MINUTE
 from ...streaming.export import csv_bytes
+from ...streaming.results.leanings import FEWEST_PEOPLE
+from ...streaming.results.periods import Bounds
+from ...streaming.results.report import Windows
 from .analysis import Report
 from .corpora import MIN_POSTS, ROLES
 from .pages import figure, render, write_page
-from .period import Period
 from .plots import Estimate, Line, heat_map, intervals, lines, shares
-from .reading import Timeline
 from .svg import COLOURS, GREY, LEFT, RIGHT
-from .tables import EVERYONE, MIN_OBSERVATIONS, MIN_PEOPLE
+from .tables import EVERYONE, MIN_OBSERVATIONS
 
 Row = dict[str, Any]
 
@@ -44,13 +45,13 @@ def write_report(report: Report, title: str, path: Path) -> None:
         notes=report.notes,
         timeline=timeline,
         figures=timeline and Figures(report, timeline),
-        window=timeline and _spoken(timeline.width // MINUTE),
-        hours=timeline and Period(timeline.since, timeline.until).widened(HOUR),
+        window=timeline and _spoken(timeline.width // timedelta(minutes=1)),
+        hours=timeline and Bounds(timeline.since, timeline.until).widened(timedelta(hours=1)),
         files={
             name: base64.b64encode(file).decode() if len(file) <= LARGEST_DOWNLOAD else None
             for name, file in files.items()
         },
-        min_people=MIN_PEOPLE,
+        min_people=FEWEST_PEOPLE,
         min_posts=MIN_POSTS,
         min_observations=MIN_OBSERVATIONS,
     )
@@ -63,7 +64,7 @@ def _spoken(minutes: int) -> str:
 
 
 class Figures:
-    def __init__(self, report: Report, timeline: Timeline) -> None:
+    def __init__(self, report: Report, timeline: Windows) -> None:
         self._timeline = timeline
         self.rows = {name: table.to_pylist() for name, table in report.tables.items()}
         self.posted = [row for row in self.rows["corpora"] if row["role"] != "survey"]
@@ -93,7 +94,7 @@ class Figures:
     def volume(self) -> Iterator[tuple[str, Markup]]:
         """A plot for each role, since their volumes are far apart."""
         starts, width = self._timeline.starts, self._timeline.width
-        unit, minutes = ("hour", 60) if width >= HOUR else ("minute", 1)
+        unit, minutes = ("hour", 60) if width >= timedelta(hours=1) else ("minute", 1)
         rates = {
             (row["corpus"], row["start"]): row["posts"] * minutes / row["minutes"]
             for row in self.rows["volume"]

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -14,9 +14,9 @@ from scipy.stats import spearmanr
 from ...models.comparisons import cosines, keyness, regress
 from ...schemas.arrays import Array, Floats, Ints
 from ...schemas.batches import TIME
-from ...schemas.times import MINUTE
-from .corpora import MIN_POSTS, Corpus, Origin, Stems, Topics
-from .reading import Readings
+from ...streaming.results.leanings import FEWEST_PEOPLE
+from ...streaming.results.report import Readings
+from .corpora import MIN_POSTS, Corpus, Origin, Stems, TopicRows
 
 Rows = Iterable[Sequence[Any]]
 
@@ -58,7 +58,6 @@ LEANING_FIGURES = (
     *("scored_posts", "ideology_per_post", "se_per_post", "left_share_per_post"),
 )
 EVERYONE = "All citizens"
-MIN_PEOPLE = 10  # a smaller group's position says too little, and too much about each member
 TOP_WORDS = 10
 MIN_USES = 3
 MIN_Z = 3.29  # for a word to count as one side's: p < 0.001, since many words are tried
@@ -86,13 +85,13 @@ def volume(readings: Readings, corpora: list[Corpus]) -> Rows:
     rows = []
     for cell in sums.to_pylist():
         start: datetime = cell["start"]
-        minutes = (min(start + width, until) - max(start, since)) // MINUTE
+        minutes = (min(start + width, until) - max(start, since)) // timedelta(minutes=1)
         name = names[Origin(cell["role"], cell["platform"])]
         rows.append((start, max(minutes, 1), name, cell["posts_sum"]))
     return sorted(rows)
 
 
-def salience(topics: Topics, corpora: list[Corpus]) -> Rows:
+def salience(topics: TopicRows, corpora: list[Corpus]) -> Rows:
     others = sorted(set(topics.posts.nonzero()[0]) - set(topics.compared))
     totals = [(corpus.weighted.sum(), corpus.weighted[topics.known].sum()) for corpus in corpora]
     for place, row in enumerate([*topics.compared, *others]):
@@ -106,7 +105,7 @@ def salience(topics: Topics, corpora: list[Corpus]) -> Rows:
                 yield *about, corpus.name, corpus.posts[row], share, among_known
 
 
-def correlations(topics: Topics, corpora: list[Corpus]) -> Rows:
+def correlations(topics: TopicRows, corpora: list[Corpus]) -> Rows:
     """Over the known topics, which are all that a survey has, and over all topics."""
     known = topics.known[topics.compared]
     scopes = {"known": topics.compared[known]}
@@ -120,12 +119,12 @@ def correlations(topics: Topics, corpora: list[Corpus]) -> Rows:
                 yield first.name, second.name, scope, len(rows), *spearmanr(x, y)
 
 
-def leanings(topics: Topics, cells: list[dict[str, Any]], *leading: str) -> Rows:
+def leanings(topics: TopicRows, cells: list[dict[str, Any]], *leading: str) -> Rows:
     labels = {None: EVERYONE} | {topics[row].topic: topics[row].label for row in topics.compared}
     for cell in cells:
         # Distinct people are not known for a window whose posts were let go in several parts.
         evidence = cell["scored_authors"] or cell["scored_posts"]
-        if cell["topic"] in labels and evidence >= MIN_PEOPLE:
+        if cell["topic"] in labels and evidence >= FEWEST_PEOPLE:
             figures = (cell[name] for name in LEANING_FIGURES)
             yield *(cell[name] for name in leading), cell["topic"], labels[cell["topic"]], *figures
 
@@ -138,7 +137,7 @@ class Similarity(NamedTuple):
     cosine: float
 
 
-def similarities(topics: Topics, corpora: list[Corpus]) -> list[Similarity]:
+def similarities(topics: TopicRows, corpora: list[Corpus]) -> list[Similarity]:
     """A cosine from a handful of posts is low whatever their words, so it is left out."""
     found = []
     for first, second in combinations(corpora, 2):
@@ -150,12 +149,12 @@ def similarities(topics: Topics, corpora: list[Corpus]) -> list[Similarity]:
     return found
 
 
-def similarity(topics: Topics, cells: list[Similarity]) -> Rows:
+def similarity(topics: TopicRows, cells: list[Similarity]) -> Rows:
     for row, first, second, *figures in cells:
         yield topics[row].topic, topics[row].label, first.name, second.name, *figures
 
 
-def regression(topics: Topics, corpora: list[Corpus], cells: list[Similarity]) -> Rows:
+def regression(topics: TopicRows, corpora: list[Corpus], cells: list[Similarity]) -> Rows:
     """The first model has the controls alone. Each further one asks about one corpus."""
     if len(cells) < MIN_OBSERVATIONS:
         return
@@ -184,7 +183,7 @@ def regression(topics: Topics, corpora: list[Corpus], cells: list[Similarity]) -
                 yield model, term, *coefficient, *fit[1:]
 
 
-def topic_words(topics: Topics, stems: Stems, cells: pa.Table) -> Rows:
+def topic_words(topics: TopicRows, stems: Stems, cells: pa.Table) -> Rows:
     """What sets each topic's posts apart from all the others."""
     uses = topics.summing(cells, np.ones(len(cells))) @ stems.uses
     overall = uses.sum(axis=0)
@@ -202,7 +201,7 @@ def corpus_words(corpora: list[Corpus], stems: Stems) -> Rows:
             yield corpus.name, *word
 
 
-def side_words(topics: Topics, stems: Stems, cells: pa.Table) -> Rows:
+def side_words(topics: TopicRows, stems: Stems, cells: pa.Table) -> Rows:
     roles, sides = (np.array(cells[name].to_pylist(), object) for name in ("role", "side"))
     by_politicians = roles == "politician"
     for speakers, theirs in (("citizens", ~by_politicians), ("politicians", by_politicians)):
