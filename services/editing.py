@@ -8,11 +8,10 @@ from pathlib import Path
 
 from ..schemas.errors import InputError, StoreBusyError
 from ..schemas.settings import Settings
-from ..streaming.store import Store, forgetting, topics
-from ..streaming.store.files import connect
-from ..streaming.store.minutes import Minutes
-from ..streaming.store.rewriting import rewrite
+from ..streaming.store import Store, removal, topics
+from ..streaming.store.files import connect, rewrite
 from ..streaming.store.setup import checked_identity
+from ..streaming.store.tally import Minutes
 from .control import asking
 from .querying import query
 
@@ -46,8 +45,8 @@ def _forget_stored(author: str, db: Path, settings: Settings) -> int:
                 "to remove. To keep someone out of a run, forget them while it is live."
             )
         identity = checked_identity(store, settings.updated(store={"identities": identities}))
-        keys = forgetting.find_person(store, identity, author)
-        return forgetting.forget(store, Minutes(store), keys, author)
+        keys = removal.find_person(store, identity, author)
+        return removal.forget(store, Minutes(store), keys, author)
 
 
 def rename(topic: int | str, label: str, db: Path | str) -> None:

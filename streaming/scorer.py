@@ -22,17 +22,17 @@ from .admission import Admission
 from .clock import EventClock
 from .identity import key_path
 from .posts import PostRows, Scored
-from .retention import Retention
 from .stages import NOBODY, TermsBatch, TextStage
-from .store import Store, forgetting
+from .store import Store
 from .store.citizens import Citizens
 from .store.database import BULK_POSTS, append
 from .store.links import Links
-from .store.minutes import Minutes
 from .store.platforms import Platforms
 from .store.receipts import Receipts
-from .store.removal import Removals, remove_accounts, remove_posts
+from .store.removal import Removals, find_person, forget, remove_accounts, remove_posts
+from .store.retention import Retention
 from .store.setup import prepare
+from .store.tally import Minutes
 from .store.topics import StoredTopics, rename
 from .store.words import WordCounts
 
@@ -250,10 +250,10 @@ class Scorer:
         """Remove a person at once, and keep their later posts out. Returns the posts removed."""
         with self.exclusive():
             self.commit()
-            keys = forgetting.find_person(self.store, self.identity, author)
+            keys = find_person(self.store, self.identity, author)
             self._admission.close_accounts(keys)
             self._citizens.remove(keys)
-            return forgetting.forget(self.store, self._minutes, keys, author)
+            return forget(self.store, self._minutes, keys, author)
 
     def rename(self, topic: int, label: str) -> None:
         with self.exclusive():

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from ...schemas import api
 from ...schemas.arrays import numbers
-from ..grouping import group
 from ..store.database import run
 from ..store.files import Connection
+from ..store.tally import group
 from .periods import Period, moment
 from .scores import Scores
 from .sql import asking

@@ -1,12 +1,12 @@
 """The one writer's hold on the database."""
 
-import hashlib
 import json
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib.resources import files
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,21 @@ import pyarrow as pa
 
 from ...schemas.errors import StoreError
 from ...schemas.settings.store import StoreSettings
-from .files import FORMAT, STORAGE, Connection, busy, connect, first_line, is_empty, read_facts
+from .files import (
+    STORAGE,
+    Connection,
+    busy,
+    connect,
+    first_line,
+    is_empty,
+    read_facts,
+    rewrite,
+    script,
+    views_digest,
+)
+from .migrations import FORMAT
+
+log = logging.getLogger(__name__)
 
 BULK_POSTS = 60_000
 
@@ -23,7 +37,7 @@ _open_paths: set[Path] = set()  # a file lock does not keep out the process that
 
 
 class Store:
-    """Creates or opens a database for writing. A new one is empty until its first `transaction`.
+    """Creates, opens or migrates a database for writing. A new one is empty until `preparing`.
 
     Rows about one post or one person go through `personal`, and all others through `durable`.
     They are the same connection, unless `keep_people_in_memory` has been called.
@@ -33,16 +47,18 @@ class Store:
         self.path, self._memory_mb = path.resolve(), settings.memory_mb
         if self.path in _open_paths:
             raise busy(path)
+        limits = {"memory_limit": f"{settings.memory_mb}MiB", "threads": usable_cores()}
+        opened = partial(connect, path, read_only=False, storage_compatibility_version=STORAGE)
+        connection = opened(**limits)
+        if not is_empty(connection) and read_facts(connection)["format"] < FORMAT:
+            connection.close()
+            log.info("Migrating %s to format %d.", path, FORMAT)
+            rewrite(path, **limits)
+            connection = opened(**limits)
+        self._durable = self._personal = connection
+        _open_paths.add(self.path)
         self._finisher = ThreadPoolExecutor(1, "commit")
         self._finishing: Future[None] | None = None
-        self._durable = self._personal = connect(
-            path,
-            read_only=False,
-            memory_limit=f"{settings.memory_mb}MiB",
-            threads=usable_cores(),
-            storage_compatibility_version=STORAGE,
-        )
-        _open_paths.add(self.path)
         self._in_bulk: bool | None = None
         self.expect(0)
         self.is_new = is_empty(self.durable)
@@ -75,16 +91,14 @@ class Store:
     @contextmanager
     def preparing(self) -> Iterator[None]:
         """A transaction in which the tables exist and the views are this release's."""
-        views = _sql("views")
-        digest = hashlib.sha256(views.encode()).hexdigest()
-        outdated = self.facts.get("views") != digest
+        outdated = self.facts.get("views") != views_digest()
         with self.transaction():
             if self.is_new:
-                self.durable.execute("CREATE SCHEMA internal;" + _sql("schema"))
+                self.durable.execute("CREATE SCHEMA internal;" + script("schema"))
                 self.remember(format=FORMAT)
             if outdated:
-                self.durable.execute(views)
-                self.remember(views=digest)
+                self.durable.execute(script("views"))
+                self.remember(views=views_digest())
             yield
         if outdated:
             self.durable.execute("CHECKPOINT")  # DuckDB's log does not replay all DDL safely
@@ -93,10 +107,10 @@ class Store:
         """Give `personal` tables and views of its own, which never reach the file."""
         self.durable.execute("ATTACH ':memory:' AS \"in memory\"")
         self._personal = _in_memory(self.durable.cursor())
-        self.personal.execute("CREATE SCHEMA internal;" + _sql("schema", "personal.sql"))
+        self.personal.execute("CREATE SCHEMA internal;" + script("schema", "personal.sql"))
         for table, stored in self.durable.execute(_DURABLE_TABLES).fetchall():
             self.personal.execute(f"CREATE VIEW IF NOT EXISTS internal.{table} AS FROM {stored}")
-        self.personal.execute(_sql("views"))
+        self.personal.execute(script("views"))
 
     @contextmanager
     def transaction(self, *, wait: bool = True) -> Iterator[None]:
@@ -208,11 +222,6 @@ def usable_cores() -> int:
 
 def _in_memory(cursor: Connection) -> Connection:
     return cursor.execute('USE "in memory"')
-
-
-def _sql(folder: str, only: str | None = None) -> str:
-    scripts = sorted((files(__package__) / folder).iterdir(), key=lambda script: script.name)
-    return "\n".join(script.read_text("utf-8") for script in scripts if only in (None, script.name))
 
 
 _DURABLE_TABLES = """

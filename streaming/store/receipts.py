@@ -1,20 +1,20 @@
 """The account of every record, and how far each source has been read."""
 
-from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 import pyarrow as pa
 
 from ...schemas.batches import TIME, Gap, Receipt, Reject
 from ..clock import wall_time
 from .database import Store, append, replace, run
-from .tally import Tally
+from .tally import Tally, summed
 
 
 class Receipts:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._tally = Tally(store, "ingest", _merged)
+        self._tally = Tally(store, "ingest", partial(summed, store, ("outcome", "reason")))
         stored = run(store.durable, "FROM internal.positions").to_pydict()
         self.positions: dict[str, str] = dict(zip(*stored.values(), strict=True))
         self.pending = Receipt()
@@ -38,10 +38,3 @@ class Receipts:
 
 def _table(rows: Sequence[tuple[object, ...]], names: Sequence[str]) -> pa.Table:
     return pa.table({name: [row[column] for row in rows] for column, name in enumerate(names)})
-
-
-def _merged(rows: pa.Table) -> pa.Table:
-    counts: Counter[tuple[str, str]] = Counter()
-    for outcome, reason, count in zip(*rows.to_pydict().values(), strict=True):
-        counts[outcome, reason] += count
-    return _table([(*outcome, count) for outcome, count in counts.items()], rows.column_names)

@@ -1,10 +1,17 @@
 """Tables of sums that are only ever appended to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
+from ...models.compiled.hashing import GOLDEN_RATIO, KeyTable, gram_key
+from ...models.compiled.kernels import bare
+from ...schemas.arrays import Indices, Ints, Keys, numbers
+from ...schemas.batches import TIME
+from ..clock import MINUTE
+from .breakdowns import BREAKDOWNS
 from .database import Store, append, run
 
 Merge = Callable[[pa.Table], pa.Table]
@@ -43,3 +50,54 @@ class Tally:
 
 def stamped(rows: pa.Table, commit: int) -> pa.Table:
     return rows.append_column("commit", [np.full(len(rows), commit, np.int32)])
+
+
+KEYS = ("minute", *BREAKDOWNS)
+
+
+class Minutes(Tally):
+    """Posts per minute, topic and corpus."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, "minutes", partial(summed, store, KEYS))
+
+    def count(self, added: list[pa.Table], removed: list[pa.Table]) -> None:
+        changes = [_counts(posts, 1) for posts in added] + [_counts(posts, -1) for posts in removed]
+        if changes:
+            self.add(self._merge(pa.concat_tables(changes)))
+
+
+def summed(store: Store, keys: Sequence[str], rows: pa.Table) -> pa.Table:
+    """One row for each group, with the sums of all other columns."""
+    by = ", ".join(keys)
+    statement = f"SELECT {by}, sum(COLUMNS(* EXCLUDE ({by})))::BIGINT FROM parts GROUP BY ALL"
+    return run(store.durable, statement + " ORDER BY ALL", parts=rows)
+
+
+def _counts(posts: pa.Table, sign: int) -> pa.Table:
+    terms = numbers(posts["terms"]).astype(np.int64)
+    minutes = pa.array(numbers(posts["created_at"]) // MINUTE * MINUTE, TIME)
+    return pa.table(
+        {"minute": minutes}
+        | {name: posts[name] for name in KEYS[1:]}
+        | {
+            "posts": np.full(len(posts), sign),
+            "covered": sign * (terms > 0),
+            "words": sign * numbers(posts["words"]).astype(np.int64),
+            "terms": sign * terms,
+        }
+    )
+
+
+def group(rows: pa.Table, by: Sequence[str]) -> tuple[Indices, Indices]:
+    """Each row's group, and each group's first row."""
+    keys = np.zeros(len(rows), np.uint64)
+    for name in by:
+        _extend(keys, numbers(rows[name]).astype(np.int64))
+    return KeyTable().meet(keys)
+
+
+@bare
+def _extend(keys: Keys, values: Ints) -> None:
+    for row in range(len(keys)):
+        keys[row] = gram_key(keys[row], np.uint64(values[row]) ^ GOLDEN_RATIO)

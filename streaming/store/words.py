@@ -15,10 +15,9 @@ from ...models.text import Spellings, Tokens
 from ...schemas.arrays import Array, Indices, Ints, numbers
 from ...schemas.batches import TIME
 from ..clock import HOUR
-from ..grouping import group
 from .breakdowns import BREAKDOWNS
 from .database import Store, append, run, usable_cores
-from .tally import Tally
+from .tally import Tally, group
 
 COUNT_BITS = 6
 MOST = 2**COUNT_BITS - 1

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hustings.schemas.errors import InputError
 from hustings.services import forget
+from hustings.streaming.admission import NEW, REPEATED, Seen
 from hustings.streaming.clock import HOUR, EventClock, wall_time
-from hustings.streaming.seen import NEW, REPEATED, Seen
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -2,14 +2,17 @@
 
 import time
 
-from ..schemas.arrays import Ints
-from ..schemas.settings.store import StoreSettings
-from .clock import DAY, HOUR, wall_time
-from .store.citizens import Citizens
-from .store.database import Store, run
-from .store.links import Links
-from .store.removal import bury
-from .store.sealing import moment, seal
+import pyarrow as pa
+
+from ...schemas.arrays import Ints, numbers
+from ...schemas.settings.store import StoreSettings
+from ...schemas.times import SEALED_WIDTHS
+from ..clock import DAY, HOUR, wall_time
+from .citizens import Citizens
+from .database import Store, append, run
+from .links import Links
+from .removal import UNDO, bury
+from .tally import stamped
 
 NEVER = 2**62 // HOUR * HOUR
 SEAL_EVERY_SECONDS = 60
@@ -71,3 +74,27 @@ class Retention:
     def _oldest_stored(self) -> int:
         oldest = f"SELECT coalesce(epoch_us(min(created_at)), {NEVER}) FROM internal.posts"
         return int(run(self._store.personal, oldest)[0][0].as_py())
+
+
+_KEPT = f"key, revision, serial, {UNDO}"
+
+
+def seal(store: Store, before: int) -> pa.Table:
+    """Delete the posts from before this whole hour, and return their rows."""
+    until = moment(before)
+    for minutes in SEALED_WIDTHS:
+        for by_topic in (False, True):
+            people = f"internal.people({minutes}, NULL, {until}, {by_topic}, 1)"
+            sums = run(store.personal, f"SELECT {minutes} AS minutes, * FROM {people}")
+            append(store.durable, "sealed", stamped(sums, store.commit))
+    statement = f"DELETE FROM internal.posts WHERE created_at < {until} RETURNING {_KEPT}"
+    posts = run(store.personal, statement)
+    if len(posts):
+        after_last = int(numbers(posts["created_at"]).max()) + 1
+        store.remember(sealed_before=max(after_last, store.facts.get("sealed_before", after_last)))
+    return posts
+
+
+def moment(microseconds: int) -> str:
+    """As SQL."""
+    return f"make_timestamptz({microseconds:d})"
