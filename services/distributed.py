@@ -105,8 +105,8 @@ def _score(
                 "alerts", [alert.model_dump_json().encode()], alert.id.encode()
             ),
         )
-        scorer.listeners.append(
-            lambda commit: watcher.advanced(commit.receipt.passed["kept", ""], 0, None)
+        scorer.subscribe(
+            after_commit=lambda commit: watcher.advanced(commit.receipt.passed["kept", ""], 0, None)
         )
         with ExitStack() as stack:
             agent = ScorerAgent(session, scorer)

@@ -43,11 +43,11 @@ class Admitted:
 class Admission:
     """Takes each post and notice in its source's order, so batch sizes make no difference."""
 
-    def __init__(self, store: Store, horizon: int, platforms: Platforms) -> None:
-        self._store, self._platforms = store, platforms
+    def __init__(self, store: Store, horizon: int) -> None:
+        self._store, self._platforms = store, Platforms(store)
         self._seen = Seen(horizon)
         self._gone = KeyTable()
-        self.removals = Removals()
+        self._removals = Removals()
         gone = run(store.personal, "SELECT key FROM internal.tombstones WHERE serial IS NULL")
         self._gone.add(numbers(gone["key"]))
         since = store.facts.get("posts", 0) - horizon
@@ -90,12 +90,18 @@ class Admission:
         wanted = verdicts <= EDIT
         # Also where the first version lies beyond the horizon.
         edits = wanted & (revisions > 0)
-        self.removals.supersede(keys[edits], revisions[edits])
+        self._removals.supersede(keys[edits], revisions[edits])
         return Admitted(posts, wanted, follows, outcomes)
+
+    def write(self) -> Removals:
+        """Store the new platforms, and hand over what the notices so far ask to be taken out."""
+        self._platforms.write()
+        removals, self._removals = self._removals, Removals()
+        return removals
 
     def close_accounts(self, authors: Keys) -> None:
         self._gone.add(tombstone_keys(authors))
-        self.removals.accounts += authors.tolist()
+        self._removals.accounts += authors.tolist()
 
     def _is_gone(self, rows: pa.Table) -> Bools:
         if not len(self._gone):
@@ -109,14 +115,14 @@ class Admission:
         """Which of the batch's posts come after their author's deletion."""
         authors, accounts = numbers(notices["author"]), KeyTable()
         self.close_accounts(authors)
-        self.removals.names += notices["name"].drop_null().to_pylist()
+        self._removals.names += notices["name"].drop_null().to_pylist()
         deleted_at = np.full(len(authors) + 1, len(posts))
         np.minimum.at(deleted_at, accounts.add(authors), numbers(notices["after_posts"]))
         return deleted_at[accounts.find(numbers(posts["author"]))] <= np.arange(len(posts))
 
     def _delete_posts(self, notices: pa.Table) -> tuple[Keys, Keys]:
         rows, keys = self._platforms.meant_by(notices.filter(notices["key"].is_valid()))
-        self.removals.supersede(keys, np.full(len(keys), DELETED))
+        self._removals.supersede(keys, np.full(len(keys), DELETED))
         return keys, numbers(rows["after_posts"])
 
 

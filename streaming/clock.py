@@ -1,7 +1,7 @@
 """Event time: how far the stream has got, in microseconds since 1970."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+NEVER = 2**62 // HOUR * HOUR
 
 WITNESSES = 16  # a power of two
 _UNKNOWN = np.iinfo(np.int64).min
@@ -31,8 +32,10 @@ class EventClock:
         self.reached = reached
         self.recent: Ints = np.array(recent, np.int64)
         self._heard = time.monotonic()
-        # A runner may hold live time back, for instance to that of its slowest partition.
-        self.limit: Callable[[int], int | None] = lambda now: now
+
+    def state(self) -> tuple[int | None, list[int]]:
+        """The arguments that restore it."""
+        return self.reached, self.recent.tolist()
 
     def observe(self, times: Ints) -> None:
         self._heard = time.monotonic()
@@ -64,7 +67,7 @@ class EventClock:
         if self.reached is None or not live:
             return self.reached
         idle = int((time.monotonic() - self._heard) * SECOND)
-        return self.limit(min(self.reached + idle, wall_time()))
+        return min(self.reached + idle, wall_time())
 
 
 def wall_time() -> int:

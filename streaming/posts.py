@@ -11,7 +11,9 @@ from ..models.topics import Assignments
 from ..schemas.arrays import Array, Bools, nullable, numbers
 from .stages import NOBODY
 from .store.citizens import Standing, text_scores
+from .store.database import Store, append
 from .store.setup import party_names
+from .store.tally import Minutes
 
 PUBLIC, AUDIENCE, POLITICIAN = range(3)
 
@@ -29,9 +31,11 @@ class Scored:
     standing: Standing  # of the citizens among them
 
 
-class PostRows:
-    def __init__(self, model: Model | None, min_terms: int) -> None:
-        self._model, self._min_terms = model, min_terms
+class StoredPosts:
+    def __init__(self, store: Store, model: Model | None, min_terms: int) -> None:
+        self._store, self._model, self._min_terms = store, model, min_terms
+        self._serial: int = store.facts["posts"]
+        self.minutes = Minutes(store)
         names = party_names(model) if model else []
         parties = (
             [names.index(name) if name else -1 for name in model.roster.party] if model else []
@@ -41,7 +45,8 @@ class PostRows:
         self._parties = np.array([*parties, -1], np.int16)
         self._sides = np.sign(np.nan_to_num([*positions, 0])).astype(np.int8)
 
-    def build(self, posts: pa.Table, tokens: Tokens, topics: Assignments, serial: int) -> pa.Table:
+    def build(self, posts: pa.Table, tokens: Tokens, topics: Assignments) -> pa.Table:
+        serial, self._serial = self._serial, self._serial + len(posts)
         politician, addressed = numbers(posts["politician"]), numbers(posts["addressed"])
         terms, weight = numbers(posts["terms"]), numbers(posts["weight"])
         ideology, _ = text_scores(self._model, terms, weight, np.ones(len(posts), np.int64))
@@ -62,6 +67,15 @@ class PostRows:
                 "ideology": nullable(ideology.astype(np.float32)),
             }
         )
+
+    def write(self, batches: list[Scored]) -> list[pa.Table]:
+        """Store the batches' rows, and return them as one table, or as none."""
+        if not batches:
+            return []
+        rows = pa.concat_tables(scored.posts for scored in batches)
+        append(self._store.personal, "posts", rows)
+        self._store.remember(posts=self._serial)
+        return [rows]
 
     def sides(self, scored: Scored) -> Array:
         """-1 or 1 where a post's author is known to be left or right of centre; otherwise 0."""

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
-import numpy as np
 import pyarrow as pa
 
 from ..models.model import Model
@@ -21,24 +21,29 @@ from ..schemas.settings import Settings
 from .admission import Admission
 from .clock import EventClock
 from .identity import key_path
-from .posts import PostRows, Scored
+from .posts import Scored, StoredPosts
 from .stages import NOBODY, TermsBatch, TextStage
 from .store import Store
 from .store.citizens import Citizens
-from .store.database import BULK_POSTS, append
-from .store.links import Links
-from .store.platforms import Platforms
+from .store.database import BULK_POSTS
 from .store.receipts import Receipts
-from .store.removal import Removals, find_person, forget, remove_accounts, remove_posts
+from .store.removal import find_person, forget, remove_accounts, remove_posts
 from .store.retention import Retention
 from .store.setup import prepare
-from .store.tally import Minutes
 from .store.topics import StoredTopics, rename
 from .store.words import WordCounts
 
 MOST_PENDING = 245_760  # posts: two of DuckDB's row groups, which bypass its log
 FILE_COMMIT_SECONDS = 2.0
 IDLE_COMMIT_SECONDS = 1.0
+
+
+class Backlog(NamedTuple):
+    """What a runner knows to be waiting for the scorer."""
+
+    records: int
+    seconds: float  # that the oldest has waited
+    settled: int | None  # the event time up to which nothing waits; `None` if there is none yet
 
 
 @dataclass(frozen=True)
@@ -51,22 +56,28 @@ class Commit:
     now: int | None  # the event clock, in microseconds; `None` before it has started
     live: bool
     final: bool  # the input has ended
+    backlog: Backlog | None
+
+
+Hook = Callable[[Commit], object]
+
+
+class _Subscriber(NamedTuple):
+    in_commit: Hook | None
+    after_commit: Hook | None
 
 
 class Scorer:
     """Takes batches with `add`, and makes them durable with `commit`. Any thread may call it.
 
-    `hooks` run inside each transaction, after its rows are written: what they write commits with
-    the posts, and if they raise, nothing does. `listeners` run once it is durable. After a failure
-    memory is ahead of the database, so the scorer refuses further work: open a new one.
+    After a failure memory is ahead of the database, so the scorer refuses further work: open a
+    new one.
     """
 
     def __init__(
         self, db: Path, model: Model | None, settings: Settings, *, live: bool = False
     ) -> None:
         self.model, self.live = model, live
-        self.hooks: list[Callable[[Commit], None]] = []
-        self.listeners: list[Callable[[Commit], None]] = []
         self.outcomes: Counter[tuple[str, str]] = Counter()  # committed since it was opened
         files = (db, key_path(settings.store, db.resolve()))
         self._made = [path for path in files if path and not path.exists()]
@@ -80,6 +91,8 @@ class Scorer:
             raise
         self._lock = threading.RLock()
         self._failure: BaseException | None = None
+        self._subscribers: list[_Subscriber] = []
+        self._backlog: Backlog | None = None
         self._own_stage: TextStage | None = None
         self._pending: list[Scored] = []
         self._pending_records = 0
@@ -87,20 +100,17 @@ class Scorer:
         self._committed_at, self._commit_took = time.monotonic(), 0.0
 
     def _restore(self) -> None:
+        """Each part holds its tables' hot state in memory, and writes it at a commit."""
         store, model, settings = self.store, self.model, self.settings
         self.clock = EventClock(*store.facts.get("clock", ()))
-        self._serial: int = store.facts["posts"]
         self._receipts = Receipts(store)
         self.positions = self._receipts.positions  # of each source, at the last commit
-        self._platforms = Platforms(store)
-        self._admission = Admission(store, settings.store.duplicate_horizon, self._platforms)
-        self._rows = PostRows(model, settings.ideology.min_terms)
+        self._admission = Admission(store, settings.store.duplicate_horizon)
+        self._posts = StoredPosts(store, model, settings.ideology.min_terms)
         self._citizens = Citizens(store, model)
-        self._links = Links(store, model.network) if model and model.network else None
         self._topics = StoredTopics(store, model.topics if model else None, settings)
         self._words = WordCounts(store)
-        self._minutes = Minutes(store)
-        self._retention = Retention(store, settings.store, self._citizens, self._links)
+        self._retention = Retention(store, settings.store, self._citizens)
 
     def __enter__(self) -> Self:
         return self
@@ -119,6 +129,22 @@ class Scorer:
         """A new stage whose batches this scorer can take."""
         return TextStage(self.model, self.settings.text, self.identity)
 
+    def subscribe(
+        self, *, in_commit: Hook | None = None, after_commit: Hook | None = None
+    ) -> Callable[[], None]:
+        """Hear of each commit, until the function that this returns is called.
+
+        `in_commit` runs inside the transaction: what it writes commits with the posts, and if it
+        raises, nothing does. `after_commit` runs once the commit is durable.
+        """
+        with self.exclusive():
+            self._subscribers.append(subscriber := _Subscriber(in_commit, after_commit))
+        return partial(self._subscribers.remove, subscriber)
+
+    def behind(self, backlog: Backlog) -> None:
+        """Say what is waiting. Later commits report it, and close no window that it may fill."""
+        self._backlog = backlog
+
     def add(self, batch: TermsBatch) -> None:
         with self.exclusive():
             receipt, pending = batch.receipt, self._receipts.pending
@@ -128,9 +154,9 @@ class Scorer:
                 return
             admitted = self._admission(batch)
             pending.passed += admitted.outcomes
-            if self._links and admitted.follows:
+            if admitted.follows:
                 times, places = admitted.posts["created_at"], admitted.follows["after_posts"]
-                self._links.add_follows(
+                self._citizens.follow(
                     admitted.follows, self.clock.at(numbers(times), numbers(places))
                 )
             if admitted.wanted.any():
@@ -141,16 +167,11 @@ class Scorer:
         times = numbers(posts["created_at"])
         self.clock.observe(times)
         self._retention.observe(times)
-        rows = self._rows.build(
-            posts, tokens, self._topics.sampler.assign(tokens, times), self._serial
-        )
-        self._serial += len(rows)
+        rows = self._posts.build(posts, tokens, self._topics.sampler.assign(tokens, times))
         by_citizen = numbers(posts["politician"]) == NOBODY
-        citizen_posts = _filtered(posts, by_citizen)
-        scored = Scored(rows, tokens, posts["name"], by_citizen, self._citizens.add(citizen_posts))
-        if self._links:
-            self._links.add_reposts(citizen_posts)
-        self._words.add(rows, self._rows.sides(scored), tokens)
+        standing = self._citizens.add(_filtered(posts, by_citizen))
+        scored = Scored(rows, tokens, posts["name"], by_citizen, standing)
+        self._words.add(rows, self._posts.sides(scored), tokens)
         self._pending.append(scored)
 
     def commit_if_due(self) -> None:
@@ -183,59 +204,63 @@ class Scorer:
             self.store.expect(self._pending_records)
         batches, self._pending, self._pending_records = self._pending, [], 0
         with self.store.transaction(wait=wait):
-            self._write(batches)
-            receipt = self._receipts.write()
-            now = self.clock.now(self.live)
-            commit = Commit(self.store, batches, receipt, now, self.live, final)
-            for hook in self.hooks:
-                hook(commit)
-            self._retention.apply(now)
+            commit = self._write(batches, final)
         self._unannounced, self._committed_at = commit, time.monotonic()
         self._commit_took = self._committed_at - started
         if wait:
             self._announce()
         return commit
 
+    def _write(self, batches: list[Scored], final: bool) -> Commit:
+        """The six steps of a commit."""
+        store = self.store
+        # 1. The new posts, their word counts, and the sampler's changed state.
+        added = self._posts.write(batches)
+        if added:
+            store.remember(clock=self.clock.state())
+            self._words.write()
+        if added or not store.facts["posts"]:
+            self._topics.write(self._words.spellings)
+
+        # 2. Deletions and edits.
+        removals = self._admission.write()
+        removed = remove_posts(store, removals, self.settings.store.duplicate_horizon)
+        self._citizens.take_out(removals, removed)
+        removed += remove_accounts(store, removals)
+
+        # 3. The citizens who changed, and the per-minute sums.
+        self._citizens.write()
+        self._posts.minutes.count(added, removed)
+
+        # 4. The account of records, and each source's position.
+        receipt = self._receipts.write()
+
+        # 5. Whatever subscribers write: alert state, the outbox, Kafka's outputs.
+        commit = Commit(store, batches, receipt, self._now(), self.live, final, self._backlog)
+        for subscriber in self._subscribers:
+            if subscriber.in_commit:
+                subscriber.in_commit(commit)
+
+        # 6. Expiry.
+        self._retention.apply(commit.now)
+        return commit
+
+    def _now(self) -> int | None:
+        now = self.clock.now(self.live)
+        if now is None or self._backlog is None:
+            return now
+        return self._backlog.settled and min(now, self._backlog.settled)
+
     def _announce(self) -> None:
-        """Once the last commit is durable, count it and tell the listeners."""
+        """Once the last commit is durable, count it and tell the subscribers."""
         if commit := self._unannounced:
             self.store.settle()
             self._unannounced = None
             self.outcomes += commit.receipt.passed
             self.positions = self._receipts.positions
-            for listener in self.listeners:
-                listener(commit)
-
-    def _write(self, batches: list[Scored]) -> None:
-        added = [pa.concat_tables(scored.posts for scored in batches)] if batches else []
-        if added:
-            append(self.store.personal, "posts", added[0])
-            clock = self.clock.reached, self.clock.recent.tolist()
-            self.store.remember(posts=self._serial, clock=clock)
-            self._words.write()
-        if added or self._serial == 0:
-            self._topics.write(self._words.spellings)
-        removals, self._admission.removals = self._admission.removals, Removals()
-        if self._links:
-            self._links.write(removals)
-        removed = self._remove(removals)
-        if self._links:
-            self._links.recount(self._citizens)
-        self._citizens.write()
-        self._minutes.count(added, removed)
-        self._platforms.write()
-
-    def _remove(self, removals: Removals) -> list[pa.Table]:
-        removed = []
-        if removals.revisions:
-            horizon = self.settings.store.duplicate_horizon
-            removed.append(remove_posts(self.store, removals, horizon))
-            self._citizens.subtract(removed[0])
-        if removals.accounts:
-            authors = np.array(removals.accounts, np.uint64)
-            removed.append(remove_accounts(self.store, authors, removals.names))
-            self._citizens.remove(authors)
-        return removed
+            for subscriber in self._subscribers:
+                if subscriber.after_commit:
+                    subscriber.after_commit(commit)
 
     def submit(self, batch: PostBatch) -> Counter[tuple[str, str]]:
         """Score a batch from outside the source; returns its outcomes once they are durable."""
@@ -253,7 +278,7 @@ class Scorer:
             keys = find_person(self.store, self.identity, author)
             self._admission.close_accounts(keys)
             self._citizens.remove(keys)
-            return forget(self.store, self._minutes, keys, author)
+            return forget(self.store, self._posts.minutes, keys, author)
 
     def rename(self, topic: int, label: str) -> None:
         with self.exclusive():

@@ -99,8 +99,7 @@ class Alerting:
         self._written: list[Letter] = []
         with scorer.exclusive():
             self._watch, self._outbox = Watch(scorer), Outbox(scorer.store)
-            scorer.hooks.append(self._write)
-            scorer.listeners.append(self._dispatch)
+            self._unsubscribe = scorer.subscribe(in_commit=self._write, after_commit=self._dispatch)
 
     def add_channel(self, name: str, send: Channel) -> None:
         """Deliver to one more destination, beginning with what earlier runs left for that name.
@@ -122,7 +121,7 @@ class Alerting:
             log.warning("Alerts not delivered to %s: %d. The next run sends them.", name, count)
         # After a failure nothing can be written, and the next run sends some alerts again.
         with suppress(StoreError), self._scorer.exclusive():
-            self._scorer.hooks.remove(self._write)
+            self._unsubscribe()
             if self._outbox.is_stale:
                 with self._scorer.store.transaction():
                     self._outbox.write()

@@ -4,7 +4,6 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -17,7 +16,7 @@ from ...streaming.results import overview
 from ...streaming.results.periods import moment
 from ...streaming.results.sql import Ask
 from ...streaming.results.timeline import Timeline
-from ...streaming.scorer import Commit, Scorer
+from ...streaming.scorer import Backlog, Commit, Scorer
 
 RATE_SECONDS = 10
 
@@ -35,12 +34,12 @@ class Progress:
         self._started = self._heard = time.monotonic()
         self._arrivals: deque[tuple[float, int]] = deque(maxlen=10_000)
         self.records = 0
-        self.backlog: dict[str, Any] | None = None  # Kafka's
-        scorer.listeners.append(self._committed)
+        self.backlog: Backlog | None = None  # Kafka's
+        scorer.subscribe(after_commit=self._committed)
 
     def _committed(self, commit: Commit) -> None:
         self._reached, self.now = self._clock.reached, commit.now
-        self.backlog = commit.store.facts.get("lag")
+        self.backlog = commit.backlog
         if records := commit.receipt.passed.total():
             self._heard = time.monotonic()
             self._arrivals.append((self._heard, records))
@@ -49,7 +48,7 @@ class Progress:
     @property
     def lag_seconds(self) -> float | None:
         if self.backlog:
-            return float(self.backlog["seconds"])
+            return self.backlog.seconds
         if not self.live or self._reached is None:
             return None
         return max(wall_time() - self._reached, 0) / SECOND
@@ -95,7 +94,7 @@ def read_status(
         outcomes=overview.read_outcomes(ask),
         input="stopped" if not progress else "live" if progress.live else "files",
         lag_seconds=progress.lag_seconds if progress else None,
-        waiting_records=progress.backlog["records"] if progress and progress.backlog else None,
+        waiting_records=progress.backlog.records if progress and progress.backlog else None,
         idle_seconds=progress.idle_seconds if progress else None,
         records_per_second=progress.records_per_second if progress else None,
     )

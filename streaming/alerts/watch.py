@@ -45,7 +45,7 @@ class Watch:
             self._judge = Judge(scorer.settings.alerts)
         self._recent = RecentPosts(self._judge.width)
         self._stored_firing = {alert.id for alert in self._judge.state.firing}
-        self._lag = LagMeter(self._store.facts.get("lag"))
+        self._lag = LagMeter()
         self._outages: list[tuple[int, int]] | None = None
 
     def __call__(self, commit: Commit) -> list[Alert]:
@@ -129,14 +129,13 @@ class LagMeter:
     against the least that it has been, so that neither a replay nor a slow platform is late.
     """
 
-    def __init__(self, stored_report: object) -> None:
-        self._outdated = stored_report
+    def __init__(self) -> None:
         self._best = np.inf
 
     def read(self, commit: Commit, wall: int) -> tuple[float, float] | None:
         """The lag and its baseline in seconds, if this commit tells."""
-        if (report := commit.store.facts.get("lag")) and report is not self._outdated:
-            return report["seconds"], 0.0
+        if commit.backlog:
+            return commit.backlog.seconds, 0.0
         if not commit.batches or commit.now is None:
             return None
         typical = np.median(numbers(commit.batches[-1].posts["created_at"]))

@@ -19,14 +19,14 @@ class _Sighting(NamedTuple):
     clock: int | None
 
 
-class Backlog:
+class Sightings:
     """Remembers the ends of the partitions, until the scorer has passed them.
 
     Partitions are caught up at different speeds, so the fastest would move the event clock past
     windows that the others have yet to fill. `settled` is where that clock stood when the latest
     ends that are now covered were seen.
 
-    >>> backlog = Backlog()
+    >>> backlog = Sightings()
     >>> backlog.measure(10.0, [100, 50], {0: 100, 1: 20}, clock=7), backlog.settled
     (Lag(records=30, seconds=0.0), None)
     >>> backlog.measure(12.0, [120, 50], {0: 100, 1: 40}, clock=8), backlog.settled

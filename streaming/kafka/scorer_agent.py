@@ -10,12 +10,13 @@ import msgspec
 
 from ...schemas.errors import BrokerError
 from ...schemas.pinned.aiokafka_fetches import Record, Run
-from ..scorer import FILE_COMMIT_SECONDS, MOST_PENDING, Commit, Scorer
+from ..clock import NEVER
+from ..scorer import FILE_COMMIT_SECONDS, MOST_PENDING, Backlog, Commit, Scorer
 from ..store.database import run as run_sql
 from . import terms
 from .agent import SESSION_SECONDS, Agent
 from .cluster import UnreachableError
-from .lag import Backlog, Lag
+from .lag import Lag, Sightings
 from .ledger import Ledger, offsets_in, source_name
 from .outputs import Outputs
 from .session import RETRY_SECONDS, Session
@@ -53,10 +54,9 @@ class ScorerAgent:
         self._position = offsets_in(scorer.positions, self._terms).get(0, 0)
         group = scorer_group(session.settings)
         self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)
-        self._backlog, self._lag = Backlog(), Lag(0, 0.0)
-        self._clock: int | None = None  # the event clock, before it is held back
+        self._sightings, self._lag = Sightings(), Lag(0, 0.0)
         self._committed_at, self._covered_at_commit = 0.0, 0
-        self._warned = self._blind = False
+        self._warned = False
         with scorer.store.cursor() as cursor:
             counts = run_sql(cursor, "SELECT outcome, count FROM ingest").to_pylist()
             self._gaps = len(run_sql(cursor, "FROM gaps WHERE lost IS DISTINCT FROM 0"))
@@ -70,9 +70,8 @@ class ScorerAgent:
         session, scorer = self._session, self._scorer
         with scorer.exclusive():
             self._ledger = Ledger(session, scorer, self._posts)
-            scorer.hooks.append(Outputs(session, scorer).write)
-            scorer.listeners.append(self._count)
-            scorer.clock.limit = self._limit
+            scorer.subscribe(in_commit=Outputs(session, scorer).write, after_commit=self._count)
+            scorer.behind(Backlog(*self._lag, settled=None))
         with closing(self._ledger), self.agent:
             with session.watching(self._look):
                 yield
@@ -130,7 +129,7 @@ class ScorerAgent:
             self._check()
             self._survey()
         except UnreachableError:
-            self._blind = True
+            self._scorer.behind(Backlog(*self._lag, settled=NEVER))  # let the silence show
             raise
         self._report()
 
@@ -144,7 +143,7 @@ class ScorerAgent:
     def _survey(self) -> None:
         """Measure the lag, and fill the holes that no later batch will reveal."""
         cluster, scorer, ledger = self._session.cluster, self._scorer, self._ledger
-        seen, clock = time.monotonic(), self._clock
+        seen, clock = time.monotonic(), scorer.clock.now(live=True)
         starts, ends = cluster.starts(self._posts), cluster.ends(self._posts)
         # In this order: whatever the agents have committed is on `terms` before its end is read.
         sent = cluster.committed(text_group(cluster.settings, self._setup), "posts")
@@ -155,15 +154,8 @@ class ScorerAgent:
                     offset, _ = sent.get(partition, (0, ""))
                     ledger.catch_up(partition, max(start, min(offset, end)))
             covered = dict(enumerate(starts)) | ledger.covered
-            self._lag, self._blind = self._backlog.measure(seen, ends, covered, clock), False
-            # For the alert rules and the dashboard. It is never stored, so never stale.
-            scorer.store.facts["lag"] = self._lag._asdict()
-
-    def _limit(self, now: int) -> int | None:
-        """Close no window that has posts still in Kafka. Without Kafka, let the silence show."""
-        self._clock = now
-        settled = now if self._blind else self._backlog.settled
-        return settled and min(now, settled)
+            self._lag = self._sightings.measure(seen, ends, covered, clock)
+            scorer.behind(Backlog(*self._lag, self._sightings.settled))
 
     def _report(self) -> None:
         """Commit the durable offset to the group too, for `status` and for other lag monitors."""

@@ -13,6 +13,8 @@ from ...models.model import Model
 from ...schemas.arrays import Array, Floats, Indices, Ints, Keys, nullable, numbers
 from ..stages import NOBODY
 from .database import Store, append, run
+from .links import Links
+from .removal import Removals
 from .tally import stamped
 
 TEXT_SUMS = ("posts", "terms", "weight")
@@ -42,6 +44,7 @@ class Standing(NamedTuple):
 class Citizens:
     def __init__(self, store: Store, model: Model | None) -> None:
         self._store, self._model = store, model
+        self._links = Links(store, model.network) if model and model.network else None
         self._index = KeyTable()
         self._rows: Array = np.zeros(0, _CITIZEN)
         self._changed: list[Indices] = []
@@ -52,18 +55,34 @@ class Citizens:
     def add(self, posts: pa.Table) -> Standing:
         """Count these citizens' posts."""
         rows = self._touch(numbers(posts["author"]), posts["name"])
-        running = self._accumulate(rows, posts, 1)
-        count, terms, weight = running
+        count, terms, weight = self._accumulate(rows, posts, 1)
+        if self._links:
+            self._links.add_reposts(posts)
         return Standing(count, terms, *text_scores(self._model, terms, weight, count))
 
-    def subtract(self, posts: pa.Table) -> None:
+    def follow(self, notices: pa.Table, times: pa.Array) -> None:
+        if self._links:
+            self._links.add_follows(notices, times)
+
+    def take_out(self, removals: Removals, posts: list[pa.Table]) -> None:
+        """Undo these deleted or edited posts, and empty the deleted accounts."""
+        if self._links:
+            self._links.write(removals)
+        for rows in posts:
+            self._subtract(rows)
+        if removals.accounts:
+            self.remove(np.array(removals.accounts, np.uint64))
+
+    def expire(self, posts: pa.Table, before: str, earliest: str) -> None:
+        """Undo these expired posts, and the links that are as old."""
+        self._subtract(posts)
+        if self._links:
+            self._links.expire(before, earliest)
+
+    def _subtract(self, posts: pa.Table) -> None:
         """Take posts out again. Politicians' posts among them are passed over."""
         posts = posts.filter(numbers(posts["politician"]) == NOBODY)
         self._accumulate(self._touch(numbers(posts["author"])), posts, -1)
-
-    def set_links(self, authors: Keys, names: pa.ChunkedArray, links: Ints, sums: Ints) -> None:
-        rows = self._touch(authors, names)
-        self._rows["links"][rows], self._rows["link_sum"][rows] = links, sums
 
     def remove(self, authors: Keys) -> None:
         rows = self._touch(authors[self._index.find(authors) >= 0])
@@ -72,6 +91,10 @@ class Citizens:
 
     def write(self) -> None:
         """Log the citizens who changed, and erase those of whom nothing is left."""
+        if self._links and (sums := self._links.recount()):
+            rows = self._touch(numbers(sums["author"]), sums["name"])
+            for name in ("links", "link_sum"):
+                self._rows[name][rows] = numbers(sums[name])
         if not self._changed:
             return
         personal, commit = self._store.personal, self._store.commit

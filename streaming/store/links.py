@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 from ...models.ideology.network import Network
 from ...schemas.arrays import Bools, numbers
 from ...schemas.batches import NoticeKind
-from .citizens import Citizens
 from .database import Store, run
 from .removal import Removals
 
@@ -73,12 +72,12 @@ class Links:
         """A follow from before the first post is as old as that post."""
         self._delete(f"WHERE coalesce(created_at, {earliest}) < {before}")
 
-    def recount(self, citizens: Citizens) -> None:
-        if self._touched:
-            touched, self._touched = pa.concat_tables(self._touched), []
-            sums = run(self._store.personal, _RECOUNT, touched=touched, weights=self._weights)
-            links, link_sum = numbers(sums["links"]), numbers(sums["link_sum"])
-            citizens.set_links(numbers(sums["author"]), sums["name"], links, link_sum)
+    def recount(self) -> pa.Table | None:
+        """The `author, name, links, link_sum` of everyone whose links have changed."""
+        if not self._touched:
+            return None
+        touched, self._touched = pa.concat_tables(self._touched), []
+        return run(self._store.personal, _RECOUNT, touched=touched, weights=self._weights)
 
     def _is_placed(self, politicians: pa.ChunkedArray) -> Bools:
         return self._placed[numbers(politicians)]

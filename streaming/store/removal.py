@@ -48,13 +48,15 @@ class Removals:
         return pa.table({"key": keys, "revision": list(self.revisions.values())})
 
 
-def remove_posts(store: Store, removals: Removals, horizon: int) -> pa.Table:
+def remove_posts(store: Store, removals: Removals, horizon: int) -> list[pa.Table]:
     """Delete the posts that were edited or withdrawn, and return their rows."""
+    if not removals.revisions:
+        return []
     newer = removals.newer
     deleted = newer.filter(pc.equal(newer["revision"], DELETED))
     serials = pa.repeat(store.facts["posts"], len(deleted))
     bury(store, deleted.append_column("serial", serials), horizon)
-    return run(store.personal, _SUPERSEDED, newer=newer)
+    return [run(store.personal, _SUPERSEDED, newer=newer)]
 
 
 def bury(store: Store, posts: pa.Table, horizon: int) -> None:
@@ -64,16 +66,18 @@ def bury(store: Store, posts: pa.Table, horizon: int) -> None:
     run(store.personal, f"DELETE FROM internal.tombstones WHERE serial < {beyond}")
 
 
-def remove_accounts(store: Store, authors: Keys, names: list[str]) -> pa.Table:
+def remove_accounts(store: Store, removals: Removals) -> list[pa.Table]:
     """Delete all that is stored about these people, and return the rows of their posts."""
-    gone = {"author": authors}
-    if names:
+    if not removals.accounts:
+        return []
+    gone = {"author": (authors := np.array(removals.accounts, np.uint64))}
+    if names := removals.names:
         run(store.durable, _BLANK_REJECTS, people={"name": names})
     append(store.personal, "tombstones", pa.table({"key": tombstone_keys(authors)}))
     for table in ("citizens", "names", "links"):
         run(store.personal, f"DELETE FROM internal.{table} WHERE author IN (FROM gone)", gone=gone)
     statement = f"DELETE FROM internal.posts WHERE author IN (FROM gone) RETURNING {UNDO}"
-    return run(store.personal, statement, gone=gone)
+    return [run(store.personal, statement, gone=gone)]
 
 
 def tombstone_keys(authors: Keys) -> Keys:
@@ -112,6 +116,6 @@ def find_person(store: Store, identity: Identity, author: str) -> Keys:
 def forget(store: Store, minutes: Minutes, keys: Keys, author: str) -> int:
     """Remove the person, and return how many posts went with them."""
     with store.transaction():
-        posts = remove_accounts(store, keys, [author])
+        (posts,) = remove_accounts(store, Removals(keys.tolist(), [author]))
         minutes.count([], [posts])
     return len(posts)

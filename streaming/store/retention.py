@@ -7,14 +7,12 @@ import pyarrow as pa
 from ...schemas.arrays import Ints, numbers
 from ...schemas.settings.store import StoreSettings
 from ...schemas.times import SEALED_WIDTHS
-from ..clock import DAY, HOUR, wall_time
+from ..clock import DAY, HOUR, NEVER, wall_time
 from .citizens import Citizens
 from .database import Store, append, run
-from .links import Links
 from .removal import UNDO, bury
 from .tally import stamped
 
-NEVER = 2**62 // HOUR * HOUR
 SEAL_EVERY_SECONDS = 60
 
 
@@ -25,10 +23,8 @@ class Retention:
     clean stop. Their authors' sums stay for as long as the process runs.
     """
 
-    def __init__(
-        self, store: Store, settings: StoreSettings, citizens: Citizens, links: Links | None
-    ) -> None:
-        self._store, self._citizens, self._links = store, citizens, links
+    def __init__(self, store: Store, settings: StoreSettings, citizens: Citizens) -> None:
+        self._store, self._citizens = store, citizens
         self._days, self._horizon = settings.retention_days, settings.duplicate_horizon
         self._sealed_at = time.monotonic()
         self._oldest = self._oldest_stored() if self._days else NEVER
@@ -62,10 +58,7 @@ class Retention:
             return
         expired = seal(self._store, before)
         bury(self._store, expired, self._horizon)
-        self._citizens.subtract(expired)
-        if self._links:
-            self._links.expire(moment(before), moment(self._oldest))
-            self._links.recount(self._citizens)
+        self._citizens.expire(expired, moment(before), moment(self._oldest))
         self._citizens.write()
         outdated = f"content IS NOT NULL AND rejected_at < {moment(wall_time() - period)}"
         run(self._store.durable, f"UPDATE internal.rejects SET content = NULL WHERE {outdated}")

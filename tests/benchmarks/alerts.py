@@ -65,9 +65,9 @@ def timed_run(posts, db, model, commit_each_batch=False):
     """The notifications, the posts, and the CPU seconds of each commit's alert hook."""
     heard, marks, settings = [], [], Settings()
     with Scorer(db, model, settings, live=commit_each_batch) as scorer:
-        scorer.hooks.append(lambda _: marks.append(time.thread_time()))
+        scorer.subscribe(in_commit=lambda _: marks.append(time.thread_time()))
         with alerting(scorer, heard.append):
-            scorer.hooks.append(lambda _: marks.append(time.thread_time()))
+            scorer.subscribe(in_commit=lambda _: marks.append(time.thread_time()))
             source = open_source(posts, settings.input)
             run_embedded(source, scorer, on_batch=lambda _: commit_each_batch and scorer.commit())
         return heard, scorer.outcomes["kept", ""], np.diff(marks)[::2]

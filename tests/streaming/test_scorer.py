@@ -134,7 +134,7 @@ def test_a_failed_commit_stores_nothing_and_stops_the_scorer(tmp_path):
     db = tmp_path / "night"
     with Scorer(db, tiny_model(), Settings()) as scorer:
         assert scorer.submit(batch([*POSTS[:10], POSTS[0], b"{"])).total() == 12
-        scorer.hooks.append(lambda commit: 1 / 0)
+        scorer.subscribe(in_commit=lambda commit: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             scorer.submit(batch(POSTS[10:]))
         with pytest.raises(StoreError, match="has stopped"):
@@ -188,7 +188,7 @@ def test_listeners_hear_of_a_large_commit_only_once_it_is_durable(tmp_path, in_b
     stored = []
     with Scorer(tmp_path / "night", tiny_model(), Settings()) as scorer:
         cursor = scorer.store.cursor()
-        scorer.listeners.append(lambda _: stored.append(len(cursor.sql("FROM posts").fetchall())))
+        scorer.subscribe(after_commit=lambda _: stored.append(len(cursor.sql("FROM posts"))))
         add_in_tens(scorer, POSTS[:30])
         scorer.commit()
         assert stored == [10, 20, 30, 30]

@@ -125,7 +125,7 @@ def test_nothing_is_sent_for_a_transaction_that_fails(tmp_path):
         Scorer(tmp_path / "db", tiny_model(), Settings()) as scorer,
         alerting(scorer, heard.append),
     ):
-        scorer.hooks.append(lambda commit: 1 / 0)
+        scorer.subscribe(in_commit=lambda commit: 1 / 0)
         scorer.add(scorer.text_stage()(batch(NIGHT)))
         with pytest.raises(ZeroDivisionError):
             scorer.commit()

@@ -13,7 +13,7 @@ from hustings.services.alerts import alerting, backtest
 from hustings.streaming import clock
 from hustings.streaming.alerts import backtest as replaying
 from hustings.streaming.alerts import terms
-from hustings.streaming.scorer import Scorer
+from hustings.streaming.scorer import Backlog, Scorer
 
 from tests.support import FILLER, START, batch, post, rows, sentence, tiny_model
 
@@ -286,6 +286,6 @@ def test_a_replay_is_not_lag(live):
 
 def test_lag_follows_what_kafka_reports(live):
     for now, seconds in enumerate([0, 150, 210]):
-        live.scorer.store.facts["lag"] = {"records": 10**6, "seconds": seconds}
+        live.scorer.behind(Backlog(10**6, seconds, None))
         live.at(now)
     assert states(live) == [("lag", "firing")]
