@@ -1,7 +1,7 @@
 """Topics: seeded from labelled answers, and discovered by a Dirichlet process."""
 
 from .fitting import fit_topics
-from .sampler import Sampler, topic_sampler
+from .sampler import Sampler, TopicTracker
 from .seeded import SeededTopics
 from .starter import starter_seeds
 from .topic import UNASSIGNED, Assignments, Topic
@@ -12,7 +12,7 @@ __all__ = [
     "Sampler",
     "SeededTopics",
     "Topic",
+    "TopicTracker",
     "fit_topics",
     "starter_seeds",
-    "topic_sampler",
 ]

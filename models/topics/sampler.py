@@ -37,7 +37,7 @@ class Sampler(Protocol):
         """Go on from a `state` of the same model."""
 
 
-def topic_sampler(
+def TopicTracker(
     seeded: SeededTopics | None = None,
     settings: TopicSettings | None = None,
     text: TextSettings | None = None,
@@ -52,7 +52,7 @@ def topic_sampler(
     >>> from hustings.models.topics import fit_topics, starter_seeds
     >>> seeded = fit_topics(*starter_seeds("en"), None, Analyzer())
     >>> tokens = Analyzer().analyze(["My landlord raised the rent again", "Wow"])
-    >>> topics = topic_sampler(seeded).assign(tokens, np.zeros(2, np.int64)).topic
+    >>> topics = TopicTracker(seeded).assign(tokens, np.zeros(2, np.int64)).topic
     >>> seeded.labels[topics[0]], int(topics[1])
     ('Housing', -1)
     """

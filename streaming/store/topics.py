@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...models.text import Spellings
-from ...models.topics import SeededTopics, Topic, topic_sampler
+from ...models.topics import SeededTopics, Topic, TopicTracker
 from ...schemas.batches import TIME
 from ...schemas.errors import InputError
 from ...schemas.settings import Settings
@@ -24,7 +24,7 @@ class StoredTopics:
         self._store = store
         self._snapshots = Snapshots(store)
         self._described: dict[int, Topic] = {}
-        self.sampler = topic_sampler(seeded, settings.topics, settings.text)
+        self.sampler = TopicTracker(seeded, settings.topics, settings.text)
         if state := self._snapshots.load():
             self.sampler.restore(state)
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from hustings.models.text import Analyzer, Spellings
-from hustings.models.topics import UNASSIGNED, topic_sampler
+from hustings.models.topics import UNASSIGNED, TopicTracker
 from hustings.schemas.settings import Settings
 from hustings.services.fitting import fit
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
@@ -104,7 +104,7 @@ def known():
     labels = posts.reset_index().merge(labels[["id", "topic"]], on="id")
     policy, batches = (labels.topic != "none").to_numpy(), analyze(posts.text)
     for method, name in ((None, "Known topics"), ("paper", "Known topics, `--method paper`")):
-        _, current, topics, _ = stream(topic_sampler(seeded(method)), batches)
+        _, current, topics, _ = stream(TopicTracker(seeded(method)), batches)
         names = {topic.id: topic.label for topic in topics.values() if topic.known}
         right = (
             labels.topic == [names.get(t, "none") for t in current[labels["index"]]]
@@ -122,7 +122,7 @@ def with_error(right):
 
 
 def public():
-    _, current, topics, _ = stream(topic_sampler(seeded()), public_batches())
+    _, current, topics, _ = stream(TopicTracker(seeded()), public_batches())
     shares = pd.Series(current).value_counts(normalize=True)
     show("Public: too short", f"{shares.pop(UNASSIGNED):.1%}")
     for topic, target in zip(shares.index, ("≤ 20%", ""), strict=False):
@@ -132,7 +132,7 @@ def public():
     show(
         "Public: discovered topics alive, merged, retired", f"{alive(topics)}, {merged}, {retired}"
     )
-    rate = speed(lambda: topic_sampler(seeded()), public_batches())
+    rate = speed(lambda: TopicTracker(seeded()), public_batches())
     show("Public: posts/s, with 32 known topics too", f"{rate:,.0f}", "≥ 500,000")
 
 
@@ -154,7 +154,7 @@ def breaking():
         after = read("us2020/public").text[start * BATCH :][:50_000]
         texts, is_story = with_story(after, words, np.random.default_rng(1))
         batches = public_batches()[:start] + analyze(texts)
-        given, current, topics, _ = stream(topic_sampler(seeded()), batches)
+        given, current, topics, _ = stream(TopicTracker(seeded()), batches)
         given, current = given[-len(texts) :], current[-len(texts) :]
         topic = topics[Counter(current[is_story].tolist()).most_common(1)[0][0]]
         caught = np.argmax(current[is_story] == topic.id)
@@ -173,7 +173,7 @@ def stories():
         posts = read(f"stories/{name}")
         for settings, kind in ((tuned, "`stories.toml`"), (Settings(), "defaults")):
             batches = analyze(posts.text, settings.text)
-            _, current, _, _ = stream(topic_sampler(None, settings.topics), batches)
+            _, current, _, _ = stream(TopicTracker(None, settings.topics), batches)
             nmi = normalized_mutual_info_score(posts.topic, current, average_method="geometric")
             sizes = pd.Series(current).value_counts()
             show(
@@ -193,7 +193,7 @@ def peer(bound=500):
         if run.returncode:
             sys.exit(f"tweetopic did not run:\n{run.stderr}")
         batches = analyze(read(f"stories/{name}").text, settings.text)
-        ours = speed(lambda: topic_sampler(None, settings.topics), batches)
+        ours = speed(lambda: TopicTracker(None, settings.topics), batches)
         theirs = [
             f"{rate:,.0f} ({ours / rate:.0f}×)" for rate in map(float, run.stdout.split()[-2:])
         ]
@@ -208,7 +208,7 @@ def endless(rounds=70):
     """`us2020/public` again and again, with all but the 2,000 commonest stems new each time."""
     common = seeded().keys[np.argsort(-seeded().background)[:2000]]
     changing = [~np.isin(tokens.keys, common) for tokens in public_batches()]
-    sampler, random, figures = topic_sampler(seeded()), np.random.default_rng(0), []
+    sampler, random, figures = TopicTracker(seeded()), np.random.default_rng(0), []
     for _ in range(rounds):
         salt, largest, seconds = np.uint64(random.integers(2**63)), Counter(), 0.0
         for tokens, changes in zip(public_batches(), changing, strict=True):

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from hustings.models.text import Analyzer, Tokens
-from hustings.models.topics import merging, topic_sampler
+from hustings.models.topics import TopicTracker, merging
 from hustings.schemas.settings.topics import TopicSettings
 
 from tests.models.topics.simulated import KNOWN, PLAIN, mixture, seeded_topics, stream, write
@@ -33,7 +33,7 @@ def test_a_story_gets_its_own_topic_even_in_a_known_topics_words(seeded, borrowe
     texts = write(random, themes)
     for post in story:
         texts[post] += borrowed
-    given, current, topics = stream(topic_sampler(seeded), texts)
+    given, current, topics = stream(TopicTracker(seeded), texts)
 
     topic = topics[commonest(current[story])]
     assert not topic.known
@@ -47,7 +47,7 @@ def test_a_story_gets_its_own_topic_even_in_a_known_topics_words(seeded, borrowe
 def test_known_topics_keep_their_posts_and_get_no_twins(seeded):
     random = np.random.default_rng(4)
     themes = mixture(random, 20_000, EVERYDAY | {"health": 0.5})
-    _, current, topics = stream(topic_sampler(seeded), write(random, themes))
+    _, current, topics = stream(TopicTracker(seeded), write(random, themes))
     labels = np.array([topics[topic].label for topic in current[-5000:]])
     for theme in KNOWN:
         assert np.mean(labels[themes[-5000:] == theme] == theme) > 0.97
@@ -62,7 +62,7 @@ def test_twins_merge_into_the_larger_and_keep_the_earlier_birth():
     # Each story then takes up the other's words, a little at a time.
     texts[3000:4000:10] = ["dam burst flood valley rescue boats sirens"] * 100
     texts[3001:4001:5] = ["rescue boats shelter sirens dam flood valley"] * 200
-    given, current, topics = stream(topic_sampler(), texts)
+    given, current, topics = stream(TopicTracker(), texts)
     first, second = topics[given[1960]], topics[given[2481]]
     assert first.merged_into == second.id
     assert first.merged_at > 3000
@@ -74,7 +74,7 @@ def test_a_dead_story_retires_and_its_id_is_not_used_again():
     random = np.random.default_rng(6)
     burst = mixture(random, 1000, {"dam": 0.2})
     themes = np.concatenate(([None] * 3000, burst, [None] * 9000, burst))
-    given, _, topics = stream(sampler := topic_sampler(None, BRISK), write(random, themes))
+    given, _, topics = stream(sampler := TopicTracker(None, BRISK), write(random, themes))
     early = topics[commonest(given[3000:4000][burst == "dam"])]
     late = topics[commonest(given[-1000:][burst == "dam"])]
     assert (early.retired, late.retired) == (True, False)
@@ -87,7 +87,7 @@ def test_labels_join_words_into_phrases_and_never_show_a_rare_one():
     texts = write(np.random.default_rng(7), [None] * 600)
     texts[300::10] = ["town hall tonight"] * 30
     texts[300] += " adaquill"
-    given, _, topics = stream(topic_sampler(), texts)
+    given, _, topics = stream(TopicTracker(), texts)
     assert topics[given[590]].label in ("town hall, tonight", "hall tonight, town")
     assert "adaquill" not in topics[given[590]].top_words
 
@@ -103,7 +103,7 @@ def test_an_endless_stream_stays_in_bounds_and_still_finds_stories(monkeypatch):
     lasts = np.array(
         [word.startswith("lasting") or len(word) < 6 for word in day.words.to_pylist()]
     )
-    sampler, lasting = topic_sampler(None, BRISK), set()
+    sampler, lasting = TopicTracker(None, BRISK), set()
     shapes = {name: array.shape for name, array in sampler.state().items()}
     for number in range(102):
         if number % 3 == 0:  # new stories, in new words

@@ -5,7 +5,7 @@ import pytest
 from hustings.models.layout import TOPICS
 from hustings.models.text import Analyzer
 from hustings.models.text.tokens import Bags
-from hustings.models.topics import fit_topics, starter_seeds, topic_sampler, training
+from hustings.models.topics import TopicTracker, fit_topics, starter_seeds, training
 from hustings.models.topics.classifier import PRIOR_LENGTH, Classifier
 from hustings.schemas.errors import FitError
 from hustings.schemas.settings.text import TextSettings
@@ -17,7 +17,7 @@ from tests.models.topics.simulated import KNOWN, PLAIN, seeded_topics, stream, w
 
 
 def known_labels(seeded, texts, text=PLAIN):
-    given, _, topics = stream(topic_sampler(seeded), texts, text)
+    given, _, topics = stream(TopicTracker(seeded), texts, text)
     return [topics[topic].label if topics[topic].known else None for topic in given]
 
 

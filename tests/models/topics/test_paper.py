@@ -7,7 +7,7 @@ from math import lgamma, log, prod
 import numpy as np
 import pytest
 from hustings.models.text.tokens import Bags
-from hustings.models.topics import paper, topic_sampler
+from hustings.models.topics import TopicTracker, paper
 from hustings.schemas.settings.topics import TopicSettings
 
 from tests.models.topics.simulated import KNOWN, seeded_topics, stream, write
@@ -100,12 +100,12 @@ def test_a_fit_counts_each_seed_and_post_once(seeded):
 def test_the_stream_goes_on_from_the_fit_and_leaves_the_model_alone(seeded):
     before = seeded.learned["words"].copy()
     texts = write(np.random.default_rng(1), KNOWN * 50, topical=8, everyday=1)
-    given, _, topics = stream(topic_sampler(seeded, SHARP), texts)
+    given, _, topics = stream(TopicTracker(seeded, SHARP), texts)
     assert [topics[topic].label for topic in given] == list(KNOWN * 50)
     assert (seeded.learned["words"] == before).all()
 
 
 def test_a_very_long_post_keeps_a_finite_probability(seeded):
-    sampler = topic_sampler(seeded, SHARP)
+    sampler = TopicTracker(seeded, SHARP)
     given, _, topics = stream(sampler, ["health1 health2 health3 " * 3000])
     assert topics[given[0]].label == "health"

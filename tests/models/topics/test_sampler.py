@@ -8,7 +8,7 @@ import pytest
 from hustings.models import archive
 from hustings.models.layout import TOPICS
 from hustings.models.text import Analyzer
-from hustings.models.topics import UNASSIGNED, fit_topics, topic_sampler
+from hustings.models.topics import UNASSIGNED, TopicTracker, fit_topics
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings.topics import TopicSettings
 from hypothesis import given, settings
@@ -42,14 +42,14 @@ def texts():
 
 
 def run(kind, cuts=(), restart=False):
-    sampler, analyzer, found, ended = topic_sampler(model(kind), BUSY), Analyzer(PLAIN), [], []
+    sampler, analyzer, found, ended = TopicTracker(model(kind), BUSY), Analyzer(PLAIN), [], []
     for start, end in pairwise([0, *sorted(cuts), len(texts())]):
         found.append(sampler.assign(analyzer.analyze(texts()[start:end]), np.arange(start, end)))
         topics = sampler.describe(lambda keys: [f"{key:x}" for key in keys.tolist()])
         ended += [topic for topic in topics if topic.retired or topic.merged_into]
         if restart:
             state = {name: array.copy() for name, array in sampler.state().items()}
-            sampler = topic_sampler(model(kind), BUSY)
+            sampler = TopicTracker(model(kind), BUSY)
             sampler.restore(state)
     live = [topic for topic in topics if topic not in ended]
     return (
@@ -92,19 +92,19 @@ def test_every_assigned_topic_is_described_and_has_a_probability(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_only_posts_with_too_few_distinct_words_are_unassigned(kind):
     posts = ["", "the1 the2", "the1 the1 the2 the2", "the1 the2 🙂 🎉", "the1 the2 the3"]
-    given, _, _ = stream(topic_sampler(model(kind)), posts)
+    given, _, _ = stream(TopicTracker(model(kind)), posts)
     assert (given == UNASSIGNED).tolist() == [True, True, True, True, False]
 
 
 def test_a_huge_post_repeated_keeps_probabilities_finite():
     tokens = Analyzer(PLAIN).analyze([" ".join(f"w{n}" for n in range(5000))] * 50)
-    found = topic_sampler(model("anchored")).assign(tokens, np.zeros(50, np.int64))
+    found = TopicTracker(model("anchored")).assign(tokens, np.zeros(50, np.int64))
     assert np.isfinite(found.probability).all()
     assert len(set(found.topic[10:])) == 1
 
 
 def test_ignored_words_count_for_nothing_in_any_form():
-    sampler = topic_sampler(None, TopicSettings(ignore=("Lanterns", "Ada Quill")))
+    sampler = TopicTracker(None, TopicSettings(ignore=("Lanterns", "Ada Quill")))
     tokens = Analyzer().analyze(["Ada Quill leads #Lantern rally", "Bo leads big rally"])
     assert (sampler.assign(tokens, np.arange(2)).topic == UNASSIGNED).tolist() == [True, False]
 
@@ -113,7 +113,7 @@ def test_ignored_words_count_for_nothing_in_any_form():
 def test_a_model_survives_a_file_without_pickle(kind, tmp_path):
     archive.write(TOPICS.write(model(kind)), tmp_path / "topics")
     loaded = TOPICS.read(archive.read(tmp_path / "topics"))
-    first, second = (stream(topic_sampler(seeded), texts()) for seeded in (model(kind), loaded))
+    first, second = (stream(TopicTracker(seeded), texts()) for seeded in (model(kind), loaded))
     assert (first[0] == second[0]).all()
     assert first[2] == second[2]
 
@@ -121,17 +121,17 @@ def test_a_model_survives_a_file_without_pickle(kind, tmp_path):
 @pytest.mark.parametrize("method", [None, "paper"])
 def test_a_model_with_neither_seeds_nor_posts_can_stream(method):
     seeded = TOPICS.read(TOPICS.write(fit_topics([], [], None, Analyzer(), method=method)))
-    given, _, topics = stream(topic_sampler(seeded), texts()[:200])
+    given, _, topics = stream(TopicTracker(seeded), texts()[:200])
     assert set(given.tolist()) - {UNASSIGNED} <= set(topics)
 
 
 def test_settings_may_change_between_runs_unless_they_shape_the_state():
     wider = BUSY.model_copy(update={"max_topics": 50})
-    topic_sampler(None, wider).restore(topic_sampler(None, BUSY).state())
+    TopicTracker(None, wider).restore(TopicTracker(None, BUSY).state())
     with pytest.raises(SettingsError, match="max_topics"):
-        topic_sampler(model("paper"), wider).restore(topic_sampler(model("paper"), BUSY).state())
+        TopicTracker(model("paper"), wider).restore(TopicTracker(model("paper"), BUSY).state())
 
 
 def test_each_post_needs_a_time():
     with pytest.raises(ValueError, match="2 posts"):
-        topic_sampler().assign(Analyzer().analyze(["a", "b"]), np.zeros(1, np.int64))
+        TopicTracker().assign(Analyzer().analyze(["a", "b"]), np.zeros(1, np.int64))
