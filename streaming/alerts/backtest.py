@@ -5,51 +5,41 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from msgspec import json
 
 from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints, numbers
 from ...schemas.errors import SettingsError
 from ...schemas.settings.alerts import AlertSettings
-from ..clock import HOUR
+from ..clock import HOUR, MINUTE
+from ..results.cells import EVERYTHING, WINDOW, measure, stored_cells
+from ..results.sql import Ask
+from ..results.timeline import feed_start, oldest_post, read_clock, read_gaps, read_timeline
+from ..results.topics import Topics
+from ..results.words import hourly_uses, spelt
 from ..store import words
-from . import reading
 from .judge import Event, Fired, Judge
-from .measures import EVERYTHING, WINDOW, measure, no_cells, unpacked
-from .reading import Ask
 from .terms import rising
-from .topics import Topics
 from .wording import alerts_for
 
 SLICE = 2_000_000  # posts that are measured at a time
-
-_CLOCK = "SELECT value::VARCHAR FROM internal.facts WHERE name = 'clock'"
-_MINUTES = "SELECT minute, sum(posts)::BIGINT FROM internal.minutes GROUP BY ALL ORDER BY minute"
-_FIRST_ROW = "SELECT epoch_us(min(created_at)) FROM internal.posts"
-_MEASURES = "SELECT cells FROM internal.measures WHERE minutes = {minutes:d}"
-_WORDS = "SELECT hour, topic, side, uses FROM internal.words WHERE epoch_us(hour) IN {hours}"
 
 log = logging.getLogger(__name__)
 
 
 def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
     """The alerts that these settings raise, each in its last state, in order of firing."""
-    if not (clock := ask(_CLOCK)[0].to_pylist()):
-        return []
-    now, last_posts = json.decode(clock[0])
+    now, last_posts = read_clock(ask)
     if now is None:
         return []
-    judge = Judge(settings)
-    minutes, posts = map(numbers, ask(_MINUTES).columns)
-    blobs = ask(_MEASURES.format(minutes=settings.window_minutes))[0].to_pylist()
-    stored = np.concatenate([no_cells(), *map(unpacked, blobs)])
-    first_row = ask(_FIRST_ROW)[0][0].as_py()
+    judge, timeline = Judge(settings), read_timeline(ask)
+    minutes, posts = timeline.minutes * MINUTE, timeline.posts
+    stored, first_row = stored_cells(ask, settings.window_minutes), oldest_post(ask)
     end = judge.due(now, last_posts)
     if first_row is None and len(stored):
         end = min(end, int(stored[-1, WINDOW]) + 1)
-    judge.begin(_beginning(ask, judge, stored, first_row, minutes[posts > 0]))
+    judge.begin(_beginning(ask, judge, stored, first_row, minutes))
 
-    topics, outages = Topics(ask), reading.outages(ask)
+    topics, outages = Topics(ask), read_gaps(ask)
     cuts = minutes[np.flatnonzero(np.diff(posts.cumsum() // SLICE))] // judge.width
     events: list[Event] = []
     for until in [*cuts[cuts < end].tolist(), end]:
@@ -57,7 +47,7 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
             cells = _cells(ask, judge, until, stored)
             events += judge.advance(cells, until, topics, outages)
     fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
-    terms = reading.spelt(ask, _hourly_terms(ask, judge, fired), "number")
+    terms = spelt(ask, _hourly_terms(ask, judge, fired), "number")
     latest = {alert.id: alert for alert in alerts_for(events, judge, topics.labels, terms)}
     return [*latest.values()]
 
@@ -76,7 +66,7 @@ def _beginning(ask: Ask, judge: Judge, stored: Ints, first_row: int | None, minu
     if minutes[0] < (kept := first_row // HOUR * HOUR):
         log.warning("The oldest posts have expired, so the back-test starts later than the run.")
         return -(-kept // judge.width) * judge.width
-    return reading.origin(ask, ask) or first_row
+    return feed_start(ask, ask) or first_row
 
 
 def _cells(ask: Ask, judge: Judge, until: int, stored: Ints) -> Ints:
@@ -92,7 +82,7 @@ def _hourly_terms(ask: Ask, judge: Judge, alerts: Sequence[Fired]) -> dict[Fired
     hours = {alert: (alert.at - 1) // HOUR * HOUR for alert in alerts}
     if not hours:
         return {}
-    rows = ask(_WORDS.format(hours=[*hours.values(), *(hour - HOUR for hour in hours.values())]))
+    rows = hourly_uses(ask, [*hours.values(), *(hour - HOUR for hour in hours.values())])
     times, topics, sides = (numbers(rows[name]) for name in ("hour", "topic", "side"))
     terms = {}
     for alert, hour in hours.items():

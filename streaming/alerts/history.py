@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...schemas.arrays import Bools, Ints
-from .measures import AUTHORS, COLUMNS, EVERYTHING, TOPIC, WINDOW
-from .topics import Topics
+from ..results.cells import AUTHORS, COLUMNS, EVERYTHING, TOPIC, WINDOW
+from ..results.timeline import Gap
+from ..results.topics import Topics
 
 UNBROKEN = -2  # in place of a topic: everything, in the windows that no outage touched
 TOPICAL = -3  # in place of a topic: the sum of all topics' cells
@@ -44,7 +45,7 @@ class History:
         cells: Ints,
         frame: Frame,
         topics: Topics,
-        gaps: Sequence[tuple[int, int]],
+        gaps: Sequence[Gap],
         newest: int,
     ) -> None:
         self.frame, self.topics = frame, topics
@@ -107,12 +108,12 @@ class History:
         first, last = (self._keys.searchsorted(keys_of(topics, edge)) for edge in (since, until))
         return self._running.take(last, axis=0) - self._running.take(first, axis=0)
 
-    def _unbroken(self, gaps: Sequence[tuple[int, int]]) -> Bools:
+    def _unbroken(self, gaps: Sequence[Gap]) -> Bools:
         """A window beside an empty one holds the start or the end of an outage, known or not."""
         windows, width = self.windows, self.frame.width
         unbroken = np.zeros(len(windows), np.bool_)
         unbroken[1:-1] = windows[2:] - windows[:-2] == 2
-        for start, end in gaps:
+        for start, end, *_ in gaps:
             if end - start >= SHORTEST_GAP * width:
                 first, last = windows.searchsorted([start // width, (end - 1) // width + 1])
                 unbroken[first:last] = False

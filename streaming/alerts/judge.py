@@ -14,11 +14,12 @@ from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints
 from ...schemas.settings.alerts import AlertSettings, BaseRule, Lag, Silence
 from ..clock import MINUTE, SECOND
+from ..results.cells import EVERYTHING, POSTS, TOPIC, WINDOW, no_cells
+from ..results.timeline import Gap
+from ..results.topics import Topics
 from . import rules
 from .history import Frame, History
-from .measures import EVERYTHING, POSTS, TOPIC, WINDOW, no_cells
 from .rules import Finding, Verdict
-from .topics import Topics
 
 ESCALATION = 2  # a change this many times the last one does not wait for the cool-down
 NEARLY_WHOLE = 0.8  # of a window: at the end of the input, such a last window is judged too
@@ -158,9 +159,7 @@ class Judge:
         end = max([now, *sorted(last_posts)[:-1]]) + round((1 - NEARLY_WHOLE) * self.width)
         return min(end // self.width, now // self.width + self.settings.baseline_windows)
 
-    def advance(
-        self, cells: Ints, until: int, topics: Topics, gaps: Sequence[tuple[int, int]]
-    ) -> list[Event]:
+    def advance(self, cells: Ints, until: int, topics: Topics, gaps: Sequence[Gap]) -> list[Event]:
         """Judge the windows from `since` up to `until`, whose cells these are."""
         state, baseline = self.state, self.settings.baseline_windows
         frame = Frame(self.since, until, self.width, baseline, (state.origin or 0) // self.width)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.arrays import Array, Bools, Floats, Ints
+from ...schemas.arrays import Bools, Floats, Ints
 from ...schemas.settings.alerts import (
     IdeologyShift,
     Lag,
@@ -16,8 +16,10 @@ from ...schemas.settings.alerts import (
     VolumeSpike,
 )
 from ..clock import MINUTE, SECOND
+from ..results.cells import AUTHORS, EVERYTHING, POSTS, POSTS_SQUARED, SCORED, UNIT, X_SQUARED, X
+from ..results.timeline import silence_after
+from ..results.trends import growth
 from .history import TOPICAL, UNBROKEN, WINDOWS, History
-from .measures import AUTHORS, EVERYTHING, POSTS, POSTS_SQUARED, SCORED, UNIT, X_SQUARED, X
 
 POOLED = 3  # windows, at most, that a thin stream may put together for evidence
 HOLDING = 0.5  # of a rule's threshold: a change that has met it goes on until it falls below this
@@ -91,8 +93,7 @@ def silence(rule: Silence, history: History) -> Verdict:
     before = history.sums(EVERYTHING, starts - frame.baseline, starts)
     paces = before[POSTS] / np.minimum(starts - frame.origin, frame.baseline)
     minutes = frame.width / MINUTE
-    lull = np.where(paces < minutes, rule.thin_minutes / minutes, 0)  # in windows
-    firsts = starts + np.ceil(np.maximum(rule.min_posts / paces, lull)).astype(np.int64) - 1
+    firsts = starts + np.ceil(silence_after(paces, rule, minutes)).astype(np.int64) - 1
     met = (before[WINDOWS] >= frame.warm_up) & (firsts < ends)
     # By then the rule has fired, however long it had to wait.
     patience = math.ceil((rule.pending_minutes + rule.cooldown_minutes) / minutes) + 1
@@ -187,19 +188,6 @@ def _shift(rule: IdeologyShift, history: History, topics: Ints, spans: Spans) ->
     return Change(strength, move / np.sqrt(error), now[SCORED], mean / UNIT, usual / UNIT)
 
 
-def deviance(now: Array, before: Array, exposure: Floats | float) -> Floats:
-    """The G statistic of two Poisson counts, if `now` should be `exposure` times `before`.
-
-    >>> deviance(np.array([10, 30]), np.array([100, 100]), 0.1).round(1).tolist()
-    [0.0, 22.5]
-    """
-    pooled = np.maximum(now + before, 1) / (1 + exposure)
-    halves = now * np.log(np.maximum(now, 1) / (pooled * exposure))
-    halves += before * np.log(np.maximum(before, 1) / pooled)
-    result: Floats = np.maximum(2 * halves, 0)
-    return result
-
-
 def _growth(
     now: Ints,
     before: Ints,
@@ -209,12 +197,11 @@ def _growth(
     history: History,
     spans: Spans,
 ) -> Change:
-    growth = now[POSTS] / (np.maximum(before[POSTS], 1) * exposure)
     # People post in bursts, so counts vary by more than Poisson's law says.
     dispersion = (now + before)[POSTS_SQUARED] / (now + before)[POSTS]
-    z = np.sqrt(deviance(now[POSTS], before[POSTS], exposure) / dispersion)
+    times, z = growth(now[POSTS], before[POSTS], exposure, dispersion)
     minutes = (spans.until - spans.since) * (history.frame.width / MINUTE)
-    strength = np.where(ready, np.log(growth) / np.log(ratio), 0)
+    strength = np.where(ready, np.log(times) / np.log(ratio), 0)
     return Change(
         strength, z, now[AUTHORS], now[POSTS] / minutes, before[POSTS] * exposure / minutes
     )

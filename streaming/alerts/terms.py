@@ -11,9 +11,10 @@ import numpy as np
 from ...models.compiled.hashing import GOLDEN_RATIO
 from ...schemas.arrays import Array, Indices, Ints, Keys, numbers
 from ..posts import Scored
+from ..results.cells import EVERYTHING
+from ..results.trends import deviance
 from .judge import Fired
-from .measures import EVERYTHING
-from .rules import POOLED, deviance
+from .rules import POOLED
 
 TERMS, FEWEST_TERMS = 6, 2
 MIN_AUTHORS = 3  # a word that fewer people used might point to them

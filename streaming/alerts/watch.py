@@ -1,28 +1,26 @@
 """The rules inside a run's transactions."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
-import pyarrow as pa
 from msgspec import json
 
 from ...schemas.alerts import Alert
-from ...schemas.arrays import Array, numbers
+from ...schemas.arrays import numbers
 from ...schemas.errors import SettingsError
 from ...schemas.settings import Settings
 from ..clock import DAY, HOUR, MINUTE, SECOND, wall_time
+from ..posts import Scored
+from ..results.cells import COLUMNS, TOPIC, measure, measure_rows
+from ..results.sql import asking
+from ..results.timeline import Gap, feed_start, read_gaps
+from ..results.topics import Topics
+from ..results.words import spelt
 from ..scorer import Commit, Scorer
-from ..store.alerts import alerts_table
-from ..store.database import append, replace, run
-from . import reading
+from ..store.alerts import StoredAlerts
 from .judge import Event, Fired, Judge, State
-from .measures import TOPIC, cells_of, measure, packed, unpacked
 from .terms import RecentPosts, WordedPosts, terms_behind
-from .topics import Topics
 from .wording import alerts_for
-
-STORED_STATES = 8  # they are deleted in bulk
 
 
 class Watch:
@@ -32,30 +30,22 @@ class Watch:
         self._store, self._clock = scorer.store, scorer.clock
         self._rows_last = _rows_last(scorer.settings)
         # Only `durable` sees the sums of this transaction, and only `personal` its posts.
-        self._ask = partial(run, self._store.durable)
-        self._ask_people = partial(run, self._store.personal)
-        stored = self._ask(
-            "SELECT state, cells FROM internal.judge ORDER BY commit DESC"
-        ).to_pylist()
-        self._stored_states = len(stored)
-        if stored:
-            state = json.decode(stored[0]["state"], type=State, dec_hook=_alert_from)
-            self._judge = Judge(scorer.settings.alerts, state, unpacked(stored[0]["cells"]))
-        else:
-            self._judge = Judge(scorer.settings.alerts)
+        self._ask, self._ask_people = asking(self._store.durable), asking(self._store.personal)
+        self._stored = stored = StoredAlerts(self._store)
+        state = json.decode(stored.state, type=State, dec_hook=_alert) if stored.state else None
+        self._judge = Judge(scorer.settings.alerts, state, stored.cells.reshape(-1, COLUMNS))
         self._recent = RecentPosts(self._judge.width)
-        self._stored_firing = {alert.id for alert in self._judge.state.firing}
         self._lag = LagMeter()
-        self._outages: list[tuple[int, int]] | None = None
+        self._outages: list[Gap] | None = None
 
     def __call__(self, commit: Commit) -> list[Alert]:
         judge = self._judge
         if not judge.rules and not judge.state.episodes:
             return []
-        self._recent.add(batches := [*map(WordedPosts.of, commit.batches)])
+        self._recent.add([*map(WordedPosts.of, commit.batches)])
         if commit.receipt.gaps:
             self._outages = None
-        changed = self._amend_baseline(batches) and not commit.live
+        changed = self._amend_baseline(commit.batches) and not commit.live
         alerts: list[Alert] = []
         if (until := self._due(commit)) > judge.since:
             alerts, changed = self._judge_windows(until), True
@@ -63,7 +53,9 @@ class Watch:
         if commit.live and (lag := self._lag.read(commit, wall := wall_time())):
             alerts += alerts_for(judge.lagging(wall, *lag), judge, {}, {})
         if changed or alerts:
-            self._write(alerts)
+            self._stored.write(
+                alerts, json.encode(judge.state, enc_hook=Alert.model_dump), judge.cells
+            )
         return [a for a in alerts if a.state == "firing" or self._announces_end(a)]
 
     def _due(self, commit: Commit) -> int:
@@ -71,17 +63,16 @@ class Watch:
         if commit.now is None:
             return judge.since
         if judge.state.origin is None:
-            judge.begin(reading.origin(self._ask_people, self._ask) or commit.now)
+            judge.begin(feed_start(self._ask_people, self._ask) or commit.now)
         return judge.due(commit.now, self._clock.recent.tolist() if commit.final else None)
 
     def _judge_windows(self, until: int) -> list[Alert]:
-        judge, store = self._judge, self._store
+        judge = self._judge
         cells = measure(self._ask_people, judge.since, until, judge.width)
         if not self._rows_last and len(cells):
-            row = {"minutes": [judge.state.minutes], "cells": [packed(cells)]}
-            append(store.durable, "measures", pa.table(row))
+            self._stored.keep_cells(judge.state.minutes, cells)
         if self._outages is None:
-            self._outages = reading.outages(self._ask)
+            self._outages = read_gaps(self._ask)
         recent = np.union1d(judge.cells[:, TOPIC], cells[:, TOPIC])
         topics = Topics(self._ask, recent.tolist())
         events = judge.advance(cells, until, topics, self._outages)
@@ -92,36 +83,22 @@ class Watch:
         for event in events:
             if isinstance(event, Fired) and event.finding.authors:
                 keys[event] = terms_behind(event, self._judge.side(event), self._recent)
-        return reading.spelt(self._ask, keys, "key")
+        return spelt(self._ask, keys, "key")
 
-    def _amend_baseline(self, batches: Sequence[WordedPosts]) -> bool:
+    def _amend_baseline(self, batches: Sequence[Scored]) -> bool:
         """Late posts raise no alert, but a baseline without them would understate the pace."""
         judge, amended = self._judge, False
-        for posts in batches:
-            if judge.state.origin is not None and posts.times.min() < judge.since * judge.width:
-                windows = posts.times // judge.width
-                if (late := (windows >= judge.oldest) & (windows < judge.since)).any():
-                    columns: list[Array] = [windows, posts.topics, posts.authors, posts.positions]
-                    judge.amend(cells_of(*(column[late] for column in columns)))
-                    amended = True
+        for batch in batches if judge.state.origin is not None else ():
+            windows = numbers(batch.posts["created_at"]) // judge.width
+            if (late := (windows >= judge.oldest) & (windows < judge.since)).any():
+                span = judge.oldest, judge.since, judge.width
+                judge.amend(measure_rows(self._store.personal, batch.posts.filter(late), *span))
+                amended = True
         return amended
 
     def _announces_end(self, alert: Alert) -> bool:
         rule = self._judge.settings.rules.get(alert.rule)
         return rule is not None and rule.send_resolved
-
-    def _write(self, alerts: Sequence[Alert]) -> None:
-        durable, judge = self._store.durable, self._judge
-        latest = {alert.id: alert for alert in alerts}
-        write = replace if self._stored_firing & latest.keys() else append
-        write(durable, "alerts", alerts_table(latest.values()))
-        self._stored_firing = {alert.id for alert in judge.state.firing}
-        state = json.encode(judge.state, enc_hook=Alert.model_dump)
-        if self._stored_states >= STORED_STATES:
-            run(durable, "DELETE FROM internal.judge")
-        self._stored_states = self._stored_states % STORED_STATES + 1
-        row = {"commit": [self._store.commit], "state": [state], "cells": [packed(judge.cells)]}
-        append(durable, "judge", pa.table(row))
 
 
 class LagMeter:
@@ -158,5 +135,5 @@ def _rows_last(settings: Settings) -> bool:
     return not kept
 
 
-def _alert_from(kind: type[Alert], fields: object) -> Alert:
+def _alert(kind: type[Alert], fields: object) -> Alert:
     return kind.model_validate(fields)

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from ...schemas.alerts import Alert, Kind
 from ...schemas.times import from_microseconds
 from ..clock import MINUTE
+from ..results.cells import EVERYTHING
 from .judge import Event, Fired, Judge
-from .measures import EVERYTHING
 
 _HARMLESS = ("L", "M", "N", "So")  # letters, their marks, digits and pictures
 

@@ -1,5 +1,6 @@
 """When the stream was observed: its beginning, its end and its outages."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -151,6 +152,19 @@ def feed_start(ask_people: Ask, ask: Ask) -> int | None:
     earlier = timeline.posts[timeline.minutes < start // MINUTE].sum()
     in_order = earlier <= len(opening) + timeline.posts.sum() / 10
     return start if in_order else int(timeline.minutes[0]) * MINUTE
+
+
+def read_clock(ask: Ask) -> tuple[int | None, list[int]]:
+    """The time that the event clock had reached at the last commit, and those of the last posts."""
+    stored = ask("SELECT internal.fact('clock')::VARCHAR")[0][0].as_py()
+    reached, last_posts, *_ = json.loads(stored) if stored else (None, [])
+    return reached, last_posts
+
+
+def oldest_post(ask: Ask) -> int | None:
+    """The time of the oldest post whose row is still stored."""
+    oldest: int | None = ask("SELECT epoch_us(min(created_at)) FROM internal.posts")[0][0].as_py()
+    return oldest
 
 
 def read_gaps(ask: Ask) -> list[Gap]:

@@ -26,6 +26,7 @@ _COUNTS = """
     FROM internal.words LEFT JOIN internal.topics USING (topic)
     WHERE internal.within(hour, {since}, {until})
 """
+_HOURS = "SELECT hour, topic, side, uses FROM internal.words WHERE epoch_us(hour) IN {hours}"
 _NAMES = BREAKDOWNS | {"side": "FROM (VALUES (-1, 'left'), (1, 'right')) AS sides(number, side)"}
 _SPELLINGS = """
     SELECT {by}, word FROM internal.vocabulary WHERE {by} IN (SELECT unnest('{wanted}'::UBIGINT[]))
@@ -66,6 +67,11 @@ def read_words(ask: Ask, stream: Stream, by: Sequence[str], bounds: Bounds) -> W
     uses = sparse.csr_array((numbers(entries["uses"]), places), (len(sums), len(keys)), np.int64)
     words = vocabulary["word"].combine_chunks().take(first)
     return WordMatrix(_named(sums.select(by), ask), keys, words, uses)
+
+
+def hourly_uses(ask: Ask, hours: Sequence[int]) -> pa.Table:
+    """The stored counts of the hours that begin at these microseconds, still packed."""
+    return ask(_HOURS.format(hours=[*hours]))
 
 
 def spelt(ask: Ask, terms: Mapping[Subject, Array], by: str) -> dict[Subject, list[str]]:

@@ -1,15 +1,24 @@
 """Alerts, the rules' state, and the outbox, which all commit with the posts that caused them."""
 
+import zlib
 from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from ...schemas.alerts import Alert
+from ...schemas.arrays import Ints
 from ...schemas.batches import TIME
-from .database import Store, append, run
+from .database import Store, append, replace, run
 
+STORED_STATES = 8  # they are deleted in bulk
+
+_STATES = "SELECT state, cells FROM internal.judge ORDER BY commit DESC"
+_FIRING = "SELECT id FROM internal.alerts WHERE state = 'firing'"
+_STORED = "SELECT serial, destination, alert::VARCHAR AS alert FROM internal.outbox ORDER BY serial"
+_STRIKE_OFF = "DELETE FROM internal.outbox WHERE serial IN (FROM accepted)"
 _TYPES = (
     dict.fromkeys(["started_at", "fired_at", "resolved_at"], TIME)
     | dict.fromkeys(["topic", "authors"], pa.int64())
@@ -23,8 +32,41 @@ def alerts_table(alerts: Iterable[Alert]) -> pa.Table:
     return pa.Table.from_pylist([vars(alert) for alert in alerts], schema)
 
 
-_STORED = "SELECT serial, destination, alert::VARCHAR AS alert FROM internal.outbox ORDER BY serial"
-_STRIKE_OFF = "DELETE FROM internal.outbox WHERE serial IN (FROM accepted)"
+class StoredAlerts:
+    """The rules' latest `state`, and the `cells` of their baseline, flattened."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        stored = run(store.durable, _STATES).to_pylist()
+        self._states = len(stored)
+        self.state: bytes | None = stored[0]["state"] if stored else None
+        self.cells = unpacked(stored[0]["cells"]) if stored else np.zeros(0, np.int64)
+        self._firing = set(run(store.durable, _FIRING)[0].to_pylist())
+
+    def write(self, alerts: Sequence[Alert], state: bytes, cells: Ints) -> None:
+        durable, latest = self._store.durable, {alert.id: alert for alert in alerts}
+        write = replace if self._firing & latest.keys() else append
+        write(durable, "alerts", alerts_table(latest.values()))
+        self._firing -= latest.keys()
+        self._firing |= {id for id, alert in latest.items() if alert.state == "firing"}
+        if self._states >= STORED_STATES:
+            run(durable, "DELETE FROM internal.judge")
+        self._states = self._states % STORED_STATES + 1
+        row = {"commit": [self._store.commit], "state": [state], "cells": [packed(cells)]}
+        append(durable, "judge", pa.table(row))
+
+    def keep_cells(self, minutes: int, cells: Ints) -> None:
+        """For back-tests, when the posts' rows will not last."""
+        row = {"minutes": [minutes], "cells": [packed(cells)]}
+        append(self._store.durable, "measures", pa.table(row))
+
+
+def packed(cells: Ints) -> bytes:
+    return zlib.compress(cells.astype("<i8").tobytes(), 1)
+
+
+def unpacked(blob: bytes) -> Ints:
+    return np.frombuffer(zlib.decompress(blob), "<i8")
 
 
 class Letter(NamedTuple):

@@ -24,7 +24,7 @@ CREATE TABLE internal.outbox (
     alert JSON NOT NULL
 );
 
--- What the rules saw, if the posts' rows will not last. See streaming/alerts/measures.py.
+-- What the rules saw, if the posts' rows will not last. See streaming/results/cells.py.
 CREATE TABLE internal.measures (
     minutes INTEGER NOT NULL,        -- the windows' width
     cells BLOB NOT NULL

@@ -8,11 +8,11 @@ import pytest
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings import Settings
 from hustings.streaming.alerts.judge import Judge
-from hustings.streaming.alerts.measures import UNIT, no_cells
-from hustings.streaming.alerts.rules import deviance
-from hustings.streaming.alerts.topics import Topics
 from hustings.streaming.alerts.wording import alerts_for
 from hustings.streaming.clock import MINUTE
+from hustings.streaming.results.cells import UNIT, no_cells
+from hustings.streaming.results.topics import StoredTopic, Topics
+from hustings.streaming.results.trends import deviance
 from scipy import stats
 
 WIDTH = 5 * MINUTE
@@ -43,17 +43,15 @@ def topics(merges):
     ids = range(len(SHARES))
     columns = [
         ids,
+        ids,
         [f"Topic {id}" for id in ids],
         [id < 6 for id in ids],
-        [id >= 6 for id in ids],
+        ["" for id in ids],
+        [0 if id >= 6 else None for id in ids],
         [merges[id][0] if id in merges else None for id in ids],
         [merges[id][1] * WIDTH if id in merges else None for id in ids],
     ]
-    return Topics(
-        lambda sql: pa.table(
-            columns, names=["topic", "label", "known", "born", "heir", "merged_at"]
-        )
-    )
+    return Topics(lambda sql: pa.table(columns, names=StoredTopic._fields))
 
 
 def judged(rates, means, *, seed=0, step=None, gaps=(), merges=None, **rules):
