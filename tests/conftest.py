@@ -1,8 +1,15 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, because the one with the broker mostly waits."""
+    return min(os.cpu_count(), 4) + 1
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 import faust
 from aiokafka import OffsetAndMetadata, TopicPartition, errors
+from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, ConsumerMessage
 from mode import CrashingSupervisor
@@ -108,6 +109,11 @@ class _Consumer(stock.Consumer):  # type: ignore[misc]
         """Faust would warn of the commits that it does not see."""
 
 
+class _NoTables(TableManager):  # type: ignore[misc]
+    async def sleep(self, *_: Any, **__: Any) -> None:
+        """Faust would wait a second for tables to be declared before it joins the group."""
+
+
 class _Transport(stock.Transport):  # type: ignore[misc]
     Consumer = _Consumer
 
@@ -137,6 +143,7 @@ class FetchApp(faust.App):  # type: ignore[misc]
             topic_disable_leader=True,
             topic_allow_declare=False,
             table_standby_replicas=0,
+            TableManager=_NoTables,
             web_enabled=False,
         )
         self.topic_name, self.new_consumer, self.position = topic, new_consumer, position

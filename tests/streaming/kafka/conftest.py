@@ -12,6 +12,12 @@ def broker(tmp_path_factory):
         yield broker
 
 
+@pytest.fixture(autouse=True)
+def eager(monkeypatch):
+    """Roles in this process report sooner, so tests wait less. Spawned ones keep the real pace."""
+    monkeypatch.setattr("hustings.streaming.kafka.session.WATCH_SECONDS", 0.1)
+
+
 @pytest.fixture
 def pipeline(broker, tmp_path):
     with Pipeline(broker, tmp_path) as pipeline:
