@@ -1,6 +1,7 @@
 """From raw words to stems, many at a time."""
 
 from importlib.resources import files
+from string import ascii_lowercase
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +9,7 @@ import Stemmer
 
 from ...schemas.errors import SettingsError
 from ...schemas.settings.text import TextSettings
+from ..compiled.hashing import hash_strings
 from ..compiled.strings import holding
 
 _INVISIBLE = "[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
@@ -56,6 +58,19 @@ class WordStemmer:
             return words
         stems = self._stemmer.stemWords(words.view(pa.binary()).to_pylist())
         return pa.array(stems, pa.binary()).view(pa.string())
+
+    def beginning_with(self, prefix: str) -> tuple[str, tuple[int, ...]]:
+        """How stems begin whose words begin so, and the keys of those that stop short of that.
+
+        The stem of `immigration` stops short of `immigra`. Two more letters find such stems.
+        """
+        start = self.normalise(pa.array([prefix]))[0].as_py()
+        letters = ["", *ascii_lowercase]
+        words = [f"{start}qqq", *(start + one + two for one in letters for two in letters)]
+        padded, *stems = self.stem(pa.array(words)).to_pylist()
+        start = padded.removesuffix("qqq")  # as the stemmer spells it, with no ending removed
+        short = sorted({stem for stem in stems if stem and not stem.startswith(start)})
+        return start, tuple(hash_strings(pa.array(short, pa.string())).tolist())
 
 
 def _snowball(language: str) -> Stemmer.Stemmer:

@@ -1,0 +1,146 @@
+"""Which posts match which queries. One pass over the tokens serves any number of queries."""
+
+import re
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys
+from ..compiled.hashing import KeyTable
+from ..compiled.kernels import bare
+from .query import Account, Logic, Node, Phrase, Query, leaves
+from .stemming import WordStemmer
+from .tokens import BREAK, HASHTAG, PART, Tokens
+
+REMEMBERED_STEMS = 1_000_000
+
+
+class Matcher:
+    """Not safe to share between threads: it remembers which stems begin with its prefixes.
+
+    >>> from hustings.models.text import Analyzer
+    >>> from hustings.models.text.query import QueryReader
+    >>> reader = QueryReader()
+    >>> matcher = Matcher([reader.read("steal NOT base*")], reader.stemmer)
+    >>> matcher(Analyzer().analyze(["#StopTheSteal", "Stealing bases", "stolen"]))[0].tolist()
+    [True, False, False]
+    """
+
+    def __init__(self, queries: Sequence[Query], stemmer: WordStemmer) -> None:
+        self._trees, self._stemmer = [query.tree for query in queries], stemmer
+        found = dict.fromkeys(leaf for tree in self._trees for leaf in leaves(tree))
+        self._phrases = [leaf for leaf in found if isinstance(leaf, Phrase)]
+        self.accounts = [leaf for leaf in found if isinstance(leaf, Account)]
+        # A slot is one word of one phrase.
+        self._words = [word for phrase in self._phrases for word in phrase.words]
+        self._bounds = np.cumsum([0, *(len(phrase.words) for phrase in self._phrases)])
+        self._needs = np.array([HASHTAG * word.hashtag for word in self._words], np.uint8)
+        self._starts = [(slot, word.start) for slot, word in enumerate(self._words) if word.start]
+        self._slots: dict[int, set[int]] = {}  # that each stem fits
+        for slot, word in enumerate(self._words):
+            for key in word.keys:
+                self._slots.setdefault(key, set()).add(slot)
+        self._examined, self._wanted = KeyTable(), KeyTable()
+        self._index()
+
+    def __call__(self, tokens: Tokens, named: dict[Account, Bools] | None = None) -> list[Bools]:
+        """For each query, the posts that match. `named` has the posts of each of `accounts`."""
+        if self._starts:
+            self._examine(tokens)
+        found = np.zeros((len(self._phrases), len(tokens)), np.bool_)
+        kinds = self._kinds.take(self._wanted.find(tokens.keys))
+        posts = tokens.offsets, tokens.stems, tokens.flags
+        phrases = self._firsts, self._begun, self._bounds, self._fits, self._needs
+        _find(*map(_read_only, posts), kinds, *phrases, found)
+        known: dict[Node, Bools] = {**dict(zip(self._phrases, found, strict=True)), **(named or {})}
+        return [_evaluate(tree, known) for tree in self._trees]
+
+    def _examine(self, tokens: Tokens) -> None:
+        """Prefixes are held against stems: a batch's one spelling of a stem is a matter of luck."""
+        if len(self._examined) > REMEMBERED_STEMS:
+            self._examined.clear()
+        _, new = self._examined.meet(tokens.keys)
+        words = tokens.words.take(new)
+        # Only to spare the stemmer, which may change accents and endings.
+        openings = {start[: min(len(start) - 1, 3)] for _, start in self._starts}
+        likely = "|".join("".join(map(_or_accented, opening)) for opening in openings)
+        chosen = pc.match_substring_regex(words, f"^(?:{likely})").to_numpy(zero_copy_only=False)
+        stems, keys = self._stemmer.stem(words.filter(chosen)), tokens.keys[new[chosen]]
+        changed = False
+        for slot, start in self._starts if len(keys) else ():
+            for key in keys[pc.starts_with(stems, start).to_numpy(zero_copy_only=False)].tolist():
+                self._slots.setdefault(key, set()).add(slot)
+                changed = True
+        if changed:
+            self._index()
+
+    def _index(self) -> None:
+        """Stems that fit the same slots are of one kind. Kind 0 fits none, and serves -1."""
+        keys: Keys = np.fromiter(self._slots, np.uint64, len(self._slots))
+        self._wanted.add(keys)
+        numbers = {frozenset[int](): 0}
+        kinds = [numbers.setdefault(frozenset(s), len(numbers)) for s in self._slots.values()]
+        self._kinds = np.array([*kinds, 0], np.int32)
+        self._fits = np.zeros((len(numbers), len(self._words)), np.bool_)
+        for slots, kind in numbers.items():
+            self._fits[kind, [*slots]] = True
+        # The phrases that each kind can begin.
+        owners, begun = self._fits[:, self._bounds[:-1]].nonzero()
+        self._firsts, self._begun = owners.searchsorted(np.arange(len(numbers) + 1)), begun.copy()
+
+
+def _or_accented(letter: str) -> str:
+    return f"(?:{re.escape(letter)}|[^[:ascii:]])"
+
+
+def _read_only(array: Array) -> Array:
+    """So that one compiled version serves tokens from the analyzer, Kafka and the store."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _evaluate(node: Node, known: dict[Node, Bools]) -> Bools:
+    if not isinstance(node, Logic):
+        return known[node]
+    parts = [_evaluate(part, known) for part in node.parts]
+    if node.operator == "NOT":
+        return ~parts[0]
+    return reduce(np.logical_or if node.operator == "OR" else np.logical_and, parts)
+
+
+@bare
+def _find(
+    offsets: Ints,
+    stems: Indices,
+    flags: Bytes,
+    kinds: Indices,
+    firsts: Ints,
+    begun: Ints,
+    bounds: Ints,
+    fits: Bools,
+    needs: Bytes,
+    found: Bools,
+) -> None:
+    for post in range(len(offsets) - 1):
+        end = offsets[post + 1]
+        for token in range(offsets[post], end):
+            kind = kinds[np.uint32(stems[np.uint64(token)])]
+            if kind == 0:
+                continue
+            for place in range(firsts[kind], firsts[kind + 1]):
+                phrase = begun[place]
+                at, slot = token, bounds[phrase]
+                while fits[kinds[stems[at]], slot] and flags[at] & needs[slot] == needs[slot]:
+                    slot += 1
+                    if slot == bounds[phrase + 1]:
+                        found[phrase, post] = True
+                        break
+                    whole = flags[at] & HASHTAG != 0
+                    at += 1
+                    while whole and at < end and flags[at] & PART:  # the words cut out of it
+                        at += 1
+                    if at == end or flags[at] & BREAK:
+                        break
