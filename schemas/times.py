@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
-MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 
 # In minutes: where figures about people outlive their rows.
 SEALED_WIDTHS = (1, 5, 15, 30, 60, 1440)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..schemas.errors import SettingsError, StoreBusyError
 from ..streaming.export import write_table
 from ..streaming.results.exports import DATABASE_EXPORTS, MODEL_EXPORTS
+from ..streaming.results.overview import read_sources
 from ..streaming.store.files import connect
 from ..streaming.store.reading import selecting
 from .control import asking, packed
@@ -41,7 +42,7 @@ def check_table_destination(out: Path | str, db: Path | str | None) -> None:
     """Inputs have the natural names for exports, and the database holds no text to restore them."""
     if not Path(out).is_file():
         return
-    sources = query("SELECT source FROM internal.positions", db)[0].to_pylist() if db else []
+    sources = read_sources(lambda sql: query(sql, db)) if db else []
     with Path(out).open("rb") as file:
         fields = set(re.findall(rb"\w+", file.readline(100_000).lower()))
     is_roster = {b"author", b"party"} <= fields and b"ideology" not in fields

@@ -12,9 +12,9 @@ from ..models.compiled.kernels import bare
 from ..schemas.arrays import Bools, Bytes, Indices, Ints, Keys, numbers
 from ..schemas.batches import NoticeKind
 from .stages import TermsBatch
-from .store.database import Store, run
+from .store.database import Store
 from .store.platforms import Platforms
-from .store.removal import DELETED, Removals, tombstone_keys
+from .store.removal import DELETED, Removals, closed_accounts, recent_revisions, tombstone_keys
 
 # What becomes of a post. `Seen` gives the first five verdicts.
 NEW, EDIT, REPEATED, OUTDATED, WITHDRAWN, ACCOUNT_GONE, TOO_LATE = range(7)
@@ -48,14 +48,8 @@ class Admission:
         self._seen = Seen(horizon)
         self._gone = KeyTable()
         self._removals = Removals()
-        gone = run(store.personal, "SELECT key FROM internal.tombstones WHERE serial IS NULL")
-        self._gone.add(numbers(gone["key"]))
-        since = store.facts.get("posts", 0) - horizon
-        recent = store.personal.sql(
-            f"SELECT key, revision FROM internal.posts WHERE serial >= {since} UNION ALL "
-            f"SELECT key, revision FROM internal.tombstones WHERE serial >= {since}"
-        )
-        for rows in recent.to_arrow_reader(1_000_000):
+        self._gone.add(closed_accounts(store))
+        for rows in recent_revisions(store, horizon):
             self._seen.admit(numbers(rows["key"]), numbers(rows["revision"]))
 
     def __call__(self, batch: TermsBatch) -> Admitted:

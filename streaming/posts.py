@@ -24,7 +24,7 @@ _CARRIED = ["key", "id", "revision", "author", "politician", "platform", "create
 class Scored:
     """A batch's new posts, as the hooks see them."""
 
-    posts: pa.Table  # the columns of `internal.posts`
+    posts: pa.Table  # as they are stored
     tokens: Tokens
     names: pa.ChunkedArray  # the authors', under `--identities keep`
     by_citizen: Bools

@@ -13,6 +13,7 @@ from ...models.topics import SeededTopics
 from ...schemas.arrays import Array, Bools, Floats, Ints, numbers
 from ...streaming.results.report import Readings
 from ...streaming.results.topics import StoredTopic
+from ...streaming.store.breakdowns import BREAKDOWNS
 
 SURVEY = "survey"
 ROLES = {SURVEY: "Survey", "politician": "Politicians", "audience": "Audience", "public": "Public"}
@@ -110,7 +111,7 @@ def survey_corpus(seeded: SeededTopics, topics: TopicRows, stems: Stems) -> Corp
 def posted_corpora(
     readings: Readings, topics: TopicRows, stems: Stems, balance: bool
 ) -> list[Corpus]:
-    volume = readings.volume.group_by(["topic", "role", "party", "platform"], use_threads=False)
+    volume = readings.volume.group_by([*BREAKDOWNS], use_threads=False)
     volume = volume.aggregate([("posts", "sum")]).rename_columns({"posts_sum": "posts"})
     posted, spoken = _Cells(volume), _Cells(readings.words.cells)
     origins = sorted(posted.origins, key=lambda o: ([*ROLES].index(o.role), o.platform or ""))

@@ -12,13 +12,13 @@ from ...schemas.arrays import Array, numbers
 from ..export import iso_times
 from ..identity import pseudonyms
 from ..posts import Scored
+from ..results.sql import asking
+from ..results.topics import read_labels
 from ..scorer import Commit, Scorer
 from ..stages import NOBODY
-from ..store.database import run
 from .session import Session
 
 DECIMALS = 4
-_LABELS = "SELECT assigned, topic_label FROM internal.successors"
 
 
 class Outputs:
@@ -35,7 +35,7 @@ class Outputs:
         rejects = [msgspec.json.encode(reject._asdict()) for reject in commit.receipt.rejects]
         self._session.send("rejects", rejects)
         if commit.batches and self._session.settings.scores:
-            labels = run(commit.store.durable, _LABELS)
+            labels = read_labels(asking(commit.store.durable))
 
             def encode(scored: Scored) -> list[bytes]:
                 return self._json_rows(self._scores(scored, labels))

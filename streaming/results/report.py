@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ...schemas.times import from_microseconds
+from ..store.breakdowns import BREAKDOWNS
 from .periods import Bounds, any_sealed, minutes, moment, window_width
 from .sql import Ask
 from .timeline import Timeline, read_gaps, read_timeline
@@ -80,7 +81,7 @@ def read_report(ask: Ask, stream: Stream, bounds: Bounds) -> Readings | None:
     return Readings(
         timeline=windows,
         volume=ask(Bounds(bounds.since, windows.until).fill(_VOLUME, minutes=width)),
-        words=read_words(ask, stream, ["topic", "role", "party", "platform", "side"], posted),
+        words=read_words(ask, stream, [*BREAKDOWNS, "side"], posted),
         leanings=_leanings(ask, whole, length, False) + _leanings(ask, whole, length, True),
         make_up=_leanings(ask, Bounds(bounds.since, last), width, True),
         # After those, so that on a live database it has every topic that they name.

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ...schemas import api
 from ...schemas.arrays import Bools, Ints
@@ -93,3 +94,8 @@ def read_topics(ask: Ask) -> list[api.Topic]:
     sizes = ask("SELECT topic, posts FROM topics").to_pydict().values()
     topics = Topics(ask).all
     return [api.Topic(**topics[id].described(), posts=n) for id, n in zip(*sizes, strict=True)]
+
+
+def read_labels(ask: Ask) -> pa.Table:
+    """For each id that a post may have been `assigned`, its present `topic_label`."""
+    return ask("SELECT assigned, topic_label FROM internal.successors")

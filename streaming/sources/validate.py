@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +14,7 @@ from ...schemas.arrays import Ints
 from ...schemas.batches import NOTICES, POSTS, PostBatch, Receipt, Reject
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
-from ...schemas.times import DAY
+from ..clock import DAY, wall_time
 from .cells import holds_any
 from .times import date_orders, parse_times
 
@@ -151,7 +150,7 @@ def _post_faults(
         yield from _rounded(name, columns[name])
     times = columns["created_at"].view(pa.int64())
     earliest, latest = (bound.as_py() or 0 for bound in pc.min_max(times).values())
-    horizon = int((time.time() + DAY.total_seconds()) * 1e6)
+    horizon = wall_time() + DAY
     if latest > horizon:
         yield "created_at is in the future", pc.greater(times, horizon)
     if earliest < YEAR_1900_US:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...models.compiled.hashing import GOLDEN_RATIO
-from ...schemas.arrays import Ints, Keys
+from ...schemas.arrays import Ints, Keys, numbers
 from ...schemas.errors import InputError
 from ..identity import Identity
 from .database import Store, append, run
@@ -78,6 +78,20 @@ def remove_accounts(store: Store, removals: Removals) -> list[pa.Table]:
         run(store.personal, f"DELETE FROM internal.{table} WHERE author IN (FROM gone)", gone=gone)
     statement = f"DELETE FROM internal.posts WHERE author IN (FROM gone) RETURNING {UNDO}"
     return [run(store.personal, statement, gone=gone)]
+
+
+def closed_accounts(store: Store) -> Keys:
+    gone = run(store.personal, "SELECT key FROM internal.tombstones WHERE serial IS NULL")
+    return numbers(gone["key"])
+
+
+def recent_revisions(store: Store, horizon: int) -> pa.RecordBatchReader:
+    """The `key` and `revision` of the last so many posts, also of those that have gone."""
+    since = store.facts.get("posts", 0) - horizon
+    return store.personal.sql(
+        f"SELECT key, revision FROM internal.posts WHERE serial >= {since} UNION ALL "
+        f"SELECT key, revision FROM internal.tombstones WHERE serial >= {since}"
+    ).to_arrow_reader(1_000_000)
 
 
 def tombstone_keys(authors: Keys) -> Keys:
