@@ -1,7 +1,7 @@
-"""How `query`, `export`, `forget` and `rename` reach a database that a run has open.
+"""Reaching a database, whether it is stopped or a run has it open: `reading` and `edit`.
 
-The run listens on a loopback port. The port and a secret are in `<database>.live`, which only
-its owner can read, so whoever may use that file may use the database.
+A run listens on a loopback port. The port and a secret are in `<database>.live`, which only its
+owner can read, so whoever may use that file may use the database.
 """
 
 import hmac
@@ -10,23 +10,77 @@ import secrets
 import socket
 import socketserver
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..schemas.errors import HustingsError, StoreError
+from ..schemas.errors import HustingsError, StoreBusyError, StoreError
 from ..schemas.files import owner_only
-from ..streaming.store.files import busy
+from ..schemas.settings import Settings
+from ..streaming.store import Store
+from ..streaming.store.files import Connection, busy, connect
 from ..streaming.store.reading import selecting
 
 if TYPE_CHECKING:
     from ..streaming.scorer import Scorer
 
 LARGEST_REQUEST = 10_000_000  # bytes
+
+
+Rows = AbstractContextManager[pa.RecordBatchReader]
+
+
+@dataclass(frozen=True)
+class Reader:
+    rows: Callable[..., Rows]  # of one SELECT and its parameters, as they come
+
+    def ask(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
+        with self.rows(sql, parameters) as rows:
+            return rows.read_all()
+
+
+@contextmanager
+def reading(db: Path | str) -> Iterator[Reader]:
+    def of_run(sql: str, parameters: Sequence[Any] = ()) -> Rows:
+        return _asking(Path(db), sql=sql, parameters=_packed(parameters))
+
+    @contextmanager
+    def of_file(sql: str, parameters: Sequence[Any] = ()) -> Iterator[pa.RecordBatchReader]:
+        with closing(connection.cursor()) as cursor, selecting(cursor, sql, parameters) as rows:
+            yield rows
+
+    if (connection := _if_stopped(Path(db))) is None:
+        yield Reader(of_run)
+    else:
+        with closing(connection):
+            yield Reader(of_file)
+
+
+def edit(
+    db: Path | str, method: str, stopped: Callable[..., Any], settings: Settings, **arguments: Any
+) -> Any:
+    """Call this method of a live run's `Scorer`, or else `stopped(store, **arguments)`.
+
+    The arguments and the result must suit JSON. An `InputError` leaves a run going.
+    """
+    if (connection := _if_stopped(Path(db))) is None:
+        with _asking(Path(db), method=method, arguments=arguments) as answer:
+            return json.loads(answer.read_all()[0][0].as_py())
+    connection.close()
+    with closing(Store(Path(db), settings.store)) as store:
+        return stopped(store, **arguments)
+
+
+def _if_stopped(db: Path) -> Connection | None:
+    try:
+        return connect(db, read_only=True)
+    except StoreBusyError:
+        return None
 
 
 @contextmanager
@@ -56,7 +110,7 @@ def listening(scorer: "Scorer") -> Iterator[None]:
 
 
 @contextmanager
-def asking(db: Path, **request: Any) -> Iterator[pa.RecordBatchReader]:
+def _asking(db: Path, **request: Any) -> Iterator[pa.RecordBatchReader]:
     """The answer of the run that has this database open."""
     try:
         address = json.loads(_address_file(db.resolve()).read_text())
@@ -86,11 +140,10 @@ def _answer(scorer: "Scorer", request: dict[str, Any], reply: BufferedIOBase) ->
 @contextmanager
 def _rows(scorer: "Scorer", request: dict[str, Any]) -> Iterator[pa.RecordBatchReader]:
     match request:
-        case {"forget": author}:
-            yield pa.table({"posts": [scorer.forget(author)]}).to_reader()
-        case {"rename": topic, "label": label}:
-            scorer.rename(topic, label)
-            yield pa.table({}).to_reader()
+        case {"method": method, "arguments": arguments}:
+            yield pa.table(
+                {"result": [json.dumps(getattr(scorer, method)(**arguments))]}
+            ).to_reader()
         case _:
             parameters = _unpacked(request["parameters"])
             with (
@@ -100,7 +153,7 @@ def _rows(scorer: "Scorer", request: dict[str, Any]) -> Iterator[pa.RecordBatchR
                 yield rows
 
 
-def packed(parameters: Sequence[Any]) -> str:
+def _packed(parameters: Sequence[Any]) -> str:
     """A query's parameters as text, with their types intact."""
     row = pa.record_batch({str(place): [value] for place, value in enumerate(parameters)})
     return bytes(_serialised(row)).hex()

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..models.accounts import account_keys
 from ..models.ideology.counting import Corpus
 from ..models.ideology.lexicon import Lexicon
 from ..models.ideology.network import Network
 from ..models.ideology.network_fit import fit_network, link_table
 from ..models.ideology.order import Order
-from ..models.ideology.roster import Roster, account_keys
+from ..models.ideology.roster import Roster
 from ..models.ideology.text_fit import fit_text
 from ..models.model import Model
 from ..models.text import Analyzer

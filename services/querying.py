@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..schemas.errors import SettingsError, StoreBusyError
+from ..schemas.errors import SettingsError
 from ..streaming.export import write_table
 from ..streaming.results.exports import DATABASE_EXPORTS, MODEL_EXPORTS
 from ..streaming.results.overview import read_sources
-from ..streaming.store.files import connect
-from ..streaming.store.reading import selecting
-from .control import asking, packed
+from .control import reading
 
 if TYPE_CHECKING:
     from ..models.model import Model
@@ -22,27 +21,21 @@ if TYPE_CHECKING:
 
 def query(sql: str, db: Path | str, parameters: Sequence[Any] = ()) -> pa.Table:
     """The result of one SELECT. `parameters` fill its `?` marks."""
-    with rows_of(sql, Path(db), parameters) as rows:
-        return rows.read_all()
+    with reading(db) as reader:
+        return reader.ask(sql, parameters)
 
 
 @contextmanager
 def rows_of(sql: str, db: Path, parameters: Sequence[Any] = ()) -> Iterator[pa.RecordBatchReader]:
-    with ExitStack() as stack:
-        try:
-            connection = stack.enter_context(closing(connect(db, read_only=True)))
-        except StoreBusyError:
-            rows = asking(db, sql=sql, parameters=packed(parameters))
-        else:
-            rows = selecting(connection, sql, parameters)
-        yield stack.enter_context(rows)
+    with reading(db) as reader, reader.rows(sql, parameters) as rows:
+        yield rows
 
 
 def check_table_destination(out: Path | str, db: Path | str | None) -> None:
     """Inputs have the natural names for exports, and the database holds no text to restore them."""
     if not Path(out).is_file():
         return
-    sources = read_sources(lambda sql: query(sql, db)) if db else []
+    sources = read_sources(partial(query, db=db)) if db else []
     with Path(out).open("rb") as file:
         fields = set(re.findall(rb"\w+", file.readline(100_000).lower()))
     is_roster = {b"author", b"party"} <= fields and b"ideology" not in fields

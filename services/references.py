@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ..models.accounts import account_keys
 from ..models.compiled.hashing import KeyTable
 from ..models.ideology import summary, validation
 from ..models.ideology.counting import Corpus
 from ..models.ideology.order import agreement
-from ..models.ideology.roster import account_keys
 from ..models.ideology.validation import correlation
 from ..models.labels import label_key
 from ..models.model import Model

@@ -11,10 +11,26 @@ from ..models.compiled.hashing import KeyTable
 from ..models.compiled.kernels import bare
 from ..schemas.arrays import Bools, Bytes, Indices, Ints, Keys, numbers
 from ..schemas.batches import NoticeKind
+from .deletions import (
+    NO_PLATFORM,
+    account_subjects,
+    bear,
+    marks_borne,
+    marks_left,
+    salts,
+    tombstone_keys,
+)
 from .stages import TermsBatch
 from .store.database import Store
 from .store.platforms import Platforms
-from .store.removal import DELETED, Removals, closed_accounts, recent_revisions, tombstone_keys
+from .store.removal import (
+    DELETED,
+    Removals,
+    as_stored,
+    deleted_accounts,
+    on_any_platform,
+    recent_keys,
+)
 
 # What becomes of a post. `Seen` gives the first five verdicts.
 NEW, EDIT, REPEATED, OUTDATED, WITHDRAWN, ACCOUNT_GONE, TOO_LATE = range(7)
@@ -47,29 +63,33 @@ class Admission:
         self._store, self._platforms = store, Platforms(store)
         self._seen = Seen(horizon)
         self._gone = KeyTable()
+        self._gone.add(deleted_accounts(store))
         self._removals = Removals()
-        self._gone.add(closed_accounts(store))
-        for rows in recent_revisions(store, horizon):
+        self._anywhere: list[Keys] = []  # the ids in deletions that name no platform
+        for rows in recent_keys(store, horizon):
             self._seen.admit(numbers(rows["key"]), numbers(rows["revision"]))
 
     def __call__(self, batch: TermsBatch) -> Admitted:
-        posts, notices = self._platforms.numbered(batch.posts), batch.notices
+        posts = self._platforms.numbered(as_stored(self._store, batch.posts))
+        notices = as_stored(self._store, batch.notices)
         keys, revisions = numbers(posts["key"]), numbers(posts["revision"])
+        ids, salt = numbers(batch.posts["key"]), self._salts(posts)
         outcomes: Counter[tuple[str, str]] = Counter()
         gone = self._is_gone(posts)
-        named, anywhere = self._platforms.on_any_platform(posts)
-        withdrawn = named[self._seen.is_deleted(anywhere)]
+        withdrawn = np.zeros(len(posts), np.bool_)
+        if len(self._platforms.salts) > 1:  # or else each post's own mark tells
+            withdrawn = self._seen.is_deleted(marks_borne(ids, salt)[1])
         follows = None
         if len(notices):
             outcomes.update(("notice", kind) for kind in notices["kind"].to_pylist())
-            gone |= self._delete_accounts(_of_kind(notices, NoticeKind.DELETE_ACCOUNT), posts)
-            follows = _of_kind(notices, NoticeKind.FOLLOW, NoticeKind.UNFOLLOW)
-            follows = self._platforms.numbered(follows.filter(~self._is_gone(follows)))
-            follows = follows.filter(~self._is_deleted(follows["key"]))
-            deleted, places = self._delete_posts(_of_kind(notices, NoticeKind.DELETE))
+            marks, places = self._delete_accounts(_of_kind(notices, NoticeKind.DELETE_ACCOUNT))
+            gone |= _come_after(marks, places, account_subjects(numbers(posts["author"])), salt)
+            follows = self._follows(_of_kind(notices, NoticeKind.FOLLOW, NoticeKind.UNFOLLOW))
+            marks, places = self._delete_posts(_of_kind(notices, NoticeKind.DELETE))
+            withdrawn |= _come_after(marks, places, ids, salt)
             is_post = np.insert(np.ones(len(keys), np.bool_), places, False)
             verdicts = self._seen.admit(
-                np.insert(keys, places, deleted), np.insert(revisions, places, DELETED)
+                np.insert(keys, places, marks), np.insert(revisions, places, DELETED)
             )[is_post]
         else:
             verdicts = self._seen.admit(keys, revisions)
@@ -90,6 +110,11 @@ class Admission:
     def write(self) -> Removals:
         """Store the new platforms, and hand over what the notices so far ask to be taken out."""
         self._platforms.write()
+        if self._anywhere and len(self._platforms.salts) > 1:
+            ids = np.concatenate(self._anywhere)
+            keys = on_any_platform(self._store, ids, self._platforms.salts)
+            self._removals.supersede(keys, np.full(len(keys), DELETED))
+        self._anywhere = []
         removals, self._removals = self._removals, Removals()
         return removals
 
@@ -97,27 +122,47 @@ class Admission:
         self._gone.add(tombstone_keys(authors))
         self._removals.accounts += authors.tolist()
 
-    def _is_gone(self, rows: pa.Table) -> Bools:
-        if not len(self._gone):
-            return np.zeros(len(rows), np.bool_)
-        return self._gone.find(tombstone_keys(numbers(rows["author"]))) >= 0
+    def _salts(self, numbered: pa.Table) -> Keys:
+        return self._platforms.salts[numbers(numbered["platform"])]
 
-    def _is_deleted(self, keys: pa.ChunkedArray) -> Bools:
-        return self._seen.is_deleted(numbers(keys.fill_null(0))) & numbers(keys.is_valid())
+    def _is_gone(self, numbered: pa.Table) -> Bools:
+        return bear(
+            self._gone, account_subjects(numbers(numbered["author"])), self._salts(numbered)
+        )
 
-    def _delete_accounts(self, notices: pa.Table, posts: pa.Table) -> Bools:
-        """Which of the batch's posts come after their author's deletion."""
-        authors, accounts = numbers(notices["author"]), KeyTable()
+    def _follows(self, notices: pa.Table) -> pa.Table:
+        """Those that are not already deleted, nor by a deleted account."""
+        follows = self._platforms.numbered(notices)
+        own, shared = marks_borne(numbers(notices["key"].fill_null(0)), self._salts(follows))
+        deleted = self._seen.is_deleted(own) | self._seen.is_deleted(shared)
+        return follows.filter(
+            ~(deleted & numbers(notices["key"].is_valid()) | self._is_gone(follows))
+        )
+
+    def _delete_accounts(self, notices: pa.Table) -> tuple[Keys, Ints]:
+        """The marks that these notices leave, and how many of the batch's posts precede each."""
+        authors = numbers(notices["author"])
         self.close_accounts(authors)
         self._removals.names += notices["name"].drop_null().to_pylist()
-        deleted_at = np.full(len(authors) + 1, len(posts))
-        np.minimum.at(deleted_at, accounts.add(authors), numbers(notices["after_posts"]))
-        return deleted_at[accounts.find(numbers(posts["author"]))] <= np.arange(len(posts))
+        return tombstone_keys(authors), numbers(notices["after_posts"])
 
-    def _delete_posts(self, notices: pa.Table) -> tuple[Keys, Keys]:
-        rows, keys = self._platforms.meant_by(notices.filter(notices["key"].is_valid()))
-        self._removals.supersede(keys, np.full(len(keys), DELETED))
-        return keys, numbers(rows["after_posts"])
+    def _delete_posts(self, notices: pa.Table) -> tuple[Keys, Ints]:
+        """Likewise."""
+        notices = notices.filter(notices["key"].is_valid())
+        ids, salt = numbers(notices["key"]), salts(notices["platform"])
+        marks = marks_left(ids, salt).ravel()
+        self._removals.supersede(marks, np.full(len(marks), DELETED))
+        if (unnamed := salt == NO_PLATFORM).any():
+            self._anywhere.append(ids[unnamed])
+        return marks, numbers(notices["after_posts"]).repeat(2)
+
+
+def _come_after(marks: Keys, places: Ints, subjects: Keys, salt: Keys) -> Bools:
+    """Which of a batch's posts bear a mark that a notice earlier in the batch has left."""
+    table, left_at = KeyTable(), np.full(len(marks) + 1, len(subjects))
+    np.minimum.at(left_at, table.add(marks), places)
+    own, shared = (left_at[table.find(borne)] for borne in marks_borne(subjects, salt))
+    return np.minimum(own, shared) <= np.arange(len(subjects))
 
 
 def _of_kind(notices: pa.Table, *kinds: NoticeKind) -> pa.Table:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..models.accounts import caseless
 from ..models.compiled.siphash import siphash
 from ..models.compiled.strings import holding
 from ..schemas.arrays import Keys
@@ -49,7 +50,16 @@ class Identity:
         return hashlib.blake2b(self.mode.encode(), key=self.key, digest_size=8).hexdigest()
 
     def author_keys(self, accounts: pa.Array | pa.ChunkedArray) -> Keys:
-        return siphash(accounts, self.key, accounts=True)
+        return siphash(caseless(accounts), self.key, accounts=True)
+
+    def author_columns(self, accounts: pa.ChunkedArray) -> dict[str, Keys]:
+        """`author`, and if format 1 may have had another key for any of them, `author_1` too.
+
+        It folded only the letters A to Z, and a database that began so must keep its pseudonyms.
+        """
+        folded = caseless(accounts)
+        spellings = {"author": folded} | ({} if folded is accounts else {"author_1": accounts})
+        return {name: siphash(given, self.key, accounts=True) for name, given in spellings.items()}
 
     def post_keys(self, ids: pa.Array | pa.ChunkedArray) -> Keys:
         return siphash(ids, self.key)

@@ -214,8 +214,9 @@ class Scorer:
     def _write(self, batches: list[Scored], final: bool) -> Commit:
         """The six steps of a commit."""
         store = self.store
-        # 1. The new posts, their word counts, and the sampler's changed state.
+        # 1. The new posts and links, the word counts, and the sampler's changed state.
         added = self._posts.write(batches)
+        self._citizens.write_links()
         if added:
             store.remember(clock=self.clock.state())
             self._words.write()

@@ -59,7 +59,7 @@ class TextStage:
                 "key": keys,
                 "id": self._identity.stored_ids(posts["id"], keys),
                 "revision": posts["revision"].fill_null(0),
-                "author": self._identity.author_keys(posts["author"]),
+                **self._identity.author_columns(posts["author"]),
                 "name": self._identity.stored_names(posts["author"]),
                 "platform": posts["platform"],
                 "created_at": posts["created_at"],
@@ -78,7 +78,7 @@ class TextStage:
             {
                 "kind": notices["kind"],
                 "key": pc.if_else(ids.is_valid(), self._identity.post_keys(ids), None),
-                "author": self._identity.author_keys(authors),
+                **self._identity.author_columns(authors),
                 "name": self._identity.stored_names(authors),
                 "politician": np.where(by_citizen, self._politicians(notices["target"]), NOBODY),
                 "platform": notices["platform"],

@@ -3,24 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas.arrays import Array, Bools, Bytes, Floats, Indices, Keys
+from ...schemas.arrays import Array, Bools, Floats, Indices
 from ...schemas.errors import InputError
+from ..accounts import account_keys, folded
 from ..compiled.hashing import (
-    FNV_OFFSET,
-    FNV_PRIME,
     KeyTable,
-    account_span,
-    lower_case,
-    scramble,
 )
-from ..compiled.kernels import bare
-from ..compiled.strings import string_buffers
 from ..labels import spelt_alike
 
 POSITIONS = ("ideology", "se", "network", "network_se", "left_out")
@@ -64,15 +58,15 @@ class Roster:
         parties: list[str | None] = []
         owners: dict[str, int] = {}
         for (author, _), party in zip(members, spelt, strict=True):
-            number = owners.setdefault(_folded(author), len(authors))
+            number = owners.setdefault(folded(author), len(authors))
             if number == len(authors):
                 authors.append(author)
                 parties.append(party or None)
             elif parties[number] != (party or None):
                 raise InputError(f"{author!r} is listed with two parties. Keep one of the rows.")
         for handle, author in handles:
-            owner = owners.get(_folded(author))
-            if owner is not None and owners.setdefault(_folded(handle), owner) != owner:
+            owner = owners.get(folded(author))
+            if owner is not None and owners.setdefault(folded(handle), owner) != owner:
                 raise InputError(f"{handle!r} is listed for two politicians. Keep one of them.")
         owners.pop("", None)  # a missing account reads as empty, and is no one's
         size = len(authors)
@@ -133,33 +127,3 @@ class Roster:
 
     def closest_party(self, position: float) -> str:
         return min(self.parties(), key=lambda party: abs(party.position - position)).name
-
-
-def _folded(account: str) -> str:
-    caseless: str = _caseless(pa.scalar(account)).as_py()
-    return caseless.lstrip("@ ").rstrip(" ")
-
-
-def _caseless(accounts: Any) -> Any:
-    """By way of capitals, since Greek has two small sigmas."""
-    return pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(accounts, "NFKD")))
-
-
-def account_keys(accounts: pa.Array | pa.ChunkedArray) -> Keys:
-    """A key per account that ignores case, Unicode form, surrounding blanks and a leading `@`."""
-    data, offsets = string_buffers(accounts)
-    if data[offsets[0] : offsets[-1]].max(initial=0) > 127:  # the kernel folds only ASCII
-        data, offsets = string_buffers(_caseless(accounts))
-    keys = np.empty(len(accounts), np.uint64)
-    _hash_accounts(data, offsets, keys)
-    return keys
-
-
-@bare
-def _hash_accounts(data: Bytes, offsets: Indices, keys: Keys) -> None:
-    for row in range(len(keys)):
-        start, end = account_span(data, offsets[row], offsets[row + 1])
-        key = FNV_OFFSET
-        for at in range(start, end):
-            key = (key ^ np.uint64(lower_case(data[np.uint64(at)]))) * FNV_PRIME
-        keys[row] = scramble(key)

@@ -1,13 +1,11 @@
 """Trying out rules and destinations."""
 
 import secrets
-from contextlib import closing
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from ...schemas.alerts import Alert
-from ...schemas.errors import SettingsError, StoreBusyError
+from ...schemas.errors import SettingsError
 from ...schemas.settings import Settings
 from .channels import open_channels, reason
 
@@ -15,17 +13,10 @@ from .channels import open_channels, reason
 def backtest(db: Path | str, settings: Settings | None = None) -> list[Alert]:
     """The alerts that the rules raise on a database, stopped or live. Nothing is sent or stored."""
     from ...streaming.alerts.backtest import replay
-    from ...streaming.store.database import run
-    from ...streaming.store.files import connect
-    from ..querying import query
+    from ..control import reading
 
-    rules = (settings or Settings()).alerts
-    try:
-        connection = connect(Path(db), read_only=True)
-    except StoreBusyError:
-        return replay(partial(query, db=db), rules)
-    with closing(connection):
-        return replay(partial(run, connection), rules)
+    with reading(db) as reader:
+        return replay(reader.ask, (settings or Settings()).alerts)
 
 
 def send_test_alert(settings: Settings) -> dict[str, str | None]:

@@ -1,7 +1,6 @@
 """Reports on a run, on a fit and on a validation: tables, and pages that show them."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,11 @@ from ...schemas.arrays import numbers
 from ...schemas.errors import SettingsError
 from ...streaming.export import write_table
 from ...streaming.results.periods import Bounds, Moment
-from ...streaming.results.sql import Ask
-from ...streaming.results.words import Stream, read_words
+from ...streaming.results.words import read_words
 from ...streaming.store.words import CELL
+from ..control import reading
 from ..destinations import check_page_ending
-from ..querying import check_table_destination, query, rows_of
+from ..querying import check_table_destination
 from .analysis import Report, analyse
 
 __all__ = ["Report", "report", "word_counts"]
@@ -47,7 +46,8 @@ def report(
     bounds = Bounds.of(since, until)
     if isinstance(model, Path | str):
         model = Model.load(model)
-    found = analyse(*_readers(db), model, bounds, balance)
+    with reading(db) as reader:
+        found = analyse(reader.ask, reader.rows, model, bounds, balance)
     if tables is not None:
         try:
             Path(tables).mkdir(parents=True, exist_ok=True)
@@ -86,7 +86,8 @@ def word_counts(
         raise SettingsError(f"--by: there is no {min(unknown)!r}. Choose from {', '.join(CELL)}.")
     if out is not None:
         check_table_destination(out, db)
-    matrix = read_words(*_readers(db), [*dict.fromkeys(by)], Bounds.of(since, until))
+    with reading(db) as reader:
+        matrix = read_words(reader.ask, reader.rows, [*dict.fromkeys(by)], Bounds.of(since, until))
     uses = matrix.uses.tocoo()
     alphabetical = numbers(pc.rank(matrix.words)).astype(np.int64)
     order = np.lexsort((alphabetical[uses.col], -uses.data, uses.row))
@@ -99,7 +100,3 @@ def word_counts(
     if out is not None:
         write_table(table, out)
     return table
-
-
-def _readers(db: Path | str) -> tuple[Ask, Stream]:
-    return partial(query, db=db), partial(rows_of, db=Path(db))

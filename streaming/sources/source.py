@@ -10,13 +10,12 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...schemas.batches import POSTS, PostBatch, Reject
 from ...schemas.errors import InputError, SettingsError
 from ...schemas.settings.input import InputSettings
+from ..deletions import current_posts
 from .files import Pipe, find_files, open_file
 from .merge import merged, needs_merging
 from .parts import HEARTBEAT_SECONDS, Part, Reading
@@ -157,7 +156,7 @@ def read_posts(locations: Any, settings: InputSettings | None = None) -> pa.Tabl
         for reject in batch.receipt.rejects:
             reasons[reject.reason] += 1
             examples.setdefault(reject.reason, reject)
-    table = _current(pa.concat_tables(posts), pa.concat_tables(notices))
+    table = current_posts(pa.concat_tables(posts), pa.concat_tables(notices))
     problems = "; ".join(
         f"{count:,} rejected, first at {examples[reason].place}: {reason}"
         for reason, count in reasons.most_common(3)
@@ -167,19 +166,3 @@ def read_posts(locations: Any, settings: InputSettings | None = None) -> pa.Tabl
     if problems:
         log.warning("Some records were left out: %s.", problems)
     return table.replace_schema_metadata({"rejected": str(reasons.total())})
-
-
-def _current(posts: pa.Table, notices: pa.Table) -> pa.Table:
-    def keys(table: pa.Table, name: str) -> pa.Array:
-        platform = table["platform"].fill_null("")
-        return pc.binary_join_element_wise(platform, table[name], "\0").combine_chunks()
-
-    for kind, name in (("delete", "id"), ("delete_account", "author")):
-        if len(gone := notices.filter(pc.equal(notices["kind"], kind))):
-            posts = posts.filter(pc.invert(pc.is_in(keys(posts, name), keys(gone, name))))
-    ids = keys(posts, "id").dictionary_encode()
-    if len(ids.dictionary) == len(posts):
-        return posts
-    latest_first = np.argsort(-posts["revision"].fill_null(0).to_numpy(), kind="stable")
-    _, first = np.unique(ids.indices.to_numpy()[latest_first], return_index=True)
-    return posts.take(np.sort(latest_first[first]))

@@ -64,10 +64,14 @@ class Citizens:
         if self._links:
             self._links.add_follows(notices, times)
 
+    def write_links(self) -> None:
+        if self._links:
+            self._links.write()
+
     def take_out(self, removals: Removals, posts: list[pa.Table]) -> None:
         """Undo these deleted or edited posts, and empty the deleted accounts."""
         if self._links:
-            self._links.write(removals)
+            self._links.take_out(removals)
         for rows in posts:
             self._subtract(rows)
         if removals.accounts:

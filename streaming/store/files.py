@@ -51,7 +51,9 @@ def connect(path: Path, *, read_only: bool, **config: Any) -> Connection:
         connection.close()
         connection = _as_current(path, "READ_ONLY", config)
         connection.execute(script("views"))
-        connection.execute("SET search_path = 'memory.main,stored.main'")  # a user's own tables
+        for schema, table in _own_tables(connection):
+            shown = f"{schema}.{table}"
+            connection.execute(f"CREATE VIEW IF NOT EXISTS {shown} AS FROM stored.{shown}")
     return connection.execute("SET GLOBAL TimeZone = 'UTC'")
 
 
@@ -97,9 +99,7 @@ def _copy(connection: Connection, copy: Path, mode: int) -> None:
         connection.execute('USE "copy"; CREATE SCHEMA internal;' + script("schema"))
         for _, table in connection.execute(_TABLES, ["copy", True]).fetchall():
             connection.execute(f"INSERT INTO internal.{table} BY NAME FROM memory.internal.{table}")
-        for names in connection.execute(_TABLES, ["stored", False]).fetchall():
-            schema, table = ('"' + name.replace('"', '""') + '"' for name in names)
-            connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        for schema, table in _own_tables(connection):
             connection.execute(f"CREATE TABLE {schema}.{table} AS FROM stored.{schema}.{table}")
         connection.execute(script("views"))
         digest = json.dumps(views_digest())
@@ -108,6 +108,14 @@ def _copy(connection: Connection, copy: Path, mode: int) -> None:
     except BaseException:
         _remove(copy)
         raise
+
+
+def _own_tables(connection: Connection) -> Iterator[tuple[str, str]]:
+    """The quoted names of the tables that a user has added. It makes room for each."""
+    for names in connection.execute(_TABLES, ["stored", False]).fetchall():
+        schema, table = ('"' + name.replace('"', '""') + '"' for name in names)
+        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        yield schema, table
 
 
 def _remove(path: Path) -> None:

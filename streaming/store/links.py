@@ -55,7 +55,7 @@ class Links:
         notices = notices.append_column("revision", pa.repeat(0, len(notices)))
         self._add(notices.filter(self._is_placed(notices["politician"])))
 
-    def write(self, removals: Removals) -> None:
+    def write(self) -> None:
         personal = self._store.personal
         if self._events:
             events = pa.concat_tables(self._events)
@@ -64,6 +64,8 @@ class Links:
             if len(ended := events.filter(pc.equal(events["kind"], NoticeKind.UNFOLLOW.value))):
                 run(personal, _UNFOLLOW, ended=ended)
             run(personal, _STANDING, events=events.append_column("place", [np.arange(len(events))]))
+
+    def take_out(self, removals: Removals) -> None:
         if removals.revisions:
             outdated = "USING newer WHERE links.key = newer.key AND links.revision < newer.revision"
             self._delete(outdated, newer=removals.newer)

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...models.compiled.hashing import GOLDEN_RATIO
 from ...schemas.arrays import Ints, Keys, numbers
 from ...schemas.errors import InputError
+from ..deletions import tombstone_keys
 from ..identity import Identity
 from .database import Store, append, run
 from .tally import Minutes
@@ -48,6 +48,35 @@ class Removals:
         return pa.table({"key": keys, "revision": list(self.revisions.values())})
 
 
+def deleted_accounts(store: Store) -> Keys:
+    """Their marks."""
+    marks = run(store.personal, "SELECT key FROM internal.tombstones WHERE serial IS NULL")
+    return numbers(marks["key"])
+
+
+def recent_keys(store: Store, horizon: int) -> pa.RecordBatchReader:
+    """The `key` and `revision` of the latest posts, whether stored, deleted or expired."""
+    since = store.facts["posts"] - horizon
+    recent = store.personal.sql(
+        f"SELECT key, revision FROM internal.posts WHERE serial >= {since} UNION ALL "
+        f"SELECT key, revision FROM internal.tombstones WHERE serial >= {since}"
+    )
+    return recent.to_arrow_reader(1_000_000)
+
+
+def on_any_platform(store: Store, ids: Keys, salts: Keys) -> Keys:
+    """The keys of the stored posts and links that have these hashes of ids."""
+    keys = []
+    for rows in (
+        "posts JOIN salts USING (platform)",
+        "links, salts",  # a migrated link does not say which platform its key holds
+    ):
+        statement = f"SELECT key FROM internal.{rows} WHERE xor(key, salt) IN (FROM ids)"
+        numbered = {"platform": np.arange(len(salts)), "salt": salts}
+        keys.append(numbers(run(store.personal, statement, ids={"id": ids}, salts=numbered)["key"]))
+    return np.concatenate(keys)
+
+
 def remove_posts(store: Store, removals: Removals, horizon: int) -> list[pa.Table]:
     """Delete the posts that were edited or withdrawn, and return their rows."""
     if not removals.revisions:
@@ -80,25 +109,6 @@ def remove_accounts(store: Store, removals: Removals) -> list[pa.Table]:
     return [run(store.personal, statement, gone=gone)]
 
 
-def closed_accounts(store: Store) -> Keys:
-    gone = run(store.personal, "SELECT key FROM internal.tombstones WHERE serial IS NULL")
-    return numbers(gone["key"])
-
-
-def recent_revisions(store: Store, horizon: int) -> pa.RecordBatchReader:
-    """The `key` and `revision` of the last so many posts, also of those that have gone."""
-    since = store.facts.get("posts", 0) - horizon
-    return store.personal.sql(
-        f"SELECT key, revision FROM internal.posts WHERE serial >= {since} UNION ALL "
-        f"SELECT key, revision FROM internal.tombstones WHERE serial >= {since}"
-    ).to_arrow_reader(1_000_000)
-
-
-def tombstone_keys(authors: Keys) -> Keys:
-    """What keeps a deleted account's later posts out, without repeating its pseudonym."""
-    return authors.byteswap() * GOLDEN_RATIO
-
-
 _STORED = """
     SELECT author FROM (
         SELECT author FROM internal.citizens UNION ALL SELECT author FROM internal.posts
@@ -110,9 +120,19 @@ _IN_REJECTS = """
 """
 
 
+def as_stored(store: Store, rows: pa.Table) -> pa.Table:
+    """The rows with the `author` that this database knows: see `Identity.author_columns`."""
+    if "author_1" not in rows.column_names:
+        return rows
+    if store.facts.get("folds_only_ascii"):
+        return rows.drop_columns("author").rename_columns({"author_1": "author"})
+    return rows.drop_columns("author_1")
+
+
 def find_person(store: Store, identity: Identity, author: str) -> Keys:
     """The key of the one whom an account, or a pseudonym from an export, names."""
-    candidates = identity.author_keys(pa.array([author])).tolist()
+    spelt = identity.author_columns(pa.chunked_array([[author]]))
+    candidates = numbers(as_stored(store, pa.table(spelt))["author"]).tolist()
     if re.fullmatch("[0-9a-f]{16}", author):
         candidates.append(int(author, 16))
     found = run(store.personal, _STORED, candidates={"author": np.array(candidates, np.uint64)})

@@ -96,3 +96,10 @@ def test_a_database_refuses_another_key_or_mode(tmp_path):
     with pytest.raises(SettingsError, match="Put the file back"):
         score(db)
     assert not key.exists()
+
+
+def test_an_account_is_one_citizen_however_it_is_spelt(tmp_path):
+    spellings = ["Émile", " @émile", "E\u0301MILE", "ΟΔΥΣΣΕΑΣ", "οδυσσεας", "Emile"]
+    posts = [post(id, author, "union") for id, author in enumerate(spellings)]
+    score(db := tmp_path / "night", posts, [post("ascii", "EMILE", "union")])
+    assert sorted(row["posts"] for row in rows(db, "FROM citizens")) == [2, 2, 3]

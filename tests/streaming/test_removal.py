@@ -6,6 +6,7 @@ from hustings.schemas.errors import InputError
 from hustings.services import forget
 from hustings.streaming.admission import NEW, REPEATED, Seen
 from hustings.streaming.clock import HOUR, EventClock, wall_time
+from hustings.streaming.sources import read_posts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -193,3 +194,24 @@ def test_stray_dates_do_not_move_the_clock_but_a_quiet_live_feed_does():
     quiet = EventClock(fresh - HOUR)
     quiet.observe(np.array([fresh]))
     assert quiet.reached == fresh
+
+
+@settings(max_examples=3)
+@given(seed=st.integers())
+def test_a_fit_reads_the_posts_that_a_run_keeps(tmp_path_factory, seed):
+    chance, platforms = random.Random(seed), [None, "x", "reddit"]
+    names = ["Ann", "@ann", "Émile", "E\u0301MILE", "bo", "cy", "di"]
+    records = [
+        post(id, names[id % 7], "union", platform=platform, revision=revision)
+        for id in range(20)
+        for platform in platforms
+        for revision in range(chance.randint(1, 2))
+    ]
+    for platform in platforms:
+        records += [notice("delete", id=str(chance.randrange(20)), platform=platform)] * 2
+        records += [notice("delete_account", author=chance.choice(names), platform=platform)]
+    chance.shuffle(records)
+    score(db := tmp_path_factory.mktemp("agree") / "night", records[:40], records[40:], store=KEEP)
+    kept = [(row["id"], row["platform"] or "") for row in rows(db, "FROM posts")]
+    read = [(row["id"], row["platform"] or "") for row in read_posts(records).to_pylist()]
+    assert sorted(kept) == sorted(read) != []

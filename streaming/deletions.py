@@ -1,0 +1,79 @@
+"""Whether a notice deletes a post. Fitting and running both ask here.
+
+A notice that names a platform means that platform's posts, and those that name none. A notice that
+names none means every platform, also those still to come.
+
+To that end a notice leaves two marks and a post bears two, each the hash of the post's id or author
+mixed with that of a platform. The post is deleted if they have a mark in common. Databases store
+marks, so this is part of their format.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..models.compiled.hashing import GOLDEN_RATIO, KeyTable, hash_strings
+from ..schemas.arrays import Bools, Keys, numbers
+from ..schemas.batches import NoticeKind
+from .identity import Identity
+
+ANY_PLATFORM = GOLDEN_RATIO
+NO_PLATFORM = np.uint64(0xF52A15E9A9B5E89B)  # the hash of an empty name
+
+
+def salts(platforms: pa.Array | pa.ChunkedArray) -> Keys:
+    return hash_strings(platforms.fill_null(""))
+
+
+def marks_left(subjects: Keys, salt: Keys) -> Keys:
+    """A row of two for each notice."""
+    reach = np.where(salt == NO_PLATFORM, ANY_PLATFORM, salt)
+    return np.column_stack((subjects ^ NO_PLATFORM, subjects ^ reach))
+
+
+def marks_borne(subjects: Keys, salt: Keys) -> tuple[Keys, Keys]:
+    """Each post's own mark, and the one that it shares with other platforms."""
+    return subjects ^ salt, subjects ^ ANY_PLATFORM
+
+
+def account_subjects(authors: Keys) -> Keys:
+    return tombstone_keys(authors) ^ ANY_PLATFORM
+
+
+def tombstone_keys(authors: Keys) -> Keys:
+    """The mark of an account deleted on every platform. It does not repeat the pseudonym."""
+    return authors.byteswap() * GOLDEN_RATIO
+
+
+def bear(marks: KeyTable, subjects: Keys, salt: Keys) -> Bools:
+    """Which posts bear one of these marks."""
+    if not len(marks):
+        return np.zeros(len(subjects), np.bool_)
+    own, shared = marks_borne(subjects, salt)
+    return (marks.find(own) >= 0) | (marks.find(shared) >= 0)
+
+
+def current_posts(posts: pa.Table, notices: pa.Table) -> pa.Table:
+    """Each post once, in its latest version, without those that a notice deletes."""
+    identity, salt = Identity("keep"), salts(posts["platform"])
+    subjects = {
+        NoticeKind.DELETE: lambda rows: identity.post_keys(rows["id"]),
+        NoticeKind.DELETE_ACCOUNT: lambda rows: account_subjects(
+            identity.author_keys(rows["author"])
+        ),
+    }
+    deleted = np.zeros(len(posts), np.bool_)
+    for kind, subjects_of in subjects.items():
+        if len(given := notices.filter(pc.equal(notices["kind"], kind.value))):
+            marks = KeyTable()
+            if kind == NoticeKind.DELETE_ACCOUNT:  # an author is one person on all platforms
+                given = given.drop_columns("platform").append_column(
+                    "platform", pa.nulls(len(given), pa.string())
+                )
+            marks.add(marks_left(subjects_of(given), salts(given["platform"])).ravel())
+            deleted |= bear(marks, subjects_of(posts), salt)
+    order = np.argsort(-numbers(posts["revision"].fill_null(0)), kind="stable")
+    _, first = KeyTable().meet((identity.post_keys(posts["id"]) ^ salt)[order])
+    latest = np.sort(order[first])
+    latest = latest[~deleted[latest]]
+    return posts if len(latest) == len(posts) else posts.take(latest)
