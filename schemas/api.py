@@ -36,6 +36,10 @@ class Status(Reply):
 
     title: str
     notice: str | None
+    source: str
+    """The source line of a published chart."""
+    may_edit: bool = False
+    """Whether whoever asked is an editor."""
     input: Literal["live", "files", "stopped"]
     parties: list[Party]
     """From left to right; empty if the run has no model."""
@@ -101,7 +105,8 @@ class Salience(Topic):
     """Of citizens' posts before `recent_since`."""
     recent_share: float | None
     shares: list[float | None]
-    """Of citizens' posts in each window; null where there are too few to tell."""
+    """Of citizens' posts in each window, or in the `share_minutes` that hold it; null where
+    there are too few to tell."""
 
 
 class Activity(Reply):
@@ -120,6 +125,8 @@ class Activity(Reply):
     windows: list[Window]
     outages: list[Outage]
     recent_since: datetime
+    share_minutes: int
+    """The width of the windows of `shares`: a multiple of the period's, where posts are few."""
     topics: list[Salience]
     """The topics of the four lists below, and the one asked for."""
     largest: list[int]
@@ -236,6 +243,13 @@ class Acknowledgement(Reply):
     outcomes: list[Outcome]
     rejects: list[Refusal]
     """The first hundred."""
+
+
+class Embed(Reply):
+    address: str
+    """Relative to the dashboard. It opens this one view, and needs no token."""
+    sites: list[str]
+    """Those that may show it in a frame."""
 
 
 class Health(Reply):

@@ -1,20 +1,91 @@
-"""The data behind each chart, as CSV."""
+"""The figures behind each chart, as a CSV file that reads well in a spreadsheet."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+import re
+import unicodedata
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
 from ...schemas import api
-from ...schemas.alerts import Alert
 from ...streaming.export import csv_bytes
 from . import routes
-from .parameters import TheQueries, TheTopic, TheView
+from .parameters import Chart, Downloading, TheQueries
 
 router = APIRouter(tags=["Figures"])
 
-Chart = Literal["volume", "salience", "topics", "distribution", "movement", "makeup", "alerts"]
+Row = dict[str, Any]
+
+# A field, and its column's heading. A time gets a column for each zone.
+WINDOW = {"start": "Window start", "end": "Window end"}
+TOPIC = {"label": "Topic", "topic": "Topic id"}
+LEANING = {
+    "people": "Scored people",
+    "left_share": "Share left of centre",
+    "left_share_low": "Share left of centre, 95% from",
+    "left_share_high": "Share left of centre, 95% to",
+    "ideology": "Mean position",
+    "low": "Mean position, 95% from",
+    "high": "Mean position, 95% to",
+    "scored_posts": "Posts by scored people",
+    "left_share_per_post": "Share of those posts left of centre",
+    "ideology_per_post": "Mean position per post",
+    "low_per_post": "Mean position per post, 95% from",
+    "high_per_post": "Mean position per post, 95% to",
+    "sample": "Share of people sampled",
+}
+AGENDA = {"share": "Share of the public's posts", "politician_share": "Share of politicians' posts"}
+COLUMNS = {
+    "volume": WINDOW
+    | {
+        "posts": "Posts",
+        "posts_per_minute": "Posts a minute",
+        "observed": "Share of the window observed",
+    },
+    "salience": WINDOW | TOPIC | {"share": "Share of the public's posts"},
+    "agenda": TOPIC | AGENDA,
+    "topics": TOPIC | {"posts": "Posts"} | AGENDA | {"words": "Words"},
+    "rising": TOPIC
+    | {
+        "trend": "Rising or new",
+        "earlier_share": "Share of the public's posts before",
+        "recent_share": "Share of the public's posts since",
+        "recent_since": "Since",
+        "born_at": "Found",
+        "posts": "Posts",
+        "words": "Words",
+    },
+    "distribution": {
+        "period": "Period",
+        "low": "Position from",
+        "high": "Position to",
+        "share": "Share of scored people",
+        "share_of_posts": "Share of their posts",
+        "sample": LEANING["sample"],
+    },
+    "movement": WINDOW | LEANING,
+    "makeup": TOPIC | LEANING,
+    "alerts": {
+        "title": "Alert",
+        "message": "Description",
+        "state": "State",
+        "started_at": "Evidence from",
+        "fired_at": "Fired",
+        "resolved_at": "Resolved",
+        "topic_label": "Topic",
+        "value": "Value",
+        "baseline": "Baseline",
+        "authors": "People",
+        "terms": "Terms",
+        "rule": "Rule",
+        "id": "Alert id",
+    },
+}
+_TIME = re.compile(r"start|end|.*_(at|since|until)")
 
 
 class CsvResponse(Response):
@@ -23,54 +94,106 @@ class CsvResponse(Response):
 
 @router.get("/charts/{chart}.csv", response_class=CsvResponse)
 async def download(
-    chart: Chart, queries: TheQueries, view: TheView, topic: TheTopic = None
+    chart: Literal[Chart, "topics"], queries: TheQueries, asked: Annotated[Downloading, Query()]
 ) -> Response:
-    """The figures behind one of the dashboard's charts."""
+    """The figures behind one of the dashboard's charts. Every row says which view it is of."""
+    activity, settings = await routes.activity(queries, asked), queries.settings.server
     if chart == "alerts":
-        alerts = (await routes.alerts(queries, view)).alerts
-        topic = (await routes.activity(queries, view, topic)).topic  # or its heir
-        table = _table([row for row in alerts if topic in (None, row.topic)], *Alert.model_fields)
-    elif chart in ("volume", "salience", "topics"):
-        table = _of_activity(chart, await routes.activity(queries, view, topic))
+        rows = [dict(alert) for alert in (await routes.alerts(queries, asked)).alerts]
+    elif chart in routes.NEEDS:
+        ideology = await routes.ideology(queries, asked)
+        rows = [row | {"sample": ideology.sample} for row in _of_people(chart, activity, ideology)]
     else:
-        labels = {row.topic: row.label for row in await routes.topics(queries)}
-        ideology = await routes.ideology(queries, view, None if chart == "makeup" else topic)
-        table = _with(_of_ideology(chart, ideology, labels), "sample", ideology.sample)
-    if notice := queries.settings.server.notice:
-        table = _with(table, "notice", notice)
-    saved_as = {"Content-Disposition": f'attachment; filename="{chart}.csv"'}
-    return CsvResponse(csv_bytes(table), headers=saved_as)
+        rows = [*_of_posts(chart, activity)]
+
+    period, narrowed = activity.period, _narrowing(chart, activity)
+    view = {
+        "period_since": ("Period start", period.since),
+        "period_until": ("Period end", period.until),
+        "narrowed": ("Only", "; ".join(narrowed)),
+        "source": ("Source", settings.source),
+        "notice": ("Notice", settings.notice),
+    }
+    headings = COLUMNS[chart] | {field: name for field, (name, value) in view.items() if value}
+    shared = {field: value for field, (_, value) in view.items()}
+    table = _table([row | shared for row in rows], headings, asked.zone)
+    name = _file_name(chart, *narrowed, f"to {period.until:%Y-%m-%d %H%M} utc")
+    saved_as = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return CsvResponse(BOM_UTF8 + csv_bytes(table), headers=saved_as)  # or Excel guesses wrong
 
 
-def _of_activity(chart: Chart, activity: api.Activity) -> pa.Table:
+def _narrowing(chart: str, activity: api.Activity) -> list[str]:
+    """A chart of topics marks the open one, but still shows the others."""
+    if activity.topic is None or "label" in COLUMNS[chart]:
+        return []
+    labels = {topic.topic: topic.label for topic in activity.topics}
+    return [f"topic: {labels.get(activity.topic, activity.topic)}"]
+
+
+def _of_posts(chart: str, activity: api.Activity) -> Iterator[Row]:
+    width = activity.period.width_minutes
     if chart == "volume":
-        return _table(activity.windows, *api.Window.model_fields)
-    if chart == "topics":
-        columns = [name for name in api.Salience.model_fields if name != "shares"]
-        return _table(activity.topics, *columns)
-    rows = [
-        dict(topic) | {"start": window.start, "share": share}
-        for topic in activity.topics
-        for window, share in zip(activity.windows, topic.shares, strict=True)
-    ]
-    return _table(rows, "start", "topic", "label", "share")
+        yield from (dict(row) | _window(row.start, width, activity) for row in activity.windows)
+    elif chart == "salience":
+        for topic in _listed(activity, [activity.topic, *activity.largest]):
+            for at in range(0, len(activity.windows), activity.share_minutes // width):
+                window = _window(activity.windows[at].start, activity.share_minutes, activity)
+                yield topic | window | {"share": topic["shares"][at]}
+    elif chart == "rising":
+        lists = {"rising": activity.rising, "new": activity.newborn}
+        for topic in _listed(activity, [*activity.rising, *activity.newborn]):
+            trend = [name for name, ids in lists.items() if topic["topic"] in ids]
+            yield topic | {"trend": trend, "recent_since": activity.recent_since}
+    elif chart == "topics":
+        yield from map(dict, activity.topics)
+    elif activity.agenda:
+        yield from _listed(activity, [activity.topic, *activity.agenda])
 
 
-def _of_ideology(chart: Chart, ideology: api.Ideology, labels: dict[int, str]) -> pa.Table:
-    if chart == "movement":
-        return _table(ideology.windows, "start", *api.Leaning.model_fields)
-    if chart == "makeup":
-        rows = [dict(topic) | {"label": labels.get(topic.topic)} for topic in ideology.topics]
-        return _table(rows, "topic", "label", *api.Leaning.model_fields)
-    periods = {"this": ideology.distribution, "previous": ideology.previous_distribution}
-    rows = [dict(bin) | {"period": name} for name, bins in periods.items() for bin in bins]
-    return _table(rows, "period", *api.Bin.model_fields)
+def _of_people(chart: str, activity: api.Activity, ideology: api.Ideology) -> Iterator[Row]:
+    if chart == "movement":  # as drawn: without a window that has only just begun
+        begun = [row.start for row in activity.windows if row.posts_per_minute is not None]
+        for row in ideology.windows:
+            if not begun or row.start <= begun[-1]:
+                yield dict(row) | _window(row.start, ideology.period.width_minutes, activity)
+    elif chart == "makeup":
+        leanings = {leaning.topic: dict(leaning) for leaning in ideology.topics}
+        for topic in _listed(activity, [activity.topic, *activity.largest]):
+            if topic["topic"] in leanings:
+                yield topic | leanings[topic["topic"]]
+    else:
+        periods = {"this": ideology.distribution, "previous": ideology.previous_distribution}
+        yield from (dict(bin) | {"period": name} for name in periods for bin in periods[name])
 
 
-def _table(records: Sequence[Any], *columns: str) -> pa.Table:
-    rows = [dict(record) for record in records]
-    return pa.table({column: [row[column] for row in rows] for column in columns})
+def _listed(activity: api.Activity, ids: list[int | None]) -> list[Row]:
+    topics: dict[int | None, Row] = {topic.topic: dict(topic) for topic in activity.topics}
+    return [topics[id] for id in dict.fromkeys(ids) if id in topics]
 
 
-def _with(table: pa.Table, name: str, value: Any) -> pa.Table:
-    return table.append_column(name, pa.repeat(value, len(table)))
+def _window(start: datetime, minutes: int, activity: api.Activity) -> Row:
+    return {"start": start, "end": min(start + timedelta(minutes=minutes), activity.period.until)}
+
+
+def _table(rows: list[Row], headings: dict[str, str], zone: ZoneInfo | None) -> pa.Table:
+    """Spreadsheets read a time only without its T and its zone."""
+    zones = {"UTC": UTC, **({zone.key: zone} if zone else {})}
+    columns: dict[str, list[Any]] = {}
+    for field, heading in headings.items():
+        values = [row[field] for row in rows]
+        if _TIME.fullmatch(field):
+            for name, there in zones.items():
+                times = [time and f"{time.astimezone(there):%Y-%m-%d %H:%M}" for time in values]
+                columns[f"{heading} ({name})"] = times
+        else:
+            columns[heading] = [round(x, 5) + 0 if isinstance(x, float) else x for x in values]
+    return pa.table(columns)
+
+
+def _file_name(*parts: str) -> str:
+    """
+    >>> _file_name("volume", 'topic: "Grüne" / AfD', "to 2020-11-07")
+    'volume-topic-grune-afd-to-2020-11-07'
+    """
+    plain = (unicodedata.normalize("NFKD", part).encode("ascii", "ignore") for part in parts)
+    return "-".join(re.findall(r"\w+", " ".join(part.decode().lower()[:50] for part in plain)))

@@ -1,11 +1,13 @@
-"""The parameters that several routes share."""
+"""What the routes take in their addresses. A parameter that a route does not know is refused."""
 
 import math
 import re
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
-from fastapi import Depends, HTTPException, Query, Request
+from fastapi import Depends, Query, Request
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from ...streaming.results.periods import View, minutes
 from .queries import Queries
@@ -13,25 +15,70 @@ from .queries import Queries
 SPAN = r"all|[1-9][0-9]{0,3}[mhd]"
 SPANS = "Up to 9999 minutes, hours or days, such as `15m`, `6h` or `7d`; or `all`."
 
+Chart = Literal[
+    "volume", "salience", "agenda", "distribution", "movement", "makeup", "rising", "alerts"
+]
+
+
+class Nothing(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Looking(Nothing):
+    span: str = Field("all", description=SPANS)
+    until: datetime | None = None
+    """The period's end, in UTC unless it has an offset; by default the stream's present."""
+    topic: int | None = Field(None, ge=0, lt=2**31)
+    """Only this topic's posts."""
+
+    @field_validator("span", "until", "topic", mode="before")
+    @classmethod
+    def _as_meant(cls, value: Any) -> Any:
+        """A link takes the end of its sentence with it, and the + of an offset becomes a blank."""
+        if not isinstance(value, str):
+            return value
+        return re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", value.strip().rstrip(".,;!?)>"))
+
+    @field_validator("span")
+    @classmethod
+    def _known_span(cls, span: str) -> str:
+        if not re.fullmatch(SPAN, span):
+            raise ValueError(SPANS)
+        return span
+
+    @field_validator("until")
+    @classmethod
+    def _known_year(cls, until: datetime | None) -> datetime | None:
+        if until and not 1970 <= until.year < 3000:
+            raise ValueError("the year should be from 1970 to 2999")
+        return until
+
+    @property
+    def view(self) -> View:
+        return View(self.span, math.ceil(minutes(self.until)) if self.until else None)
+
+
+class Following(Looking):
+    chart: Chart | None = None
+    """Only the events that this chart needs."""
+    key: str | None = None
+    """An embedded chart's, in place of a token."""
+
+
+class Embedding(Looking):
+    chart: Chart
+
+
+class Downloading(Looking):
+    zone: ZoneInfo | None = None
+    """Give times in this zone too, such as `America/New_York`."""
+
 
 async def _queries(request: Request) -> Queries:
     queries: Queries = request.app.state.queries
     return queries
 
 
-async def _view(
-    span: Annotated[str, Query(description=SPANS)] = "all",
-    until: Annotated[
-        datetime | None, Query(description="The period's end; by default the stream's present.")
-    ] = None,
-) -> View:
-    if not re.fullmatch(SPAN, span):
-        raise HTTPException(422, f"span: {SPANS}")
-    if until and not 1970 <= until.year < 3000:
-        raise HTTPException(422, "until: the year should be from 1970 to 2999.")
-    return View(span, math.ceil(minutes(until)) if until else None)
-
-
 TheQueries = Annotated[Queries, Depends(_queries)]
-TheView = Annotated[View, Depends(_view)]
-TheTopic = Annotated[int | None, Query(ge=0, lt=2**31, description="Only this topic's posts.")]
+TheView = Annotated[Looking, Query()]
+NoParameters = Annotated[Nothing, Query()]

@@ -1,9 +1,10 @@
 """Routes that take text: posts to store, and a text to score."""
 
+import re
 from codecs import BOM_UTF8
 
 import msgspec
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 
@@ -12,7 +13,8 @@ from ...schemas.errors import InputError
 from ...schemas.post import Notice, Post
 from ...streaming.scorer import Scorer
 from ...streaming.sources import parse_records
-from .parameters import TheQueries
+from .access import editors_only
+from .parameters import NoParameters, TheQueries
 
 router = APIRouter(tags=["Posts"])
 
@@ -21,33 +23,50 @@ SHOWN_REJECTS = 100
 _RECORD = {"anyOf": [Post.model_json_schema(), Notice.model_json_schema()]}
 _TEXT_BODY = {
     "required": True,
-    "content": {"application/json": {"schema": api.Text.model_json_schema()}},
+    "content": {
+        "application/json": {
+            "schema": api.Text.model_json_schema(),
+            "example": {"text": "Cut taxes now"},
+        }
+    },
 }
 _POSTS_BODY = {
     "required": True,
     "content": {
-        "application/json": {"schema": {"anyOf": [{"type": "array", "items": _RECORD}, _RECORD]}},
+        "application/json": {
+            "schema": {"anyOf": [{"type": "array", "items": _RECORD}, _RECORD]},
+            "example": [
+                {
+                    "id": "1",
+                    "author": "ann",
+                    "created_at": "2024-11-05T20:00Z",
+                    "text": "Polls open",
+                }
+            ],
+        },
         "application/x-ndjson": {"schema": _RECORD},
     },
 }
 
 
-@router.post("/posts", openapi_extra={"requestBody": _POSTS_BODY})
-async def posts(queries: TheQueries, request: Request) -> api.Acknowledgement:
-    """Store posts: one JSON record, an array of them, or JSON Lines.
+@router.post(
+    "/posts", dependencies=[Depends(editors_only)], openapi_extra={"requestBody": _POSTS_BODY}
+)
+async def posts(queries: TheQueries, request: Request, _: NoParameters) -> api.Acknowledgement:
+    """Store posts: one JSON record, an array of them, or JSON Lines. For editors.
 
     The reply comes once they are durable. Sending again is safe: a known id is a duplicate.
     """
     if queries.scorer is None:
-        raise HTTPException(409, "This database is only being shown. Use `hustings run --serve`.")
+        raise HTTPException(409, "This server shows a stopped database, which cannot be changed.")
     return await run_in_threadpool(_submit, queries.scorer, await request.body())
 
 
 @router.post("/score", openapi_extra={"requestBody": _TEXT_BODY})
-async def score(queries: TheQueries, request: Request) -> api.Score:
+async def score(queries: TheQueries, request: Request, _: NoParameters) -> api.Score:
     """Place a text on the scale, with the terms that put it there. Nothing is stored."""
     if queries.model is None:
-        raise HTTPException(409, "There is no model to score with. Start again with --model.")
+        raise HTTPException(409, "This server was started without a model, so it cannot score.")
     try:  # whatever the content type, since curl calls every body a form
         text = api.Text.model_validate_json((await request.body()).removeprefix(BOM_UTF8)).text
     except ValidationError as error:
@@ -60,7 +79,10 @@ async def score(queries: TheQueries, request: Request) -> api.Score:
 def _submit(scorer: Scorer, body: bytes) -> api.Acknowledgement:
     records = _records(body.removeprefix(BOM_UTF8).strip())
     batch = parse_records(records, scorer.settings.input, lambda at: f"HTTP record {at + 1}")
-    rejects = [reject._asdict() for reject in batch.receipt.rejects[:SHOWN_REJECTS]]
+    rejects = [
+        {"place": reject.place, "reason": _without_flags(reject.reason)}
+        for reject in batch.receipt.rejects[:SHOWN_REJECTS]
+    ]
     outcomes = scorer.submit(batch)
     if outcomes and all(outcome == "rejected" for outcome, _ in outcomes):
         first = "{place}: {reason}".format(**rejects[0])
@@ -68,11 +90,21 @@ def _submit(scorer: Scorer, body: bytes) -> api.Acknowledgement:
     return api.Acknowledgement(
         kept=outcomes["kept", ""],
         outcomes=[
-            api.Outcome(outcome=outcome, reason=reason or None, count=count)
+            api.Outcome(outcome=outcome, reason=_without_flags(reason) or None, count=count)
             for (outcome, reason), count in outcomes.most_common()
         ],
         rejects=rejects,
     )
+
+
+def _without_flags(reason: str) -> str:
+    """Whoever posts has no command line.
+
+    >>> _without_flags("name the zone with --timezone")
+    "name the zone with input.timezone, in the server's settings"
+    """
+    reworded, flags = re.subn(r"--([a-z]+)", r"input.\1", reason)
+    return reworded + (", in the server's settings" if flags else "")
 
 
 def _records(body: bytes) -> list[bytes]:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import TypeVar
 
 from ...models.model import Model
@@ -16,7 +15,7 @@ from ...schemas.settings import Settings
 from ...streaming.clock import MINUTE, wall_time
 from ...streaming.results.activity import Counts
 from ...streaming.results.leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanings
-from ...streaming.results.overview import read_alerts
+from ...streaming.results.overview import Alerts
 from ...streaming.results.periods import Period, View, any_sealed, period_of
 from ...streaming.results.scores import Scores
 from ...streaming.results.sql import asking
@@ -78,12 +77,11 @@ class Queries:
         read = self._reading(lambda cursor: read_topics(asking(cursor)))
         return self._counts.get("topics", read, LIVE_SECONDS)
 
-    def alerts(self, view: View) -> Future[api.Alerts]:
-        def read(cursor: Connection, _: Timeline, period: Period) -> api.Alerts:
+    def alerts(self, view: View) -> Future[Alerts]:
+        def read(cursor: Connection, _: Timeline, period: Period) -> Alerts:
             # An alert about silence or lag fires after the last post.
             until = period.until if view.until else wall_time() // MINUTE + 2
-            alerts = read_alerts(asking(cursor), replace(period, until=until))
-            return api.Alerts(period=period.reply(), alerts=alerts)
+            return Alerts(asking(cursor), period, until)
 
         return self._about(self._counts, ("alerts", view), view, read)
 

@@ -1,8 +1,6 @@
 """Uvicorn, in a thread of the process that holds the database."""
 
 import ipaddress
-import os
-import re
 import socket
 import threading
 from collections.abc import Iterator
@@ -17,6 +15,7 @@ from ...schemas.settings import Settings
 from ...schemas.settings.server import ServerSettings
 from ...streaming.scorer import Scorer
 from ...streaming.store.files import connect, read_facts
+from .access import Tokens
 from .app import application
 from .queries import Queries
 
@@ -56,9 +55,9 @@ def serve(
 @contextmanager
 def _served(queries: Queries) -> Iterator[str]:
     settings = queries.settings.server
-    with closing(queries), _listener(settings, token := _token(settings)) as listener:
+    with closing(queries), _listener(settings, tokens := Tokens.of(settings)) as listener:
         config = uvicorn.Config(
-            application(queries, token),
+            application(queries, tokens),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -77,23 +76,11 @@ def _served(queries: Queries) -> Iterator[str]:
             thread.join()
 
 
-def _token(settings: ServerSettings) -> str | None:
-    token = os.environ.get("HUSTINGS_TOKEN") or (
-        settings.token and settings.token.get_secret_value()
-    )
-    if token and not re.fullmatch(r"[!-~]{16,}", token):
-        raise SettingsError(
-            "The token must be 16 or more ASCII characters, with no spaces. "
-            "`openssl rand -hex 16` makes one."
-        )
-    return token or None
-
-
-def _listener(settings: ServerSettings, token: str | None) -> socket.socket:
+def _listener(settings: ServerSettings, tokens: Tokens) -> socket.socket:
     host, port = settings.host, settings.port
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        if not token and not ipaddress.ip_address(address[0]).is_loopback:
+        if not tokens.required and not ipaddress.ip_address(address[0]).is_loopback:
             raise SettingsError(
                 f"Other machines could reach {host}, so it needs a token. Set HUSTINGS_TOKEN, or "
                 "leave out --host."

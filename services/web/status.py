@@ -86,6 +86,7 @@ def read_status(
     return api.Status(
         title=settings.title,
         notice=settings.notice,
+        source=settings.source,
         parties=parties,
         first=moment(timeline.first) if begun else None,
         now=moment(timeline.now) if begun else None,

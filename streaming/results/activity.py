@@ -7,7 +7,7 @@ import numpy as np
 from ...schemas import api
 from ...schemas.arrays import Array, Floats, Ints, numbers
 from ..clock import MINUTE
-from .periods import Period, moment
+from .periods import Period, moment, windows_to_pool
 from .sql import Ask
 from .timeline import Timeline, read_gaps
 from .topics import StoredTopic, Topics
@@ -81,6 +81,7 @@ class Counts:
                 for since, until, reason in self._outages
             ],
             recent_since=self._salience.recent_since,
+            share_minutes=self._salience.share_minutes,
             topics=self._salience.of_listed(also=topic),
             **self._salience.lists,
         )
@@ -110,13 +111,16 @@ class Salience:
         recent = _recent_window(citizens.sum(axis=0))
         self.recent_since = moment(period.starts[recent])
         self._sizes = (citizens + politicians).sum(axis=1)
+        pooled = windows_to_pool(citizens.sum(axis=0), period.width, FEWEST_POSTS)
+        self.share_minutes, windows = pooled * period.width, len(period.starts)
+        firsts = range(0, windows, pooled)
         # By the field of `api.Salience` that is their share.
         self._posts = {
             "share": citizens.sum(axis=1),
             "politician_share": politicians.sum(axis=1),
             "earlier_share": citizens[:, :recent].sum(axis=1),
             "recent_share": citizens[:, recent:].sum(axis=1),
-            "shares": citizens,
+            "shares": np.add.reduceat(citizens, firsts, axis=1).repeat(pooled, axis=1)[:, :windows],
         }
         self._totals = {name: _total(posts) for name, posts in self._posts.items()}
         self.lists = self._ranked()

@@ -1,6 +1,6 @@
 """The run as a whole: its parties, what became of its records, and its alerts."""
 
-from typing import Any
+from dataclasses import replace
 
 from ...schemas import api
 from ...schemas.alerts import Alert
@@ -36,8 +36,15 @@ def read_sources(ask: Ask) -> list[str]:
     return list(ask("SELECT source FROM internal.positions")[0].to_pylist())
 
 
-def read_alerts(ask: Ask, period: Period) -> list[Alert]:
-    """Newest first, each under the topic that its own is now part of."""
-    rows: list[dict[str, Any]] = ask(period.fill(_ALERTS)).to_pylist()
-    topics = Topics(ask)
-    return [Alert(**row | {"topic": topics.current(row["topic"])}) for row in rows]
+class Alerts:
+    """A period's, newest first, each under the topic that its own is now part of."""
+
+    def __init__(self, ask: Ask, period: Period, until: int) -> None:
+        rows = ask(replace(period, until=until).fill(_ALERTS)).to_pylist()
+        self._period, self._topics = period, Topics(ask)
+        self._all = [Alert(**row | {"topic": self._topics.current(row["topic"])}) for row in rows]
+
+    def about(self, topic: int | None) -> api.Alerts:
+        topic = self._topics.current(topic)
+        alerts = [alert for alert in self._all if topic in (None, alert.topic)]
+        return api.Alerts(period=self._period.reply(), alerts=alerts)

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
+import numpy as np
+
 from ...schemas import api
+from ...schemas.arrays import Ints
 from ...schemas.errors import SettingsError
 from ...schemas.times import EPOCH, SEALED_WIDTHS
 from .sql import Ask
 
 FEWEST_WINDOWS, MOST_WINDOWS = 10, 100
+FEWEST_POOLED, ENOUGH_WINDOWS = 2, 0.75
 ROUND_WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 MINUTES_IN = {"m": 1, "h": 60, "d": 1440}
 
@@ -108,6 +112,22 @@ def window_width(minutes: float, sealed: bool = False) -> int:
         needed = min(needed, MINUTES_IN["h"])
     fitting = (width for width in (SEALED_WIDTHS if sealed else ROUND_WIDTHS) if width >= needed)
     return next(fitting, _rounded_up(needed, day))
+
+
+def windows_to_pool(counts: Ints, width: int, wanted: int) -> int:
+    """How many windows of this width make a round one, of which most that have any have `wanted`.
+
+    >>> windows_to_pool(np.full(60, 3), 1, wanted=20), windows_to_pool(np.full(60, 30), 1, 20)
+    (10, 1)
+    """
+    pooled = 1
+    for wider in (width, *ROUND_WIDTHS, *(days * MINUTES_IN["d"] for days in (1, 2, 4, 7))):
+        if wider >= width and wider % width == 0 and wider // width * FEWEST_POOLED <= len(counts):
+            pooled = wider // width
+            sums = np.add.reduceat(counts, range(0, len(counts), pooled))
+            if np.count_nonzero(sums >= wanted) >= ENOUGH_WINDOWS * np.count_nonzero(sums):
+                break
+    return pooled
 
 
 def any_sealed(ask: Ask) -> bool:

@@ -5,6 +5,7 @@ one has seen. A POST sends one post or text, or nearly as much as a request may 
 """
 
 import itertools
+import re
 import statistics
 import subprocess
 import tempfile
@@ -16,7 +17,7 @@ from typing import get_args
 
 import httpx
 from hustings.services import run
-from hustings.services.web.downloads import Chart
+from hustings.services.web.parameters import Chart
 from msgspec import json
 
 from tests.benchmarks.processes import HUSTINGS, timed
@@ -58,7 +59,11 @@ def requests(client, posts, sent):
     last = datetime.fromisoformat(max(post["created_at"] for post in posts))
     ends = (last + timedelta(minutes=later) for later in itertools.count(1))
     for path in [*PAGES, *paths]:
-        yield f"GET {path}", partial(get, client, path, {"until": next(ends).isoformat()})
+        route = routes.get(re.sub(r"\w+\.csv", "{chart}.csv", path), {}).get("get", {})
+        taken = {parameter["name"] for parameter in route.get("parameters", ())}
+        view = {"until": next(ends).isoformat()} if "until" in taken else {}
+        view |= {"chart": "volume"} if path == "/api/embed" else {}
+        yield f"GET {path}", partial(get, client, path, view)
     for path in ("/api/activity", "/api/ideology"):
         view = {"until": next(ends).isoformat(), "topic": 0}
         yield f"GET {path}?topic=0", partial(get, client, path, view)

@@ -2,7 +2,6 @@
 
 import * as draw from "./drawing.js";
 import { ACCENT, INK, NEUTRAL, PAPER, RULE, empty, middle, plot, rem } from "./drawing.js";
-import { element } from "./element.js";
 import { duration, during, percent, plural, rate } from "./format.js";
 
 const NO_TOPICS = "Too few posts with a topic in this period.";
@@ -74,18 +73,20 @@ function shortRate(value) {
 }
 
 export function salience({ activity }, space) {
-  const { period, windows } = activity;
+  const period = { ...activity.period, width_minutes: activity.share_minutes };
+  const pooled = activity.share_minutes / activity.period.width_minutes;
   const topics = draw.topicsOf(activity, activity.largest).filter(({ share }) => share !== null);
   if (!topics.length) return ["Share of the public’s posts", empty(NO_TOPICS)];
   const { rows, size, layout } = draw.topicRows(topics, space, 2.3);
   const series = rows.map(({ topic, shares }) =>
-    shares.map((y, at) => {
-      const { start } = windows[at];
-      return { fy: topic, start, x: middle(start, period), y };
+    d3.range(0, shares.length, pooled).map((at) => {
+      const { start } = activity.windows[at];
+      return { fy: topic, start, x: middle(start, period), y: shares[at] };
     }),
   );
   const points = series.flat();
   const top = d3.max(points, ({ y }) => y) || 1;
+  if (points.every(({ y }) => y === null)) return ["Share of the public’s posts", empty(NO_TOPICS)];
   const fill = ({ fy }) => (fy === activity.topic ? ACCENT : NEUTRAL);
   const xy = { x: "x", y: "y", fy: "fy" };
   const chart = plot(size, {
@@ -102,7 +103,7 @@ export function salience({ activity }, space) {
       Plot.lineY(points, { ...xy, stroke: fill, strokeWidth: rem(0.08) }),
       Plot.dot(
         series.flatMap((line) => draw.lone(line, "y")),
-        { ...xy, fill, r: rem(0.1) },
+        { ...xy, fill, r: rem(0.14) },
       ),
       draw.topicLabels(rows, layout, activity.topic, "fy"),
       Plot.text(rows, {
@@ -124,18 +125,27 @@ export function salience({ activity }, space) {
       ),
     ],
   });
-  return [`Share of the public’s posts. Each row runs from 0 to ${percent(top)}.`, chart];
+  const widened = pooled > 1 ? `, in windows of ${duration(activity.share_minutes * 60)}` : "";
+  return [`Share of the public’s posts${widened}. Each row runs from 0 to ${percent(top)}.`, chart];
+}
+
+function noAgenda({ topic, politician_posts, topics }) {
+  if (topics.some(({ politician_share }) => politician_share !== null))
+    return "The public posted too little in this period to compare.";
+  return topic === null && !politician_posts
+    ? "No politician posted in this period."
+    : "Politicians posted too little in this period to compare.";
 }
 
 export function agenda({ activity }, space) {
   const caption = [
     "Share of posts: ",
-    element("b", { className: "key-public" }, "● the public"),
+    draw.keyed("● the public", INK),
     ", ",
-    element("b", { className: "key-politicians" }, "◆ politicians"),
+    draw.keyed("◆ politicians", ACCENT),
     activity.topic === null ? ` (${plural(activity.politician_posts, "post")})` : "",
   ];
-  if (!activity.agenda.length) return [caption, empty("Too few posts to compare in this period.")];
+  if (!activity.agenda.length) return [caption, empty(noAgenda(activity))];
   const { rows, size, layout } = draw.topicRows(
     draw.topicsOf(activity, activity.agenda),
     space,

@@ -1,23 +1,28 @@
 // The stream of figures. It uses fetch, because EventSource can neither send a token nor notice
 // that a connection has gone silent.
 
+import { embedded } from "./view.js";
+
+const TOKEN = "hustings-token";
 const SILENT_MS = 20_000; // the server pings every 15 seconds
 const RETRY_MS = [500, 1000, 2000, 5000];
 const TIMES = /^(since|until|start|first|now|.*_(at|since))$/;
 
 export class Refused extends Error {}
 
-export function rememberToken(token) {
-  localStorage.setItem("hustings-token", token);
-}
+/** The token that this browser remembers. An embedded chart has a key of its own instead. */
+export const token = {
+  get: () => (embedded ? null : localStorage.getItem(TOKEN)),
+  set: (value) => (value ? localStorage.setItem(TOKEN, value) : localStorage.removeItem(TOKEN)),
+};
 
-export async function request(path, signal) {
-  const token = localStorage.getItem("hustings-token");
-  const headers = token ? { Authorization: `Bearer ${token.replace(/[^!-~]/g, "")}` } : {};
-  const reply = await fetch(path, { headers, signal });
+export async function request(path, { body, ...options } = {}) {
+  const headers = { "Content-Type": "application/json" };
+  if (token.get()) headers.Authorization = `Bearer ${token.get().replace(/[^!-~]/g, "")}`;
+  const reply = await fetch(path, { headers, body: body && JSON.stringify(body), ...options });
   if (reply.ok) return reply;
-  if (reply.status >= 500) throw new Error(reply.statusText);
-  throw new Refused((await reply.json()).detail, { cause: reply.status });
+  const { detail = `the server answered ${reply.status}.` } = await reply.json().catch(() => ({}));
+  throw new (reply.status < 500 ? Refused : Error)(detail, { cause: reply.status });
 }
 
 /** Hands over each event until `signal` aborts, reconnecting whenever the stream breaks. */
@@ -42,7 +47,7 @@ async function* events(path, signal) {
   const watch = () => setTimeout(() => silence.abort(), SILENT_MS);
   let [timer, unread] = [watch(), ""];
   try {
-    const reply = await request(path, AbortSignal.any([signal, silence.signal]));
+    const reply = await request(path, { signal: AbortSignal.any([signal, silence.signal]) });
     const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let chunk; !(chunk = await reader.read()).done && !signal.aborted;) {
       clearTimeout(timer);

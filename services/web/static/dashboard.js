@@ -1,27 +1,22 @@
-// Ties the page together: the view in the address, the stream of figures, and the controls.
+// Ties the page together: the view in the address, the stream of figures, and their drawing.
 
 import { agenda, salience, volume } from "./activity.js";
-import { follow, rememberToken, request } from "./connection.js";
+import { follow } from "./connection.js";
+import { drawControls, wireControls } from "./controls.js";
 import { empty } from "./drawing.js";
-import { element } from "./element.js";
+import { $, element } from "./element.js";
 import { distribution, makeup, movement } from "./ideology.js";
-import { address, currentView, go } from "./view.js";
+import { saveMenu } from "./publishing.js";
+import { address, embedded, go } from "./view.js";
 import * as words from "./words.js";
 
-const SPANS = { "15m": "15 min", "1h": "1 h", "6h": "6 h", "24h": "24 h", "7d": "7 d", all: "All" };
-const FIGURES = {
-  volume,
-  agenda,
-  salience,
-  makeup,
-  distribution,
-  movement,
-  rising: words.rising,
-  alerts: words.alerts,
-};
+const CHARTS = { volume, agenda, salience, makeup, distribution, movement };
+const LISTS = { rising: words.rising, alerts: words.alerts };
 const READING_MS = 4000; // a chart holds still for this long after it was touched
+const LONG_HEADLINE = 26; // characters
 
-const $ = (selector) => document.querySelector(selector);
+const only = embedded && new URLSearchParams(location.search).get("chart");
+const figures = Object.entries({ ...CHARTS, ...LISTS }).filter(([id]) => !embedded || id === only);
 const state = {};
 const touchedAt = {};
 const drawnView = {};
@@ -34,11 +29,11 @@ function connect() {
   stream = new AbortController();
   // Browsers allow six connections to a host, so a hidden tab gives up its own.
   if (document.hidden) return;
-  follow(`api/events${address()}`, stream.signal, received, broke);
+  follow(`api/events${embedded ? location.search : address()}`, stream.signal, received, broke);
 }
 
 function open() {
-  Object.assign(state, { activity: null, ideology: null, alerts: null, refusal: null });
+  for (const name of Object.keys(state)) if (name !== "status") state[name] = null;
   connect();
   redraw("view");
 }
@@ -50,7 +45,32 @@ function received(name, data) {
 }
 
 function broke(refusal) {
+  if ([401, 403].includes(refusal?.cause)) clear();
   Object.assign(state, { broken: !refusal, refusal });
+  redraw("status");
+}
+
+/** Whoever may no longer see the figures is left with none of them. */
+function clear() {
+  for (const name of Object.keys(state)) state[name] = null;
+  for (const id of Object.keys(drawnView)) delete drawnView[id];
+  const filled = "figure > p, figure > div, .answer > :not(h2), #topic > :not(button), .notice";
+  for (const part of document.querySelectorAll(`${filled}, #health, #credit`)) {
+    part.replaceChildren();
+    part.removeAttribute("title");
+  }
+  document.title = $("#title").textContent = "Hustings";
+}
+
+/** Does something that the reader asked for, and says so if it fails. */
+async function attempt(failure, action) {
+  state.failure = null;
+  try {
+    await action();
+  } catch (error) {
+    const cause = error instanceof TypeError ? "the server cannot be reached." : error.message;
+    state.failure = `${failure}: ${cause}`;
+  }
   redraw("status");
 }
 
@@ -69,31 +89,27 @@ function redraw(cause) {
 
 function drawFrame() {
   const { status, activity, refusal } = state;
-  const view = currentView();
-  const signingIn = refusal?.cause === 401;
-  [$("#state").textContent, $("#state").className] = words.condition(
-    state,
-    activity?.period.until < status?.now,
-  );
+  drawControls(state);
+  [$("#state").textContent, $("#state").className] = words.condition(state);
   $("#clock").textContent = words.clock(state);
-  $("#problem").textContent = refusal && !signingIn ? refusal.message : "";
-  $("#sign-in").hidden = !signingIn;
+  const problem = state.failure ?? (refusal?.cause !== 401 || embedded ? refusal?.message : null);
+  $("#problem").hidden = !problem;
+  $("#problem span").textContent = problem;
+  $("#problem a").hidden = !refusal;
   $("main").hidden = Boolean(refusal);
+  if (refusal) $("#topic").hidden = true;
   document.body.classList.toggle("waiting", !activity || Boolean(state.broken));
-
-  for (const button of $("#spans").children)
-    button.ariaPressed = button.value === (view.span ?? "all");
-  $("#latest").ariaPressed = !view.until;
-  $("#later").disabled = !view.until || !activity;
-  $("#earlier").disabled = !(activity?.period.since > status?.first);
-  if (activity && document.activeElement !== $("#until")) {
-    $("#until").value = d3.timeFormat("%Y-%m-%dT%H:%M")(activity.period.until);
-  }
+  document.body.classList.toggle("editor", Boolean(status?.may_edit));
   if (!status) return;
   document.title = `${status.title} · Hustings`;
   $("#title").textContent = status.title;
   for (const label of document.querySelectorAll(".notice")) label.textContent = status.notice ?? "";
   $("#health").replaceChildren(...words.health(state));
+  if (embedded && activity) {
+    const stale = state.broken ? ["Not current: reconnecting."] : [];
+    const lines = [...stale, ...words.narrowing(state, only).map((part) => `${part}.`)];
+    $("#credit").textContent = [...lines, ...words.credit(state)].join(" ");
+  }
   document.documentElement.style.setProperty("--left", status.parties[0]?.colour ?? "");
   document.documentElement.style.setProperty("--right", status.parties.at(-1)?.colour ?? "");
 }
@@ -107,11 +123,13 @@ function drawFigures() {
 
   for (const [id, answer] of Object.entries(words.answers)) {
     const [headline, detail] = state.status.now ? answer(state) : ["–", ""];
-    $(`#${id} strong`).replaceChildren(...[headline].flat());
-    $(`#${id} strong`).title = $(`#${id} strong`).textContent;
+    const strong = $(`#${id} strong`);
+    strong.replaceChildren(...[headline].flat());
+    strong.title = strong.textContent;
+    strong.classList.toggle("long", strong.textContent.length > LONG_HEADLINE);
     $(`#${id} p`).textContent = detail;
   }
-  for (const [id, figure] of Object.entries(FIGURES)) {
+  for (const [id, figure] of figures) {
     if (drawnView[id] === address() && Date.now() - touchedAt[id] < READING_MS) {
       clearTimeout(heldTimer);
       heldTimer = setTimeout(redraw, READING_MS, "touch");
@@ -125,76 +143,42 @@ function drawFigures() {
 function drawFigure(figure, picture) {
   const [caption, box] = [figure.querySelector(":scope > p"), figure.querySelector(":scope > div")];
   const [height, scrolled] = [box.clientHeight, box.scrollTop];
+  const links = () => [...box.querySelectorAll("a")];
+  const focused = links().find((link) => link === document.activeElement);
+  const place = links().indexOf(focused);
   const [text, drawing] = picture(state, { width: box.clientWidth, height });
   caption.replaceChildren(...[text].flat());
   box.replaceChildren(drawing);
   box.scrollTop = scrolled;
-}
-
-function step(direction) {
-  const { since, until } = state.activity.period;
-  const end = new Date(+until + (direction * (until - since)) / 2);
-  go(address({ until: end < state.status.now ? end : null }));
-}
-
-async function download(chart) {
-  const reply = await request(`api/charts/${chart}.csv${address()}`);
-  const href = URL.createObjectURL(await reply.blob());
-  element("a", { href, download: `${chart}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-function wireControls() {
-  for (const [value, label] of Object.entries(SPANS)) {
-    $("#spans").append(
-      element("button", { value, onclick: () => go(address({ span: value })) }, label),
-    );
+  if (focused) {
+    const same = links().find((link) => link.textContent === focused.textContent);
+    (same ?? links()[place] ?? links().at(-1))?.focus({ preventScroll: true });
   }
-  $("#earlier").onclick = () => step(-1);
-  $("#later").onclick = () => step(1);
-  $("#latest").onclick = () => go(address({ until: null }));
-  $("#close-topic").onclick = () => go(address({ topic: null }));
-  $("#until").onchange = ({ target }) => {
-    const until = new Date(target.value);
-    if (until.getFullYear() >= 1971) go(address({ until })); // not while the year is being typed
-  };
-  $("#sign-in").onsubmit = (event) => {
-    event.preventDefault();
-    rememberToken($("#token").value);
-    open();
-  };
-  $("main").onclick = (event) => {
-    const link = event.target.closest("a");
-    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-    event.preventDefault();
-    go(link.href.baseVal ?? link.href);
-  };
 }
 
 function wireFigures() {
   const resized = new ResizeObserver(() => redraw("size"));
-  for (const figure of document.querySelectorAll("figure")) {
-    const [title, chart] = [figure.querySelector("h3"), figure.dataset.csv];
-    const ariaLabel = `Download “${title.textContent}” as CSV`;
-    if (chart)
-      title.after(
-        element(
-          "button",
-          { className: "download", ariaLabel, onclick: () => download(chart) },
-          "↓ CSV",
-        ),
-      );
+  for (const [id] of figures) {
+    const [figure, title] = [$(`#${id}`), $(`#${id} h3`)];
+    title.after(saveMenu(id, title.textContent, CHARTS[id], state, attempt));
     title.append(element("span", { className: "notice" }));
-    figure.onpointermove =
-      figure.onpointerdown =
-      figure.onkeyup =
-        () => (touchedAt[figure.id] = Date.now());
-    resized.observe(figure.querySelector("div"));
+    figure.classList.toggle("embedded", embedded);
+    for (const touch of ["pointermove", "pointerdown", "keyup"])
+      figure.addEventListener(touch, () => (touchedAt[id] = Date.now()));
+    resized.observe(figure.querySelector(":scope > div"));
   }
+  $("main").onclick = (event) => {
+    const link = event.target.closest("a");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    if (!embedded) go(link.href.baseVal ?? link.href);
+  };
 }
 
-wireControls();
+document.documentElement.classList.toggle("embed", embedded);
+wireControls(state, open);
 wireFigures();
 addEventListener("popstate", open);
+addEventListener("navigate", open);
 document.addEventListener("visibilitychange", connect);
 open();

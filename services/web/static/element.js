@@ -4,3 +4,5 @@ export function element(tag, properties = {}, ...children) {
   made.append(...children.filter(Boolean));
   return made;
 }
+
+export const $ = (selector) => document.querySelector(selector);

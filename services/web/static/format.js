@@ -4,7 +4,7 @@ export const MINUTE = 60_000;
 
 export const count = d3.format(",.0f");
 export const rate = (value) => (value < 10 ? d3.format(".1~f") : count)(value);
-export const score = (value) => d3.format("+.2f")(value).replace("+0.00", "0.00");
+export const score = (value) => d3.format("+.2f")(value).replace(/^[+−]0\.00$/, "0.00");
 
 export function percent(share) {
   if (share > 0 && share < 0.0005) return "<0.1%";
@@ -17,14 +17,30 @@ const day = d3.timeFormat("%-d %b");
 const dayAndTime = d3.timeFormat("%-d %b, %H:%M");
 export const tick = (date) => (d3.timeDay(date) < date ? time(date) : day(date));
 
+export function zone(date) {
+  return new Intl.DateTimeFormat("en", { timeZoneName: "short" }).formatToParts(date).at(-1).value;
+}
+
 export function fullTime(date) {
-  const parts = new Intl.DateTimeFormat("en", { timeZoneName: "short" }).formatToParts(date);
-  return `${d3.timeFormat("%a %-d %b %Y, %H:%M")(date)} ${parts.at(-1).value}`;
+  return `${d3.timeFormat("%a %-d %b %Y, %H:%M")(date)} ${zone(date)}`;
+}
+
+export function fullPeriod({ since, until }) {
+  const from = d3.timeFormat("%-d %b %Y, %H:%M")(since);
+  const to = d3.timeFormat(+d3.timeDay(since) === +d3.timeDay(until) ? "%H:%M" : "%-d %b %Y, %H:%M");
+  return `${from}${zone(since) === zone(until) ? "" : ` ${zone(since)}`} to ${to(until)} ${zone(until)}`;
+}
+
+/** Within an hour of a change of the clocks, a time needs its zone. */
+function zoneIfNeeded(date) {
+  const offset = (minutes) => new Date(+date + minutes * MINUTE).getTimezoneOffset();
+  return offset(-60) === offset(60) ? "" : ` ${zone(date)}`;
 }
 
 /** A time within a period, with its day only if the period is long enough to need it. */
 export function when(date, period) {
-  return (period.until - period.since > 720 * MINUTE ? dayAndTime : time)(date);
+  const long = period.until - period.since > 720 * MINUTE;
+  return (long ? dayAndTime : time)(date) + zoneIfNeeded(date);
 }
 
 /** The window that starts then. Its figures are of all of it, not of its first minute. */
@@ -32,7 +48,18 @@ export function during(start, period) {
   const { width_minutes: width } = period;
   if (width === 1) return when(start, period);
   const end = new Date(+start + width * MINUTE);
-  return `${when(start, period)}–${(width < 1440 ? time : dayAndTime)(end)}`;
+  return `${when(start, period)}–${(width < 1440 ? time : dayAndTime)(end)}${zoneIfNeeded(end)}`;
+}
+
+/** An alert's message is written for any reader, in UTC. The page has one zone throughout. */
+export function inLocalTime(message, period) {
+  const times = /(?:(\d\d:\d\d) to )?(\d\d:\d\d) UTC on (\d{4}-\d\d-\d\d)/g;
+  return message.replace(times, (_, from, to, date) => {
+    const [start, end] = [from ?? to, to].map((clock) => new Date(`${date}T${clock}Z`));
+    if (!from) return when(end, period);
+    const began = start < end ? start : d3.utcDay.offset(start, -1);
+    return `${when(began, period)} to ${time(end)}${zoneIfNeeded(end)}`;
+  });
 }
 
 export function duration(seconds) {

@@ -2,7 +2,6 @@
 
 import * as draw from "./drawing.js";
 import { INK, LEFT, PAPER, QUIET, RIGHT, RULE, empty, middle, plot, rem } from "./drawing.js";
-import { element } from "./element.js";
 import { MINUTE, available, byPosts, counted, uncounted } from "./format.js";
 import { duration, during, estimate, percent, score, split } from "./format.js";
 
@@ -57,7 +56,8 @@ export function distribution(state, size) {
   const top = d3.max(visible, ({ share }) => share) * 1.14;
   const shown = bins.filter(({ low, high }) => low >= -edge && high <= edge);
   const bar = { x1: "low", x2: "high", y: "share" };
-  const tiers = parties.length > 2 ? 2 : 1; // more names would collide on one line
+  const tierOf = tiered(parties, (size.width - rem(3.8)) / (2 * edge));
+  const tiers = d3.max(tierOf) + 1;
   const chart = plot(size, {
     marginLeft: rem(2.6),
     marginTop: rem(0.4 + tiers),
@@ -82,24 +82,27 @@ export function distribution(state, size) {
             strokeWidth: rem(0.09),
           })
         : null,
-      parties.map((party, at) => [
+      parties.map((party, at) =>
         Plot.ruleX([party], {
           x: "position",
           stroke: INK,
           strokeOpacity: 0.6,
           strokeDasharray: "3,3",
-          insetTop: -rem(at % tiers),
+          insetTop: -rem(tierOf[at]),
         }),
+      ),
+      parties.map((party, at) =>
         Plot.text([party], {
           x: "position",
           text: "name",
           fill: `color-mix(in oklab, ${party.colour}, ${INK} 20%)`,
+          stroke: PAPER,
           frameAnchor: "top",
-          dy: -rem(1.1 + (at % tiers)),
+          dy: -rem(1.1 + tierOf[at]),
           fontSize: rem(0.9),
           fontWeight: "bold",
         }),
-      ]),
+      ),
       Plot.ruleY([0], { stroke: INK }),
       Plot.text(["← Left"], {
         frameAnchor: "bottom-left",
@@ -129,6 +132,18 @@ export function distribution(state, size) {
     `Share of ${counted(overall, sample)}${sampled(sample)}. ` +
     `Dashes mark the parties’ politicians${earlier.length ? `; the outline is the ${before} before` : ""}.`;
   return [caption, chart];
+}
+
+/** For each party from the left, the lowest line on which its name has room. */
+function tiered(parties, pixelsPerUnit) {
+  const ends = [];
+  return parties.map(({ name, position }) => {
+    const half = draw.textWidth(name, rem(0.9), "bold") / 2 + rem(0.15);
+    const free = ends.findIndex((end) => end <= position * pixelsPerUnit - half);
+    const tier = free < 0 ? ends.length : free;
+    ends[tier] = position * pixelsPerUnit + half;
+    return tier;
+  });
 }
 
 export function movement(state, size) {
@@ -179,7 +194,7 @@ export function movement(state, size) {
     marks: [
       Plot.rectY([0], { y1: 0, y2: high, insetTop: -rem(1.2), fill: RIGHT, fillOpacity: 0.07 }),
       Plot.rectY([0], { y1: low, y2: 0, insetBottom: -rem(1.2), fill: LEFT, fillOpacity: 0.07 }),
-      draw.outageMarks(activity, size.width),
+      draw.outageMarks(activity, size.width, low),
       Plot.gridY({ ticks: 5, stroke: RULE, strokeOpacity: 1 }),
       Plot.ruleY([0], { stroke: QUIET }),
       Plot.areaY(points, {
@@ -228,9 +243,9 @@ export function makeup(state, space) {
   const topics = perPost ? listed.map(byPosts) : listed;
   const caption = [
     perPost ? "Posts by scored people " : "Scored people ",
-    element("b", { className: "on-left" }, "left"),
+    draw.keyed("left", LEFT),
     " and ",
-    element("b", { className: "on-right" }, "right"),
+    draw.keyed("right", RIGHT),
     ` of centre${perPost ? "" : ", with 95% intervals"}${sampled(ideology.sample)}`,
   ];
   if (!topics.length) return [caption, empty(tooFew("in each topic", state))];

@@ -2,7 +2,7 @@
 
 import { element } from "./element.js";
 
-const { paths, components } = await (await fetch("openapi.json")).json();
+const { info, paths, components } = await (await fetch("openapi.json")).json();
 const types = { ...components.schemas };
 
 function typeOf(schema) {
@@ -26,6 +26,34 @@ function table(fields) {
   return element("table", {}, ...rows);
 }
 
+/** A command that can be pasted into a shell. */
+function example(method, path, route) {
+  const filled = path.replace(/{(\w+)}/g, (_, name) => {
+    const { schema } = route.parameters.find((parameter) => parameter.name === name);
+    return schema.enum?.[0] ?? schema.examples?.[0] ?? name.toUpperCase();
+  });
+  const query = (route.parameters ?? [])
+    .filter((one) => one.in === "query" && (one.required || one.name === "span"))
+    .map(({ name, schema }) => `${name}=${schema.enum?.[0] ?? "1h"}`);
+  const body = route.requestBody?.content["application/json"];
+  const sent = body?.example ?? types[body?.schema.$ref?.split("/").at(-1)]?.examples?.[0];
+  const parts = [
+    "curl",
+    method !== "get" && `-X ${method.toUpperCase()}`,
+    route.security && '-H "Authorization: Bearer $HUSTINGS_TOKEN"',
+    sent && `--json '${JSON.stringify(sent)}'`,
+    `'${new URL(`.${filled}`, location)}${query.length ? "?" : ""}${query.join("&")}'`,
+  ];
+  return element("pre", {}, parts.filter(Boolean).join(" "));
+}
+
+for (const paragraph of info.description.trim().split("\n\n")) {
+  const [, heading, text] = paragraph.match(/(\w+)\. (.*)/s);
+  document
+    .querySelector("#about")
+    .append(element("h2", {}, heading), element("p", {}, ...prose(text)));
+}
+
 for (const [path, methods] of Object.entries(paths)) {
   for (const [method, route] of Object.entries(methods)) {
     const fields = (route.parameters ?? []).map(({ name, schema }) => [name, schema]);
@@ -41,6 +69,7 @@ for (const [path, methods] of Object.entries(paths)) {
       .append(
         element("h3", {}, element("code", {}, `${method.toUpperCase()} ${path}`)),
         element("p", {}, ...prose(route.description)),
+        example(method, path, route),
         table(fields),
       );
   }

@@ -1,11 +1,12 @@
 // What is being looked at. It lives in the address, so that it can be shared.
 
+const PARTS = ["span", "until", "topic"];
+
+export const embedded = location.pathname.endsWith("/embed");
+
 export function currentView() {
-  return Object.fromEntries(
-    [...new URLSearchParams(location.search)].filter(
-      ([name, value]) => value && ["span", "until", "topic"].includes(name),
-    ),
-  );
+  const parts = [...new URLSearchParams(location.search)];
+  return Object.fromEntries(parts.filter(([name, value]) => value && PARTS.includes(name)));
 }
 
 /** The query string of the present view, with some changes. `null` removes a part. */
@@ -16,9 +17,10 @@ export function address(changes = {}) {
   return `?${new URLSearchParams(parts)}`.replaceAll("%3A", ":");
 }
 
-export function go(query) {
-  history.pushState(null, "", query);
-  dispatchEvent(new PopStateEvent("popstate"));
+/** `amend` changes the last step, so that Back does not retrace every key press. */
+export function go(query, amend = false) {
+  history[amend ? "replaceState" : "pushState"](null, "", query);
+  dispatchEvent(new Event("navigate"));
 }
 
 const toMinute = d3.utcFormat("%Y-%m-%dT%H:%MZ");

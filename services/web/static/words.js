@@ -1,6 +1,6 @@
 // The parts of the page that are sentences and lists.
 
-import { empty } from "./drawing.js";
+import { LEFT, RIGHT, empty, keyed } from "./drawing.js";
 import { element } from "./element.js";
 import {
   available,
@@ -8,7 +8,9 @@ import {
   counted,
   duration,
   estimate,
+  fullPeriod,
   fullTime,
+  inLocalTime,
   percent,
   plural,
   rate,
@@ -16,7 +18,7 @@ import {
   when,
 } from "./format.js";
 import { lacking, settledWindows } from "./ideology.js";
-import { address } from "./view.js";
+import { address, currentView } from "./view.js";
 
 const BEHIND_SECONDS = 60;
 const REPLAY_SECONDS = 86_400;
@@ -26,7 +28,27 @@ function topicOf(activity, id) {
 }
 
 function following({ activity, status }) {
-  return status.input !== "stopped" && activity.period.until >= status.now;
+  return status.input !== "stopped" && !lookingBack({ activity, status });
+}
+
+/** The status runs ahead of the figures as a minute turns, so the address decides. */
+function lookingBack({ activity, status }) {
+  return Boolean(currentView().until) && activity?.period.until < status.now;
+}
+
+/** What a chart is narrowed to. A chart of topics marks the open one, but shows the others. */
+export function narrowing({ activity }, chart) {
+  const ofTopics = ["salience", "agenda", "makeup", "rising"].includes(chart);
+  const label = topicOf(activity, activity.topic)?.label ?? activity.topic;
+  return activity.topic === null || ofTopics ? [] : [`Topic: ${label}`];
+}
+
+/** The lines under a published chart. */
+export function credit({ activity, status }) {
+  return [
+    `${fullPeriod(activity.period)}.`,
+    `Source: ${status.source.replace(/\.$/, "")}. People who post are not a poll.`,
+  ];
 }
 
 function rise({ earlier_share, recent_share }) {
@@ -70,9 +92,9 @@ export const answers = {
       : `; mean ${estimate(overall)}`;
     return [
       [
-        element("span", { className: "on-left" }, `${left} left`),
+        keyed(`${left} left`, LEFT),
         " · ",
-        element("span", { className: "on-right" }, `${right} right`),
+        keyed(`${right} right`, RIGHT),
       ],
       `of ${counted(overall, sample)}${detail}`,
     ];
@@ -80,7 +102,7 @@ export const answers = {
 
   changed({ activity, alerts }) {
     const { period, recent_since } = activity;
-    const current = alertsOf({ activity, alerts }).filter(
+    const current = (alerts?.alerts ?? []).filter(
       ({ fired_at, resolved_at }) =>
         fired_at >= recent_since || !(resolved_at && resolved_at < period.until),
     );
@@ -123,12 +145,6 @@ export function rising({ activity }) {
   return [caption, element("ol", {}, ...items)];
 }
 
-function alertsOf({ activity, alerts }) {
-  return (alerts?.alerts ?? []).filter(
-    ({ topic }) => activity.topic === null || topic === activity.topic,
-  );
-}
-
 /** Other kinds also resolve when they become the baseline, so only these can be said to end. */
 function lasted({ kind, fired_at, resolved_at }, period) {
   const ended = resolved_at && ["silence", "lag"].includes(kind);
@@ -136,12 +152,12 @@ function lasted({ kind, fired_at, resolved_at }, period) {
 }
 
 export function alerts(state) {
-  const items = alertsOf(state).map((alert) =>
+  const items = (state.alerts?.alerts ?? []).map((alert) =>
     item(
       [alert.state === "firing" && element("span", { className: "tag" }, "Firing"), alert.title],
       { span: "3h", until: d3.timeMinute.offset(alert.fired_at, 30), topic: alert.topic },
       lasted(alert, state.activity.period),
-      element("p", {}, alert.message),
+      element("p", {}, inLocalTime(alert.message, state.activity.period)),
     ),
   );
   return [
@@ -161,11 +177,12 @@ function item(title, view, aside, ...more) {
 }
 
 /** The label beside the headline, and whether it is good or bad news. */
-export function condition({ status, broken }, past) {
+export function condition({ status, activity, broken, refusal }) {
+  if (refusal?.cause === 401) return ["Signed out", ""];
   if (broken) return ["Reconnecting: figures are not current", "bad"];
   if (!status) return ["Connecting", ""];
   if (status.input === "stopped") return ["Recorded", ""];
-  if (past) return ["Looking back", ""];
+  if (lookingBack({ activity, status })) return ["Looking back", ""];
   if (!status.now) return ["Waiting for posts", ""];
   if (status.input === "files")
     return status.records_per_second ? ["Updating", "good"] : ["Recorded", ""];
@@ -178,9 +195,7 @@ export function condition({ status, broken }, past) {
 
 export function clock({ status, activity }) {
   if (!status?.now) return "";
-  return fullTime(
-    activity && activity.period.until < status.now ? activity.period.until : status.now,
-  );
+  return fullTime(lookingBack({ activity, status }) ? activity.period.until : status.now);
 }
 
 export function health({ status, activity }) {

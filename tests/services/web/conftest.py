@@ -1,5 +1,7 @@
 """A real scorer behind a real server on loopback, and a real browser."""
 
+import csv
+import io
 import os
 import shutil
 from contextlib import ExitStack
@@ -29,9 +31,13 @@ class Site(httpx.Client):
     def stop_server(self):
         self._server.close()
 
-    def restart_server(self):
+    def table(self, chart, **view):
+        text = self.get(f"/api/charts/{chart}.csv", params=view).raise_for_status().content
+        return list(csv.DictReader(io.StringIO(text.decode("utf-8-sig"))))
+
+    def restart_server(self, **server):
         settings = self.scorer.settings
-        self.scorer.settings = settings.updated(server={"port": self.base_url.port})
+        self.scorer.settings = settings.updated(server={"port": self.base_url.port} | server)
         self._server.enter_context(serving(self.scorer))
 
 
@@ -39,6 +45,7 @@ class Site(httpx.Client):
 def site(tmp_path, monkeypatch):
     """Call it with the records to start from, and any server settings."""
     monkeypatch.delenv("HUSTINGS_TOKEN", raising=False)
+    monkeypatch.delenv("HUSTINGS_VIEW_TOKEN", raising=False)
     with ExitStack() as stack:
 
         def start(records=(), *, model=tiny_model, live=False, store=None, alerts=False, **server):
@@ -71,7 +78,7 @@ def chromium():
 
 
 @pytest.fixture
-def page(chromium):
+def page(chromium, request):
     """Fails the test on a script error, a breach of the policy, or a request to another host."""
     from playwright.sync_api import expect
 
@@ -82,12 +89,12 @@ def page(chromium):
         if message.type == "error" and "Failed to load resource" not in message.text:
             faults.append(message.text)
 
-    def requested(request):
-        if not request.url.removeprefix("blob:").startswith("http://127.0.0.1:"):
-            faults.append(request.url)
+    def requested(asked):
+        if not asked.url.removeprefix("blob:").startswith("http://127.0.0.1:"):
+            faults.append(asked.url)
 
     with chromium.new_context(
-        viewport={"width": 1440, "height": 900}, timezone_id="UTC"
+        viewport={"width": 1440, "height": 900}, timezone_id=getattr(request, "param", "UTC")
     ) as context:
         page = context.new_page()
         page.on("pageerror", faults.append)

@@ -1,13 +1,11 @@
 """The API's figures, against sums made here from the exported rows."""
 
-import csv
-import io
 import statistics
 from collections import Counter
 from datetime import datetime, timedelta
 
 import pytest
-from hustings.services.web import queries
+from hustings.services.web import downloads, queries
 from scipy.stats import binomtest
 
 from tests.support import START, post, stream
@@ -187,10 +185,15 @@ def test_stray_dates_do_not_stretch_the_period(site, count):
 def test_a_surge_is_rising_and_politicians_have_their_own_agenda(site):
     surge = [post(f"u{n}", f"fan_{n}", HEALTH, 56 + n / 100) for n in range(300)]
     speeches = [post(f"p{n}", "left_1", SCHOOLS, n) for n in range(40)]
-    activity = site([*stream(1200, minutes=60), *surge, *speeches]).figures("activity")
+    site = site([*stream(1200, minutes=60), *surge, *speeches])
+    activity = site.figures("activity")
     topics = {topic["label"]: topic for topic in activity["topics"]}
     assert activity["rising"] == [topics["Health"]["topic"]]
     assert activity["agenda"][0] == topics["Schools"]["topic"]
+    assert [(row["Topic"], row["Rising or new"]) for row in site.table("rising")] == [
+        ("Health", "rising")
+    ]
+    assert site.table("agenda")[0]["Share of politicians' posts"] == "1"
     assert (topics["Schools"]["politician_share"], activity["politician_posts"]) == (1, 40)
 
 
@@ -201,7 +204,7 @@ def test_an_empty_database_answers_every_route(site, model):
     assert site.figures("activity", topic=99)["posts"] == 0
     assert site.figures("ideology", topic=99)["overall"] is None
     assert site.figures("alerts")["alerts"] == []
-    for chart in ("volume", "salience", "topics", "distribution", "movement", "makeup", "alerts"):
+    for chart in downloads.COLUMNS:
         assert site.get(f"/api/charts/{chart}.csv").raise_for_status().text
 
 
@@ -215,10 +218,50 @@ def test_figures_outlive_the_rows_of_people(site):
 def test_a_download_holds_the_charts_figures_and_no_formula(site):
     site = site(stream(600), notice="Simulated data")
     site.scorer.rename(0, "=1+1")
-    table = list(csv.DictReader(io.StringIO(site.get("/api/charts/makeup.csv").text)))
-    shares = [topic["left_share"] for topic in site.figures("ideology")["topics"]]
-    assert [float(row["left_share"]) for row in table] == shares
-    assert ("'=1+1", "Simulated data") in [(row["label"], row["notice"]) for row in table]
+    table = site.table("makeup")
+    shares = {row["topic"]: row["left_share"] for row in site.figures("ideology")["topics"]}
+    assert [int(row["Topic id"]) for row in table] == site.figures("activity")["largest"]
+    for row in table:
+        assert float(row["Share left of centre"]) == round(shares[int(row["Topic id"])], 5)
+        assert 0 <= float(row["Share left of centre, 95% to"]) <= 1
+    assert ("'=1+1", "Simulated data") in [(row["Topic"], row["Notice"]) for row in table]
+
+
+def test_a_download_says_what_it_is_of_in_a_way_that_spreadsheets_read(site):
+    site = site(stream(600))
+    site.scorer.rename(0, "Santé")
+    reply = site.get("/api/charts/volume.csv?topic=0")
+    assert reply.content.startswith(b"\xef\xbb\xbfWindow start (UTC),")
+    assert '"volume-topic-sante-to-2024-06-01-2030-utc.csv"' in reply.headers["content-disposition"]
+    row = site.table("volume", topic=0, zone="Asia/Tokyo")[0]
+    assert (row["Only"], row["Window start (UTC)"]) == ("topic: Santé", "2024-06-01 20:00")
+    assert row["Window end (Asia/Tokyo)"] == "2024-06-02 05:01"
+
+
+def test_a_thin_period_has_shares_in_wider_windows(site):
+    site = site(stream(180, minutes=60))
+    activity = site.figures("activity", span="1h")
+    assert (activity["period"]["width_minutes"], activity["share_minutes"]) == (1, 10)
+    shares = [topic["shares"] for topic in activity["topics"]]
+    assert [sum(window) for window in zip(*shares, strict=True)] == pytest.approx([1] * 60)
+    assert len(site.table("salience", span="1h")) == 6 * len(shares)
+
+
+def test_a_link_works_as_it_comes_out_of_a_sentence(site):
+    site = site(stream(300))
+    meant = site.figures("activity", span="15m", until="2024-06-01T20:20Z")
+    for query in ("until=2024-06-01T22:20+02:00&span=15m.", "span=15m&until=2024-06-01T20:20Z)."):
+        assert site.get(f"/api/activity?{query}").json() == meant
+
+
+def test_every_route_refuses_a_parameter_that_it_does_not_know(site):
+    site = site()
+    for path, methods in site.get("/openapi.json").json()["paths"].items():
+        for method in methods if path.startswith("/api/") else ():
+            filled = path.format(chart="volume", topic=0, name="x")
+            reply = site.request(method, filled, params={"query": "fraud"})
+            assert reply.status_code == 422, path
+            assert "query: there is no such parameter" in reply.json()["detail"]
 
 
 @pytest.mark.parametrize(

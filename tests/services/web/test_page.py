@@ -1,7 +1,11 @@
 """The dashboard in headless Chromium."""
 
 import re
+import threading
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
@@ -11,6 +15,31 @@ from tests.support import SIDES, post, stream
 pytestmark = pytest.mark.browser
 
 MARKUP = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
+TOKEN, VIEW_TOKEN = "0123456789abcdef", "fedcba9876543210"
+
+# Draws seven parties in a narrow chart, and counts the pairs of names that overlap.
+CROWDED = """async () => {
+  const { distribution } = await import("./static/ideology.js");
+  const { score } = await import("./static/format.js");
+  const places = { Linke: -1.2, B90Grune: -1, SPD: -0.9, FDP: 0.3, CDU: 0.4, CSU: 0.5, AfD: 1.4 };
+  const parties = Object.entries(places)
+    .map(([name, position]) => ({ name, position, colour: "red" }));
+  const ideology = await (await fetch("api/ideology")).json();
+  const chart = distribution({ ideology, status: { parties } }, { width: 290, height: 220 })[1];
+  document.body.append(chart);
+  const boxes = [...chart.querySelectorAll("text")]
+    .filter((text) => text.textContent in places).map((text) => text.getBoundingClientRect());
+  chart.remove();
+  const meet = (a, b) => a.left < b.right && b.left < a.right && Math.abs(a.top - b.top) < 8;
+  return [d3.cross(boxes, boxes, meet).filter(Boolean).length - 7, score(-0.001)];
+}"""
+
+
+def saved(page, chart, kind):
+    page.click(f"#{chart} summary")
+    with page.expect_download() as download:
+        page.click(f"#{chart} button:text('{kind}')")
+    return download.value
 
 
 def test_a_live_page_fills_as_posts_are_sent(site, page):
@@ -45,10 +74,10 @@ def test_a_topic_opens_and_its_view_can_be_shared_and_downloaded(site, page):
     page.reload()
     posts = site.get("/api/activity?" + page.url.partition("?")[2]).json()["posts"]
     expect(page.locator("#loud strong")).to_have_text(f"{posts} posts")
-    with page.expect_download() as download:
-        page.locator("#volume .download").click()
-    lines = download.value.path().read_text().splitlines()
-    assert sum(int(line.split(",")[1]) for line in lines[1:]) == posts < 300
+    download = saved(page, "volume", "CSV")
+    assert download.suggested_filename.startswith("volume-topic-schools-")
+    lines = download.path().read_text().splitlines()
+    assert sum(int(line.split(",")[2]) for line in lines[1:]) == posts < 300
 
     page.locator("#close-topic").click()
     expect(page.locator("#loud strong")).to_have_text("300 posts")
@@ -88,14 +117,16 @@ def test_an_outage_breaks_the_line(site, page):
     assert page.locator("#volume .volume path").get_attribute("d").count("M") == 2
 
 
+@pytest.mark.parametrize("page", ["Asia/Tokyo"], indirect=True)
 def test_an_alert_is_shown_and_leads_to_its_time(site, page):
     text = "hospital doctors nurses ambulance"
     spike = [post(f"u{n}", f"fan_{n}", text, 120 + n / 200) for n in range(3000)]
     site = site(stream(3600, authors=500, minutes=120) + spike, alerts=True)
     alert = site.figures("alerts")["alerts"][0]
     page.goto(site.url)
-    expect(page.locator("#alerts")).to_contain_text(alert["message"])
-    expect(page.locator("#changed")).to_contain_text("Alert at 22:")
+    expect(page.locator("#alerts")).to_contain_text(re.compile(r"from 07:0\d to 07:"))
+    expect(page.locator("#alerts")).not_to_contain_text("UTC")
+    expect(page.locator("#changed")).to_contain_text("Alert at 07:")
     assert ", ".join(alert["terms"]) in site.get("/api/charts/alerts.csv").text
     assert alert["id"] not in site.get("/api/charts/alerts.csv?topic=999").text
     page.locator("#alerts a").first.click()
@@ -129,11 +160,113 @@ def test_a_quiet_topic_leaves_the_others_in_view(site, page):
     expect(page.locator("#makeup svg")).to_contain_text("Health")
 
 
-def test_the_page_asks_for_the_token(site, page):
-    page.goto(site(stream(300), token="0123456789abcdef").url)
-    page.locator("#token").fill("0123456789abcdef")
+def test_a_wrong_or_changed_token_is_explained_and_clears_the_page(site, page):
+    site = site(stream(300), token=TOKEN, view_token=VIEW_TOKEN, title="Secret night")
+    page.goto(f"{site.url}?topic=0#token={VIEW_TOKEN}")
+    expect(page.locator("#topic-label")).to_have_text("Health")
+    expect(page).to_have_url(f"{site.url}?topic=0")
+    page.get_by_role("button", name="Sign in to edit").click()
+    page.keyboard.type("not the token\n")
+    expect(page.locator("#sign-in")).to_contain_text("wrong, or has been changed")
+    page.locator("#token").fill(TOKEN)
     page.keyboard.press("Enter")
-    expect(page.locator("#loud")).to_contain_text("300 posts")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+    site.stop_server()
+    site.restart_server(token=TOKEN.upper())
+    expect(page.locator("#sign-in")).to_contain_text("wrong, or has been changed")
+    assert not re.search("Health|Secret night|posts since", page.content())
+
+
+def test_a_chart_is_saved_with_its_title_period_filter_and_source(site, page):
+    site = site(stream(1200), notice="Rehearsal", source="The Daily Count")
+    page.emulate_media(color_scheme="dark")
+    page.goto(site.url + "?topic=0")
+    expect(page.locator("#movement svg")).to_be_visible()
+    for chart in ("volume", "salience", "distribution", "movement", "makeup"):
+        svg = saved(page, chart, "SVG").path().read_text()
+        text = " ".join(ElementTree.fromstring(svg).itertext())
+        assert "(Rehearsal)" in text and "Source: The Daily Count" in text
+        assert "1 Jun 2024, 20:00 to 20:30 UTC" in text
+        assert ("Topic: Health" in text) == (chart not in ("salience", "makeup"))
+        assert "var(" not in svg and "color-mix" not in svg and '<rect fill="#ffffff"' in svg
+    png = saved(page, "volume", "PNG").path().read_bytes()
+    assert png[1:4] == b"PNG" and int.from_bytes(png[16:20]) == 2000 and len(png) > 20_000
+
+    page.click("#agenda summary")
+    page.click("#agenda button:text('SVG')")
+    expect(page.locator("#problem")).to_contain_text("download failed: there is no chart")
+    site.stop_server()
+    page.click("#volume summary")
+    page.click("#volume button:text('CSV')")
+    expect(page.locator("#problem")).to_contain_text("the server cannot be reached")
+
+
+def test_a_chart_shows_in_the_frame_of_a_named_site(site, page, tmp_path):
+    (folder := tmp_path / "news").mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as news:
+        origin = f"http://127.0.0.1:{news.server_port}"
+        site = site(stream(600), token=TOKEN, embed_sites=[origin])
+        page.goto(f"{site.url}?topic=0#token={TOKEN}")
+        page.click("#volume summary")
+        page.click("#volume button:text('Embed')")
+        expect(page.locator("#embedding")).to_contain_text(origin)
+        (folder / "index.html").write_text(page.input_value("#embedding textarea"))
+        threading.Thread(target=news.serve_forever, args=[0.05]).start()
+        try:
+            page.goto(origin)
+        finally:
+            news.shutdown()
+    frame = page.frame_locator("iframe")
+    expect(frame.locator("#volume svg")).to_be_visible()
+    expect(frame.locator("#credit")).to_contain_text("Topic: Health. 1 Jun 2024")
+    expect(frame.locator("#salience")).to_be_hidden()
+
+
+@pytest.mark.parametrize("page", ["America/New_York"], indirect=True)
+def test_both_hours_can_be_reached_when_the_clocks_go_back(site, page):
+    began = datetime(2020, 11, 1, 4, tzinfo=UTC)
+    records = [
+        record | {"created_at": (began + timedelta(minutes=minute)).isoformat()}
+        for minute, record in enumerate(stream(240))
+    ]
+    page.goto(site(records).url + "?span=1h&until=2020-11-01T06:20+00:00")
+    expect(page.locator("#loud")).to_contain_text("from 01:20 EDT to 01:20 EST")
+    page.select_option("#fold", label="EDT")
+    expect(page).to_have_url(re.compile("until=2020-11-01T05:20Z"))
+    expect(page.locator("#loud")).to_contain_text("to 01:20 EDT")
+
+    steps = page.evaluate("history.length")
+    page.locator("#until").focus()
+    for key in ["ArrowRight"] * 4 + ["ArrowUp"] * 3:  # to the minutes
+        page.keyboard.press(key)
+    expect(page.locator("#loud")).to_contain_text("to 01:23 EDT")
+    assert page.evaluate("history.length") == steps + 1
+    page.evaluate("history.back()")
+    expect(page.locator("#until")).to_have_value("2020-11-01T01:20")
+
+
+def test_the_keyboard_keeps_its_place_as_figures_change(site, page):
+    site = site(stream(600))
+    page.goto(site.url)
+    page.locator("#salience a", has_text="Schools").focus()
+    site.add(stream(100, seed=1))
+    expect(page.locator("#loud")).to_contain_text("700 posts")
+    expect(page.locator("#salience a", has_text="Schools")).to_be_focused()
+
+
+def test_crowded_names_and_long_labels_stay_legible(site, page):
+    site = site(stream(900), title="Bundestagswahlberichterstattungsnacht" * 2)
+    for topic, ending in enumerate(("hospitals", "schools")):
+        site.scorer.rename(topic, f"What the parties have promised to spend next year on {ending}")
+    page.goto(site.url)
+    labels = page.locator("#salience .topic-label tspan")
+    expect(labels.filter(has_text=re.compile("hospitals|schools"))).to_have_count(2)
+    overlaps, zero = page.evaluate(CROWDED)
+    assert (overlaps, zero) == (0, "0.00")
+    page.set_viewport_size({"width": 320, "height": 640})
+    expect(page.locator("#volume svg")).to_have_attribute("width", "290")
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
 def test_it_fits_a_phone_and_a_wall_in_the_parties_colours(site, page):
@@ -156,6 +289,8 @@ def test_the_reference_describes_the_routes(site, page):
     page.goto(site().url + "docs")
     expect(page.locator("#routes")).to_contain_text("POST /api/posts")
     expect(page.locator("#types")).to_contain_text("repost_of")
+    expect(page.locator("#about")).to_contain_text(re.compile("Bearer TOKEN.*413.*8 MB", re.S))
+    expect(page.locator("#routes")).to_contain_text("curl -X POST --json")
 
 
 def test_figures_per_post_say_so(site, page):

@@ -50,6 +50,13 @@ def test_an_unreadable_body_is_refused_and_the_run_goes_on(site, body):
     assert site.post("/api/posts", json=RECORDS).json()["kept"] == 3
 
 
+def test_no_reply_advises_a_flag(site):
+    site, vague = site(), RECORDS[0] | {"created_at": "03/04/2024 10:00"}
+    for body in ([vague], [vague, RECORDS[1]], [{"words": "none"}]):
+        reply = site.post("/api/posts", json=body).text
+        assert "server's settings" in reply and "--" not in reply
+
+
 def test_a_text_is_scored_as_the_model_scores_it(site):
     site = site()
     score = site.post("/api/score", json={"text": SIDES["Right"]}).json()
@@ -67,4 +74,4 @@ def test_a_text_may_be_sent_as_curl_sends_it(site):
 
 def test_scoring_needs_a_model(site):
     reply = site(model=None).post("/api/score", json={"text": "liberty"})
-    assert reply.status_code == 409 and "--model" in reply.json()["detail"]
+    assert reply.status_code == 409 and "without a model" in reply.json()["detail"]

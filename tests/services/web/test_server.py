@@ -13,7 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import score, stream, tiny_model
 
-TOKEN = "0123456789abcdef"
+TOKEN, VIEW_TOKEN = "0123456789abcdef", "fedcba9876543210"
+EDITOR, VIEWER = ({"Authorization": f"Bearer {token}"} for token in (TOKEN, VIEW_TOKEN))
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,32 @@ def test_a_token_guards_every_route_that_has_data(site):
     assert site.get("/api/status", headers=proxied).status_code == 200
 
 
+def test_the_viewers_token_changes_nothing(site):
+    site = site(stream(30), token=TOKEN, view_token=VIEW_TOKEN)
+    roles = [site.get("/api/status", headers=who).json()["may_edit"] for who in (VIEWER, EDITOR)]
+    assert roles == [False, True]
+    for path, methods in site.get("/openapi.json").json()["paths"].items():
+        for method in methods.keys() - {"get"} if path != "/api/score" else ():
+            reply = site.request(method, path.format(topic=0, name="x"), headers=VIEWER, json={})
+            assert reply.status_code == 403, path
+    assert site.get("/api/embed?chart=volume", headers=VIEWER).status_code == 403
+    assert site.post("/api/posts", json=stream(3, seed=1), headers=EDITOR).json()["kept"] == 3
+
+
+def test_an_embeds_key_opens_its_own_view_and_nothing_else(site):
+    site = site(stream(30), token=TOKEN, view_token=VIEW_TOKEN, embed_sites=["https://a.example"])
+    address = site.get("/api/embed?chart=volume&span=1h", headers=EDITOR).json()["address"]
+    query = address.partition("?")[2]
+    assert TOKEN not in address and VIEW_TOKEN not in address
+    with site.stream("GET", f"/api/events?{query}") as reply:
+        assert next(reply.iter_lines()).startswith("event: ")
+    for other in (query.replace("1h", "2h"), query.replace("volume", "makeup"), f"{query}&topic=0"):
+        assert site.get(f"/api/events?{other}").status_code == 403
+    assert site.get(f"/api/activity?{query}").status_code == 401
+    for path, allowed in ((address, "https://a.example"), ("/", "'none'")):
+        assert site.get(path).headers["content-security-policy"].endswith(f"ancestors {allowed}")
+
+
 def test_the_token_may_come_from_the_environment(site, monkeypatch):
     monkeypatch.setenv("HUSTINGS_TOKEN", TOKEN)
     assert site().get("/api/status").status_code == 401
@@ -56,6 +83,9 @@ def test_the_token_may_come_from_the_environment(site, monkeypatch):
     [
         ({"host": "0.0.0.0"}, "needs a token"),
         ({"token": "short"}, "16 or more"),
+        ({"view_token": "short"}, "16 or more"),
+        ({"token": TOKEN, "view_token": TOKEN}, "are the same"),
+        ({"embed_sites": ["https://news.example/page; script-src *"]}, "a site with no path"),
         ({"party_colours": {"Whig": "#112233"}}, "Choose from: Left, Right"),
     ],
 )
