@@ -17,7 +17,8 @@ Contents = dict[str, Any]  # dotted names; each value is an array, or something 
 
 
 def _to_format_2(contents: Contents) -> Contents:
-    """Format 1 kept the topics' strings in arrays."""
+    """Format 1 kept the topics' strings in arrays, and scored posts in any language."""
+    contents = contents | {"text": contents["text"] | {"detect_foreign": False}}
     strings = ("topics.method", "topics.labels", "topics.words")
     return contents | {name: contents[name].tolist() for name in strings if name in contents}
 

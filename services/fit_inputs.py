@@ -14,20 +14,18 @@ from ..models.ideology.counting import Corpus
 from ..models.ideology.order import Order, party_positions
 from ..models.ideology.roster import Roster
 from ..models.text import Analyzer
-from ..models.text.stemming import frozen
+from ..models.text.languages import SNOWBALL, likeliest_language
 from ..models.text.tokens import Tokens
 from ..models.topics import starter_seeds
 from ..schemas.arrays import Indices
 from ..schemas.errors import FitError, InputError
 from ..schemas.settings import Settings
-from ..schemas.settings.text import TextSettings
 from ..schemas.times import EPOCH
 from ..streaming.sources import read_posts, read_table
 
 log = logging.getLogger(__name__)
 
-OTHER_LANGUAGES = {"de": "German", "es": "Spanish", "fr": "French"}
-FOREIGN_SHARE = 0.25  # a language's stop words make up over a third of its own posts
+NOTABLY_FOREIGN = 0.05
 
 
 def given(posts: Any) -> bool:
@@ -108,19 +106,18 @@ def read_corpus(posts: Any, roster: Roster, analyzer: Analyzer, settings: Settin
         )
     if not listed.all():
         log.warning("%d posts are not by listed politicians, and were left out.", (~listed).sum())
-    return Corpus(analyzer.analyze(table["text"].filter(listed)), authors[listed], len(roster))
+    tokens = analyzer.analyze(table["text"].filter(listed), table["lang"].filter(listed))
+    _check_language(tokens, analyzer.settings.language)
+    return Corpus(tokens, authors[listed], len(roster))
 
 
-def require_english(tokens: Tokens) -> None:
-    """Read as English, other languages still fit, but on their stop words and the wrong topics."""
-    uses = np.bincount(tokens.stems, minlength=len(tokens.words))
-    found = {}
-    for code in OTHER_LANGUAGES:
-        stop_words = pa.array(frozen(TextSettings(language=code)).stop_words, pa.string())
-        found[code] = uses[np.asarray(pc.is_in(tokens.words, stop_words))].sum()
-    code = max(found, key=found.__getitem__)
-    if found[code] > FOREIGN_SHARE * uses.sum():
-        raise FitError(
-            f"The posts look {OTHER_LANGUAGES[code]}, and the default language is English. Give "
-            f"--language {code}, or --language en if they are English."
-        )
+def _check_language(tokens: Tokens, language: str) -> None:
+    foreign = tokens.foreign
+    if foreign.mean() < NOTABLY_FOREIGN:
+        return
+    code = likeliest_language(tokens.filter(foreign))
+    name = SNOWBALL[code].title()
+    found = f"{foreign.mean():.0%} of the posts are not in {language!r}, and look {name}."
+    if foreign.mean() > 0.5:
+        raise FitError(f"{found} Give --language {code}, or --language {language},{code} for both.")
+    log.warning("%s They were left out: --language %s,%s would use them.", found, language, code)

@@ -21,7 +21,7 @@ from ..schemas.arrays import Array
 from ..schemas.errors import SettingsError
 from ..schemas.settings import Settings
 from .destinations import check_destination, check_model_destination, check_page_ending
-from .fit_inputs import given, read_corpus, read_follows, read_roster, read_seeds, require_english
+from .fit_inputs import given, read_corpus, read_follows, read_roster, read_seeds
 
 
 def fit(
@@ -88,8 +88,6 @@ def _fitted(
     if given(posts):
         corpus = read_corpus(posts, roster, analyzer, settings)
         tokens = corpus.tokens
-        if not {"language", "stop_words"} & settings.text.model_fields_set:
-            require_english(tokens)
         lexicon, roster = _fit_words(corpus, roster, settings)
     topics = fit_topics(answers, labels, tokens, analyzer, names, settings.topics, method)
     share = settings.ideology.network_share

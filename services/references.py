@@ -97,7 +97,8 @@ class People:
 
     def corpus(self, posts: pa.Table) -> Corpus:
         authors = self.authors(posts)
-        tokens = Analyzer(self._model.text).analyze(posts["text"].filter(authors >= 0))
+        posts = posts.filter(authors >= 0)
+        tokens = Analyzer(self._model.text).analyze(posts["text"], posts["lang"])
         return Corpus(tokens, authors[authors >= 0], self.size)
 
     def _sides(self) -> Floats:

@@ -61,6 +61,7 @@ class StoredPosts:
                 "party": self._parties[np.where(politician != NOBODY, politician, addressed)],
                 "topic": topics.topic,
                 "probability": topics.probability,
+                "language": tokens.languages,
                 "words": tokens.lengths.astype(np.int32),
                 "terms": terms.astype(np.int32),
                 "weight": weight,

@@ -40,7 +40,7 @@ class TextStage:
         self._analyzer = Analyzer(model.text if model else text)
 
     def __call__(self, batch: PostBatch) -> TermsBatch:
-        tokens = self._analyzer.analyze(batch.posts["text"])
+        tokens = self._analyzer.analyze(batch.posts["text"], batch.posts["lang"])
         receipt = batch.receipt
         if self._identity.mode != "keep":
             receipt.rejects = [reject._replace(content=None) for reject in receipt.rejects]

@@ -1,11 +1,12 @@
 """Terms are runs of one to three stems. This finds them in posts, when fitting and streaming."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ...schemas.arrays import Bytes, Indices, Ints, Keys
-from ..compiled.hashing import KeyTable, gram_key
+from ..compiled.hashing import GOLDEN_RATIO, KeyTable, gram_key
 from ..compiled.kernels import bare, inline
 from ..text.tokens import BREAK, QUOTED, REPEAT, Bags, Tokens
 
@@ -16,7 +17,7 @@ _BYTE_SHIFT, _BIT_SHIFT = np.uint64(46), np.uint64(43)
 
 
 class Vocabulary:
-    """Finds the terms with these keys. Quoted words are somebody else's, and never count."""
+    """Finds the terms with these keys. Quoted words and foreign posts never count."""
 
     def __init__(self, keys: Keys, longest: int, once_per_post: bool) -> None:
         self.keys, self._longest, self._once_per_post = keys, longest, once_per_post
@@ -43,17 +44,36 @@ class Vocabulary:
 
     def _by_length(self, tokens: Tokens) -> Iterator[Bags]:
         once = self._once_per_post
-        yield Bags.of(tokens, self._table.find(tokens.keys), QUOTED | REPEAT * once)
-        for length in range(2, self._longest + 1):
-            offsets, _, keys = _runs(tokens, length, self._sieve)
-            terms = self._table.find(keys)
-            _keep_terms(offsets, terms, once, np.zeros(len(self.keys) + 1, np.int32))
-            yield Bags(offsets, terms[: offsets[-1]])
+        for own in _by_language(tokens):
+            yield Bags.of(own, self._table.find(own.keys), QUOTED | REPEAT * once)
+            for length in range(2, self._longest + 1):
+                offsets, _, keys = _runs(own, length, self._sieve)
+                terms = self._table.find(keys)
+                _keep_terms(offsets, terms, once, np.zeros(len(self.keys) + 1, np.int32))
+                yield Bags(offsets, terms[: offsets[-1]])
 
 
 def grams(tokens: Tokens, length: int) -> tuple[Indices, Keys]:
     """The first token and the key of every run of this many stems."""
-    return _runs(tokens, length, np.full(_SIEVE_BYTES, 0xFF, np.uint8))[1:]
+    everything = np.full(_SIEVE_BYTES, 0xFF, np.uint8)
+    _, firsts, keys = zip(
+        *(_runs(own, length, everything) for own in _by_language(tokens)), strict=True
+    )
+    return np.concatenate(firsts), np.concatenate(keys)
+
+
+def _by_language(tokens: Tokens) -> Iterator[Tokens]:
+    """For each language, the tokens with all other posts passed over, as if they were quoted.
+
+    Each has keys of its own, since a name that two languages share may lean two ways.
+    """
+    if not tokens.languages.any():
+        yield tokens
+        return
+    for language in range(tokens.languages.max(initial=0) + 1):
+        flags, salt = tokens.flags.copy(), np.uint64(language * int(GOLDEN_RATIO) % 2**64)
+        _quote(tokens.offsets, np.flatnonzero(tokens.languages != language), flags)
+        yield replace(tokens, flags=flags, keys=tokens.keys ^ salt)
 
 
 def _runs(tokens: Tokens, length: int, sieve: Bytes) -> tuple[Ints, Indices, Keys]:
@@ -77,6 +97,13 @@ def _runs(tokens: Tokens, length: int, sieve: Bytes) -> tuple[Ints, Indices, Key
 @inline
 def _passes(sieve: Bytes, key: np.uint64) -> bool:
     return bool(sieve[key >> _BYTE_SHIFT] >> (key >> _BIT_SHIFT & np.uint64(7)) & np.uint64(1))
+
+
+@bare
+def _quote(offsets: Ints, posts: Ints, flags: Bytes) -> None:
+    for post in posts:
+        for token in range(offsets[post], offsets[post + 1]):
+            flags[token] |= QUOTED
 
 
 @bare

@@ -14,9 +14,10 @@ from ...schemas.settings.text import TextSettings
 from ..compiled.hashing import KeyTable, hash_strings
 from ..compiled.kernels import bare
 from ..compiled.strings import holding
+from .languages import detector
 from .pieces import IS_HANDLE, SAYS_QT, Pieces
 from .scanner import scan
-from .stemming import WordStemmer, frozen
+from .stemming import WordStemmer, by_language, frozen
 from .tokens import BREAK, CUT, HASHTAG, PART, REPEAT, Tokens
 
 CACHED_WORDS = 600_000
@@ -36,7 +37,9 @@ class Analyzer:
 
     def __init__(self, settings: TextSettings | None = None) -> None:
         self.settings = frozen(settings or TextSettings())
-        self._stemmer = WordStemmer(self.settings)
+        first, *further = by_language(self.settings)
+        self._stemmer, self._further = WordStemmer(first), [*map(Analyzer, further)]
+        self._detector = detector(self.settings.language, self.settings.detect_foreign)
         self._pieces = Pieces()
         self._forget()
 
@@ -44,6 +47,7 @@ class Analyzer:
         self._pieces.forget()
         self._raw_words, self._words = KeyTable(), KeyTable()  # as written, and normalised
         self._raw_to_word: Indices = np.zeros(0, np.int32)
+        self._raw_votes: Keys = np.zeros(0, np.uint64)
         self._spellings = pa.array([], pa.string())
         self._word_stems: Indices = np.zeros(0, np.int32)  # -1 for a stop word
         self._stems = KeyTable()
@@ -52,13 +56,30 @@ class Analyzer:
         self._uses: Indices = np.zeros(0, np.int32)
         self._entries: Indices = np.zeros(0, np.int32)
 
-    def analyze(self, texts: pa.Array | pa.ChunkedArray | Sequence[str]) -> Tokens:
+    def analyze(
+        self,
+        texts: pa.Array | pa.ChunkedArray | Sequence[str],
+        marks: pa.ChunkedArray | None = None,
+    ) -> Tokens:
+        """`marks` are the languages that the posts' source gives them, if any."""
         if not isinstance(texts, pa.Array | pa.ChunkedArray):
             texts = pa.array(texts, pa.string())
+        tokens = self._in_first_language(texts, marks)
+        for language, analyzer in enumerate(self._further, 1):
+            if (theirs := tokens.languages == language).any():
+                tokens = tokens.replacing(theirs, analyzer.analyze(texts.filter(theirs)))
+        return tokens
+
+    def _in_first_language(
+        self, texts: pa.Array | pa.ChunkedArray, marks: pa.ChunkedArray | None
+    ) -> Tokens:
         if len(self._raw_words) > CACHED_WORDS:
             self._forget()
         if len(pieces := self._pieces.cut(texts)):
             self._learn_pieces(pieces)
+        languages = np.zeros(len(texts), np.int8)
+        if self._detector:
+            languages = self._detector.detect(*self._pieces.ballots(), marks)
         offsets, tokens = self._pieces.join()
         commonest, used = np.empty((2, min(len(tokens), len(self._words)) + 1), np.int32)
         words, size = _enter(tokens, self._word_stems, self._uses, self._entries, used, commonest)
@@ -71,7 +92,7 @@ class Analyzer:
             flags=flags,
             keys=self._stem_keys.take(self._word_stems.take(commonest[:size])),
             words=self._spellings.take(commonest[:size]),
-            languages=np.zeros(len(texts), np.int8),
+            languages=languages,
         )
 
     def _learn_pieces(self, pieces: pa.StringArray) -> None:
@@ -79,7 +100,14 @@ class Analyzer:
         raw_words, new = self._raw_words.meet(spans.keys())
         if len(new):
             self._raw_to_word = grown(self._raw_to_word, len(self._raw_words))
-            self._raw_to_word[raw_words[new]] = self._numbered(spans.words(new))
+            self._raw_votes = grown(self._raw_votes, len(self._raw_words))
+            written = spans.words(new)
+            words = self._stemmer.normalise(written)
+            self._raw_to_word[raw_words[new]] = self._numbered(words)
+            if self._detector:
+                self._raw_votes[raw_words[new]] = self._detector.votes(written, words)
+        votes = np.zeros(len(pieces), np.uint64)
+        _pool_votes(spans.offsets, self._raw_votes.take(raw_words), spans.flags, votes)
         tokens = self._raw_to_word.take(raw_words).view(np.uint32) << 8 | spans.flags
         _drop_stop_words(spans.offsets, tokens, self._word_stems, spans.breaks)
         marks = spans.breaks
@@ -88,10 +116,10 @@ class Analyzer:
             (IS_HANDLE, pc.starts_with(pieces, "@")),
         ):
             marks |= found.to_numpy(zero_copy_only=False) * np.uint8(mark)
-        self._pieces.learn(spans.offsets, tokens[: spans.offsets[-1]], marks)
+        self._pieces.learn(spans.offsets, tokens[: spans.offsets[-1]], marks, votes)
 
-    def _numbered(self, raw_words: pa.StringArray) -> Indices:
-        words, known = self._stemmer.normalise(raw_words), len(self._words)
+    def _numbered(self, words: pa.StringArray) -> Indices:
+        known = len(self._words)
         numbers, new = self._words.meet(hash_strings(words))
         self._learn_words(words.take(new), known)
         return numbers
@@ -121,6 +149,15 @@ def _decoded(pieces: pa.StringArray) -> pa.StringArray:
     if after == before:
         return pieces
     return pc.replace_with_mask(pieces, escaped, pa.array(after, pa.string()))
+
+
+@bare
+def _pool_votes(offsets: Ints, words: Keys, flags: Bytes, pieces: Keys) -> None:
+    """Hashtags cross languages, so they have no vote."""
+    for piece in range(len(pieces)):
+        for word in range(offsets[piece], offsets[piece + 1]):
+            if not flags[word] & (HASHTAG | PART):
+                pieces[piece] |= words[word]
 
 
 @bare

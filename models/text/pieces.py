@@ -40,6 +40,7 @@ class Pieces:
         # only one, and otherwise its place in `_tokens`.
         self._described: Ints = np.zeros(0, np.int64)
         self._tokens: Array = np.zeros(0, np.uint32)
+        self._votes: Keys = np.zeros(0, np.uint64)  # per piece: the languages that it speaks for
         self._known = self._stored = 0
 
     def forget(self) -> None:
@@ -64,15 +65,21 @@ class Pieces:
         self._numbers, new = self._table.meet(self._keys[: len(cuts) - 1])
         return substrings(self._data, cuts, cuts[1:], new)
 
-    def learn(self, offsets: Ints, tokens: Array, marks: Bytes) -> None:
+    def learn(self, offsets: Ints, tokens: Array, marks: Bytes, votes: Keys) -> None:
         known, stored = self._known + len(marks), self._stored + len(tokens)
         starts, counts = offsets[:-1], np.diff(offsets)
         firsts = np.where(counts > 1, starts + self._stored, np.append(tokens, 0)[starts])
         self._described = grown(self._described, known)
         self._described[self._known : known] = firsts << 32 | counts << 8 | marks
+        self._votes = grown(self._votes, known)
+        self._votes[self._known : known] = votes
         self._tokens = grown(self._tokens, stored)
         self._tokens[self._stored : stored] = tokens
         self._known, self._stored = known, stored
+
+    def ballots(self) -> tuple[Ints, Indices, Keys]:
+        """Before `join`: the posts' offsets and pieces, and every known piece's votes."""
+        return self._offsets, self._numbers, self._votes
 
     def join(self) -> tuple[Ints, Array]:
         """The posts' offsets and tokens."""

@@ -1,6 +1,5 @@
 """From raw words to stems, many at a time."""
 
-from importlib.resources import files
 from string import ascii_lowercase
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ from ...schemas.errors import SettingsError
 from ...schemas.settings.text import TextSettings
 from ..compiled.hashing import hash_strings
 from ..compiled.strings import holding
+from .languages import SNOWBALL, detectable, stop_words
 
 _INVISIBLE = "[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
 _ELISIONS = {
@@ -26,20 +26,44 @@ _RESIDUE = frozenset({"rt", "qt", "amp", "http", "https", *"abcdefghijklmnopqrst
 
 def frozen(settings: TextSettings) -> TextSettings:
     """The settings with their stop words spelt out, so that a later release cannot alter them."""
-    language = _NAMES.get(settings.language.lower(), settings.language.lower())
-    stop_words = settings.stop_words
-    if stop_words is None:
-        listing = files(__package__) / "stop_words" / f"{language}.txt"
-        stop_words = tuple(listing.read_text("utf-8").split()) if listing.is_file() else ()
-    return settings.model_copy(update={"language": language, "stop_words": stop_words})
+    given = (name.strip() for name in settings.language.lower().split(","))
+    languages = [*dict.fromkeys(_NAMES.get(name, name) for name in given)]
+    if len(languages) > 1 and (unknown := [name for name in languages if not detectable(name)]):
+        raise SettingsError(
+            f"Posts in {unknown[0]!r} cannot be told from others. Give it alone, or choose from: "
+            f"{', '.join(filter(detectable, SNOWBALL))}."
+        )
+    words = settings.stop_words
+    if words is None:
+        words = tuple(
+            f"{name}:{word}" if len(languages) > 1 else word
+            for name in languages
+            for word in stop_words(name)
+        )
+    return settings.model_copy(update={"language": ",".join(languages), "stop_words": words})
+
+
+def by_language(settings: TextSettings) -> list[TextSettings]:
+    """Frozen settings, as those of each of their languages alone."""
+    listed = [word.rpartition(":") for word in settings.stop_words or ()]
+    return [
+        settings.model_copy(
+            update={
+                "language": name,
+                "stop_words": tuple(word for only, _, word in listed if only in ("", name)),
+                "detect_foreign": False,
+            }
+        )
+        for name in settings.languages
+    ]
 
 
 class WordStemmer:
     def __init__(self, settings: TextSettings) -> None:
         self._stemmer = None if settings.language == "none" else _snowball(settings.language)
         self._elision = _ELISIONS.get(settings.language)
-        stop_words = pa.array([*_RESIDUE, *(settings.stop_words or ())], pa.string())
-        self._stop_words = self.normalise(stop_words)
+        dropped = pa.array([*_RESIDUE, *(settings.stop_words or ())], pa.string())
+        self._stop_words = self.normalise(dropped)
 
     def normalise(self, words: pa.StringArray) -> pa.StringArray:
         """Each word in lower case and one Unicode form, without its elision."""

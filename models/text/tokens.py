@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys
+from ..compiled.hashing import KeyTable
 from ..compiled.kernels import bare
 
 # Bits of `Tokens.flags`.
@@ -57,6 +58,23 @@ class Tokens:
         offsets = np.concatenate(([0], np.cumsum(self.lengths[wanted])))
         stems, flags, languages = self.stems[kept], self.flags[kept], self.languages[wanted]
         return replace(self, offsets=offsets, stems=stems, flags=flags, languages=languages)
+
+    def replacing(self, chosen: Bools, others: "Tokens") -> "Tokens":
+        """With the words of the chosen posts taken from `others`, which has only those posts."""
+        rest, lengths = self.filter(~chosen), self.lengths
+        lengths[chosen] = others.lengths
+        theirs = np.repeat(chosen, lengths)
+        stems, flags = np.empty(len(theirs), np.int32), np.empty(len(theirs), np.uint8)
+        stems[~theirs], stems[theirs] = rest.stems, others.stems + len(self.keys)
+        flags[~theirs], flags[theirs] = rest.flags, others.flags
+        # Each stem keeps one entry, and only if it is still used.
+        used = np.flatnonzero(np.bincount(stems))
+        keys = np.concatenate((self.keys, others.keys))
+        entries = np.zeros(len(keys), np.int32)
+        entries[used], firsts = KeyTable().meet(keys[used])
+        words = pa.concat_arrays([self.words, others.words]).take(used[firsts])
+        offsets = np.concatenate(([0], np.cumsum(lengths)))
+        return Tokens(offsets, entries[stems], flags, keys[used[firsts]], words, self.languages)
 
     def spell(self, post: int) -> list[str]:
         """One post's tokens as readable words."""

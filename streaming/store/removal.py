@@ -17,7 +17,9 @@ from .tally import Minutes
 DELETED = np.iinfo(np.int64).max  # the revision that no other can follow
 
 # What it takes to undo a post.
-UNDO = "author, politician, created_at, topic, role, party, platform, words, terms, weight"
+UNDO = (
+    "author, politician, created_at, topic, role, party, platform, language, words, terms, weight"
+)
 
 _SUPERSEDED = f"""
     DELETE FROM internal.posts USING newer

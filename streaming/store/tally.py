@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ...models.compiled.hashing import GOLDEN_RATIO, KeyTable, gram_key
 from ...models.compiled.kernels import bare
+from ...models.text.tokens import FOREIGN
 from ...schemas.arrays import Indices, Ints, Keys, numbers
 from ...schemas.batches import TIME
 from ..clock import MINUTE
@@ -83,6 +84,7 @@ def _counts(posts: pa.Table, sign: int) -> pa.Table:
         | {
             "posts": np.full(len(posts), sign),
             "covered": sign * (terms > 0),
+            "foreign_posts": sign * (numbers(posts["language"]) == FOREIGN),
             "words": sign * numbers(posts["words"]).astype(np.int64),
             "terms": sign * terms,
         }

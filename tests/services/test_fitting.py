@@ -249,19 +249,16 @@ def test_posts_in_another_language_are_not_read_as_english_by_default(code, fill
     posts = [post | {"text": post["text"].replace(" ", f" {filler} ", 5)} for post in POSTS]
     with pytest.raises(FitError, match=f"--language {code},"):
         fitted(posts)
-    for language in (code, "en"):
-        model = fit(posts, TABLE, "Left,Right", seeds="none", language=language)
-        assert model.text.language == language
+    assert fit(posts, TABLE, "Left,Right", seeds="none", language=code).text.language == code
 
 
-def test_only_a_choice_of_language_turns_its_check_off():
-    posts = [post | {"text": post["text"].replace(" ", " und der nicht ", 5)} for post in POSTS]
-    other, english = (
-        Settings(text=text) for text in ({"split_hashtags": False}, {"language": "en"})
-    )
-    with pytest.raises(FitError, match="look German"):
-        fit(posts, TABLE, "Left,Right", seeds="none", settings=other)
-    assert fit(posts, TABLE, "Left,Right", seeds="none", settings=english).text.language == "en"
+def test_a_minority_language_is_left_out_of_the_fit_with_a_warning(caplog):
+    spanish = [
+        post | {"id": f"es{n}", "text": f"que los para {post['text']}"}
+        for n, post in enumerate(POSTS[:100])
+    ]
+    assert fitted(POSTS + spanish).lexicon_fingerprint == fitted(POSTS).lexicon_fingerprint
+    assert "--language en,es" in caplog.text
 
 
 def test_explain_gives_the_same_from_the_shell_and_from_python(folder):

@@ -9,6 +9,7 @@ CREATE TABLE internal.minutes (
     platform INTEGER NOT NULL USING COMPRESSION rle,
     posts INTEGER NOT NULL USING COMPRESSION uncompressed,    -- negative for posts taken out
     covered INTEGER NOT NULL USING COMPRESSION uncompressed,  -- posts with a term of the lexicon
+    foreign_posts INTEGER NOT NULL USING COMPRESSION uncompressed,
     words INTEGER NOT NULL USING COMPRESSION uncompressed,
     terms INTEGER NOT NULL USING COMPRESSION uncompressed
 );

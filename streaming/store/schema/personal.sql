@@ -15,6 +15,7 @@ CREATE TABLE internal.posts (
     created_at TIMESTAMPTZ NOT NULL USING COMPRESSION rle,
     topic INTEGER NOT NULL USING COMPRESSION uncompressed,   -- before any merge; -1 for none
     probability FLOAT USING COMPRESSION uncompressed,
+    language TINYINT NOT NULL USING COMPRESSION rle,         -- among the model's; -1 for another
     words INTEGER NOT NULL USING COMPRESSION uncompressed,
     terms INTEGER NOT NULL USING COMPRESSION uncompressed,
     weight BIGINT NOT NULL USING COMPRESSION uncompressed,

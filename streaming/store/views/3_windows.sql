@@ -6,12 +6,12 @@ SELECT
     internal.role_name(role) AS role,
     parties.name AS party,
     platforms.name AS platform,
-    sum(COLUMNS('^(posts|covered|words|terms)$'))::BIGINT
+    sum(COLUMNS('^(posts|covered|foreign_posts|words|terms)$'))::BIGINT
 FROM (
     SELECT
         internal.window_start(minute, internal.minutes_in(width), since) AS start,
         topic AS assigned, role, party, platform,
-        sum(COLUMNS('^(posts|covered|words|terms)$'))
+        sum(COLUMNS('^(posts|covered|foreign_posts|words|terms)$'))
     FROM internal.minutes
     WHERE internal.within(minute, since, until)
     GROUP BY ALL
@@ -30,6 +30,7 @@ WITH counts AS (
         sum(posts)::BIGINT AS all_roles,
         coalesce(sum(posts) FILTER (role < 2), 0)::BIGINT AS citizen_posts,
         coalesce(sum(posts) FILTER (role = 2), 0)::BIGINT AS politician_posts,
+        sum(foreign_posts)::BIGINT AS foreign_posts,
         sum(covered) / sum(posts) AS coverage,
         sum(terms) / nullif(sum(words), 0) AS terms_per_word
     FROM internal.minutes
@@ -50,7 +51,7 @@ SELECT
     CASE WHEN citizen_posts = 0 THEN 0 ELSE scored_authors END AS scored_authors,
     coalesce(scored_posts, 0) AS scored_posts,
     ideology, se, ideology_per_post, se_per_post, left_share, 1 - left_share AS right_share,
-    left_share_per_post, coverage, terms_per_word
+    left_share_per_post, coverage, terms_per_word, foreign_posts
 FROM counts
 LEFT JOIN internal.leanings('window_parts') AS leanings
     ON leanings.start = counts.start AND leanings.topic IS NOT DISTINCT FROM counts.topic;

@@ -1,0 +1,2 @@
+ALTER TABLE internal.posts ADD COLUMN language TINYINT NOT NULL DEFAULT 0;
+ALTER TABLE internal.minutes ADD COLUMN foreign_posts INTEGER NOT NULL DEFAULT 0;
