@@ -16,7 +16,7 @@ from ..schemas.alerts import Alert
 from ..schemas.settings import Settings
 from ..schemas.settings.store import Identities
 from ..streaming.embedded import run_embedded
-from ..streaming.scorer import Scorer
+from ..streaming.scorer import POSTED, Scorer
 from ..streaming.sources import open_source
 from ..streaming.store.database import run as run_sql
 from .alerts import Alerting, alerting, check_destinations
@@ -39,6 +39,13 @@ class Summary:
 
 class Watcher:
     """Hears how a run is getting on. The command line's draws a progress bar."""
+
+    def started(self, reload: Callable[[Settings], None]) -> None:
+        """The database is open. From now on, any thread may call `reload` with other settings.
+
+        Their alert rules, destinations and trackers then apply. Wrong ones raise an error, and
+        change nothing.
+        """
 
     def serving(self, url: str) -> None:
         """The dashboard is up."""
@@ -107,11 +114,14 @@ def monitoring(
     check_destinations(settings)
     with Scorer(db, model, settings, live=live) as scorer, ExitStack() as stack:
         stack.enter_context(listening(scorer))
-        on_alerting(stack.enter_context(alerting(scorer, on_alert)))
+        on_alerting(alerts := stack.enter_context(alerting(scorer, on_alert)))
+        watcher.started(alerts.configure)
         if serve:
             from .web import serving
 
-            watcher.serving(stack.enter_context(serving(scorer)))
+            url = stack.enter_context(serving(scorer))
+            scorer.listen(POSTED, if_used_before=True)
+            watcher.serving(url)
         yield scorer
 
 

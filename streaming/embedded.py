@@ -3,11 +3,13 @@
 import itertools
 import queue
 import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 
 from ..schemas.batches import Receipt
 from ..schemas.errors import InputError
+from .clock import MINUTE, wall_time
 from .scorer import Scorer
 from .sources import Source
 from .stages import TermsBatch
@@ -15,6 +17,7 @@ from .store.database import usable_cores
 
 READ_AHEAD = 6  # batches
 IDLE_SECONDS = 0.05
+LIVE_PAUSE_SECONDS = 2.0
 HELD_REJECTS = 100_000
 
 Step = TermsBatch | Exception | None  # `None` while nothing is ready
@@ -32,7 +35,8 @@ def run_embedded(
     known, readable, opening = scorer.positions, source.live, Receipt()
     steps, ended = _analysed(source, scorer), True
     # On one core a second thread only spoils the caches. A feed needs one, as it may block.
-    with closing(_read_ahead(steps) if source.live or usable_cores() > 1 else steps) as batches:
+    threaded, heard = source.live or source.streamed or usable_cores() > 1, None
+    with closing(_read_ahead(steps) if threaded else steps) as batches:
         for batch in batches:
             if stop.is_set():
                 ended = False
@@ -47,15 +51,28 @@ def run_embedded(
                 readable |= bool(len(batch.posts) or len(batch.notices) or batch.receipt.passed)
                 scorer.add(batch)
                 on_batch(batch)
+                heard = time.monotonic() if len(batch.posts) else heard
+            if source.streamed and heard:
+                _notice_feed(scorer, time.monotonic() - heard)
             # Positions wait for a readable record, so the file can still be read another way.
             if readable or len(opening.rejects) >= HELD_REJECTS:
                 scorer.commit_if_due()
+    scorer.live &= source.live or not source.streamed
     resumed = bool(known) and opening.positions.keys() <= known.keys()
     if readable or resumed:
         scorer.commit(final=ended)
     elif ended:
         raise _nothing_readable(opening)
     return ended
+
+
+def _notice_feed(scorer: Scorer, pause: float) -> None:
+    """A pipe or a generator is live input once its posts are new, or it keeps the run waiting."""
+    if (scorer.clock.reached or 0) > wall_time() - MINUTE:
+        scorer.listen("pipe")
+        scorer.live = True
+    elif pause >= LIVE_PAUSE_SECONDS:
+        scorer.live = True
 
 
 def _analysed(source: Source, scorer: Scorer) -> Steps:

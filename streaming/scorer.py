@@ -36,6 +36,7 @@ from .store.words import WordCounts
 MOST_PENDING = 245_760  # posts: two of DuckDB's row groups, which bypass its log
 FILE_COMMIT_SECONDS = 2.0
 IDLE_COMMIT_SECONDS = 1.0
+POSTED = "POST /api/posts"  # the input that `submit` stands for
 
 
 class Backlog(NamedTuple):
@@ -140,6 +141,14 @@ class Scorer:
         with self.exclusive():
             self._subscribers.append(subscriber := _Subscriber(in_commit, after_commit))
         return partial(self._subscribers.remove, subscriber)
+
+    def listen(self, source: str, *, if_used_before: bool = False) -> None:
+        """Say that an input is open whose posts are lost while no run listens to it."""
+        with self.exclusive():
+            if not if_used_before or source in self.store.facts.get("listened", ()):
+                self._receipts.listen(source)
+                if self._receipts.pending.gaps:
+                    self.commit()
 
     def behind(self, backlog: Backlog) -> None:
         """Say what is waiting. Later commits report it, and close no window that it may fill."""
@@ -267,6 +276,7 @@ class Scorer:
         """Score a batch from outside the source; returns its outcomes once they are durable."""
         with self.exclusive():
             self._own_stage = self._own_stage or self.text_stage()
+            self._receipts.listen(POSTED)
             earlier = self._receipts.pending
             before = earlier.passed + Counter(("rejected", r.reason) for r in earlier.rejects)
             self.add(self._own_stage(batch))

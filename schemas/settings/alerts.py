@@ -122,9 +122,9 @@ class AlertSettings(Section):
     baseline_windows: int = Field(default=12, ge=2, le=2016)
     """How many earlier windows make the baseline."""
     lateness_seconds: float = Field(default=15, ge=0, le=86_400)
-    """How long after its end a window is looked at."""
+    """How long after its end a window is looked at. A live run waits longer if posts come late."""
     timeout_seconds: float = Field(default=10, gt=0, le=3600)
-    """How long a webhook's receiver may take to answer."""
+    """How long a destination may take to accept an alert."""
     drain_seconds: float = Field(default=15, ge=0, le=86_400)
     """How long a run that has ended goes on trying to deliver. The next run sends the rest."""
     rules: dict[str, Annotated[Rule, Field(discriminator="kind")]] = Field(

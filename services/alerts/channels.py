@@ -1,11 +1,16 @@
 """The ways in which an alert leaves the process. URLs hold tokens, so none is ever shown."""
 
 import logging
+import math
 import os
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from time import monotonic, time
 
 from ...schemas.alerts import Alert
 from ...schemas.errors import HustingsError, SettingsError
@@ -14,12 +19,21 @@ from ...schemas.settings.alerts import AlertSettings
 Channel = Callable[[Alert], object]  # raises unless the alert was accepted
 
 SECRET = "HUSTINGS_WEBHOOK_SECRET"
+LONGEST_RETRY_AFTER_SECONDS = 3600
+ABANDONED_AFTER = 12  # times the time limit
 _LOGGERS_OF_URLS = ("httpx", "apprise", "urllib3.connectionpool", "urllib3.connection")
 _has_secrets = ContextVar("has_secrets", default=False)  # Apprise hands it to its own threads
 
 
 class DeliveryError(HustingsError):
-    """A destination did not accept an alert. The message is safe to log."""
+    """A destination did not accept an alert. The message is safe to log.
+
+    It must be left alone for `wait` seconds, which is for ever if it is gone.
+    """
+
+    def __init__(self, message: str, wait: float = 0) -> None:
+        super().__init__(message)
+        self.wait = wait
 
 
 def open_channels(settings: AlertSettings) -> dict[str, Channel]:
@@ -30,7 +44,7 @@ def open_channels(settings: AlertSettings) -> dict[str, Channel]:
         channels[name] = _webhook(name, url.get_secret_value(), settings.timeout_seconds)
     for place, url in enumerate(settings.notify, 1):
         name = f"notify {place}"
-        channels[name] = _apprise(name, url.get_secret_value())
+        channels[name] = _limited(_apprise(name, url.get_secret_value()), settings.timeout_seconds)
     return channels
 
 
@@ -40,6 +54,8 @@ def reason(error: BaseException) -> str:
 
 
 def _webhook(name: str, url: str, timeout: float) -> Channel:
+    import asyncio
+
     import httpx
     from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
@@ -67,16 +83,39 @@ def _webhook(name: str, url: str, timeout: float) -> Channel:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": signer.sign(alert.delivery_id, now, body),
         }
-        with (
-            _unlogged(),
-            httpx.stream(
-                "POST", address, content=body, headers=headers, timeout=timeout, verify=authorities
-            ) as reply,
-        ):
-            if not reply.is_success:
-                raise DeliveryError(f"HTTP {reply.status_code}")
+        try:
+            reply = asyncio.run(post(body, headers))
+        except TimeoutError:
+            raise DeliveryError(f"no answer in {timeout:g} s") from None
+        if reply.status_code == httpx.codes.GONE:
+            raise DeliveryError("HTTP 410, the receiver is gone", math.inf)
+        if not reply.is_success:
+            seconds = _retry_after(reply.headers.get("retry-after", ""))
+            raise DeliveryError(f"HTTP {reply.status_code}", seconds)
+
+    async def post(body: str, headers: dict[str, str]) -> httpx.Response:
+        # A client's own time limit is for each read, which a trickle of bytes never reaches.
+        with _unlogged():
+            async with (
+                asyncio.timeout(timeout),
+                httpx.AsyncClient(verify=authorities, timeout=None) as client,
+                client.stream("POST", address, content=body, headers=headers) as reply,
+            ):
+                return reply
 
     return send
+
+
+def _retry_after(header: str) -> float:
+    """In seconds. The header holds either those or a date."""
+    try:
+        if header.isdigit():
+            seconds = float(header)
+        else:
+            seconds = parsedate_to_datetime(header).timestamp() - time()
+    except (ValueError, OverflowError):
+        return 0
+    return min(max(seconds, 0), LONGEST_RETRY_AFTER_SECONDS)
 
 
 def _apprise(name: str, url: str) -> Channel:
@@ -100,6 +139,31 @@ def _apprise(name: str, url: str) -> Channel:
             raise DeliveryError("the service refused it or could not be reached")
 
     return send
+
+
+def _limited(send: Channel, timeout: float) -> Channel:
+    """For a library that cannot be interrupted. A slow attempt goes on, and the next one waits
+    for it, so that a slow mail server does not get the same alert again and again.
+    """
+    attempts: dict[str, tuple[Future[object], float]] = {}  # each with when it is abandoned
+
+    def attempt(alert: Alert, outcome: Future[object]) -> None:
+        try:
+            outcome.set_result(send(alert))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    def limited(alert: Alert) -> None:
+        outcome, end = attempts.pop(alert.delivery_id, (Future(), 0))
+        if not outcome.done() and monotonic() >= end:
+            outcome, end = Future(), monotonic() + ABANDONED_AFTER * timeout
+            threading.Thread(target=attempt, args=(alert, outcome), daemon=True).start()
+        if not wait([outcome], timeout).done:
+            attempts[alert.delivery_id] = outcome, end
+            raise DeliveryError(f"no answer in {timeout:g} s")
+        outcome.result()
+
+    return limited
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Ties the rules and the outbox to a scorer, and delivers to each destination on its own thread."""
 
 import logging
+import math
 import random
 import threading
 import time
@@ -10,10 +11,11 @@ from contextlib import contextmanager, suppress
 
 from ...schemas.alerts import Alert
 from ...schemas.errors import StoreError
-from ...streaming.alerts.watch import Watch
+from ...schemas.settings import Settings
+from ...streaming.alerts.watch import Watch, rows_last
 from ...streaming.scorer import Commit, Scorer
 from ...streaming.store.alerts import Letter, Outbox
-from .channels import Channel, open_channels, reason
+from .channels import Channel, DeliveryError, open_channels, reason
 
 FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 60.0
@@ -31,12 +33,20 @@ class Courier:
         self._failures: Counter[int] = Counter()
         self._changed = threading.Condition()
         self._pause = 0.0
+        self._barred_until = 0.0  # by the receiver's own wish
         self._stopped = False
         threading.Thread(target=self._work, name=f"alerts to {name}", daemon=True).start()
 
     def take(self, letters: Iterable[Letter]) -> None:
         with self._changed:
             self._letters |= {x.serial: x for x in letters if x.destination == self._name}
+            self._changed.notify_all()
+
+    def redirect(self, send: Channel | None) -> None:
+        """Begin afresh with this destination. With none, the letters wait for one."""
+        with self._changed:
+            self._send = send or self._send
+            self._pause, self._barred_until = 0.0, 0.0 if send else math.inf
             self._changed.notify_all()
 
     def hurry(self) -> None:
@@ -47,9 +57,12 @@ class Courier:
 
     def stop(self, seconds: float) -> int:
         """Wait this long at most for the letters to go. Returns how many are left."""
+        end = time.monotonic() + seconds
         with self._changed:
             try:
-                self._changed.wait_for(lambda: not self._letters, seconds)
+                self._changed.wait_for(
+                    lambda: not self._letters or self._barred_until > end, seconds
+                )
             finally:
                 self._stopped = True
                 self._changed.notify_all()
@@ -60,7 +73,9 @@ class Courier:
             refused: set[str] = set()
             for letter in letters:
                 # An alert's end must not overtake its beginning.
-                if self._stopped or letter.alert.id in refused or self._delivered(letter):
+                if self._stopped or self._barred > 0:
+                    break
+                if letter.alert.id in refused or self._delivered(letter):
                     continue
                 refused.add(letter.alert.id)
                 if self._failures[letter.serial] <= PATIENCE:
@@ -68,19 +83,32 @@ class Courier:
             longer = min(max(2 * self._pause, FIRST_WAIT_SECONDS), LONGEST_WAIT_SECONDS)
             self._pause = longer if refused else 0.0
 
+    @property
+    def _barred(self) -> float:
+        return self._barred_until - time.monotonic()
+
     def _due(self) -> list[Letter]:
         with self._changed:
             pause = self._pause * random.uniform(0.75, 1)
             self._changed.wait_for(lambda: self._stopped or not self._pause, pause)
-            self._changed.wait_for(lambda: self._stopped or self._letters)
+            while not self._stopped and (self._barred > 0 or not self._letters):
+                self._changed.wait(self._barred if 0 < self._barred < math.inf else None)
             return [] if self._stopped else [*self._letters.values()]
 
     def _delivered(self, letter: Letter) -> bool:
+        send = self._send
         try:
-            self._send(letter.alert)
+            send(letter.alert)
         except Exception as error:
             self._failures[letter.serial] += 1
-            if not self._pause:
+            wait = error.wait if isinstance(error, DeliveryError) else 0
+            with self._changed:
+                if send is self._send:
+                    self._barred_until = max(self._barred_until, time.monotonic() + wait)
+                    self._changed.notify_all()
+            if wait == math.inf:
+                log.warning("Cannot alert %s: %s. Correct its address.", self._name, reason(error))
+            elif not self._pause:
                 log.warning("Cannot alert %s: %s. Trying again.", self._name, reason(error))
             return False
         self._accept(letter)
@@ -94,7 +122,9 @@ class Alerting:
     """A run's alerts."""
 
     def __init__(self, scorer: Scorer) -> None:
-        self._scorer = scorer
+        self._scorer, self._settings = scorer, scorer.settings.alerts
+        self._addressed: list[str] = []  # those that get new alerts
+        self._configured: set[str] = set()  # those that the settings name
         self._couriers: dict[str, Courier] = {}
         self._written: list[Letter] = []
         with scorer.exclusive():
@@ -107,11 +137,29 @@ class Alerting:
         `send` is called on a thread of its own, and again after each time that it raises.
         """
         with self._scorer.exclusive():
-            self._couriers[name] = Courier(name, send, self._outbox.accept)
-            self._couriers[name].take(self._outbox.left_over)
+            if name in self._couriers:
+                self._couriers[name].redirect(send)
+            else:
+                self._couriers[name] = Courier(name, send, self._outbox.accept)
+                self._couriers[name].take(self._outbox.left_over)
+            self._addressed = [*dict.fromkeys([*self._addressed, name])]
+
+    def configure(self, settings: Settings) -> None:
+        """Take these rules and destinations. Wrong ones are refused, and change nothing."""
+        rows_last(self._scorer.settings.store, settings.alerts)
+        channels = open_channels(settings.alerts)
+        with self._scorer.exclusive():
+            self._settings = settings.alerts
+            self._watch.configure(settings.alerts)
+            for name in self._configured - channels.keys():
+                self._couriers[name].redirect(None)
+                self._addressed.remove(name)
+            for name, send in channels.items():
+                self.add_channel(name, send)
+            self._configured = set(channels)
 
     def close(self) -> None:
-        deadline = time.monotonic() + self._scorer.settings.alerts.drain_seconds
+        deadline = time.monotonic() + self._settings.drain_seconds
         left = Counter(letter.destination for letter in self._outbox.left_over)
         for courier in self._couriers.values():
             courier.hurry()
@@ -127,7 +175,7 @@ class Alerting:
                     self._outbox.write()
 
     def _write(self, commit: Commit) -> None:
-        self._written += self._outbox.write(self._watch(commit), self._couriers)
+        self._written += self._outbox.write(self._watch(commit), self._addressed)
 
     def _dispatch(self, commit: Commit) -> None:
         if self._written:
@@ -144,11 +192,11 @@ def alerting(
 
     On the way out it tries, for `drain_seconds` at most, to deliver what is pending.
     """
-    channels = open_channels(scorer.settings.alerts) | ({"callback": on_alert} if on_alert else {})
     alerts = Alerting(scorer)
     try:
-        for name, send in channels.items():
-            alerts.add_channel(name, send)
+        alerts.configure(scorer.settings)
+        if on_alert:
+            alerts.add_channel("callback", on_alert)
         yield alerts
     finally:
         alerts.close()

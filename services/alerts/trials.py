@@ -1,6 +1,7 @@
 """Trying out rules and destinations."""
 
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -37,10 +38,7 @@ def send_test_alert(settings: Settings) -> dict[str, str | None]:
         title="Test alert from Hustings",
         message="Nothing has happened. Alerts will arrive here.",
     )
-    failures: dict[str, str | None] = dict.fromkeys(channels)
-    for name, send in channels.items():
-        try:
-            send(alert)
-        except Exception as error:
-            failures[name] = reason(error)
-    return failures
+    with ThreadPoolExecutor(len(channels)) as threads:
+        sent = {name: threads.submit(send, alert) for name, send in channels.items()}
+    errors = {name: attempt.exception() for name, attempt in sent.items()}
+    return {name: reason(error) if error else None for name, error in errors.items()}

@@ -1,21 +1,30 @@
 """What a run shows in the terminal, and how it is stopped from there."""
 
+import logging
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 from rich import progress
 from rich.console import Console
 
+from ...schemas.errors import HustingsError
+from ...schemas.settings import Settings
 from ..running import Summary, Watcher
 from ._tables import print_outcomes, print_table, say
+
+log = logging.getLogger(__name__)
 
 
 class Terminal(Watcher):
     """A progress bar on standard error, and the closing summary on standard output."""
 
-    def __init__(self) -> None:
+    def __init__(self, reread: Callable[[], Settings] | None = None) -> None:
+        """With `reread`, SIGHUP has the run take the settings that it returns."""
+        self._reread, self._reload = reread, Future[Callable[[Settings], None]]()
+        self._reloading = threading.Lock()
         errors = Console(stderr=True)
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
@@ -33,10 +42,30 @@ class Terminal(Watcher):
 
     def __enter__(self) -> "Terminal":
         self._bar.start()
+        if self._reread and hasattr(signal, "SIGHUP"):
+            self._usual = signal.signal(signal.SIGHUP, self._hang_up)
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._reread and hasattr(signal, "SIGHUP"):
+            signal.signal(signal.SIGHUP, self._usual)
         self._bar.live.stop()
+
+    def started(self, reload: Callable[[Settings], None]) -> None:
+        self._reload.set_result(reload)
+
+    def _hang_up(self, *_: object) -> None:
+        # The signal may have interrupted a commit on this very thread.
+        threading.Thread(target=self._take_settings, args=[self._reread], daemon=True).start()
+
+    def _take_settings(self, reread: Callable[[], Settings]) -> None:
+        with self._reloading:
+            try:
+                self._reload.result()(reread())
+            except HustingsError as error:
+                log.warning("The old settings stay in force. %s", error)
+            else:
+                log.warning("Reloaded alert rules, destinations and trackers.")
 
     def serving(self, url: str) -> None:
         print(f"Dashboard: {url}  (Ctrl-C stops it)", flush=True)

@@ -60,7 +60,7 @@ def run_command(
 
     from ._terminal import Terminal, stopping
 
-    with stopping() as stop, Terminal() as watcher:
+    with stopping() as stop, Terminal(lambda: _settings(**options)) as watcher:
         shared: dict[str, Any] = {
             "settings": settings,
             "serve": serve,

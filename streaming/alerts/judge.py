@@ -22,6 +22,7 @@ from .history import Frame, History
 from .rules import Finding, Verdict
 
 ESCALATION = 2  # a change this many times the last one does not wait for the cool-down
+REOPENED = 15 * MINUTE  # before the latest posts: late ones can have so much judged again
 NEARLY_WHOLE = 0.8  # of a window: at the end of the input, such a last window is judged too
 
 log = logging.getLogger(__name__)
@@ -84,15 +85,16 @@ class Episodes:
                 continue
             change = abs(finding.value - finding.baseline)
             quiet_until, last_change = self.cooling.get(topic, (at, 0.0))
-            if at >= quiet_until or change >= ESCALATION * last_change:
+            cooldown = round(rule.cooldown_minutes * MINUTE)
+            again = topic in self.cooling and at <= quiet_until - cooldown  # a reopened window
+            if (at >= quiet_until or change >= ESCALATION * last_change) and not again:
                 episode.fired_at = at
-                self.cooling[topic] = at + round(rule.cooldown_minutes * MINUTE), change
+                self.cooling[topic] = at + cooldown, change
                 events.append(Fired(name, topic, at, finding.since * width, finding))
         for topic in [*self.open]:
             follow(topic, until)
-        self.cooling = {
-            topic: quiet for topic, quiet in self.cooling.items() if quiet[0] > until * width
-        }
+        past = (until - 1) * width - REOPENED
+        self.cooling = {topic: quiet for topic, quiet in self.cooling.items() if quiet[0] > past}
         return events
 
     def abandon(self, name: str) -> list[Event]:
@@ -123,6 +125,7 @@ class Judge:
         self, settings: AlertSettings, state: State | None = None, cells: Ints | None = None
     ) -> None:
         self.settings, self.width = settings, settings.window_minutes * MINUTE
+        self.lateness = round(settings.lateness_seconds * SECOND)
         self.state = state or State(settings.window_minutes)
         self.cells = no_cells() if cells is None else cells
         self.rules = {name: rule for name, rule in settings.rules.items() if rule.enabled}
@@ -141,6 +144,28 @@ class Judge:
         needed = self.since - self.settings.baseline_windows - rules.POOLED - 1
         return max(needed, (self.state.origin or 0) // self.width)
 
+    @property
+    def reopenable(self) -> int:
+        """The first window whose baseline is still held."""
+        last = int(self.cells[-1, WINDOW]) if len(self.cells) else self.since
+        return max(last - self._reopened, (self.state.origin or 0) // self.width)
+
+    @property
+    def _reopened(self) -> int:
+        return -(-REOPENED // self.width)
+
+    @property
+    def pace(self) -> float:
+        """Posts a microsecond, in the recent windows that had any."""
+        posts = self.cells[self.cells[:, TOPIC] == EVERYTHING, POSTS]
+        return float(posts.mean()) / self.width if len(posts) else 0.0
+
+    def reopen(self, window: int) -> None:
+        """Judge again from this window on. What has fired there does not fire twice."""
+        if window < self.since:
+            self.state.judged = window * self.width
+            self.cells = self.cells[: self.cells[:, WINDOW].searchsorted(window)]
+
     def amend(self, cells: Ints) -> None:
         """Add to windows that have been judged."""
         cells = np.concatenate((self.cells, cells))
@@ -154,7 +179,7 @@ class Judge:
     def due(self, now: int, last_posts: Sequence[int] | None = None) -> int:
         """The first window that cannot be judged yet. `last_posts` means that no more will come."""
         if last_posts is None:
-            return (now - round(self.settings.lateness_seconds * SECOND)) // self.width
+            return (now - self.lateness) // self.width
         # One post, which may be a stray, does not show that the stream got there.
         end = max([now, *sorted(last_posts)[:-1]]) + round((1 - NEARLY_WHOLE) * self.width)
         return min(end // self.width, now // self.width + self.settings.baseline_windows)
@@ -181,7 +206,7 @@ class Judge:
 
         state.judged = until * self.width
         if len(cells):  # counted from the last post, so that a silence keeps its baseline
-            oldest = cells[-1, WINDOW] - baseline - rules.POOLED
+            oldest = cells[-1, WINDOW] - baseline - rules.POOLED - self._reopened
             state.newest = int(history.newest(oldest))
             self.cells = cells[cells[:, WINDOW].searchsorted(oldest) :].copy()
         return sorted(events, key=lambda event: (event.at, event.rule, event.topic))

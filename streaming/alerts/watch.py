@@ -8,7 +8,8 @@ from msgspec import json
 from ...schemas.alerts import Alert
 from ...schemas.arrays import numbers
 from ...schemas.errors import SettingsError
-from ...schemas.settings import Settings
+from ...schemas.settings.alerts import AlertSettings
+from ...schemas.settings.store import StoreSettings
 from ..clock import DAY, HOUR, MINUTE, SECOND, wall_time
 from ..posts import Scored
 from ..results.cells import COLUMNS, TOPIC, measure, measure_rows
@@ -18,6 +19,7 @@ from ..results.topics import Topics
 from ..results.words import spelt
 from ..scorer import Commit, Scorer
 from ..store.alerts import StoredAlerts
+from .arrival import LagMeter, Patience
 from .judge import Event, Fired, Judge, State
 from .terms import RecentPosts, WordedPosts, terms_behind
 from .wording import alerts_for
@@ -28,14 +30,14 @@ class Watch:
 
     def __init__(self, scorer: Scorer) -> None:
         self._store, self._clock = scorer.store, scorer.clock
-        self._rows_last = _rows_last(scorer.settings)
+        self._rows_last = rows_last(scorer.settings.store, scorer.settings.alerts)
         # Only `durable` sees the sums of this transaction, and only `personal` its posts.
         self._ask, self._ask_people = asking(self._store.durable), asking(self._store.personal)
         self._stored = stored = StoredAlerts(self._store)
         state = json.decode(stored.state, type=State, dec_hook=_alert) if stored.state else None
         self._judge = Judge(scorer.settings.alerts, state, stored.cells.reshape(-1, COLUMNS))
         self._recent = RecentPosts(self._judge.width)
-        self._lag = LagMeter()
+        self._lag, self._patience = LagMeter(), Patience()
         self._outages: list[Gap] | None = None
 
     def __call__(self, commit: Commit) -> list[Alert]:
@@ -45,18 +47,27 @@ class Watch:
         self._recent.add([*map(WordedPosts.of, commit.batches)])
         if commit.receipt.gaps:
             self._outages = None
+        wall, reached = wall_time(), self._clock.reached or 0
+        if commit.live and (late := self._patience.hear(commit, judge, reached, wall)) is not None:
+            judge.reopen(late)
         changed = self._amend_baseline(commit.batches) and not commit.live
         alerts: list[Alert] = []
         if (until := self._due(commit)) > judge.since:
             alerts, changed = self._judge_windows(until), True
         self._recent.tidy(judge.since)
-        if commit.live and (lag := self._lag.read(commit, wall := wall_time())):
+        if commit.live and (lag := self._lag.read(commit, wall)):
             alerts += alerts_for(judge.lagging(wall, *lag), judge, {}, {})
         if changed or alerts:
-            self._stored.write(
-                alerts, json.encode(judge.state, enc_hook=Alert.model_dump), judge.cells
-            )
+            state = json.encode(judge.state, enc_hook=Alert.model_dump)
+            self._stored.write(alerts, state, judge.cells)
         return [a for a in alerts if a.state == "firing" or self._announces_end(a)]
+
+    def configure(self, settings: AlertSettings) -> None:
+        """Apply other rules from the next commit on."""
+        earlier = self._judge
+        self._judge = Judge(settings, earlier.state, earlier.cells)
+        if self._judge.width != earlier.width:
+            self._recent = RecentPosts(self._judge.width)
 
     def _due(self, commit: Commit) -> int:
         judge = self._judge
@@ -64,10 +75,14 @@ class Watch:
             return judge.since
         if judge.state.origin is None:
             judge.begin(feed_start(self._ask_people, self._ask) or commit.now)
+        if commit.live and not commit.final:
+            return self._patience.due(judge, commit.now, self._clock.reached or 0)
         return judge.due(commit.now, self._clock.recent.tolist() if commit.final else None)
 
     def _judge_windows(self, until: int) -> list[Alert]:
         judge = self._judge
+        if not len(judge.cells) and judge.oldest < judge.since:  # the windows' width has changed
+            judge.cells = measure(self._ask_people, judge.oldest, judge.since, judge.width)
         cells = measure(self._ask_people, judge.since, until, judge.width)
         if not self._rows_last and len(cells):
             self._stored.keep_cells(judge.state.minutes, cells)
@@ -86,7 +101,7 @@ class Watch:
         return spelt(self._ask, keys, "key")
 
     def _amend_baseline(self, batches: Sequence[Scored]) -> bool:
-        """Late posts raise no alert, but a baseline without them would understate the pace."""
+        """Stragglers raise no alert, but a baseline without them would understate the pace."""
         judge, amended = self._judge, False
         for batch in batches if judge.state.origin is not None else ():
             windows = numbers(batch.posts["created_at"]) // judge.width
@@ -101,29 +116,8 @@ class Watch:
         return rule is not None and rule.send_resolved
 
 
-class LagMeter:
-    """Kafka says how long the oldest waiting record has waited. Otherwise the posts' age counts,
-    against the least that it has been, so that neither a replay nor a slow platform is late.
-    """
-
-    def __init__(self) -> None:
-        self._best = np.inf
-
-    def read(self, commit: Commit, wall: int) -> tuple[float, float] | None:
-        """The lag and its baseline in seconds, if this commit tells."""
-        if commit.backlog:
-            return commit.backlog.seconds, 0.0
-        if not commit.batches or commit.now is None:
-            return None
-        typical = np.median(numbers(commit.batches[-1].posts["created_at"]))
-        age = max(0.0, (wall - max(commit.now, typical if typical <= wall else 0)) / SECOND)
-        self._best = min(self._best, age)
-        return age, self._best
-
-
-def _rows_last(settings: Settings) -> bool:
+def rows_last(store: StoreSettings, alerts: AlertSettings) -> bool:
     """Whether the posts' rows stay for good. They must at least outlast their window."""
-    store, alerts = settings.store, settings.alerts
     kept = (
         HOUR if store.identities == "none" else store.retention_days and store.retention_days * DAY
     )

@@ -68,7 +68,12 @@ def _cells(ask: Ask, posts: str, since: int, until: int, width: int) -> Ints:
 def stored_cells(ask: Ask, minutes: int) -> Ints:
     """Those that a run kept because its posts would not last, in order."""
     blobs = ask(_STORED.format(minutes=minutes))[0].to_pylist()
-    return np.concatenate([no_cells().ravel(), *map(unpacked, blobs)]).reshape(-1, COLUMNS)
+    parts, end = [no_cells()], np.inf
+    for blob in reversed(blobs):  # a window that was judged again was also stored again
+        cells = unpacked(blob).reshape(-1, COLUMNS)
+        parts.append(cells[cells[:, WINDOW] < end])
+        end = min(end, cells[0, WINDOW])
+    return np.concatenate(parts[::-1])
 
 
 def no_cells() -> Ints:

@@ -35,6 +35,10 @@ class Source:
     def __init__(self, parts: list[Part]) -> None:
         self._parts = parts
         self.live = any(part.live for part in parts)
+        # A pipe or a generator may be a file in disguise, or a live feed.
+        self.streamed = any(
+            isinstance(part, Pipe | Records) and part.progress()[1] is None for part in parts
+        )
 
     def batches(self, positions: Mapping[str, str], by_time: bool = True) -> Generator[PostBatch]:
         """Resume from stored positions. While it waits, it yields an empty batch every 0.1 s."""

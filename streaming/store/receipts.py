@@ -6,9 +6,12 @@ from functools import partial
 import pyarrow as pa
 
 from ...schemas.batches import TIME, Gap, Receipt, Reject
+from ...schemas.times import from_microseconds
 from ..clock import wall_time
 from .database import Store, append, replace, run
 from .tally import Tally, summed
+
+NOT_RUNNING = "Hustings was not running"
 
 
 class Receipts:
@@ -18,6 +21,15 @@ class Receipts:
         stored = run(store.durable, "FROM internal.positions").to_pydict()
         self.positions: dict[str, str] = dict(zip(*stored.values(), strict=True))
         self.pending = Receipt()
+        self._listening: set[str] = set()
+
+    def listen(self, source: str) -> None:
+        """An input that cannot be read again is open. The time since it last was is a gap."""
+        if source not in self._listening:
+            self._listening.add(source)
+            if (since := self._store.facts.get("listened", {}).get(source)) and since < wall_time():
+                span = from_microseconds(since), from_microseconds(wall_time())
+                self.pending.gaps.append(Gap(source, NOT_RUNNING, *span))
 
     def write(self) -> Receipt:
         """Store what is pending and return it, with the rejects counted in `passed` too."""
@@ -33,6 +45,9 @@ class Receipts:
         moved = [*(receipt.positions.items() - self.positions.items())]
         replace(durable, "positions", _table(moved, ("source", "cursor")))
         self.positions = self.positions | receipt.positions
+        if self._listening:
+            listened = dict.fromkeys(self._listening, wall_time())
+            self._store.remember(listened=self._store.facts.get("listened", {}) | listened)
         return receipt
 
 

@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from standardwebhooks.webhooks import Webhook
@@ -17,6 +18,7 @@ class Receiver:
 
     def __init__(self):
         self.answer = lambda body: 204
+        self.headers, self.trickles = {}, False
         self.requests, self.accepted = [], []
         self.released = threading.Event()
         receiver = self
@@ -25,13 +27,23 @@ class Receiver:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["content-length"]))
                 receiver.requests.append((dict(self.headers), body))
+                if receiver.trickles:
+                    self.trickle()
+                    return
                 if (status := receiver.answer(json.loads(body))) is None:
                     return
                 if status < 300:
                     receiver.accepted.append((dict(self.headers), body))
                 self.send_response(status)
-                self.send_header("location", "/elsewhere")
+                for header in {"location": "/elsewhere", **receiver.headers}.items():
+                    self.send_header(*header)
                 self.end_headers()
+
+            def trickle(self):
+                with suppress(OSError):
+                    self.wfile.write(b"HTTP/1.1 200 OK\r\nslow: ")
+                    while not receiver.released.wait(0.02):
+                        self.wfile.write(b"z")
 
             def log_message(self, *_):
                 pass

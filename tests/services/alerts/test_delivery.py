@@ -1,16 +1,19 @@
 import json
 import logging
+import signal
 import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from email.utils import formatdate
 
 import pytest
 from click.testing import CliRunner
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings import Settings
 from hustings.services import run
-from hustings.services.alerts import alerting, backtest
+from hustings.services.alerts import alerting, backtest, send_test_alert
+from hustings.services.alerts.channels import _retry_after
 from hustings.services.cli import main
 from hustings.streaming.scorer import Scorer
 
@@ -237,3 +240,85 @@ def test_a_run_without_destinations_imports_no_delivery_library():
         "assert not {'httpx', 'apprise', 'standardwebhooks', 'scipy.stats'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(("kind", "scheme"), [("webhooks", "http"), ("notify", "json")])
+def test_a_trickle_of_bytes_does_not_defeat_the_time_limit(receiver, kind, scheme):
+    receiver.trickles = True
+    alerts = {kind: f"{scheme}://{receiver.start().address}", "timeout_seconds": 0.3}
+    assert [*send_test_alert(Settings().updated(alerts=alerts)).values()] == ["no answer in 0.3 s"]
+
+
+def test_a_slow_service_gets_each_alert_once(tmp_path, receiver):
+    receiver.answer = lambda _: time.sleep(0.25 * (len(receiver.requests) == 1)) or 200
+    with after_the_night(
+        tmp_path / "db", notify=f"json://{receiver.start().address}", timeout_seconds=0.1
+    ):
+        pass
+    assert len(receiver.requests) == len(NOTIFICATIONS)
+
+
+def test_retry_after_is_honoured_even_as_a_run_ends(tmp_path, receiver):
+    times, receiver.headers = [], {"retry-after": "1"}
+    receiver.answer = lambda _: times.append(time.monotonic()) or (429 if len(times) == 1 else 200)
+    with after_the_night(tmp_path / "db", webhooks=[receiver.start().url]):
+        wait_until(lambda: times)
+    assert times[1] - times[0] >= 1 and brief(receiver.verified()) == NOTIFICATIONS
+
+
+def test_retry_after_may_be_a_date_or_nonsense():
+    assert _retry_after(formatdate(time.time() + 100, usegmt=True)) == pytest.approx(100, abs=5)
+    assert [*map(_retry_after, ["", "soon", "-5", "²", "9" * 400])] == [0, 0, 0, 0, 3600]
+
+
+def test_a_receiver_that_is_gone_is_left_alone_until_its_address_is_corrected(
+    tmp_path, receiver, caplog
+):
+    receiver.answer = lambda _: 410
+    settings = Settings().updated(alerts={"webhooks": receiver.start().url})
+    with (
+        closing(Receiver().start()) as other,
+        Scorer(tmp_path / "db", tiny_model(), settings) as scorer,
+        alerting(scorer) as alerts,
+    ):
+        scorer.submit(batch(NIGHT))
+        wait_until(lambda: "HTTP 410" in caplog.text)
+        time.sleep(0.1)
+        alerts.configure(Settings())
+        alerts.configure(settings.updated(alerts={"webhooks": other.url}))
+        wait_until(lambda: len(other.accepted) == 5)
+    assert len(receiver.requests) == 1 and brief(other.verified()) == NOTIFICATIONS
+
+
+def test_other_rules_apply_at_once_and_keep_their_baseline(tmp_path):
+    heard = []
+    with (
+        Scorer(tmp_path / "db", tiny_model(), Settings()) as scorer,
+        alerting(scorer, heard.append) as alerts,
+    ):
+        scorer.submit(batch(NIGHT[:1600]))
+        changed = {"window_minutes": 2, "rules": {"new_topic": {"enabled": False}}}
+        alerts.configure(Settings().updated(alerts=changed))
+        scorer.submit(batch(NIGHT[1600:2400]))
+    assert [(alert.rule, alert.fired_at.minute) for alert in heard] == [("volume_spike", 42)]
+
+
+def test_sighup_reloads_the_settings_or_says_why_not(tmp_path, receiver):
+    config, errors, db = tmp_path / "night.toml", tmp_path / "errors", tmp_path / "db"
+    config.write_text("")
+    command = [sys.executable, "-c", "from hustings.services.cli import launch; launch()"]
+    command += ["run", "-", "--db", db, "--config", config]
+    with (
+        errors.open("w") as log,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log) as process,
+    ):
+        wait_until(db.exists)
+        config.write_text(f'[alerts]\nwebhooks = "{receiver.start().url}"')
+        process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "Reloaded" in errors.read_text())
+        config.write_text("[alerts]\nwindow_minutes = 0")
+        process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "stay in force" in errors.read_text())
+        process.communicate("\n".join(map(json.dumps, NIGHT)).encode())
+    assert process.returncode == 0 and "alerts.window_minutes" in errors.read_text()
+    assert ("volume_spike", "firing") in brief(receiver.verified())

@@ -289,3 +289,69 @@ def test_lag_follows_what_kafka_reports(live):
         live.scorer.behind(Backlog(10**6, seconds, None))
         live.at(now)
     assert states(live) == [("lag", "firing")]
+
+
+SPIKE = in_order(chatter(0, 40), chatter(25, 28, 200, story=STORY, name="story"))
+BY_THE_MINUTE = {"window_minutes": 1}
+
+
+def collected(db, monkeypatch, collectors, history=0, **sections):
+    """Each collector is (records, its period, its first time), in tenths of a minute."""
+    settings = Settings().updated(alerts=BY_THE_MINUTE, **sections)
+    with Scorer(db, tiny_model(), settings, live=True) as scorer, alerting(scorer):
+        live, waiting = Live(scorer, monkeypatch), [[*records] for records, *_ in collectors]
+        for tenth in range(history * 10, 401, 5):
+            due = []
+            for left, (_, period, first) in zip(waiting, collectors, strict=True):
+                if tenth == history * 10 or (tenth - first) % period == 0:
+                    now = post("", "", "", tenth / 10)["created_at"]
+                    due += [record for record in left if record["created_at"] < now]
+                    left[:] = [record for record in left if record["created_at"] >= now]
+            live.at(tenth / 10, in_order(due))
+    return stored(db)
+
+
+@pytest.fixture(scope="module")
+def spike(tmp_path_factory):
+    monitor(db := tmp_path_factory.mktemp("spike") / "db", SPIKE, alerts=BY_THE_MINUTE)
+    assert {alert.rule for alert in stored(db)} == {"volume_spike", "new_topic"}
+    return figures(stored(db))
+
+
+@pytest.mark.parametrize("store", [{}, {"identities": "none"}])
+def test_a_collector_that_appends_every_two_minutes(spike, tmp_path, monkeypatch, store):
+    alerts = collected(tmp_path / "db", monkeypatch, [(SPIKE, 20, 0)], history=20, store=store)
+    assert figures(alerts) == spike
+    assert figures(backtest(tmp_path / "db", Settings().updated(alerts=BY_THE_MINUTE))) == spike
+
+
+def test_two_collectors_that_append_at_different_moments(spike, tmp_path, monkeypatch):
+    collectors = [(SPIKE[::2], 5, 0), (SPIKE[1::2], 30, 5)]
+    alerts = collected(tmp_path / "db", monkeypatch, collectors, history=18)
+    assert [(a.rule, a.fired_at) for a in alerts if a.rule == "volume_spike"] == [
+        (a["rule"], a["fired_at"]) for a in spike if a["rule"] == "volume_spike"
+    ]
+    assert [a.value for a in alerts if a.rule == "volume_spike"] == [240]
+    assert {alert.rule for alert in alerts} == {"volume_spike", "new_topic"}
+
+
+def test_a_slow_collector_is_silent_once_and_its_spike_is_found(spike, tmp_path, monkeypatch):
+    alerts = collected(tmp_path / "db", monkeypatch, [(SPIKE, 100, 0)], history=20)
+    assert [a.state for a in alerts if a.rule == "silence"] == ["resolved"]
+    assert figures(a for a in alerts if a.rule != "silence") == spike
+
+
+def test_a_steady_feed_that_stops_is_noticed_at_once(tmp_path, monkeypatch):
+    (alert,) = collected(tmp_path / "db", monkeypatch, [(chatter(0, 38), 5, 0)], history=36)
+    assert (alert.rule, minute(alert.fired_at)) == ("silence", 39)
+
+
+def test_a_backfill_raises_nothing(live):
+    """It holds the live posts up for minutes, and its story is new to the sampler."""
+    old = in_order(chatter(-900, -870), chatter(-880, -870, 80, story=STORY, name="story"))
+    live.at(40, chatter(0, 40))
+    for part in range(10):
+        live.at(40.1 + part, old[200 * part : 200 * part + 200])
+    for now in range(50, 71, 5):
+        live.at(now, chatter(40 if now == 50 else now - 5, now))
+    assert states(live) == []
