@@ -34,7 +34,7 @@ class Delay:
         if len(late) < MATERIAL * pace * delay:
             return None
         recurs = any(min(before - at, earlier) >= delay / 2 for at, earlier, _ in self._seen)
-        self._seen.append((before, delay, recurs))
+        self._seen.append((max(before, clock), delay, recurs))
         return int(late[late >= before - MARGIN * delay].min())
 
     def wait(self, reached: int) -> int:

@@ -96,8 +96,8 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
             side = "left" if value < baseline else "right"
             return (
                 f"Shift to the {side}" + (f": {label}" if label else ""),
-                f"Citizens' words average {value:+.2f} {when}, "
-                f"against {baseline:+.2f} in {before}.",
+                f"Citizens' words average {value:+z.2f} {when}, "
+                f"against {baseline:+z.2f} in {before}.",
             )
         case "silence":
             return "Silence", f"No posts {when}, against {_figure(baseline)} a minute in {before}."
