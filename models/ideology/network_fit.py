@@ -13,9 +13,10 @@ from scipy.sparse import csr_array
 from ...schemas.arrays import Array, Bools, Floats
 from ...schemas.errors import FitError
 from ...schemas.settings.ideology import IdeologySettings
+from .guided import divide
 from .network import Network
 from .order import agreement, large_parties, require_separation
-from .wordfish import correspondence
+from .wordfish import correspondence, standardise, two_sided
 
 DIMENSIONS = 4  # left and right may come after language, region or chamber
 LEAST_VARIANCE = 0.01
@@ -41,18 +42,19 @@ def fit_network(
     core &= large_parties(party, core, settings.min_party_size)
     # Someone with a single link says nothing about who is close to whom.
     links = links[links @ (core * 1.0) >= 2]
-    followers = links.sum(axis=0)
-    core &= followers > 0
+    core &= links.sum(axis=0) > 0
     if len(np.unique(party_position[core & ~np.isnan(party_position)])) < 2:
         raise FitError(
             f"There are too few follows to fit: {links.shape[0]} people follow two or more "
             "politicians, and those must include two parties of --order. Give more follows."
         )
-    axis = _axis(links[:, core], party_position[core])
+    guided = settings.method != "paper"
+    dimensions = correspondence(csr_array(links[:, core].T), DIMENSIONS)
+    axis = (_blended if guided else _strongest)(dimensions, party_position[core])
 
     # Followers stand at the mean of whom they follow, and politicians at their followers' mean.
     # Each averaging shrinks the axis by the same factor, which is undone.
-    degrees = links[:, core].sum(axis=1)
+    degrees, followers = links[:, core].sum(axis=1), links.sum(axis=0)
     means = links[:, core] @ axis / degrees
     shrinkage = max(np.sqrt(degrees @ means**2 / degrees.sum()), 1e-9)
     audience = means / shrinkage
@@ -60,21 +62,41 @@ def fit_network(
     positions = _over(links.T @ audience, followers, placed) / shrinkage
     remedy = "Check the parties and --order, or give more follows."
     require_separation("followers", positions, party_position, settings, remedy)
-    centre, spread = positions[placed].mean(), max(positions[placed].std(), 1e-9)
 
-    weights = np.where(placed, (positions / shrinkage - centre) / spread, 0.0)
+    zero, left = positions[placed].mean(), 1 / max(positions[placed].std(), 1e-9)
+    right = left
+    if guided:
+        ordered = ~np.isnan(positions + party_position)
+        meeting = divide(positions[ordered], standardise(party_position[ordered]))
+        zero, left, right = two_sided(positions[placed], meeting)
+
+    def scaled(values: Floats) -> Floats:
+        return (values - zero) * np.where(values < zero, left, right)
+
+    weights = np.where(placed, scaled(positions / shrinkage), 0.0)
     network = Network(weights, placed, _variance_within_rows(links, weights))
-    noise = _variance_within_rows(csr_array(links.T)[placed], audience / shrinkage / spread)
+    noise = _variance_within_rows(csr_array(links.T)[placed], scaled(audience / shrinkage))
     se = np.sqrt(_over(np.full(len(placed), noise), followers, placed))
-    return NetworkFit(network, (positions - centre) / spread, se)
+    return NetworkFit(network, scaled(positions), se)
 
 
-def _axis(links: csr_array, parties: Floats) -> Floats:
-    """Of the strongest dimensions, the first that orders the parties about as well as any."""
-    dimensions = correspondence(csr_array(links.T), DIMENSIONS).T
-    merits = np.array([agreement(dimension, parties) - 0.5 for dimension in dimensions])
+def _blended(dimensions: Floats, parties: Floats) -> Floats:
+    """The mix of the strongest dimensions that comes closest to the parties' positions.
+
+    Any one of them may be a single party against the rest, as the far right often is.
+    """
+    known = ~np.isnan(parties)
+    centred = dimensions[known] - dimensions[known].mean(axis=0)
+    mix = np.linalg.lstsq(centred, parties[known] - parties[known].mean())[0]
+    axis: Floats = dimensions @ mix / max(np.linalg.norm(mix), 1e-9)
+    return axis
+
+
+def _strongest(dimensions: Floats, parties: Floats) -> Floats:
+    """The first dimension that orders the parties about as well as any."""
+    merits = np.array([agreement(dimension, parties) - 0.5 for dimension in dimensions.T])
     chosen = np.argmax(np.abs(merits) >= 0.9 * np.abs(merits).max())
-    axis: Floats = dimensions[chosen] * np.sign(merits[chosen])
+    axis: Floats = dimensions[:, chosen] * np.sign(merits[chosen])
     return axis
 
 

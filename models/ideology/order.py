@@ -1,7 +1,8 @@
 """The parties' order, and how well a set of positions keeps to it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
@@ -14,46 +15,65 @@ from ..labels import label_key
 Order = str | Sequence[str] | Mapping[str, float]
 
 
-def party_positions(order: Order, known: Sequence[str]) -> dict[str, float]:
+def party_positions(
+    order: Order, known: Sequence[str], option: str = "--order"
+) -> dict[str, float]:
     """Each listed party's position, under its spelling in `known`.
 
     >>> party_positions("left, mid, right", ["Left", "Mid", "Other", "Right"])
     {'Left': 0.0, 'Mid': 1.0, 'Right': 2.0}
+    >>> party_positions("A=B=-1,Law, Order=2", ["A=B", "Law, Order"])
+    {'A=B': -1.0, 'Law, Order': 2.0}
     """
     spellings = {label_key(name): name for name in known}
+    entries = _entries(order, spellings)
     positions: dict[str, float] = {}
-    for name, position in _entries(order):
+    for place, (name, number) in enumerate(entries):
         party = spellings.get(label_key(name))
         if party is None:
             raise SettingsError(
-                f"No politician belongs to {name!r}. Give --order some of these parties: "
+                f"No politician belongs to {name.strip()!r}. Give {option} some of these parties: "
                 f"{', '.join(map(repr, known[:20])) or 'none is listed'}."
             )
         if party in positions:
-            raise SettingsError(f"--order names {party!r} twice. Name each party once.")
-        positions[party] = position
+            raise SettingsError(f"{option} names {party!r} twice. Name each party once.")
+        numbered = any(number is not None for _, number in entries)
+        positions[party] = _position(number, option) if numbered else float(place)
     values = list(positions.values())
     if len(set(values)) < 2:
-        raise SettingsError("An axis needs two ends. Give --order at least two parties, apart.")
-    if values != sorted(values):
+        raise SettingsError(f"An axis needs two ends. Give {option} at least two parties, apart.")
+    if option == "--order" and values != sorted(values):
         raise SettingsError("The positions in --order fall. List the parties from left to right.")
     return positions
 
 
-def _entries(order: Order) -> list[tuple[str, float]]:
+def _entries(order: Order, known: Container[str]) -> list[tuple[str, str | float | None]]:
+    """Names and their numbers. A known name is read whole, whatever signs it holds."""
     if isinstance(order, Mapping):
-        order = [f"{name}={position}" for name, position in order.items()]
-    listed = order.split(",") if isinstance(order, str) else order
-    entries = [entry.partition("=") for entry in listed if entry.strip()]
-    if not any(equals for _, equals, _ in entries):
-        return [(name.strip(), float(place)) for place, (name, _, _) in enumerate(entries)]
-    try:
-        parsed = [(name.strip(), float(position)) for name, _, position in entries]
-        if all(math.isfinite(position) for _, position in parsed):
-            return parsed
-    except ValueError:
-        pass
-    raise SettingsError("Give every party in --order a number, as in Left=-3,Right=1, or none.")
+        return [*order.items()]
+
+    def split(entry: str) -> tuple[str, str | None]:
+        name, equals, number = entry.rpartition("=")
+        return (name, number) if equals and label_key(entry) not in known else (entry, None)
+
+    if not isinstance(order, str):
+        return [split(entry) for entry in order if entry.strip()]
+    entries: list[tuple[str, str | float | None]] = []
+    parts = [part for part in order.split(",") if part.strip()]
+    while parts:
+        runs = (",".join(parts[:end]) for end in range(len(parts), 0, -1))
+        named = (run for run in runs if "," not in (split(run)[1] or ""))
+        entry = next((run for run in named if label_key(split(run)[0]) in known), parts[0])
+        entries.append(split(entry))
+        del parts[: entry.count(",") + 1]
+    return entries
+
+
+def _position(number: str | float | None, option: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(position := float("nan" if number is None else number)):
+            return position
+    raise SettingsError(f"Give every party in {option} a number, as in Left=-3,Right=1, or none.")
 
 
 def agreement(positions: Floats, parties: Floats) -> float:

@@ -103,3 +103,22 @@ def correspondence(counts: csr_array, dimensions: int) -> Floats:
     axes = axes * (inertia > NOTHING) / rows[:, None]
     coordinates[:, :wanted] = axes[:, np.argsort(-inertia)]
     return coordinates
+
+
+def two_sided(positions: Floats, zero: float) -> tuple[float, float, float]:
+    """A zero, and a factor for each side of it, that give mean 0 and standard deviation 1.
+
+    The zero is the one given, as far as that needs no great distortion.
+    """
+    slack = np.abs(positions - positions.mean()).mean() / 2
+    zero = float(np.clip(zero, positions.mean() - slack, positions.mean() + slack))
+    return zero, *stretches(positions - zero)
+
+
+def stretches(positions: Floats) -> tuple[float, float]:
+    """The factors, one for each side of zero, that give mean 0 and standard deviation 1."""
+    left, right = -positions[positions < -1e-9].sum(), positions[positions > 1e-9].sum()
+    if not (left and right):
+        raise FitError(ALL_ALIKE)
+    spread = (positions / np.where(positions < 0, left, right)).std()
+    return float(1 / left / spread), float(1 / right / spread)

@@ -99,3 +99,14 @@ def test_barberas_positions_are_recovered():
     both = model.politicians_table().to_pandas().merge(pd.read_csv(folder / "reference.csv"))
     assert both.network.count() == 176
     assert both.network.corr(both.reference) >= 0.98
+
+
+def test_a_far_right_with_its_own_followers_takes_neither_the_axis_nor_its_zero():
+    folder = reference("data/fr2019")
+    left, right = ["LFI", "FDG", "EELV", "PS"], ["UDI", "LR", "FN"]
+    follows = pd.read_csv(folder / "follows.csv.gz", nrows=300_000)
+    blocs = dict.fromkeys(left, 0) | dict.fromkeys(right, 1)
+    for order in ([*left, "LRM", "MODEM", *right], blocs):
+        table = from_follows(follows, folder / "politicians.csv", order).roster.table().to_pandas()
+        on_right = (table.dropna(subset="network").network > 0).groupby(table.party).mean()
+        assert on_right[left].max() <= 0.2 and on_right[right].min() >= 0.8
