@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,9 @@ Contents = dict[str, Any]  # dotted names; each value is an array, or something 
 def _to_format_2(contents: Contents) -> Contents:
     """Format 1 kept the topics' strings in arrays, and scored posts in any language."""
     contents = contents | {"text": contents["text"] | {"detect_foreign": False}}
+    if "topics.sizes" in contents:  # its starter seeds were known by how many each topic had
+        sizes = zlib.crc32(str(contents["topics.sizes"].tolist()).encode())
+        contents["topics.starter"] = sizes in (700218486, 3117568230, 3945927051)
     strings = ("topics.method", "topics.labels", "topics.words")
     return contents | {name: contents[name].tolist() for name in strings if name in contents}
 

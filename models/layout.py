@@ -110,7 +110,7 @@ LEXICON = Record(
 NETWORK = Record(Network, "weights placed variance")
 TOPICS = Record(
     SeededTopics,
-    "method sizes keys counts background names",
+    "method sizes keys counts background names starter calibration confusions",
     labels=Value(tuple),
     words=Value(tuple),
     learned=Mapped(Value()),

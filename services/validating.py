@@ -7,18 +7,23 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..models.ideology import validation
 from ..models.ideology.counting import Corpus
 from ..models.ideology.network_fit import link_table
 from ..models.ideology.validation import BlendChoice
+from ..models.labels import label_key
 from ..models.model import Model
 from ..schemas.arrays import Floats
 from ..schemas.errors import InputError
 from ..schemas.settings import Settings
+from ..streaming.sources import read_table
 from .fit_inputs import by_id_or_handle, given, read_follows, read_texts
 from .references import People, Row
+from .validating_areas import AreaValidation, validate_areas
 
+_OF_PEOPLE = {"reference", "party"}
 _COLUMNS = pa.schema(
     zip(Row._fields, [pa.string()] * 2 + [pa.int64()] + [pa.float64()] * 3, strict=True)
 )
@@ -59,7 +64,7 @@ def validate(
     column: str | None = None,
     sample: int = 1000,
     settings: Settings | None = None,
-) -> Validation:
+) -> Validation | AreaValidation:
     """Compare the dynamic lexicon, both Wordfish baselines, the network and the blend.
 
     As in a run, citizens count with `min_terms` terms or `min_links` links, and a repost of a
@@ -68,7 +73,8 @@ def validate(
 
     Args:
         reference: `author`, and a `reference` position or a `party`. People in each value of an
-            optional `group` column get rows of their own as well.
+            optional `group` column get rows of their own as well. With `text` and `topic`
+            instead, the policy areas are checked.
         posts: The posts of those people.
         follows: `follower, followed`.
         column: The column to compare with, if it has another name.
@@ -76,7 +82,14 @@ def validate(
     """
     settings = settings or Settings()
     model = model if isinstance(model, Model) else Model.load(model)
-    people = People(reference, column, model, settings)
+    wanted = dict.fromkeys(["author", "reference", "party", "group", "text", column or "topic"])
+    listed = read_table(reference, (), list(wanted), settings.input)
+    if _is_of_posts(listed, column):
+        if given(posts) or follows is not None:
+            raise InputError("A reference of text,topic holds its own posts. Give no others.")
+        coded = pa.table({"text": listed["text"], "topic": listed[column or "topic"]})
+        return validate_areas(model, coded, settings)
+    people = People(listed, column, model, settings)
     table = read_texts(posts, settings) if given(posts) else None
     corpus = None if table is None else people.corpus(table)
     text = _by_words(model, people, corpus, settings)
@@ -102,6 +115,16 @@ def validate(
         estimates["blend"] = blend.blended
     notes = [*_notes(model, people, blend, settings)]
     return Validation(model, people.compare(estimates), blend, notes)
+
+
+def _is_of_posts(reference: pa.Table, column: str | None) -> bool:
+    """Rather than of people. A table of posts may name their authors too."""
+    filled = {name for name in reference.column_names if pc.count(reference[name]).as_py()}
+    if not {"author", "text"} & filled:
+        raise InputError("The reference needs an author column, or else text and topic.")
+    if column:
+        return "text" in filled and ("author" not in filled or label_key(column) == "topic")
+    return "author" not in filled or ({"text", "topic"} <= filled and not filled & _OF_PEOPLE)
 
 
 def _by_words(model: Model, people: People, corpus: Corpus | None, settings: Settings) -> Floats:

@@ -24,6 +24,7 @@ from ..compiled.lanes import (
 )
 from ..text import Tokens
 from ..text.tokens import Bags
+from .checking import calibrated
 from .seeded import SeededTopics
 from .topic import Assignments, Topic
 from .words import TopicWords, bags_of_words
@@ -47,7 +48,12 @@ class AreaClassifier:
         if not self._classifier:
             return Assignments(np.zeros(len(tokens), np.int32), np.ones(len(tokens), np.float32))
         bags = bags_of_words(tokens, self._words.usable(tokens), self._min_words, signs=True)
-        return Assignments(*self._classifier.classify(bags, self._words.rows(tokens)))
+        topics, probabilities = self._classifier.classify(bags, self._words.rows(tokens))
+        none = len(self._seeded.labels)
+        topics[tokens.foreign] = none
+        if (calibration := self._seeded.calibration) is not None:
+            probabilities = calibrated(probabilities, topics == none, calibration)
+        return Assignments(topics, probabilities)
 
     def describe(self) -> list[Topic]:
         labels, words = self._seeded.labels, self._seeded.words

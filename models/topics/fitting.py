@@ -10,11 +10,14 @@ from ...schemas.arrays import Array, Indices, Keys
 from ...schemas.errors import FitError
 from ...schemas.settings.topics import TopicSettings
 from ..compiled.hashing import KeyTable
-from ..labels import spelt_alike
+from ..labels import label_key, spelt_alike
 from ..text import Analyzer, Tokens
+from ..text.stemming import by_language
 from ..text.tokens import Bags
 from . import paper
-from .seeded import SeededTopics
+from .checking import USUAL_CALIBRATION
+from .seeded import NO_AREA, SeededTopics
+from .starter import starter_seeds
 from .words import bags_of_words
 
 MOST_TOPICS = 500
@@ -27,8 +30,15 @@ class _Stems(NamedTuple):
 
     keys: Keys
     words: Array
-    seeds: Bags
     posts: Bags
+    seeds: Bags
+    starter: Bags
+
+
+class _Labelled(NamedTuple):
+    texts: list[str]
+    topics: Indices  # per text: its place in `labels`, or the place after them for `NO_AREA`
+    labels: tuple[str, ...]
 
 
 def fit_topics(
@@ -42,23 +52,30 @@ def fit_topics(
 ) -> SeededTopics:
     """Learn the known topics from labelled answers, helped by the politicians' unlabelled posts.
 
-    `names` are those of parties and candidates. Answers without a label are passed over.
+    `names` are those of parties and candidates. Answers without a label are passed over, and
+    those labelled `none` are examples of no topic.
 
     >>> texts, labels = ["rents and housing", "hospital queues"], ["Housing", "Health"]
     >>> fit_topics(texts, labels, None, Analyzer()).labels
-    ('Health', 'Housing')
+    ('Housing', 'Health')
     """
     settings, exact = settings or TopicSettings(), method == "paper"
-    texts, labels, topics = _labelled(seed_texts, seed_labels)
-    seeds, posts = analyzer.analyze(texts), politicians or analyzer.analyze([])
+    own = _labelled(seed_texts, seed_labels)
+    starter = _labelled(*(starter_seeds(analyzer.settings.language) or ([], [])))
+    is_starter = bool(own.labels) and (own.texts, own.labels) == (starter.texts, starter.labels)
+    if exact or is_starter or not own.labels:
+        starter = _labelled([], [])
+    seeds, topics = _in_each_language(own, analyzer)
+    starter_tokens, starter_topics = _in_each_language(starter, analyzer)
+    posts = politicians or analyzer.analyze([])
     posts = posts.filter(np.arange(len(posts)) % (len(posts) // MOST_POSTS + 1) == 0)
     ignored = np.union1d(
         _name_keys(names, posts, seeds, analyzer), analyzer.analyze(settings.ignore).keys
     )
-    stems = _joined(seeds, posts, ignored, settings.min_words, exact)
+    stems = _joined(posts, seeds, starter_tokens, ignored, settings, exact)
 
-    counts = _seed_counts(stems, topics, labels)
-    sizes = np.bincount(topics, minlength=len(labels))
+    labels, counts = own.labels, _seed_counts(stems, topics, own.labels)
+    sizes = np.bincount(own.topics, minlength=len(labels))[: len(labels)]
     background = np.bincount(stems.posts.words, minlength=len(stems.keys))
     kept = counts.any(axis=1) | (background >= max(2, len(posts) / POSTS_PER_STEM))
 
@@ -67,9 +84,12 @@ def fit_topics(
         places = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
         learned = paper.fit(counts[kept], sizes, stems.posts.through(places), settings)._asdict()
     elif labels:
-        from .training import anchor  # SciPy is slow to import, and only a fit needs it
+        from .training import Seeds, train  # SciPy is slow to import, and only a fit needs it
 
-        learned = asdict(anchor(stems.seeds, topics, stems.posts, kept, settings.seed))
+        kept[stems.seeds.words] = kept[stems.starter.words] = True
+        lent = Seeds(stems.starter, starter_topics, len(starter.labels)) if starter.texts else None
+        lessons = Seeds(stems.seeds, topics, len(labels))
+        learned = asdict(train(lessons, lent, stems.posts, kept, settings.seed))
     return SeededTopics(
         method="paper" if exact else "anchored",
         labels=labels,
@@ -80,50 +100,72 @@ def fit_topics(
         background=background[kept],
         names=ignored,
         learned=learned,
+        starter=is_starter,
+        calibration=None if exact else USUAL_CALIBRATION,
     )
 
 
-def _joined(seeds: Tokens, posts: Tokens, ignored: Keys, min_words: int, exact: bool) -> _Stems:
+def _in_each_language(seeds: _Labelled, analyzer: Analyzer) -> tuple[Tokens, Indices]:
+    """Seeds are too short to show their language, so each is read in all of the model's."""
+    first, *further = languages = by_language(analyzer.settings)
+    tokens = Analyzer(first).analyze(seeds.texts * len(languages))
+    reading = np.repeat(np.arange(len(languages)), len(seeds.texts))
+    for number, settings in enumerate(further if seeds.texts else (), 1):
+        tokens = tokens.replacing(reading == number, Analyzer(settings).analyze(seeds.texts))
+    return tokens, np.tile(seeds.topics, len(languages))
+
+
+def _joined(
+    posts: Tokens,
+    seeds: Tokens,
+    starter: Tokens,
+    ignored: Keys,
+    settings: TopicSettings,
+    exact: bool,
+) -> _Stems:
     """The paper's `exact` recipe counts a post's repeated words, but no emoji or whole hashtags."""
+    parts = posts, seeds, starter
     keys, first, rows = np.unique(
-        np.concatenate((posts.keys, seeds.keys)), return_index=True, return_inverse=True
+        np.concatenate([part.keys for part in parts]), return_index=True, return_inverse=True
     )
-    words = np.array(posts.words.to_pylist() + seeds.words.to_pylist(), object)[first]
-    post_rows, seed_rows = np.split(rows.astype(np.int32), [len(posts.keys)])
-    usable = ~np.isin(keys, ignored)
-    seed_bags = bags_of_words(seeds, usable[seed_rows], 1, repeats=True, signs=not exact)
-    post_bags = bags_of_words(posts, usable[post_rows], min_words, repeats=exact, signs=not exact)
-    return _Stems(keys, words, seed_bags.through(seed_rows), post_bags.through(post_rows))
+    words = np.array([word for part in parts for word in part.words.to_pylist()], object)[first]
+    usable, ends = ~np.isin(keys, ignored), np.cumsum([len(part.keys) for part in parts])
+    bags = []
+    for part, own in zip(parts, np.split(rows.astype(np.int32), ends[:-1]), strict=True):
+        least, repeats = (settings.min_words, exact) if part is posts else (1, True)
+        found = bags_of_words(part, usable[own], least, repeats=repeats, signs=not exact)
+        bags.append(found.through(own))
+    return _Stems(keys, words, *bags)
 
 
 def _seed_counts(stems: _Stems, topics: Indices, labels: Sequence[str]) -> Indices:
     """Each stem's uses in the seeds of each topic."""
-    counts = np.zeros((len(stems.keys), len(labels)), np.int32)
+    counts = np.zeros((len(stems.keys), len(labels) + 1), np.int32)
     np.add.at(counts, (stems.seeds.words, np.repeat(topics, np.diff(stems.seeds.offsets))), 1)
-    if not (worded := counts.any(axis=0)).all():
+    if not (worded := counts[:, :-1].any(axis=0)).all():
         raise FitError(
             f"The seeds of the topic {labels[int(worded.argmin())]!r} hold only stop words, "
             "numbers or names. Give it answers with other words, or remove it."
         )
-    return counts
+    return counts[:, :-1]
 
 
-def _labelled(
-    texts: Sequence[str], labels: Sequence[str]
-) -> tuple[list[str], tuple[str, ...], Indices]:
-    """The answers that have a label, the distinct labels, and each answer's place among those."""
+def _labelled(texts: Sequence[str], labels: Sequence[str]) -> _Labelled:
     pairs = zip(texts, labels, strict=True)
     coded = [(text or "", label.strip()) for text, label in pairs if label and label.strip()]
-    if len(texts) and not coded:
+    spelt = spelt_alike([label for _, label in coded])
+    # In the order of their first seeds, so that adding seeds at the end changes no id.
+    distinct = tuple(label for label in dict.fromkeys(spelt) if label_key(label) != NO_AREA)
+    if len(texts) and not distinct:
         raise FitError("No seed has a topic. Fill in the `topic` column, or use --seeds none.")
-    spelt = np.array(spelt_alike([label for _, label in coded]), str)
-    distinct, topics = np.unique(spelt, return_inverse=True)
     if len(distinct) > MOST_TOPICS:
         raise FitError(
             f"The seeds name {len(distinct):,} topics, and the limit is {MOST_TOPICS}. "
             "Check that `topic` holds the labels and `text` the answers."
         )
-    return [text for text, _ in coded], tuple(distinct.tolist()), topics.astype(np.int32)
+    places = {label: place for place, label in enumerate(distinct)}
+    topics = np.array([places.get(label, len(distinct)) for label in spelt], np.int32)
+    return _Labelled([text for text, _ in coded], topics, distinct)
 
 
 RARELY = 0.1

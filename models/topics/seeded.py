@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ...schemas.arrays import Array, Indices, Ints, Keys
+from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
+
+NO_AREA = "none"  # the label of a seed, or of a checked post, that has no known topic
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,9 @@ class SeededTopics:
     names: Keys  # the stems of parties and candidates, which topics ignore
     # The fields of a `Classifier`, or of the paper's `Counts`.
     learned: Mapping[str, Array] = field(default_factory=dict)
+    starter: bool = False  # the seeds are the starter set, and so nobody's answers
+    calibration: Floats | None = None  # see `checking.calibrated`
+    confusions: Ints | None = None  # checked posts, by true topic and by given one; none is last
 
     @classmethod
     def empty(cls) -> Self:

@@ -4,6 +4,8 @@ Seeds are survey answers or bill titles, and posts use other words for the same 
 seeds first label the politicians' posts, and one classifier then learns from seeds and posts alike.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
 from scipy.special import expit, softmax
@@ -17,38 +19,125 @@ from .topic import TOP_WORDS
 SHORTEST_SEED = 5  # shorter seeds are weighted as if they stood in a post of this many words
 FEWEST_POSTS = 200  # fewer tell too little about how words go together
 FITS = 3  # their average is steadier than one
-CAUTION = 0.75  # scales the log odds, since the labels learnt from are surer than they are right
+CAUTION = 0.6  # scales the log odds, since the labels learnt from are surer than they are right
 HIGHEST_BIAS = -1.0  # so that a post of unknown words has no known topic
+KEYWORD_WEIGHT = 8  # the log odds of a word that only one topic's short seeds use
+STARTER_WEIGHT, LOAN = 2.5, 0.4  # of the starter areas, in labelling posts and in the classifier
 
 
-def anchor(seed_bags: Bags, topics: Indices, post_bags: Bags, kept: Bools, seed: int) -> Classifier:
-    """A classifier over the `kept` words of the bags' vocabulary. `topics` are the seeds'."""
-    random = np.random.default_rng(seed)
-    seeds, posts = _matrix(seed_bags, len(kept)), _matrix(post_bags, len(kept))
-    posts = posts[posts.sum(axis=1) > 0]
-    rarity = _rarity(posts)
-    seed_rows = _scaled(seeds, rarity, SHORTEST_SEED)[:, kept]
-    post_rows = _scaled(posts, rarity, 0)[:, kept]
-    seeds, posts, rarity = seeds[:, kept], posts[:, kept], rarity[kept]
-    answers = np.eye(topics.max() + 1, dtype=np.float32)[topics]
-    counts = seeds.T @ answers
+class Seeds(NamedTuple):
+    bags: Bags
+    topics: Indices  # per seed; `count` for an example of no topic
+    count: int
 
-    if posts.shape[0] < FEWEST_POSTS:
-        weights, bias = _from_seeds(seed_rows, answers, random)
-        uses = counts
+
+class _Posts(NamedTuple):
+    words: csr_array  # 1 for each word of a post
+    rows: csr_array  # the same, weighted as the regression sees them
+    rarity: Array  # per word
+
+
+class _Logit(NamedTuple):
+    """Scores are log odds against having no topic."""
+
+    weights: Array  # per word and topic, for weighted rows
+    bias: Array
+    uses: Array  # per word and topic: in how many texts
+
+    def scores(self, rows: csr_array) -> Array:
+        return np.asarray(rows @ self.weights + self.bias)
+
+
+def train(
+    seeds: Seeds, starter: Seeds | None, post_bags: Bags, kept: Bools, seed: int
+) -> Classifier:
+    """A classifier over the `kept` words of the bags' vocabulary.
+
+    The `starter` seeds lend their wide vocabulary to whichever topics turn out to match them.
+    """
+    random, words = np.random.default_rng(seed), _matrix(post_bags, len(kept))
+    words = words[words.sum(axis=1) > 0]
+    rarity = _rarity(words)
+    posts = _Posts(words[:, kept], _scaled(words, rarity, 0)[:, kept], rarity[kept])
+    guide = None
+    if starter and words.shape[0] >= FEWEST_POSTS:
+        guide = _fit(starter, None, posts, kept, random)
+    weights, bias, uses = _fit(seeds, guide, posts, kept, random)
+    weights = np.ascontiguousarray(CAUTION * weights * posts.rarity[:, None], np.float32)
+    bias = np.asarray(CAUTION * np.minimum(bias, HIGHEST_BIAS), np.float32)
+    return Classifier(weights, bias, _top_words(uses, weights))
+
+
+def _fit(
+    seeds: Seeds, guide: _Logit | None, posts: _Posts, kept: Bools, random: np.random.Generator
+) -> _Logit:
+    words = _matrix(seeds.bags, len(kept))[:, kept]
+    rows = _scaled(words, posts.rarity, SHORTEST_SEED)
+    answers = np.eye(seeds.count + 1, dtype=np.float32)[seeds.topics]
+    keywords, answers = _keywords(words, answers, posts), answers[:, :-1]
+    counts = words.T @ answers
+    if posts.words.shape[0] < FEWEST_POSTS:
+        wordless = csr_array(rows.shape, dtype=np.float32)
+        weights, bias = _learn([(rows, answers), (wordless, 0 * answers)], random)
+        # With no everyday language to go by, ask of a post what nine seeds in ten can show.
+        bias -= np.clip(np.quantile((rows @ weights + bias).max(axis=1), 0.1), 0, 1)
+        return _Logit(weights + keywords, bias, counts)
+
+    # 1. Label the posts.
+    topical = seeds.topics < seeds.count
+    scores, of_none = _score_posts(counts, rows[topical], answers[topical], posts, random)
+    if guide:
+        # A starter area means whichever topics its posts have, which is often none.
+        areas = _with_none(guide.scores(posts.rows))
+        meanings = _shares(_with_none(scores).T @ areas).T
+        scores = 0.6 * (scores + STARTER_WEIGHT * _log_odds(areas @ meanings))
+        vocabulary = LOAN * guide.weights.clip(0) @ meanings[:-1, :-1] ** 2
     else:
-        labels, of_none = label_posts(counts, seed_rows, answers, posts, post_rows, random)
-        uses = posts.T @ labels
-        spread = 1 - uses.max(axis=1) / (posts.sum(axis=0) + 1e-3)
-        jumbled = _jumbled(post_rows, rarity, spread, random)
-        nothing = np.zeros((jumbled.shape[0], answers.shape[1]), np.float32)
-        lessons = [(seed_rows, answers), (post_rows, labels), (jumbled, nothing)]
-        weights, bias = _learn(lessons, random)
-        # So that about as many posts get no known topic as were labelled with none.
-        bias -= np.clip(np.quantile((post_rows @ weights + bias).max(axis=1), of_none), -1, 1)
-        uses += counts / counts.sum(axis=0)
-    weights = np.ascontiguousarray(CAUTION * weights * rarity[:, None])
-    return Classifier(weights, CAUTION * np.minimum(bias, HIGHEST_BIAS), _top_words(uses, weights))
+        scores, vocabulary = 0.5 * scores + 2 * posts.rows @ keywords, 0
+    labels = _labels(scores, of_none)
+
+    # 2. Learn from seeds and posts, and from texts about nothing.
+    uses = posts.words.T @ labels
+    spread = 1 - uses.max(axis=1) / (posts.words.sum(axis=0) + 1e-3)
+    jumbled = _jumbled(posts.rows, posts.rarity, spread, random)
+    nothing = np.zeros((jumbled.shape[0], seeds.count), np.float32)
+    weights, bias = _learn([(rows, answers), (posts.rows, labels), (jumbled, nothing)], random)
+    # So that about as many posts get no known topic as were labelled with none.
+    bias -= np.clip(np.quantile((posts.rows @ weights + bias).max(axis=1), of_none), -1, 1)
+
+    # 3. The politicians' agenda must not drown the words that they seldom use.
+    weights += keywords + vocabulary
+    bias += -0.5 if guide else 1.0  # borrowed words only ever add to a score
+    return _Logit(weights, bias, uses + counts / counts.sum(axis=0))
+
+
+def _keywords(seeds: csr_array, answers: Array, posts: _Posts) -> Array:
+    """The log odds that each word alone gives each topic. Short seeds count for more."""
+    lengths = np.maximum(seeds.sum(axis=1), 1)
+    counts = (diags_array(1 / lengths) @ seeds).T @ answers
+    everyday = 0.1 * counts.sum() * _shares(posts.words.sum(axis=0))
+    shares = counts / (counts.sum(axis=1) + 0.5 + everyday)[:, None]
+    topics, none = shares[:, :-1], shares[:, -1:]
+    rivals = (topics.sum(axis=1, keepdims=True) - topics) / max(topics.shape[1] - 1, 1)
+    brevity = min(1, np.sqrt(2 / lengths.mean()))
+    return np.asarray(KEYWORD_WEIGHT * brevity * (topics - rivals - 0.3 * none), np.float32)
+
+
+def _labels(scores: Array, of_none: float) -> Array:
+    """Each post's probability of each topic, if a share `of_none` has none."""
+    # If hardly any post lacks a topic, even those that score lowest have one.
+    slack = max(0.0, 5 - 100 * of_none)
+    return _against(scores, np.quantile(scores.max(axis=1), of_none) - slack)
+
+
+def _with_none(scores: Array) -> Array:
+    """From log odds to probabilities, with that of no topic last."""
+    return np.asarray(softmax(np.pad(scores, ((0, 0), (0, 1))), axis=1))
+
+
+def _log_odds(shares: Array) -> Array:
+    logs = np.log(shares + 1e-4)
+    return np.asarray(logs[:, :-1] - logs[:, -1:])
 
 
 def _rarity(posts: csr_array) -> Array:
@@ -56,16 +145,6 @@ def _rarity(posts: csr_array) -> Array:
     rarity: Array = np.log((posts.shape[0] + 200) / (posts.sum(axis=0) + 20)).astype(np.float32)
     rarity /= np.average(rarity, weights=posts.sum(axis=0) + 0.01)
     return rarity
-
-
-def _from_seeds(
-    seed_rows: csr_array, answers: Array, random: np.random.Generator
-) -> tuple[Array, Array]:
-    """With no everyday language to go by, ask of a post what nine seeds in ten can show."""
-    wordless = csr_array(seed_rows.shape, dtype=np.float32)
-    weights, bias = _learn([(seed_rows, answers), (wordless, 0 * answers)], random)
-    bias -= max(0, np.quantile((seed_rows @ weights + bias).max(axis=1), 0.1))
-    return weights, bias
 
 
 def _learn(
@@ -122,22 +201,17 @@ CROWDED = 0.1  # as a share of their words
 ROUNDS = 3
 
 
-def label_posts(
-    counts: Array,
-    seed_rows: csr_array,
-    answers: Array,
-    posts: csr_array,
-    post_rows: csr_array,
-    random: np.random.Generator,
+def _score_posts(
+    counts: Array, seed_rows: csr_array, answers: Array, corpus: _Posts, random: np.random.Generator
 ) -> tuple[Array, float]:
-    """Each post's probability of each topic, and the share of posts that have none of them.
+    """Each post's log odds of each topic, and the share of posts that have none of them.
 
     Three views decide, each tied to the seeds. Nothing is iterated to convergence, because that is
     how a topic drifts away from its label.
 
-    `counts` are the seeds' words by topic, and `answers` their topics, one-hot. `posts` has 1 for
-    each word of a post, and the `rows` are weighted as the classifier will see them.
+    `counts` are the seeds' words by topic, and `answers` their topics, one-hot.
     """
+    posts, post_rows, _ = corpus
     ratios = _likelihood_ratios(counts, answers.sum(axis=0), posts)
     # Only this view has a natural scale, so it says how many posts have no known topic.
     of_none = float(np.mean(ratios.max(axis=1) < LIKELY))
@@ -151,11 +225,9 @@ def label_posts(
         company = _spread(verdicts, post_rows) / (verdicts.mean(axis=0) + 1e-9) ** 0.15
         company /= np.hypot(company.max(axis=1).std(), company.max(axis=1).mean() / 2) + 1e-6
         scores = RATIO_WEIGHT * ratios + COMPANY_WEIGHT * company + LIKENESS_WEIGHT * likeness
-        # If hardly any post lacks a topic, even those that score lowest have one.
-        slack = max(0.0, 5 - 100 * of_none)
-        labels = _against(scores, np.quantile(scores.max(axis=1), of_none) - slack)
+        labels = _labels(scores, of_none)
         verdicts = (verdicts + labels) / 2
-    return labels, of_none
+    return _log_odds(np.c_[labels, (1 - labels.sum(axis=1)).clip(0)]), of_none
 
 
 def _likelihood_ratios(counts: Array, sizes: Array, posts: csr_array) -> Array:
@@ -208,8 +280,7 @@ def _spread(scores: Array, rows: csr_array) -> Array:
 
 def _against(scores: Array, threshold: float) -> Array:
     """The topics' probabilities, when having none of them scores `threshold`."""
-    padded = np.pad(scores, ((0, 0), (0, 1)), constant_values=threshold)
-    return np.asarray(softmax(padded, axis=1)[:, :-1])
+    return _with_none(scores - threshold)[:, :-1]
 
 
 def _shares(counts: Array) -> Array:

@@ -119,7 +119,8 @@ def explain_command(texts: tuple[str, ...], model: Path, top: int, as_json: bool
     "--reference",
     type=_options.FILE,
     required=True,
-    help="A table of author,reference (a position) or author,party; optionally also group.",
+    help="A table of author,reference (a position) or author,party, optionally with group; or "
+    "one of text,topic.",
 )
 @click.option("--column", metavar="NAME", help="The reference's column, if it has another name.")
 @click.option("--follows", type=_options.FILE, help="A table of follower,followed.")
@@ -138,6 +139,12 @@ def explain_command(texts: tuple[str, ...], model: Path, top: int, as_json: bool
     metavar="MODEL",
     help="Write a copy of the model that blends with the cross-validated λ.",
 )
+@click.option(
+    "--save-calibrated",
+    type=_options.FILE,
+    metavar="MODEL",
+    help="Write a copy of the model that corrects its areas' shares by this random sample.",
+)
 @_options.config
 @_options.files
 def validate_command(
@@ -145,19 +152,22 @@ def validate_command(
     out: Path | None,
     report: Path | None,
     save_blend: Path | None,
+    save_calibrated: Path | None,
     config: Path | None,
     input: dict[str, Any],
     **options: Any,
 ) -> None:
-    """Check a model against known positions or parties.
+    """Check a model against known positions or parties, or against coded posts.
 
     POSTS are by the people of --reference. The model's own politicians need none.
     """
+    from ...schemas.errors import InputError
     from ...schemas.settings import Settings
     from ...streaming.export import write_table
     from ..destinations import check_destination, check_model_destination, check_page_ending
     from ..querying import check_table_destination
     from ..validating import validate
+    from ..validating_areas import AreaValidation
     from ._tables import print_table, say
 
     inputs = (posts, config, *options.values())
@@ -166,15 +176,24 @@ def validate_command(
         check_table_destination(out, None)
     check_destination(report, *inputs)
     check_page_ending(report)
-    check_model_destination(save_blend, out, report, *inputs)
+    copy = save_blend or save_calibrated
+    check_model_destination(copy, out, report, *inputs)
     settings = Settings.load(config).updated(input=input)
     result = validate(posts=list(posts), settings=settings, **options)
     print_table(result.table(), floats="z.3f")
+    if isinstance(result, AreaValidation):
+        say("", "The commonest confusions:")
+        print_table(result.confusions()[:10])
+        revised, unsuited = result.calibrated_model, save_blend
+    else:
+        revised, unsuited = result.blended_model, save_calibrated
     say("", *result.notes)
-    blended = result.blended_model() if save_blend else None  # it may be refused
+    if unsuited:
+        raise InputError("--save-blend needs a reference of people; --save-calibrated, of posts.")
+    model = revised() if copy else None  # it may be refused
     if out:
         write_table(result.table(), out)
-    if blended and save_blend:
-        blended.save(save_blend)
+    if model and copy:
+        model.save(copy)
     if report:
         result.write_report(report)

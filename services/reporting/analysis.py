@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from ...models.model import Model
-from ...models.topics import SeededTopics, starter_seeds
+from ...models.topics import SeededTopics
 from ...schemas.errors import ModelError
 from ...streaming.results.periods import Bounds, moment
 from ...streaming.results.report import Readings, Windows, model_fingerprint, read_report
@@ -82,9 +82,7 @@ def _why_no_survey(model: Model | None, fitted: bool) -> str | None:
         return "Without --model there is no survey, and politicians' names count as words."
     if not model.topics or not model.topics.labels:
         return "The model has no seeds, so there is no survey and no known topic."
-    _, labels = starter_seeds(model.text.language) or ([], [])
-    sizes = dict(zip(model.topics.labels, model.topics.sizes.tolist(), strict=True))
-    if sizes == {label: labels.count(label) for label in set(labels)}:
+    if model.topics.starter:
         return (
             "The model has the starter seeds, which are nobody's answers, so there is no survey. "
             "Fit with --seeds to compare with one."

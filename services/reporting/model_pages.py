@@ -72,6 +72,13 @@ def write_validation_page(
     write_page(page, path)
 
 
+def write_areas_page(
+    model: Model, table: pa.Table, confusions: pa.Table, notes: list[str], path: Path
+) -> None:
+    tables = {"rows": table.to_pylist(), "confusions": confusions.to_pylist()}
+    write_page(render("areas.html", title="Policy areas", model=model, notes=notes, **tables), path)
+
+
 def _colours(roster: Roster) -> dict[str, str]:
     """Cool on the left and warm on the right, from the ends inward."""
     parties = sorted(roster.order, key=roster.order.__getitem__)

@@ -134,7 +134,7 @@ def test_cross_validation_finds_the_best_blend():
         ([{"author": "citizen0", "score": 1}], "--column"),
         ([{"author": "citizen0", "reference": "half"}], "'citizen0' 'half'"),
         ([{"author": "citizen0", "party": "Tory"}], "Left, Right"),
-        ([{"author": None, "reference": 1}], "both an author"),
+        ([{"author": None, "reference": 1}], "needs an author"),
         ([{"author": "nobody", "reference": 1}], "can be placed"),
         ([{"author": "citizen0", "reference": x} for x in (1, 2)], "two values"),
     ],

@@ -57,15 +57,15 @@ def test_a_fit_is_repeatable():
 def test_the_survey_is_counted_by_stem_and_topic():
     answers = ["Taxes, taxes and rents", "high rent", "taxing", "no idea"]
     seeded = fit_topics(answers, ["Taxes", " Housing ", "Taxes", ""], None, Analyzer())
-    assert (seeded.labels, seeded.sizes.tolist()) == (("Housing", "Taxes"), [1, 2])
-    assert seeded.counts[seeded.words.index("taxes")].tolist() == [0, 3]
+    assert (seeded.labels, seeded.sizes.tolist()) == (("Taxes", "Housing"), [2, 1])
+    assert seeded.counts[seeded.words.index("taxes")].tolist() == [3, 0]
     assert seeded.counts.sum() == 6
 
 
 def test_a_topic_is_one_however_it_is_typed():
     labels = ["santé.", "Santé", "Sante\u0301", "SANTÉ", "Santé", "Public  debt", "Public debt"]
     seeded = fit_topics(["doctors"] * 5 + ["deficit"] * 2, labels, None, Analyzer())
-    assert (seeded.labels[1], seeded.sizes.tolist()) == ("Santé", [2, 5])
+    assert (seeded.labels[0], seeded.sizes.tolist()) == ("Santé", [5, 2])
 
 
 def test_names_go_unless_they_are_everyday_words():
@@ -97,6 +97,13 @@ def test_unusable_seeds_get_one_clear_line(texts, labels, message):
         ("en", "Waited nine hours for a doctor at the hospital", "Health"),
         ("de", "Die Mieten steigen und niemand baut Wohnungen", "Wohnen"),
         ("fr", "Nos agriculteurs et nos éleveurs n'en peuvent plus", "Agriculture"),
+        ("es", "Los alquileres suben y los inquilinos no pueden más", "Vivienda"),
+        ("en,fr", "Nous ne trouvons plus de médecins dans les hôpitaux de la région", "Health"),
+        (
+            "de,en",
+            "The police have arrested the man they wanted for murder",
+            "Innere Sicherheit",
+        ),
     ],
 )
 def test_starter_seeds_work_with_no_posts_at_all(language, text, label):
@@ -104,6 +111,38 @@ def test_starter_seeds_work_with_no_posts_at_all(language, text, label):
     seeded = fit_topics(*starter_seeds(language), None, Analyzer(settings))
     assert len(seeded.labels) >= 20
     assert known_labels(seeded, [text, "zork blarg quux"], settings) == [label, None]
+
+
+@pytest.mark.parametrize("languages", ["en,de,fr,es", "de,en,fr,es", "fr,en,de,es", "es,en,de,fr"])
+def test_languages_share_the_areas_of_the_first(languages):
+    assert set(starter_seeds(languages)[1]) == set(starter_seeds(languages[:2])[1])
+
+
+def test_seeds_added_at_the_end_change_no_id():
+    texts, labels = ["high rents", "sales tax"], ["Housing", "Taxes"]
+    before = fit_topics(texts, labels, None, Analyzer()).labels
+    after = fit_topics([*texts, "farmers"], [*labels, "Agriculture"], None, Analyzer()).labels
+    assert after == (*before, "Agriculture")
+
+
+def test_seeds_labelled_none_are_examples_of_no_topic():
+    texts, labels = ["house prices", "rents", "taxes"], ["Housing", "Housing", "Taxes"]
+    post = ["White House briefing room"]
+    assert known_labels(fit_topics(texts, labels, None, Analyzer()), post, None) == ["Housing"]
+    texts, labels = [*texts, "the White House", "House briefing"], [*labels, "None", "none"]
+    seeded = fit_topics(texts, labels, None, Analyzer())
+    assert (seeded.labels, known_labels(seeded, post, None)) == (("Housing", "Taxes"), [None])
+
+
+def test_the_starter_set_lends_its_words_to_a_matching_topic():
+    random, (texts, labels) = np.random.default_rng(0), map(np.array, starter_seeds("en"))
+    unseen = ["malaria hepatitis measles", "Bosnia Serbia Kosovo"]
+    heard = [not any(word in text for word in " ".join(unseen).split()) for text in texts]
+    areas = ["Health", "Taxes", "Foreign policy", "none"] * 150
+    posts = [" ".join(random.choice(texts[(labels == area) & heard], 6)) for area in areas]
+    seeds = ["health care", "doctors", "covid", "medical insurance", "taxes", "tax cuts"]
+    seeded = fit_topics(seeds, ["Care"] * 4 + ["Tax"] * 2, Analyzer().analyze(posts), Analyzer())
+    assert known_labels(seeded, unseen, None) == ["Care", None]
 
 
 def test_other_languages_have_no_starter_seeds():
