@@ -18,8 +18,9 @@ Contents = dict[str, Any]  # dotted names; each value is an array, or something 
 
 
 def _to_format_2(contents: Contents) -> Contents:
-    """Format 1 kept the topics' strings in arrays, and scored posts in any language."""
-    contents = contents | {"text": contents["text"] | {"detect_foreign": False}}
+    """Format 1 kept the topics' strings in arrays, and had older rules for text."""
+    older = {"detect_foreign": False, "keep_initials": False}
+    contents = contents | {"text": contents["text"] | older}
     if "topics.sizes" in contents:  # its starter seeds were known by how many each topic had
         sizes = zlib.crc32(str(contents["topics.sizes"].tolist()).encode())
         contents["topics.starter"] = sizes in (700218486, 3117568230, 3945927051)

@@ -1,6 +1,6 @@
 """Check a model against reference positions or party labels, as the paper's section 4 does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,7 @@ class Validation:
     rows: list[Row]
     blend: BlendChoice | None  # None unless enough people have both estimates
     notes: list[str]
+    settings: dict[str, object]  # what it takes to repeat it, beside the model and the inputs
 
     def table(self) -> pa.Table:
         """The paper's table 1, without the measures that this reference does not allow."""
@@ -52,7 +53,9 @@ class Validation:
         """The table and the paper's figures 1 and 2, as one self-contained HTML page."""
         from .reporting.model_pages import write_validation_page
 
-        write_validation_page(self.model, self.table(), self.blend, self.notes, Path(path))
+        write_validation_page(
+            self.model, self.table(), self.blend, self.notes, self.settings, Path(path)
+        )
 
 
 def validate(
@@ -62,6 +65,7 @@ def validate(
     *,
     follows: Any = None,
     column: str | None = None,
+    labels: Mapping[str, str] | None = None,
     sample: int = 1000,
     settings: Settings | None = None,
 ) -> Validation | AreaValidation:
@@ -78,6 +82,7 @@ def validate(
         posts: The posts of those people.
         follows: `follower, followed`.
         column: The column to compare with, if it has another name.
+        labels: The model's party for each label that spells it otherwise, or "" to leave it out.
         sample: The most people on whom the Wordfish baselines run; 0 skips them.
     """
     settings = settings or Settings()
@@ -89,7 +94,8 @@ def validate(
             raise InputError("A reference of text,topic holds its own posts. Give no others.")
         coded = pa.table({"text": listed["text"], "topic": listed[column or "topic"]})
         return validate_areas(model, coded, settings)
-    people = People(listed, column, model, settings)
+    file = Path(reference).name if isinstance(reference, str | Path) else "a table"
+    people = People(listed, file, column, labels or {}, model, settings)
     table = read_texts(posts, settings) if given(posts) else None
     corpus = None if table is None else people.corpus(table)
     text = _by_words(model, people, corpus, settings)
@@ -114,7 +120,9 @@ def validate(
                 estimates[f"{name}, people in the blend"] = np.where(both, estimates[name], np.nan)
         estimates["blend"] = blend.blended
     notes = [*_notes(model, people, blend, settings)]
-    return Validation(model, people.compare(estimates), blend, notes)
+    used = settings.ideology.model_dump(include={"min_terms", "min_links"})
+    used |= {"reference": people.described, "labels": labels, "sample": sample}
+    return Validation(model, people.compare(estimates), blend, notes, used)
 
 
 def _is_of_posts(reference: pa.Table, column: str | None) -> bool:
@@ -169,8 +177,11 @@ def _blend(text: Floats, network: Floats, people: People) -> BlendChoice | None:
 def _notes(
     model: Model, people: People, blend: BlendChoice | None, settings: Settings
 ) -> Iterator[str]:
+    if people.passed_over:
+        reasons = ", ".join(f"{n:,} with {why}" for why, n in people.passed_over.most_common(8))
+        yield f"{people.passed_over.total():,} rows of the reference were left out: {reasons}."
     yield (
-        f"{people.size:,} people have a reference. Citizens count with "
+        f"{people.size:,} people have a reference, in {people.described}. Citizens count with "
         f"{settings.ideology.min_terms} terms or {settings.ideology.min_links} links; "
         "politicians are judged by their left-out positions."
     )

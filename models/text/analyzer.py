@@ -96,7 +96,7 @@ class Analyzer:
         )
 
     def _learn_pieces(self, pieces: pa.StringArray) -> None:
-        spans = scan(_decoded(pieces), self.settings.split_hashtags)
+        spans = scan(_decoded(pieces), self.settings.split_hashtags, self.settings.keep_initials)
         raw_words, new = self._raw_words.meet(spans.keys())
         if len(new):
             self._raw_to_word = grown(self._raw_to_word, len(self._raw_words))

@@ -20,6 +20,7 @@ LONGEST_ACRONYM = 4  # bytes; a hashtag as short as `#AfD` is one word, whatever
 
 _HASH, _APOSTROPHE, _HYPHEN, _DOT, _SLASH, _COLON = b"#'-./:"
 _AT, _UNDERSCORE, _PLUS, _BLANK, _W = b"@_+ w"
+_ONE_LETTER_WORDS, _VOWELS = tuple(b"AI"), tuple(b"aeiou")
 _CURLY_APOSTROPHE, _WIDE_AT = ord("’"), ord("＠")
 _FIRST_FLAG_LETTER, _LAST_FLAG_LETTER = 0x1F1E6, 0x1F1FF
 
@@ -82,7 +83,7 @@ class Spans(NamedTuple):
         return substrings(self.data, self.starts, self.ends, chosen)
 
 
-def scan(texts: pa.Array, split_hashtags: bool) -> Spans:
+def scan(texts: pa.Array, split_hashtags: bool, keep_initials: bool) -> Spans:
     data, bounds = string_buffers(texts)
     most = int(bounds[-1] - bounds[0])  # no token is shorter than a byte
     offsets, breaks = np.zeros(len(texts) + 1, np.int64), np.empty(len(texts), np.uint8)
@@ -91,7 +92,8 @@ def scan(texts: pa.Array, split_hashtags: bool) -> Spans:
         np.empty(most, np.int32),
         np.empty(most, np.uint8),
     )
-    _scan(data, bounds, character_classes(), split_hashtags, offsets, starts, ends, flags, breaks)
+    rules = split_hashtags, keep_initials
+    _scan(data, bounds, character_classes(), *rules, offsets, starts, ends, flags, breaks)
     found = offsets[-1]
     return Spans(data, offsets, starts[:found], ends[:found], flags[:found], breaks)
 
@@ -141,7 +143,7 @@ def _word_end(data: Bytes, classes: Bytes, at: int, end: int, hashtag: bool) -> 
 
 
 @bare
-def _address_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
+def address_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
     """The end of a handle or host name, which may hold dots (`@ada.example.org`)."""
     while at < end:
         code, kind, after = _character(data, classes, at)
@@ -160,7 +162,7 @@ def _link_end(data: Bytes, classes: Bytes, start: int, at: int, end: int) -> int
     if _byte(data, at) == _COLON:
         is_link = at + 2 < end and _byte(data, at + 1) == _SLASH and _byte(data, at + 2) == _SLASH
     else:
-        after, dots = _address_end(data, classes, at, min(end, at + LONGEST_ADDRESS)), 0
+        after, dots = address_end(data, classes, at, min(end, at + LONGEST_ADDRESS)), 0
         for byte in data[at:after]:
             if byte == _AT:
                 return after
@@ -182,9 +184,16 @@ def _link_end(data: Bytes, classes: Bytes, start: int, at: int, end: int) -> int
 
 
 @bare
-def _part_end(data: Bytes, classes: Bytes, at: int, end: int) -> int:
+def _part_end(data: Bytes, classes: Bytes, at: int, end: int, keep_initials: bool) -> int:
     """The end of one word inside a hashtag: `Stop|TTIP|Now|2027`."""
-    _, last, at = _character(data, classes, at)
+    first, last, at = _character(data, classes, at)
+    # In `GAsen` either capital may end the first word. In `IVoted` it is likely the first.
+    if keep_initials and last == UPPER and at < end:
+        _, second, after = _character(data, classes, at)
+        if second == UPPER and after < end:
+            third, kind, _ = _character(data, classes, after)
+            if kind == LOWER and not (first in _ONE_LETTER_WORDS and third in _VOWELS):
+                at = after
     while at < end:
         _, kind, after = _character(data, classes, at)
         if kind != MARK:
@@ -205,6 +214,7 @@ def _scan(
     bounds: Indices,
     classes: Bytes,
     split_hashtags: bool,
+    keep_initials: bool,
     offsets: Ints,
     starts: Indices,
     ends: Indices,
@@ -238,7 +248,7 @@ def _scan(
                     at += 4
             elif kind != IDEOGRAPH:
                 if code in (_AT, _WIDE_AT):
-                    at, pending = _address_end(data, classes, at, end), BREAK
+                    at, pending = address_end(data, classes, at, end), BREAK
                 elif kind == STOP:
                     pending = BREAK
                 continue
@@ -250,7 +260,7 @@ def _scan(
             if flag == HASHTAG and split_hashtags and at - start > LONGEST_ACRONYM:
                 part, flag = start, PART | BREAK
                 while part < at:
-                    part_end = _part_end(data, classes, part, at)
+                    part_end = _part_end(data, classes, part, at, keep_initials)
                     if part_end - part < at - start and data[part] != _UNDERSCORE:
                         starts[found], ends[found], flags[found] = part, part_end, flag
                         found += 1

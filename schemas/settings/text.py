@@ -14,6 +14,8 @@ class TextSettings(Section):
     French posts only."""
     split_hashtags: bool = True
     """Also read `#GreenNewDeal` as `green new deal`."""
+    keep_initials: bool = True
+    """Do not cut a hashtag between two capitals that start a word, as in `#GAsen`."""
     detect_foreign: bool = True
     """Take no evidence of ideology from a post in another language."""
 

@@ -123,6 +123,14 @@ def explain_command(texts: tuple[str, ...], model: Path, top: int, as_json: bool
     "one of text,topic.",
 )
 @click.option("--column", metavar="NAME", help="The reference's column, if it has another name.")
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="LABEL=PARTY",
+    callback=lambda _, __, given: dict(pair.partition("=")[::2] for pair in given),
+    help="A label of the reference that the model spells otherwise: Republican=R. Repeatable.",
+)
 @click.option("--follows", type=_options.FILE, help="A table of follower,followed.")
 @click.option(
     "--sample",

@@ -67,6 +67,11 @@ def export_command(table: str, out: Path, model: Path | None, db: Path | None, w
     default=True,
     help="Weigh each audience to its politicians' mix of parties (the default).",
 )
+@click.option(
+    "--parties/--no-parties",
+    default=None,
+    help="Make each party's politicians a corpus; by default, if there is no other.",
+)
 def report_command(out: Path | None, tables: Path | None, **options: Any) -> None:
     """Compare what politicians and the public talk about.
 

@@ -29,6 +29,7 @@ def report(
     since: Moment = None,
     until: Moment = None,
     balance: bool = True,
+    parties: bool | None = None,
     title: str | None = None,
     out: Path | str | None = None,
     tables: Path | str | None = None,
@@ -37,8 +38,10 @@ def report(
 
     Args:
         model: The run's model, whose seeds stand as the survey.
-        since, until: The period; in UTC unless they have an offset.
+        since, until: The period; in UTC unless they have an offset. An end that is not given
+            is that of the dates which the corpora share.
         balance: Weigh each audience to its politicians' mix of parties.
+        parties: Make each party's politicians a corpus; by default, if there is no other.
         out: The HTML page to write.
         tables: A folder in which to write each table as CSV.
     """
@@ -47,7 +50,7 @@ def report(
     if isinstance(model, Path | str):
         model = Model.load(model)
     with reading(db) as reader:
-        found = analyse(reader.ask, reader.rows, model, bounds, balance)
+        found = analyse(reader.ask, reader.rows, model, bounds, balance, parties)
     if tables is not None:
         try:
             Path(tables).mkdir(parents=True, exist_ok=True)

@@ -18,14 +18,14 @@ from ...streaming.store.breakdowns import BREAKDOWNS
 SURVEY = "survey"
 ROLES = {SURVEY: "Survey", "politician": "Politicians", "audience": "Audience", "public": "Public"}
 MIN_POSTS = 10  # for a new topic, a corpus, or its words on a topic to be compared
-NEW_TOPIC_SHARES = 0.001, 0.005  # of all posts
+NEW_TOPIC_SHARES = 0.001, 0.005  # of a corpus's posts
 MOST_CORPORA = 12
 
 
 class TopicRows:
     """The topics as they stand after their merges. A topic's place here is its row in a corpus."""
 
-    def __init__(self, readings: Readings) -> None:
+    def __init__(self, readings: Readings, by_party: bool) -> None:
         self.all = [topic for topic in readings.topics if topic.topic == topic.current]
         rows = {topic.topic: row for row, topic in enumerate(self.all)}
         # The last entry serves posts without a topic.
@@ -34,13 +34,17 @@ class TopicRows:
             self._rows[topic.topic] = rows[topic.current]
         self.known: Bools = np.array([topic.known for topic in self.all], bool)
         self.posts = self.totals(readings.volume, np.ones(len(readings.volume))).astype(np.int64)
+        # Each corpus has the same say in which topics matter, whatever its size.
+        cells = _Cells(readings.volume, by_party)
+        own = np.array([self.totals(readings.volume, cells.weights(o)) for o in cells.origins])
+        shares = own * (own >= MIN_POSTS) / np.maximum(own.sum(axis=1, keepdims=True), 1)
         # As in the paper, new topics smaller than the smallest known one are not compared. The
         # bounds keep that from hiding a large story, or letting in hundreds of slivers.
-        bounds = (share * self.posts.sum() for share in NEW_TOPIC_SHARES)
-        least = max(np.clip(min(self.posts[self.known], default=0), *bounds), MIN_POSTS)
+        smallest = min(self.posts[self.known], default=0) / max(self.posts.sum(), 1)
+        large = shares.max(axis=0) >= np.clip(smallest, *NEW_TOPIC_SHARES)
         residual = np.array([topic.residual for topic in self.all], bool)
-        wanted = self.known | ((self.posts >= least) & ~residual)
-        order = np.lexsort((-self.posts, ~self.known))
+        wanted = self.known | (large & ~residual)
+        order = np.lexsort((-self.posts, -shares.mean(axis=0), ~self.known))
         self.compared: Ints = order[wanted[order]]  # known ones first, each kind by size
         # Discovered topics come and go, so corpora that were streamed in turn had different ones.
         self.open_to_all: Bools = self.known | (not readings.in_turn)
@@ -62,6 +66,7 @@ class TopicRows:
 class Origin(NamedTuple):
     role: str
     platform: str | None
+    party: str | None = None  # of politicians, where each party is a corpus
 
 
 @dataclass(frozen=True)
@@ -109,12 +114,14 @@ def survey_corpus(seeded: SeededTopics, topics: TopicRows, stems: Stems) -> Corp
 
 
 def posted_corpora(
-    readings: Readings, topics: TopicRows, stems: Stems, balance: bool
+    readings: Readings, topics: TopicRows, stems: Stems, balance: bool, by_party: bool
 ) -> list[Corpus]:
     volume = readings.volume.group_by([*BREAKDOWNS], use_threads=False)
     volume = volume.aggregate([("posts", "sum")]).rename_columns({"posts_sum": "posts"})
-    posted, spoken = _Cells(volume), _Cells(readings.words.cells)
-    origins = sorted(posted.origins, key=lambda o: ([*ROLES].index(o.role), o.platform or ""))
+    posted, spoken = _Cells(volume, by_party), _Cells(readings.words.cells, by_party)
+    origins = sorted(
+        posted.origins, key=lambda o: ([*ROLES].index(o.role), o.platform or "", o.party or "")
+    )
     corpora = []
     for origin in origins:
         parties = _party_weights(volume, origin) if balance and origin.role == "audience" else None
@@ -140,12 +147,20 @@ def comparable(corpora: list[Corpus]) -> list[Corpus]:
     return [corpus for corpus in corpora if corpus.origin in kept]
 
 
+def origins_of(cells: pa.Table, by_party: bool) -> list[Origin]:
+    return [
+        Origin(role, platform, party if by_party and role == "politician" else None)
+        for role, platform, party in zip(
+            *(cells[name].to_pylist() for name in Origin._fields), strict=True
+        )
+    ]
+
+
 class _Cells:
-    def __init__(self, cells: pa.Table) -> None:
+    def __init__(self, cells: pa.Table, by_party: bool) -> None:
         self._parties = cells["party"].to_pylist()
         self.origins: dict[Origin, list[int]] = {}
-        origins = map(Origin, cells["role"].to_pylist(), cells["platform"].to_pylist())
-        for row, origin in enumerate(origins):
+        for row, origin in enumerate(origins_of(cells, by_party)):
             self.origins.setdefault(origin, []).append(row)
 
     def weights(self, origin: Origin, parties: dict[str | None, float] | None = None) -> Floats:
@@ -168,6 +183,5 @@ def _party_weights(volume: pa.Table, audience: Origin) -> dict[str | None, float
 
 
 def _name(origin: Origin, several: bool) -> str:
-    if not several:
-        return ROLES[origin.role]
-    return f"{ROLES[origin.role]} on {origin.platform or 'no named platform'}"
+    who = f"{origin.party} politicians" if origin.party else ROLES[origin.role]
+    return f"{who} on {origin.platform or 'no named platform'}" if several else who

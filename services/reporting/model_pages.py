@@ -52,7 +52,12 @@ def write_fit_page(model: Model, path: Path) -> None:
 
 
 def write_validation_page(
-    model: Model, table: pa.Table, blend: BlendChoice | None, notes: list[str], path: Path
+    model: Model,
+    table: pa.Table,
+    blend: BlendChoice | None,
+    notes: list[str],
+    settings: dict[str, object],
+    path: Path,
 ) -> None:
     curve = None
     if blend:
@@ -64,6 +69,7 @@ def write_validation_page(
         title="Validation",
         model=model,
         notes=notes,
+        settings=settings,
         rows=table.to_pylist(),
         methods=set(table["method"].to_pylist()),
         curve=curve,

@@ -3,13 +3,17 @@
 A template extends `base.html`, sets `title` and fills the block `content`.
 """
 
+from importlib.metadata import version
 from pathlib import Path
+from platform import python_version
 from typing import Any
 
 import jinja2
 
 from ...schemas.files import replacing
 from .svg import finite
+
+LIBRARIES = ("NumPy", "SciPy", "Numba", "DuckDB", "PyStemmer")  # whose arithmetic shapes results
 
 
 def render(template: str, **values: Any) -> str:
@@ -20,8 +24,14 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["software"] = _software()
     environment.filters["figure"] = figure
     return environment.get_template(template).render(values)
+
+
+def _software() -> str:
+    libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+    return f"Hustings {version('hustings')}, on Python {python_version()} with {libraries}"
 
 
 def write_page(html: str, path: Path | str) -> None:

@@ -1,9 +1,10 @@
 """Plots as inline SVG. Every name is escaped, and a value that is missing or NaN is not drawn."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import wraps
 from itertools import groupby
-from typing import NamedTuple
+from typing import Concatenate, NamedTuple, ParamSpec
 
 from markupsafe import Markup
 
@@ -20,13 +21,15 @@ from .svg import (
     y_axis,
 )
 
-WIDTH = 860
+WIDTH, NARROW = 860, 340
 PANEL = 272, 130
 LONGEST_NAME = 38
+SMALLEST_CELL = 34
 PALE_LEFT, PALE_RIGHT = "#4d9cc9", "#eba673"
 NEGATIVE, POSITIVE = COLOURS[4], COLOURS[2]
 
 Colours = Mapping[str, str] | None
+Arguments = ParamSpec("Arguments")
 
 
 class Point(NamedTuple):
@@ -50,7 +53,25 @@ class Line(NamedTuple):
     values: Sequence[float | None]
 
 
+def _at_both_widths(
+    plot: Callable[Concatenate[int, Arguments], Markup],
+) -> Callable[Arguments, Markup]:
+    """Drawn again for a phone, where the wide one's text would shrink past reading."""
+
+    @wraps(plot)
+    def both(*arguments: Arguments.args, **options: Arguments.kwargs) -> Markup:
+        drawn = (
+            tag("div", plot(width, *arguments, **options), class_=screen)
+            for screen, width in (("on-desk", WIDTH), ("on-phone", NARROW))
+        )
+        return tag("div", *drawn)
+
+    return both
+
+
+@_at_both_widths
 def scatter(
+    width: int,
     points: Sequence[Point],
     x_title: str,
     y_title: str,
@@ -60,7 +81,7 @@ def scatter(
 ) -> Markup:
     """Earlier points get their labels first."""
     points = [point for point in points if finite(point.x, point.y)]
-    x = Scale.around((point.x for point in points), 52, WIDTH - 16)
+    x = Scale.around((point.x for point in points), 52, width - 16)
     y = Scale.around((point.y for point in points), height - 40, 24)
     legend = palette((point.group for point in points), colours)
     marks = [*x_axis(x, y.end, y.start, x_title), *y_axis(y, x.start, x.end, y_title)]
@@ -68,7 +89,7 @@ def scatter(
     for point in points:
         place = {"cx": x(point.x), "cy": y(point.y), "r": radius, "fill": legend[point.group]}
         marks.append(tag("circle", _hint(point.name), class_="point", **place))
-    return picture([*marks, *_labels(points, x, y)], WIDTH, height, f"{y_title}, {x_title}", legend)
+    return picture([*marks, *_labels(points, x, y)], width, height, f"{y_title}, {x_title}", legend)
 
 
 def _labels(points: Sequence[Point], x: Scale, y: Scale) -> Iterator[Markup]:
@@ -87,12 +108,19 @@ def _labels(points: Sequence[Point], x: Scale, y: Scale) -> Iterator[Markup]:
                 break
 
 
-def intervals(estimates: Sequence[Estimate], title: str, *, colours: Colours = None) -> Markup:
+def interval_panel(
+    width: int,
+    estimates: Sequence[Estimate],
+    title: str,
+    *,
+    colours: Colours = None,
+    including: Sequence[float] = (),
+) -> Markup:
     """A row for each name, from the top down, with a dot and an interval for each estimate."""
     estimates = [estimate for estimate in estimates if finite(estimate.value)]
-    rows, left, marks = _rows([estimate.name for estimate in estimates], 18)
+    rows, left, marks = _rows([estimate.name for estimate in estimates], 18, _longest_name(width))
     ends = (end for e in estimates for end in (e.value, e.low, e.high))
-    x, bottom = Scale.around(ends, left, WIDTH - 16), 18 * len(rows) + 4
+    x, bottom = Scale.around([*ends, *including], left, width - 16), 18 * len(rows) + 4
     legend = palette((estimate.group for estimate in estimates), colours)
     marks += x_axis(x, 0, bottom, title)
     marks += [tag("line", x1=left, x2=x.end, y1=y, y2=y, class_="guide") for y in rows.values()]
@@ -103,10 +131,15 @@ def intervals(estimates: Sequence[Estimate], title: str, *, colours: Colours = N
             marks.append(tag("line", stroke=colour, stroke_width=2, **ends_at))
         hint = _hint(f"{name}: {_value(value, 'number')} {group}")
         marks.append(tag("circle", hint, cx=x(value), cy=y, r=4, fill=colour))
-    return picture(marks, WIDTH, bottom + 40, title, legend)
+    return picture(marks, width, bottom + 40, title, legend)
 
 
+intervals = _at_both_widths(interval_panel)
+
+
+@_at_both_widths
 def lines(
+    width: int,
     along: Sequence[float] | Sequence[datetime],
     series: Sequence[Line],
     title: str,
@@ -119,7 +152,7 @@ def lines(
     """A missing value leaves a gap. The vertical axis reaches the values in `including`."""
     places = [at.timestamp() if isinstance(at, datetime) else at for at in along]
     timed = any(isinstance(at, datetime) for at in along)
-    x = Scale.around(places, 56, WIDTH - 20, "time" if timed else "number")
+    x = Scale.around(places, 56, width - 20, "time" if timed else "number")
     runs = [(line.name, run) for line in series for run in _runs(places, line)]
     values = [value for _, run in runs for _, value in run]
     y = Scale.around([*including, *values], height - (40 if x_title else 22), 24)
@@ -130,7 +163,7 @@ def lines(
         spread = (-2, 2) if len(run) == 1 else (0,)
         points = " ".join(f"{x(at) + dx:.1f},{y(value):.1f}" for at, value in run for dx in spread)
         marks.append(tag("polyline", _hint(name), points=points, stroke=legend[name]))
-    return picture(marks, WIDTH, height, title, legend)
+    return picture(marks, width, height, title, legend)
 
 
 def _runs(places: Sequence[float], line: Line) -> Iterator[list[tuple[float, float]]]:
@@ -157,7 +190,9 @@ def shares(starts: Sequence[datetime], values: Sequence[float | None], title: st
     return picture(marks, width, height, title, {})
 
 
+@_at_both_widths
 def heat_map(
+    width: int,
     rows: Sequence[str],
     columns: Sequence[str],
     values: Sequence[Sequence[float | None]],
@@ -168,9 +203,9 @@ def heat_map(
 ) -> Markup:
     """Cells darken as values near ±`most`."""
     most = most or max((abs(v) for row in values for v in row if v and finite(v)), default=1)
-    names = [shortened(name, LONGEST_NAME) for name in rows]
+    names = [shortened(name, _longest_name(width)) for name in rows]
     left = max(map(len, names), default=0) * LETTER + 12
-    cell = min((WIDTH - left) / max(len(columns), 1), 150)
+    cell = min(max((width - left) / max(len(columns), 1), SMALLEST_CELL), 150)
     style = "middle" if cell > 40 else "middle small"
     headings = [name.split("\n") for name in columns]
     top, marks = 14 * max(map(len, headings), default=1) + 6, []
@@ -192,15 +227,22 @@ def heat_map(
                 marks.append(
                     tag("text", _value(value, kind), x=x + cell / 2, y=y + 15, class_=style)
                 )
-    return picture(marks, left + cell * len(columns), top + 22 * len(rows), title, {})
+    drawn = picture(marks, left + cell * len(columns), top + 22 * len(rows), title, {})
+    return tag("div", drawn, class_="scroll")
 
 
-def _rows(names: Sequence[str], height: int) -> tuple[dict[str, float], float, list[Markup]]:
+def _longest_name(width: int) -> int:
+    return min(LONGEST_NAME, width // 18)
+
+
+def _rows(
+    names: Sequence[str], height: int, longest: int
+) -> tuple[dict[str, float], float, list[Markup]]:
     """The middle of each name's row, the room that the names take, and their marks."""
     rows = {name: (place + 0.5) * height + 2 for place, name in enumerate(dict.fromkeys(names))}
-    left = min(max(map(len, rows), default=0), LONGEST_NAME) * LETTER + 20
+    left = min(max(map(len, rows), default=0), longest) * LETTER + 20
     marks = [
-        tag("text", shortened(name, LONGEST_NAME), x=left - 8, y=y + 4, class_="end")
+        tag("text", shortened(name, longest), x=left - 8, y=y + 4, class_="end")
         for name, y in rows.items()
     ]
     return rows, left, marks

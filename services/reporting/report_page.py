@@ -43,6 +43,7 @@ def write_report(report: Report, title: str, path: Path) -> None:
         "report.html",
         title=title,
         notes=report.notes,
+        settings=report.settings,
         timeline=timeline,
         figures=timeline and Figures(report, timeline),
         window=timeline and _spoken(timeline.width // timedelta(minutes=1)),
@@ -100,8 +101,8 @@ class Figures:
             for row in self.rows["volume"]
         }
         heard = {start for _, start in rates}
-        names = sorted({row["platform"] or "" for row in self.posted})
-        platforms = dict(zip(names, cycle(PLATFORM_COLOURS)))
+        names = sorted(map(_series, self.posted))
+        platforms = dict(zip(dict.fromkeys(names), cycle(PLATFORM_COLOURS)))
         for (role,), corpora in _grouped(self.posted, "role").items():
             series = []
             for corpus in corpora:
@@ -110,7 +111,7 @@ class Figures:
                 values = [
                     rates.get((corpus["corpus"], s), 0) if s in covered else None for s in starts
                 ]
-                series.append(Line(corpus["platform"] or "", values))
+                series.append(Line(_series(corpus), values))
             title = f"Posts per {unit}"
             yield ROLES[role], lines(starts, series, title, colours=platforms, height=170)
 
@@ -232,6 +233,10 @@ def _labels(rows: Iterable[Row]) -> dict[int, str]:
         for (label,), twins in _grouped(rows, "topic_label").items()
         for row in twins
     }
+
+
+def _series(corpus: Row) -> str:
+    return " on ".join(filter(None, (corpus["party"], corpus["platform"])))
 
 
 def _listed(rows: list[Row]) -> str:

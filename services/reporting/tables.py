@@ -1,6 +1,7 @@
 """The tables of a report: their columns, which docs/report.md describes, and their rows."""
 
 import operator
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from itertools import combinations
@@ -16,7 +17,7 @@ from ...schemas.arrays import Array, Floats, Ints
 from ...schemas.batches import TIME
 from ...streaming.results.leanings import FEWEST_PEOPLE
 from ...streaming.results.report import Readings
-from .corpora import MIN_POSTS, Corpus, Origin, Stems, TopicRows
+from .corpora import MIN_POSTS, Corpus, Stems, TopicRows, origins_of
 
 Rows = Iterable[Sequence[Any]]
 
@@ -34,6 +35,7 @@ COLUMNS = {
     "corpora": {
         **{"corpus": _TEXT, "role": _TEXT, "platform": _TEXT, "posts": _COUNT},
         **{"with_topic": _COUNT, "effective": _REAL, "balanced": _FLAG, "compared": _FLAG},
+        "party": _TEXT,
     },
     "volume": {"start": TIME, "minutes": _COUNT, "corpus": _TEXT, "posts": _COUNT},
     "salience": {
@@ -74,21 +76,23 @@ def sizes(corpora: list[Corpus], compared: list[Corpus]) -> Rows:
     for corpus in corpora:
         counts = corpus.size, corpus.posts.sum(), corpus.weighted.sum()
         used = any(corpus is other for other in compared)
-        yield corpus.name, *corpus.origin, *counts, corpus.balanced, used
+        role, platform, party = corpus.origin
+        yield corpus.name, role, platform, *counts, corpus.balanced, used, party
 
 
-def volume(readings: Readings, corpora: list[Corpus]) -> Rows:
+def volume(readings: Readings, corpora: list[Corpus], by_party: bool) -> Rows:
     """The first and last windows may be covered only in part, as `minutes` says."""
     names = {corpus.origin: corpus.name for corpus in corpora}
     since, until, width, _ = readings.timeline
-    sums = readings.volume.group_by(["start", "role", "platform"]).aggregate([("posts", "sum")])
-    rows = []
-    for cell in sums.to_pylist():
-        start: datetime = cell["start"]
+    cells, sums = readings.volume, Counter[tuple[datetime, str]]()
+    origins = origins_of(cells, by_party)
+    for start, origin, posts in zip(
+        cells["start"].to_pylist(), origins, cells["posts"].to_pylist(), strict=True
+    ):
+        sums[start, names[origin]] += posts
+    for (start, name), posts in sorted(sums.items()):
         minutes = (min(start + width, until) - max(start, since)) // timedelta(minutes=1)
-        name = names[Origin(cell["role"], cell["platform"])]
-        rows.append((start, max(minutes, 1), name, cell["posts_sum"]))
-    return sorted(rows)
+        yield start, max(minutes, 1), name, posts
 
 
 def salience(topics: TopicRows, corpora: list[Corpus]) -> Rows:
@@ -160,7 +164,7 @@ def regression(topics: TopicRows, corpora: list[Corpus], cells: list[Similarity]
         return
     posted = np.array([not cell.first.is_survey for cell in cells])
     same_role, same_platform = np.array(
-        [[*map(operator.eq, c.first.origin, c.second.origin)] for c in cells]
+        [[*map(operator.eq, c.first.origin[:2], c.second.origin[:2])] for c in cells]
     ).T
     controls: dict[str, Any] = {
         "Survey": ~posted,

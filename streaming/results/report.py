@@ -1,9 +1,12 @@
 """Everything that a report takes from the database."""
 
+import json
+import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from ...schemas.times import from_microseconds
@@ -41,6 +44,24 @@ _UNSEALED = """
         WHERE role < 2 AND internal.within(minute, {since}, {until})
     )
 """
+_CORPORA = """
+    SELECT list(minute ORDER BY minute) AS minutes, list(posts ORDER BY minute) AS posts
+    FROM (
+        SELECT role, platform, internal.minute_number(minute) AS minute, sum(posts)::BIGINT AS posts
+        FROM internal.minutes AS cells WHERE internal.within(cells.minute, {since}, {until})
+        GROUP BY ALL HAVING sum(posts) > 0
+    )
+    GROUP BY role, platform
+"""
+_FACTS = "SELECT name, value::VARCHAR FROM internal.facts"
+
+
+class Span(NamedTuple):
+    """A corpus's stretch without its stray dates, in minutes since 1970."""
+
+    first: int
+    end: int
+    posts: int
 
 
 class Windows(NamedTuple):
@@ -96,9 +117,27 @@ def read_report(ask: Ask, stream: Stream, bounds: Bounds) -> Readings | None:
     )
 
 
-def model_fingerprint(ask: Ask) -> str | None:
-    fingerprint: str | None = ask("SELECT internal.fact('model') ->> '$'")[0][0].as_py()
-    return fingerprint
+def read_spans(ask: Ask, bounds: Bounds) -> list[Span]:
+    """When each role posted on each platform."""
+    spans = []
+    for corpus in ask(bounds.widened(timedelta(minutes=1)).fill(_CORPORA)).to_pylist():
+        found, posts = np.array(corpus["minutes"]), np.array(corpus["posts"])
+        timeline = Timeline.of(found, posts, None, math.inf)
+        spans.append(Span(timeline.first, timeline.end, int(posts.sum())))
+    return spans
+
+
+def read_setup(ask: Ask) -> dict[str, Any]:
+    """What the run was started with, under the names of its settings."""
+    stored = {
+        name: json.loads(value)
+        for name, value in zip(*ask(_FACTS).to_pydict().values(), strict=True)
+    }
+    stored["text"].pop("stop_words")  # too many to print
+    setup = {name: stored[name] for name in ("model", "identities", "min_terms", "min_links")}
+    for section in ("text", "topics"):
+        setup |= {f"{section}.{name}": value for name, value in stored[section].items()}
+    return setup
 
 
 def _leanings(ask: Ask, bounds: Bounds, width: int, by_topic: bool) -> list[dict[str, Any]]:

@@ -84,9 +84,25 @@ def test_the_citizens_filters_apply():
 
 def test_a_reference_may_have_decimal_commas_and_gaps():
     typed = [row | {"reference": str(row["reference"]).replace(".", ",")} for row in POSITIONS]
-    typed.append({"author": "unknown", "reference": "NA"})
+    typed.append({"author": "unknown", "reference": "n/a"})
     found, expected = (validate(model(), table, POSTS, sample=0) for table in (typed, POSITIONS))
     assert found.rows == expected.rows
+
+
+def test_a_reference_is_named_and_every_row_is_accounted_for(tmp_path):
+    table = pd.DataFrame({"author": [*PUBLIC], "x": [*PUBLIC.values()]})
+    table["party"] = np.where(table.x > 0, "Right-wing", "Left")
+    table.loc[:4, "party"] = ["n/a", "Green", "Green", "?", None]
+    table["group"] = ["NORTH", *["North"] * 199]
+    table.to_csv(path := tmp_path / "survey.csv")
+    with pytest.raises(InputError, match="--label 'Right-wing=Right'"):
+        validate(model(), path, POSTS)
+    result = validate(model(), path, POSTS, labels={"right-wing": "right"}, sample=0)
+    assert [row[::2][:2] for row in result.rows] == [("all", 195), ("North", 195)]
+    assert (
+        "5 rows of the reference were left out: 3 with no value, 2 with 'Green'" in result.notes[0]
+    )
+    assert "the column 'party' of survey.csv" in result.notes[1]
 
 
 def test_reposts_are_links_as_in_a_run(tmp_path):
@@ -158,7 +174,7 @@ def test_the_command_writes_the_table_the_figures_and_the_blend(tmp_path, monkey
     assert f"λ = {blended.network_share:.2f}" in output
     assert blended.terms_table() == model().terms_table()
     assert "Wordfish-all" in set(pd.read_csv("table.csv").method)
-    assert (tmp_path / "page.html").read_text("utf-8").count("<svg") == 2
+    assert (tmp_path / "page.html").read_text("utf-8").count('"on-desk"') == 2
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def keys(tokens):
         ("cut&copy", ["cut", "copy"]),
         ("&amp;eacute;", ["eacute"]),
         ("#StopTTIPNow2027", ["stopttipnow2027", "stop", "ttip"]),
+        ("#GAsen #IAsenRace #IVoted", ["gasen", "iasenrace", "iasen", "race", "ivoted", "voted"]),
         ("senator’s senator's", ["senator", "senator"]),
         ("𝐕𝐎𝐓𝐄 ｖｏｔｅ vo\u00adte", ["vote"] * 3),
         ("win🇺🇸🇫🇷👍🏽", ["win", "🇺🇸", "🇫🇷", "👍"]),

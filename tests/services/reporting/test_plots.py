@@ -8,6 +8,8 @@ from hustings.services.reporting.pages import render
 from hustings.services.reporting.plots import Estimate, Line, Point
 from hustings.services.reporting.svg import Scale
 
+from tests.support import tiny_model
+
 MARKUP = '"><script>&'
 START = datetime(2024, 6, 1, 22, tzinfo=UTC)
 
@@ -30,14 +32,14 @@ def every_plot(name, values):
 def test_any_values_and_names_give_a_sound_picture(values):
     for plot in every_plot(MARKUP, values):
         picture = ElementTree.fromstring(plot)
-        assert MARKUP in picture.find("svg").get("aria-label")
+        assert MARKUP in picture.find(".//svg").get("aria-label")
         assert not picture.findall(".//script")
         assert "nan" not in plot and "inf" not in plot
 
 
 def test_a_missing_value_breaks_the_line():
     plot = plots.lines(range(5), [Line("a", [1, 2, None, 0, 1])], "")
-    assert len(ElementTree.fromstring(plot).findall(".//polyline")) == 2
+    assert len(ElementTree.fromstring(plot)[0].findall(".//polyline")) == 2
 
 
 def test_ticks_are_round_and_midnight_is_a_date():
@@ -48,7 +50,7 @@ def test_ticks_are_round_and_midnight_is_a_date():
 
 def test_a_page_escapes_its_values():
     rows = [{"group": MARKUP, "r": np.nan}]
-    page = {"model": {"fingerprint": ""}, "methods": (), "both": None, "curve": None}
+    page = {"model": tiny_model(), "methods": (), "both": None, "curve": None, "settings": {}}
     html = render("validation.html", title=MARKUP, notes=[MARKUP], rows=rows, **page)
     assert "<script" not in html and ">nan" not in html
     assert html.count("&lt;script&gt;") == 4

@@ -275,6 +275,26 @@ def test_corpora_streamed_in_turn_are_compared_on_known_topics(tmp_path, electio
     assert shares.salience.notna().equals(shares.known) and not shares.known.all()
 
 
+def test_the_period_is_the_one_that_the_corpora_share(tmp_path, election, night):
+    table = election.posts.to_pandas()
+    listed = table.author.isin(election.politicians["author"].to_pylist())
+    run(table[listed | (table.created_at >= SCENARIO.time(45))], tmp_path / "db", night[1])
+    shared = report(tmp_path / "db")
+    assert shared.timeline.since == SCENARIO.time(45) and "corpora share" in shared.notes[0]
+    assert report(tmp_path / "db", since=SCENARIO.time(0)).timeline.since == SCENARIO.time(0)
+    text = page(tmp_path, tmp_path / "db")
+    assert f"model = {night[1].fingerprint}" in text and "since = 2025-03-15T20:45Z" in text
+
+
+def test_politicians_alone_are_compared_by_party(tmp_path, election, night):
+    run(election.speeches, tmp_path / "db", night[1])
+    tables = report(tmp_path / "db").tables
+    assert set(tables["corpora"]["party"].to_pylist()) == set(night[1].roster.order)
+    assert len(tables["correlations"]) >= 6 and len(tables["similarity"])
+    assert not len(report(tmp_path / "db", parties=False).tables["correlations"])
+    assert "Lantern politicians" in page(tmp_path, *night, parties=True)
+
+
 def test_a_run_without_a_model(tmp_path, election):
     run(election.posts[:3000], tmp_path / "db")
     text = page(tmp_path, tmp_path / "db")
