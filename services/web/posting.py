@@ -1,7 +1,6 @@
 """Routes that take text: posts to store, and a text to score."""
 
 import re
-from codecs import BOM_UTF8
 
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Request
@@ -12,7 +11,7 @@ from ...schemas import api
 from ...schemas.errors import InputError
 from ...schemas.post import Notice, Post
 from ...streaming.scorer import Scorer
-from ...streaming.sources import parse_records
+from ...streaming.sources import mended, parse_records
 from .access import editors_only
 from .parameters import NoParameters, TheQueries
 
@@ -68,7 +67,7 @@ async def score(queries: TheQueries, request: Request, _: NoParameters) -> api.S
     if queries.model is None:
         raise HTTPException(409, "This server was started without a model, so it cannot score.")
     try:  # whatever the content type, since curl calls every body a form
-        text = api.Text.model_validate_json((await request.body()).removeprefix(BOM_UTF8)).text
+        text = api.Text.model_validate_json(mended(await request.body())).text
     except ValidationError as error:
         raise InputError(f'{error.errors()[0]["msg"]}. Send {{"text": "..."}}.') from None
     explanation = await run_in_threadpool(queries.model.explain, text)
@@ -77,7 +76,7 @@ async def score(queries: TheQueries, request: Request, _: NoParameters) -> api.S
 
 
 def _submit(scorer: Scorer, body: bytes) -> api.Acknowledgement:
-    records = _records(body.removeprefix(BOM_UTF8).strip())
+    records = _records(mended(body).strip())
     batch = parse_records(records, scorer.settings.input, lambda at: f"HTTP record {at + 1}")
     rejects = [
         {"place": reject.place, "reason": _without_flags(reject.reason)}

@@ -107,7 +107,11 @@ def pipe_pieces(pipe: IO[bytes]) -> Generator[bytes]:
         yield b""
 
 
-def decompressed(pieces: Pieces, name: str) -> Pieces:
+def decoded(raw: Pieces, encoding: str, name: str) -> Pieces:
+    return _in_utf8(_decompressed(raw, name), encoding, name)
+
+
+def _decompressed(pieces: Pieces, name: str) -> Pieces:
     head = b""
     for piece in pieces:
         head += piece
@@ -139,7 +143,7 @@ def decompressed(pieces: Pieces, name: str) -> Pieces:
         raise CutOffError
 
 
-def in_utf8(pieces: Pieces, encoding: str, name: str) -> Pieces:
+def _in_utf8(pieces: Pieces, encoding: str, name: str) -> Pieces:
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         yield from pieces
         return

@@ -6,14 +6,16 @@ import logging
 import os
 import tempfile
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
+from ...schemas.arrays import Ints
 from ...schemas.batches import PostBatch, Receipt
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
@@ -36,6 +38,7 @@ from .validate import NO_NOTICES, NO_POSTS, Draft, refuse_if_hopeless, settled
 
 BATCH_BYTES = 8 << 20  # later stages do some work for each distinct word of a batch
 OPEN_FILES = 32
+SAMPLE_BYTES, SAMPLE_SHARE = 2048, 128  # of a large file, one byte in so many is looked at
 SPOOL_BYTES = 64 << 20
 CUT_OFF = "the compressed file is cut off here"
 log = logging.getLogger(__name__)
@@ -49,12 +52,10 @@ class Scan:
 
     def __init__(self, raw: Pieces, name: str, settings: InputSettings, inode: int = 0) -> None:
         self.name = name
-        self.intake = Intake(
-            decoding.in_utf8(decoding.decompressed(raw, name), settings.encoding, name)
-        )
+        self.intake = Intake(decoding.decoded(raw, settings.encoding, name))
         self.reader = RecordReader(settings, name)
         self.cursor = first_cursor(settings, inode)
-        self._framer: Framer
+        self.framer: Framer
         self._start = 0
 
     def begin(self) -> Iterator[None]:
@@ -66,7 +67,7 @@ class Scan:
             complete = intake.ended or len(head) == HEAD_BYTES
             if complete or b"\n" in head.lstrip():
                 try:
-                    self._framer, self._start = choose_framer(head, self.name, self.reader)
+                    self.framer, self._start = choose_framer(head, self.name, self.reader)
                     return
                 except InputError:
                     if complete or head.count(b"\n") > 30:
@@ -92,7 +93,7 @@ class Scan:
         if cursor.checksum != stored.checksum:
             return False
         self._start = max(self._start - stored.offset, 0)
-        self._framer.count = cursor.count = stored.count
+        self.framer.count = cursor.count = stored.count
         self.reader.undelivered = stored.undelivered
         self.cursor = cursor
         if stored.tail:
@@ -116,13 +117,13 @@ class Scan:
             if not (arrived or used or intake.ended):
                 yield None
                 continue
-            used, draft = self._framer.cut(intake.data, final=False)
+            used, draft = self.framer.cut(intake.data, final=False)
             cursor.advance(intake.take(used))
             if draft:
-                cursor.count, cursor.undelivered = self._framer.count, self.reader.undelivered
+                cursor.count, cursor.undelivered = self.framer.count, self.reader.undelivered
                 cursor.finished = intake.ended and not intake.data and not intake.cut_off
                 yield draft, cursor
-        _, draft = self._framer.cut(intake.data, final=True)
+        _, draft = self.framer.cut(intake.data, final=True)
         if intake.cut_off:
             draft = draft or Draft(lambda _record: f"the end of {self.name}")
             draft.faults = [
@@ -150,38 +151,42 @@ class TextFile(Rereadable):
         self.path = path
         self.key = printable(path.resolve())
         self.name = printable(path)
-        self.live = settings.watch
         self._given = self._settings = settings
         stat = path.stat()
-        self._size, self._inode = stat.st_size, stat.st_ino
+        self._size, self.inode = stat.st_size, stat.st_ino
         self._done = 0
         self._inspected = False
+        self._first_times: Ints = np.zeros(0, np.int64)
+        self._head = first_cursor(settings)  # after the first records
+        self._framer: Framer | None = None
         if self._size:
             self._inspect()
 
     def _inspect(self) -> None:
-        with closing(self._pieces(HEAD_BYTES, watch=False)) as raw:
+        with closing(self._pieces_apart(HEAD_BYTES)) as raw:
             scan = Scan(raw, self.name, self._given)
             list(scan.begin())
             drafts = (step[0] for step in scan.drafts(HEAD_BYTES) if step)
             if first := next(drafts, None):
+                self._head, self._framer = copy(scan.cursor), copy(scan.framer)
                 self._settings = settled(first, drafts, self.name, self._given)
                 self._inspected = bool(first.posts)
+                self._first_times = first.times(self._settings)
                 refuse_if_hopeless(first, self._settings)
         self._done = 0
 
     def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:
         size = max(BATCH_BYTES // among, HEAD_BYTES)
         stamp = stamp_of(self.path, self._given)
-        for stored in [*stored_cursors(positions, self.key, self._inode), None]:
+        for stored in self._cursors(positions):
             untouched = stored if stored and stamp and stored.stamp == stamp else None
-            if untouched and untouched.finished and not self.live:
+            if untouched and untouched.finished:
                 self._done = self._size
                 return
-            few = among <= OPEN_FILES
-            pieces = self._pieces(PIECE_BYTES, self.live) if few else self._pieces_apart(size)
-            with closing(pieces) as raw:
-                scan = Scan(raw, self.name, self._given, self._inode)
+            with closing(
+                self._pieces() if among <= OPEN_FILES else self._pieces_apart(size)
+            ) as raw:
+                scan = Scan(raw, self.name, self._given, self.inode)
                 yield from scan.begin()
                 scan.cursor.stamp = stamp
                 if untouched:
@@ -195,35 +200,73 @@ class TextFile(Rereadable):
                     yield from scan.batches(self.key, self._settings, self._inspected, size)
                     return
 
-    def _jump(self, scan: Scan, stored: Cursor) -> None:
-        """Seek to a position, if the file is one whose bytes are read as they lie."""
+    def sample_times(self, positions: Mapping[str, str]) -> Iterator[Ints]:
+        stamp = stamp_of(self.path, self._given)
+        if any(
+            old and old.finished and 0 != stamp == old.stamp for old in self._cursors(positions)
+        ):
+            return
+        yield self._first_times
+        if (
+            self._framer and not self._head.finished
+        ):  # a record that a sample cuts is merely rejected
+            samples = b"".join(map(_whole_lines, self._samples(self._head)))
+            _, draft = copy(self._framer).cut(samples, final=True)
+            if draft:
+                yield np.append(self._first_times, draft.times(self._settings))
+
+    def _samples(self, after: Cursor) -> Iterator[bytes]:
+        """A little of the text at even steps, and its end."""
+        width = max(SAMPLE_BYTES, 2 * after.offset // max(after.count, 1))
+        step = max(width * min(SAMPLE_SHARE, self._size // HEAD_BYTES + 1), self._size // 1000)
+        at, tail = after.offset, b""
         with self._opened() as file:
-            packed = file.read(4).startswith(tuple(decoding.SIGNATURES))
+            if self._is_seekable():
+                for start in range(at + step - width, self._size - width, step):
+                    yield os.pread(file.fileno(), width, start)
+                tail = os.pread(file.fileno(), width, max(self._size - width, at))
+            else:
+                raw = iter(functools.partial(file.read, PIECE_BYTES), b"")
+                with suppress(decoding.CutOffError):
+                    for piece in decoding.decoded(raw, self._given.encoding, self.name):
+                        starts = range(at, len(piece) - width, step)
+                        yield from (piece[start : start + width] for start in starts)
+                        tail = piece[max(at, len(piece) - width) :] if piece else tail
+                        at = at - len(piece) if at > len(piece) else (at - len(piece)) % step
+                        step += len(piece) // 200  # its true size is not known
+        yield tail + b"\n"
+
+    def _cursors(self, positions: Mapping[str, str]) -> list[Cursor | None]:
+        """Where reading may go on from. None is the start."""
+        return [*stored_cursors(positions, self.key, self.inode), None]
+
+    def _is_seekable(self) -> bool:
+        """Whether its bytes are read as they lie."""
+        with self._opened() as file:
+            packed = os.pread(file.fileno(), 4, 0).startswith(tuple(decoding.SIGNATURES))
+        return not packed and self._given.encoding == InputSettings().encoding
+
+    def _jump(self, scan: Scan, stored: Cursor) -> None:
         head = scan.intake.data
-        as_they_lie = not packed and self._given.encoding == InputSettings().encoding
-        if as_they_lie and stored.offset > len(head) and not scan.intake.ended:
+        if self._is_seekable() and stored.offset > len(head) and not scan.intake.ended:
             scan.intake.take(len(head))
-            scan.cursor.offset, scan.cursor.checksum = stored.offset, stored.checksum
+            scan.cursor = replace(
+                scan.cursor, offset=stored.offset, checksum=stored.checksum, head=stored.head
+            )
             self._done = stored.offset
 
-    def _pieces(self, size: int, watch: bool) -> Generator[bytes]:
-        """A watched file ends only when it is replaced, truncated or removed."""
+    def _pieces(self) -> Generator[bytes]:
         self._done = 0
         with self._opened() as file:
-            while True:
-                ended = not watch or self._replaced(file)
-                while piece := self._next(file, size):
-                    yield piece
-                if ended:
-                    return
-                yield b""
+            while piece := self._next(file, PIECE_BYTES):
+                yield piece
 
     def _pieces_apart(self, size: int) -> Generator[bytes]:
         """The file is closed between them, since a process may hold only so many open."""
         self._done = 0
         while True:
             with self._opened() as file:
-                if self._done and os.fstat(file.fileno()).st_ino != self._inode:
+                if self._done and os.fstat(file.fileno()).st_ino != self.inode:
                     raise InputError(f"{self.name} was replaced while it was read. Run again.")
                 piece = self._next(file, size)
             if not piece:
@@ -244,15 +287,14 @@ class TextFile(Rereadable):
         except OSError as error:
             raise InputError(f"Cannot read {self.name}: {error.strerror}.") from None
 
-    def _replaced(self, file: IO[bytes]) -> bool:
-        try:
-            now = self.path.stat()
-        except FileNotFoundError:
-            return True
-        return now.st_ino != os.fstat(file.fileno()).st_ino or now.st_size < file.tell()
-
     def progress(self) -> tuple[int, int | None]:
         return self._done, max(self._size, self._done)
+
+
+def _whole_lines(sample: bytes) -> bytes:
+    """Text that has no lines stays whole."""
+    start, end = sample.find(b"\n") + 1, sample.rfind(b"\n")
+    return (sample[start:end] if start < end else sample) + b"\n"
 
 
 class Pipe:
@@ -274,7 +316,7 @@ class Pipe:
         first_line = intake.data[:HEAD_BYTES].lstrip().partition(b"\n")[0][:1000].rstrip()
         key = f"pipe {crc32(first_line):08x}"
         with tempfile.SpooledTemporaryFile(SPOOL_BYTES) as spool:
-            for stored in stored_cursors(positions, key, 0):
+            for stored in stored_cursors(positions, key):
                 if not (yield from scan.skip_to(stored, spool)):
                     spool.write(intake.take(len(intake.data)))
                     spool.seek(0)
@@ -330,12 +372,12 @@ def _within(folder: Path, warn: bool) -> list[Path]:
     return files
 
 
-def open_file(path: Path, settings: InputSettings) -> Part:
+def open_file(path: Path, settings: InputSettings, text: type[TextFile] = TextFile) -> Part:
     try:
         if not path.is_file():
             return Pipe(path.open("rb", buffering=0), str(path), settings)
         with path.open("rb") as file:
             is_parquet = file.read(len(PARQUET)) == PARQUET
-        return ParquetFile(path, settings) if is_parquet else TextFile(path, settings)
+        return ParquetFile(path, settings) if is_parquet else text(path, settings)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None

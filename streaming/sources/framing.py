@@ -8,17 +8,20 @@ from typing import Protocol
 import msgspec
 import numpy as np
 
-from ...schemas.arrays import Ints
+from ...models.compiled.kernels import bare
+from ...schemas.arrays import Bytes, Ints
 from .columns import Mapped, match_layout
 from .csv import Header, find_header, read_rows
 from .decoding import line_ends, refuse_binary, refuse_garbled, require_text
 from .json import BOM, RecordReader
 from .validate import TOO_LARGE, Draft, Place, numbered
 
-QUOTE, OPEN, CLOSE = b'"{}'
-DEEPEST = 100_000
-BETWEEN = b"[], \t\r\n"
-ESCAPES = re.compile(rb'\\[\\"]')
+QUOTE, BACKSLASH, COMMA, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST, COLON = b'"\\,{}[]:'
+SPACE = ord(" ")
+DEEP = 60
+SEAM_BYTES = 500  # kept while a record is discarded, since the next may begin in them
+SPANS = 1 << 14  # found in one call of the kernel
+NEXT_OBJECT = re.compile(rb'[,}\n]\s*+(?=\{\s*")')
 HEAD_BYTES = 1 << 16
 JSON_LINE = re.compile(rb'^[ \t]*\{\s*"', re.MULTILINE)
 ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|$)")
@@ -126,53 +129,101 @@ class Documents:
         self.name = name
         self.reader = reader
         self.count = 0
-        # While an oversized object is discarded: text that leaves a scan in the same state.
-        self._open = b""
+        self._discarding = False
 
     def cut(self, data: bytes, final: bool) -> tuple[int, Draft | None]:
         place = numbered(f"{self.name}, record ", self.count)
-        text = self._open + data
-        starts, ends, state = find_objects(text)
-        if self._open and (len(ends) or final):
-            used = int(ends[0]) - len(self._open) if len(ends) else len(data)
-            self._open = b""
+        if self._discarding:
+            if not (following := NEXT_OBJECT.search(data)) and not final:
+                return max(len(data) - SEAM_BYTES, 0), None
+            self._discarding = False
             self.count += 1
-            return used, Draft(place, faults=[(0, TOO_LARGE)])
-        if not len(ends) and not (final and data):
-            if self._open or len(data) > self.reader.settings.max_record_bytes:
-                self._open = state or b"{"
-                return len(data), None
-            return 0, None
-        records, used = [], 0
-        for start, end in zip(starts.tolist(), ends.tolist(), strict=False):
-            records += [text[used:start].strip(BETWEEN), text[start:end]]
-            used = end
-        if final:
-            records.append(text[used:].strip(BETWEEN))
-            used = len(text)
-        records = list(filter(None, records))
-        self.count += len(records)
-        return used, self.reader.read_records(records, place)
+            return following.end() if following else len(data), Draft(
+                place, faults=[(0, TOO_LARGE)]
+            )
+        starts, ends = find_records(data, final)
+        if not ends:
+            self._discarding = len(data) > self.reader.settings.max_record_bytes
+            return (len(data) - SEAM_BYTES) * self._discarding, None
+        self.count += len(ends)
+        records = list(map(data.__getitem__, map(slice, starts, ends)))
+        return ends[-1], self.reader.read_records(records, place)
 
 
-def find_objects(text: bytes) -> tuple[Ints, Ints, bytes]:
-    """Where the outermost objects start and end, and what is still open after them."""
-    unescaped = ESCAPES.sub(b"__", text)
-    octets = np.frombuffer(unescaped, np.uint8)
-    quotes = np.flatnonzero(octets == QUOTE)
-    braces = np.flatnonzero((octets == OPEN) | (octets == CLOSE))
-    braces = braces[np.searchsorted(quotes, braces) % 2 == 0]
-    steps = np.where(octets[braces] == OPEN, 1, -1)
-    depths = np.cumsum(steps)
-    depths -= np.minimum(np.minimum.accumulate(depths), 0)  # a stray } closes nothing
-    before = np.concatenate(([0], depths))
-    state = (
-        b"{" * min(int(before[-1]), DEEPEST)
-        + b'"' * (len(quotes) % 2)
-        + b"\\" * unescaped.endswith(b"\\")
-    )
-    starts = braces[(before[:-1] == 0) & (depths == 1)]
-    return starts, braces[(before[:-1] == 1) & (depths == 0)] + 1, state
+def find_records(text: bytes, final: bool) -> tuple[list[int], list[int]]:
+    """Where the outermost objects, and any rubbish between them, start and end."""
+    starts: list[int] = []
+    ends: list[int] = []
+    octets, found, at = np.frombuffer(text, np.uint8), np.empty((2, SPANS), np.int64), 0
+    while at < len(text):
+        count, at, fault = _scan(octets, at, found)
+        starts += found[0, :count].tolist()
+        ends += found[1, :count].tolist()
+        if count < SPANS and at < len(text):
+            end = _after_broken(text, at, fault) if fault >= 0 else None
+            if end or final:
+                starts.append(at)
+                ends.append(end or len(text))
+            at = end or len(text)
+    return starts, ends
+
+
+def _after_broken(text: bytes, start: int, fault: int) -> int | None:
+    """Quotes cannot be trusted here. The next record is in no list, or opens as this one did."""
+    opening, lists, counted = text[start : start + 100].partition(b":")[0], 0, start
+    for following in NEXT_OBJECT.finditer(text, fault):
+        end = following.end()
+        lists += text.count(b"[", counted, end) - text.count(b"]", counted, end)
+        counted = end
+        if lists <= 0 or text.startswith(opening, end):
+            return end
+    return None
+
+
+@bare
+def _scan(text: Bytes, at: int, spans: Ints) -> tuple[int, int, int]:
+    """Returns how many spans it found, where the rest begins, and the place of a fault, or -1."""
+    count = depth = 0
+    lists = 0  # a bit for each of the first DEEP open brackets: whether it is a list's
+    start = before = -1  # of this span, and of the last string or sign
+    while at < len(text) and count < spans.shape[1]:
+        byte = text[np.uint64(at)]
+        if byte <= SPACE:
+            pass
+        elif depth == 0:
+            if byte == OPEN and start >= 0:
+                spans[0, count], spans[1, count] = start, at
+                count, start = count + 1, -1
+                continue
+            if start < 0 and byte not in (COMMA, CLOSE, OPEN_LIST, CLOSE_LIST):
+                start = at
+            depth, lists, before = int(byte == OPEN), 0, at
+        else:
+            last = text[before]
+            if last == QUOTE and byte not in (COLON, COMMA, CLOSE, CLOSE_LIST):
+                return count, start, before
+            if byte == OPEN and last == COMMA and lists & 1 == 0 and depth <= DEEP:
+                return count, start, before
+            before = at
+            if byte == QUOTE:
+                at += 1
+                while at < len(text) and text[np.uint64(at)] != QUOTE:
+                    while at + 2 < len(text) and text[np.uint64(at)] not in (QUOTE, BACKSLASH):
+                        at += 1
+                    at += int(text[at] != QUOTE) + int(text[at] == BACKSLASH)
+            elif byte in (OPEN, OPEN_LIST):
+                lists = lists << 1 | (byte == OPEN_LIST) if depth < DEEP else lists
+                depth += 1
+            elif byte in (CLOSE, CLOSE_LIST):
+                if lists & 1 != (byte == CLOSE_LIST) and depth <= DEEP:
+                    return count, start, at
+                lists >>= depth <= DEEP
+                depth -= 1
+                if depth == 0:
+                    spans[0, count], spans[1, count] = start, at + 1
+                    count, start = count + 1, -1
+        at += 1
+    return count, at if start < 0 else start, -1
 
 
 def is_json(head: bytes, name: str) -> bool:

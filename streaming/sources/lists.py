@@ -17,7 +17,7 @@ from . import cells, decoding
 from .columns import Columns, MissingColumnsError
 from .csv import find_header, read_rows
 from .decoding import PARQUET, refuse_binary, refuse_garbled, require_text
-from .framing import BETWEEN, HEAD_BYTES, find_objects, is_json
+from .framing import HEAD_BYTES, find_records, is_json
 from .json import BOM, mended
 from .tables import as_table, open_parquet
 from .validate import ROUNDED, ROUNDED_REMEDY, is_zero_filled
@@ -118,8 +118,7 @@ def _from_file(
             with open_parquet(Path(name)) as file:
                 return cells.flattened(file.read())
         refuse_binary(data, name)
-        pieces = decoding.decompressed(iter([data]), name)
-        data = b"".join(decoding.in_utf8(pieces, settings.encoding, name)).removeprefix(BOM)
+        data = b"".join(decoding.decoded(iter([data]), settings.encoding, name)).removeprefix(BOM)
     except FileNotFoundError:
         raise InputError(f"There is no file {name}. Check the path.") from None
     except OSError as error:
@@ -143,13 +142,11 @@ def _from_file(
 
 def _json_rows(data: bytes, name: str) -> list[dict[str, Any]]:
     data = mended(data).replace(b"\n" + BOM, b"\n")
-    rows, at = [], 0
-    for end in [*find_objects(data)[1].tolist(), len(data)]:
-        if record := data[at:end].strip(BETWEEN):
-            try:
-                rows.append(msgspec.json.decode(record, type=dict[str, Any]))
-            except (ValueError, RecursionError):
-                line = data.count(b"\n", 0, data.index(record, at)) + 1
-                raise InputError(f"{name}:{line} is not JSON objects.") from None
-        at = end
+    rows = []
+    for start, end in zip(*find_records(data, final=True), strict=True):
+        try:
+            rows.append(msgspec.json.decode(data[start:end], type=dict[str, Any]))
+        except (ValueError, RecursionError):
+            line = data.count(b"\n", 0, start) + 1
+            raise InputError(f"{name}:{line} is not JSON objects.") from None
     return rows

@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +26,6 @@ AHEAD = 8  # a record is due at the earliest time of so many: a stray date then 
 EARLIEST, NO_TIME = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 BEGUN = "begun: "  # before a part's name, for its second position
 LATEST = NO_TIME - 1
-GLANCE = 1_000  # as if among so many parts: the smallest batches
 ROUND_SECONDS = 0.5
 
 Batches = Iterator[PostBatch | None]
@@ -57,6 +55,13 @@ class Run(NamedTuple):
     is_post: Bools
 
     @classmethod
+    def of(cls, batch: PostBatch) -> tuple["Run", Ints]:
+        """A batch's records, and the time of each."""
+        places = batch.notices["after_posts"].fill_null(len(batch.posts)).to_numpy()
+        times = np.insert(times_of(batch.posts), places, NO_TIME)
+        return cls(batch.posts, batch.notices, times != NO_TIME), times
+
+    @classmethod
     def joined(cls, runs: list["Run"]) -> "Run":
         posts, notices, is_post = zip(*runs, strict=True)
         return cls(_joined(posts), _joined(notices), np.concatenate(is_post))
@@ -65,6 +70,26 @@ class Run(NamedTuple):
         first, last = (np.count_nonzero(self.is_post[:edge]) for edge in (start, end))
         notices = self.notices[start - first : end - last]
         return Run(self.posts[first:last], notices, self.is_post[start:end])
+
+    def at(self, places: Ints) -> "Run":
+        is_post, notices = self.is_post[places], np.flatnonzero(~self.is_post)
+        before = np.searchsorted(notices, places)
+        return Run(
+            self.posts.take((places - before)[is_post]),
+            self.notices.take(before[~is_post]),
+            is_post,
+        )
+
+    def mark(self, count: int) -> str:
+        """How many records, with a checksum of which they are."""
+        if not count:
+            return ""
+        posts, notices, _ = self.between(0, count)
+        names = [notices[name] for name in ("kind", "id", "author", "target")]
+        said = (
+            pc.binary_join_element_wise(*names, " ", null_handling="replace") if notices else None
+        )
+        return f"{count} {_checksum(posts['id'])} {_checksum(said)}"
 
 
 NOTHING = Run(NO_POSTS, NO_NOTICES, np.zeros(0, np.bool_))
@@ -99,9 +124,8 @@ class Backlog:
             self._name = BEGUN + next(iter(batch.receipt.positions))
             self._stored = self._positions.get(self._name, "")
             self._resuming = bool(self._stored)
-        places = batch.notices["after_posts"].fill_null(len(batch.posts)).to_numpy()
-        times = np.insert(times_of(batch.posts), places, NO_TIME)
-        self._held = Run.joined([self._held, Run(batch.posts, batch.notices, times != NO_TIME)])
+        run, times = Run.of(batch)
+        self._held = Run.joined([self._held, run])
         self._receipts.append((len(self._held.is_post), batch.receipt))
         self._waiting = np.concatenate((self._waiting, times))
         self._settle(ended=False)
@@ -127,7 +151,7 @@ class Backlog:
             self._held = self._held.between(done, len(self._held.is_post))
             self._turns = self._turns[done:]
         self._sent = end - done
-        if self._name and (position := self._position(self._sent)) != self._stored:
+        if self._name and (position := self._held.mark(self._sent)) != self._stored:
             receipt.positions[self._name] = self._stored = position
         return taken
 
@@ -137,7 +161,7 @@ class Backlog:
             if len(self._waiting) < sent and not ended:
                 return
             self._resuming = False
-            if len(self._waiting) >= sent and self._position(sent) == self._stored:
+            if len(self._waiting) >= sent and self._held.mark(sent) == self._stored:
                 self._sent, self._waiting = sent, self._waiting[sent:]
                 self._turns = np.full(sent, EARLIEST)
         times = np.append(self._waiting, np.full((AHEAD - 1) * ended, NO_TIME))
@@ -147,17 +171,6 @@ class Backlog:
             turns = np.maximum(np.maximum.accumulate(soonest), self.clock)
             self.clock, self._waiting = int(turns[-1]), self._waiting[count:]
             self._turns = np.concatenate((self._turns, turns))
-
-    def _position(self, count: int) -> str:
-        """How many records, with a checksum of which they are."""
-        if not count:
-            return ""
-        posts, notices, _ = self._held.between(0, count)
-        names = [notices[name] for name in ("kind", "id", "author", "target")]
-        said = (
-            pc.binary_join_element_wise(*names, " ", null_handling="replace") if notices else None
-        )
-        return f"{count} {_checksum(posts['id'])} {_checksum(said)}"
 
 
 def times_of(posts: pa.Table) -> Ints:
@@ -194,7 +207,7 @@ class _Merge:
         untimed = EARLIEST
         for number, part in enumerate(self._parts):
             if isinstance(part, Rereadable):
-                with closing(copy(part).read({}, GLANCE)) as glance:
+                with closing(part.glance(self._positions)) as glance:
                     start = yield from _start(glance)
             else:
                 reading = self._stack.enter_context(closing(part.read(self._positions)))
@@ -235,7 +248,7 @@ class _Merge:
                 turns.append(taken[1])
             if backlog.is_empty and number not in self._readings:
                 del self._backlogs[number]
-        return _in_turn(Run.joined(runs), np.concatenate(turns), receipt) if runs else None
+        return in_turn(Run.joined(runs), np.concatenate(turns), receipt) if runs else None
 
     def _reading(self, number: int) -> Batches:
         part = self._parts[number]
@@ -268,7 +281,7 @@ def _start(
     return min(times[:AHEAD], default=None)
 
 
-def _in_turn(run: Run, turns: Ints, receipt: Receipt) -> PostBatch:
+def in_turn(run: Run, turns: Ints, receipt: Receipt) -> PostBatch:
     posts, notices, is_post = run
     if (turns[1:] < turns[:-1]).any():
         posts = posts.take(np.argsort(turns[is_post], kind="stable"))

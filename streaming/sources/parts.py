@@ -3,19 +3,23 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import Protocol
 
 import msgspec
 from isal.isal_zlib import crc32
 
+from ...schemas.arrays import Ints
 from ...schemas.batches import PostBatch
 from ...schemas.settings.input import InputSettings
 
 BATCH_POSTS = 32_768
 HEARTBEAT_SECONDS = 0.1
+GLANCE = 1_000  # as if among so many parts: the smallest batches
+HEAD_MARK_BYTES = 1024
 SETTLED_SECONDS = 3
 
 
@@ -34,9 +38,23 @@ class Part(Protocol):
 class Rereadable(ABC):
     """A part that need not be kept open, since it can be read again."""
 
+    live = False
+    key = ""  # the name of its position, if it has one
+
     @abstractmethod
     def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:
         """`among` so many parts that are read at once, it takes a smaller share of memory."""
+
+    def sample_times(self, positions: Mapping[str, str]) -> Iterator[Ints]:
+        """Ever wider samples of its posts' times, in its own order."""
+        return iter(())
+
+    def progress(self) -> tuple[int, int | None]:
+        return 0, None
+
+    def glance(self, positions: Mapping[str, str]) -> Reading:
+        """Its first posts, at little cost."""
+        return copy(self).read({}, GLANCE)
 
 
 class Cursor(msgspec.Struct, omit_defaults=True):
@@ -49,8 +67,11 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     undelivered: int | None = 0
     stamp: int = 0  # see `stamp_of`
     finished: bool = False
+    head: int = 0  # the checksum at HEAD_MARK_BYTES, by which a copy of the file is found
 
     def advance(self, data: bytes | memoryview) -> None:
+        if self.offset < HEAD_MARK_BYTES <= self.offset + len(data):
+            self.head = crc32(data[: HEAD_MARK_BYTES - self.offset], self.checksum)
         self.offset += len(data)
         self.checksum = crc32(data, self.checksum)
 
@@ -79,17 +100,19 @@ def stamp_of(path: Path, settings: InputSettings) -> int:
     return crc32(repr(facts).encode(), first_cursor(settings).checksum)
 
 
-def stored_cursors(positions: Mapping[str, str], key: str, inode: int) -> list[Cursor]:
-    """The cursors that may be this file's, under its name or an earlier one; furthest first."""
-    cursors = []
-    mark = f'"inode":{inode}'
-    if mark in positions.get(key, ""):  # no need to search a large folder's positions
+def stored_cursors(
+    positions: Mapping[str, str], key: str, inode: int = 0, head: int = 0
+) -> list[Cursor]:
+    """The cursors that may be this file's: by its name, its inode or its head. Furthest first."""
+    by_inode, by_head = f'"inode":{inode}', f'"head":{head}'
+    if by_inode in positions.get(key, "") and not head:  # no need to search a large folder's
         positions = {key: positions[key]}
+    cursors = []
     for name, stored in positions.items():
-        if name == key or (inode and mark in stored):
+        if name == key or (inode and by_inode in stored) or (head and by_head in stored):
             with suppress(msgspec.DecodeError):
                 cursor = msgspec.json.decode(stored, type=Cursor)
-                if name == key or cursor.inode == inode:
+                if name == key or cursor.inode == inode or 0 != head == cursor.head:
                     cursors.append(cursor)
     return sorted(cursors, key=lambda cursor: (cursor.offset, cursor.tail or ()), reverse=True)
 

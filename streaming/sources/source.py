@@ -19,6 +19,7 @@ from ..deletions import current_posts
 from .files import Pipe, find_files, open_file
 from .merge import merged, needs_merging
 from .parts import HEARTBEAT_SECONDS, Part, Reading
+from .sort import in_order
 from .tables import Records, Table, as_table
 from .validate import NO_NOTICES, NO_POSTS
 from .watch import Watched
@@ -44,6 +45,8 @@ class Source:
         """Resume from stored positions. While it waits, it yields an empty batch every 0.1 s."""
         positions = dict(positions)
         finite = [part for part in self._parts if not part.live]
+        if by_time:
+            finite = [in_order(part, positions) for part in finite]
         if by_time and needs_merging(finite, positions):
             yield from _in_turn([merged(finite, positions)])
         else:

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from ...schemas.arrays import Ints
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from .cells import flattened
@@ -29,13 +30,11 @@ from .parts import (
 )
 from .validate import Draft, numbered, refuse_if_hopeless, settled
 
-FIRST_ROWS = 256
+FIRST_ROWS, SAMPLE_ROWS = 256, 2_000
 
 
 class Table(Rereadable):
     """An Arrow table. It has no position: read twice, its posts are duplicates."""
-
-    live = False
 
     def __init__(self, table: pa.Table, settings: InputSettings) -> None:
         self._table = flattened(table)
@@ -52,12 +51,14 @@ class Table(Rereadable):
             self._settings = settled(first, drafts, name, settings)
             refuse_if_hopeless(first, self._settings)
 
-    def _pieces(self, size: int) -> Iterator[pa.Table]:
-        return (self._table.slice(start, size) for start in range(0, self._rows, size))
+    def _pieces(self, size: int, columns: list[str]) -> Iterator[pa.Table]:
+        return (
+            self._table.select(columns).slice(start, size) for start in range(0, self._rows, size)
+        )
 
     def _drafts(self, start: int, size: int) -> Iterator[tuple[Draft, int]]:
         end = 0
-        for piece in self._pieces(size):
+        for piece in self._pieces(size, list(dict.fromkeys(self._mapped.sources.values()))):
             end += len(piece)
             if end > start:
                 first = max(start, end - len(piece))
@@ -66,6 +67,17 @@ class Table(Rereadable):
                     draft, piece.slice(len(piece) - end + first), np.arange(first, end)
                 )
                 yield draft, end
+
+    def sample_times(self, positions: Mapping[str, str]) -> Iterator[Ints]:
+        sources, draft = self._mapped.sources, Draft(str)
+        if timed := list({sources[name] for name in ("created_at", "clock") if name in sources}):
+            step = self._rows // SAMPLE_ROWS + 1
+            pieces = [piece[::step] for piece in self._pieces(BATCH_POSTS, timed)]
+            if pieces and (rows := pa.concat_tables(pieces)):
+                blanks = dict.fromkeys(sources.values(), pa.nulls(len(rows), pa.string()))
+                rows = pa.table(blanks | {name: rows[name] for name in timed})
+                self._mapped.add(draft, rows, np.arange(len(rows)))
+        yield draft.times(self._settings)
 
     def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:
         for draft, end in self._drafts(0, _batch_rows(among)):
@@ -78,7 +90,7 @@ class Table(Rereadable):
 
 class ParquetFile(Table):
     def __init__(self, path: Path, settings: InputSettings) -> None:
-        self.path = path
+        self.path, self.key = path, printable(path.resolve())
         self._given = settings
         stat = path.stat()
         self._size, self._inode = stat.st_size, stat.st_ino
@@ -87,26 +99,24 @@ class ParquetFile(Table):
         columns = flattened(pa.Table.from_batches([], self._schema)).column_names
         self._open(printable(path), columns, rows, settings)
 
-    def _pieces(self, size: int) -> Iterator[pa.Table]:
+    def _pieces(self, size: int, columns: list[str]) -> Iterator[pa.Table]:
         with open_parquet(self.path) as file:
-            columns = list(dict.fromkeys(self._mapped.sources.values()))
             for batch in file.iter_batches(size, columns=columns, use_threads=False):
                 batch.validate(full=True)
                 yield flattened(pa.Table.from_batches([batch]))
 
     def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:
-        key = printable(self.path.resolve())
         cursor = first_cursor(self._given, self._inode)
         # Parquet cannot be appended to, so the checksum covers the whole file.
         with open_parquet(self.path), self.path.open("rb", buffering=0) as file:
             for piece in iter(functools.partial(file.read, PIECE_BYTES), b""):
                 cursor.advance(piece)
-        stored = stored_cursors(positions, key, cursor.inode)
+        stored = stored_cursors(positions, self.key, cursor.inode)
         self._done = next((old.offset for old in stored if old.checksum == cursor.checksum), 0)
         if self._done < self._rows:
             for draft, cursor.offset in self._drafts(self._done, _batch_rows(among)):
                 self._done = cursor.offset
-                draft.receipt.positions[key] = cursor.encode()
+                draft.receipt.positions[self.key] = cursor.encode()
                 yield draft.finish(self._settings)
 
     def progress(self) -> tuple[int, int | None]:

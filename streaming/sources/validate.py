@@ -73,6 +73,17 @@ class Draft:
             batch.notices = table.set_column(len(NOTICES) - 1, "after_posts", after)
         return batch
 
+    def times(self, settings: InputSettings) -> Ints:
+        """Those of its posts that can be read, in their order."""
+        tables = [
+            pa.table(
+                {"at": parse_times(columns["created_at"], settings)[0], "record": columns["record"]}
+            )
+            for columns in (_completed(table, POSTS) for table in self.posts)
+        ]
+        times = _in_order(tables)[0]["at"].drop_null() if tables else NO_POSTS["created_at"]
+        return np.asarray(times.cast(pa.int64()))
+
     def _checked_posts(self, table: pa.Table, settings: InputSettings) -> pa.Table:
         columns = _completed(table, POSTS)
         written = columns["created_at"]

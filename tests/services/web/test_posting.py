@@ -18,6 +18,7 @@ LINES = "\n".join(map(json.dumps, RECORDS))
         (LINES, 3),
         ("\ufeff" + LINES.replace("\n", "\r\n\r\n"), 3),
         ("[]", 0),
+        (json.dumps([*RECORDS[:2], RECORDS[2] | {"text": "half an emoji \ud83d"}]), 3),
     ],
 )
 def test_posts_are_taken_in_any_usual_shape_and_only_once(site, body, kept):
@@ -63,7 +64,7 @@ def test_a_text_is_scored_as_the_model_scores_it(site):
     assert score["ideology"] == site.scorer.model.explain(SIDES["Right"]).ideology > 0
     assert sum(term["moved"] for term in score["terms"]) == pytest.approx(score["ideology"])
     assert site.post("/api/score", json={"text": ""}).json()["ideology"] is None
-    assert site.post("/api/score", content=b'{"text": "\\ud83d"}').status_code == 422
+    assert site.post("/api/score", content=b'{"text": "\\ud83d"}').status_code == 200
 
 
 def test_a_text_may_be_sent_as_curl_sends_it(site):

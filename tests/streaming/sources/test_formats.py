@@ -83,7 +83,7 @@ posts = st.lists(
 ).map(
     lambda said: [
         replace(post, id=f"{index + 1}1", at=post.at.replace(microsecond=0))
-        for index, post in enumerate(said)
+        for index, post in enumerate(sorted(said, key=lambda post: post.at))
     ]
 )
 

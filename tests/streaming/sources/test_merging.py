@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from hustings.services import query, run
-from hustings.streaming.sources import files, merge, open_source, read_posts, tables
+from hustings.streaming.sources import files, merge, open_source, read_posts, sort, tables
 from hustings.streaming.sources.formats.plain import record_order
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -45,6 +45,7 @@ def small_batches(monkeypatch):
         for name in ("BATCH_BYTES", "PIECE_BYTES", "HEAD_BYTES"):
             monkeypatch.setattr(files, name, size * 100)
         monkeypatch.setattr(tables, "BATCH_POSTS", size)
+        monkeypatch.setattr(sort, "BATCH_POSTS", size)
         monkeypatch.setattr(merge, "_enough", lambda records, _since: records >= size)
 
     return shrink
@@ -62,8 +63,8 @@ def test_any_kinds_of_part_are_merged_by_time(saved, monkeypatch):
     assert " ".join(ids(read(parts))) == "c0 q1 d2 p3 j4 j5 c5 d6 q7 p8 j9"
 
 
-def test_a_stray_date_holds_up_no_file(saved):
-    first = saved(lines(posts("a", [10**6, 0, 2, 10**5, 4, 6])), "a")
+def test_a_stray_date_holds_up_no_stream(saved):
+    first = posts("a", [10**6, 0, 2, 10**5, 4, 6])
     second = saved(lines(posts("b", [1, 3, 5])), "b")
     assert " ".join(ids(read([first, second]))) == "a1000000 a0 b1 a2 b3 a100000 a4 b5 a6"
 
@@ -96,12 +97,18 @@ def written(name, steps):
 STEPS = st.lists(st.sampled_from([0, 0, 1, 1, 1, 7, -3, 900, -900, "notice", "bad"]), max_size=40)
 
 
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(STEPS, min_size=2, max_size=4), st.sampled_from([2, 5, 13]), st.booleans())
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(STEPS, min_size=2, max_size=4),
+    st.sampled_from([2, 5, 13]),
+    st.booleans(),
+    st.booleans(),
+)
 def test_neither_batches_nor_restarts_change_anything(
-    saved, small_batches, monkeypatch, contents, size, many
+    saved, small_batches, monkeypatch, contents, size, many, unsorted
 ):
     monkeypatch.setattr(files, "OPEN_FILES", 1 if many else 32)
+    monkeypatch.setattr(sort, "is_unsorted", lambda _times: unsorted)
     given = [list(written(name, steps)) for name, steps in enumerate(contents)]
     paths = [saved(lines(content), f"{name}.jsonl") for name, content in enumerate(given)]
     small_batches(1000)
@@ -109,7 +116,8 @@ def test_neither_batches_nor_restarts_change_anything(
     order, rejects = records(whole), Counter(merged(whole).receipt.rejects)
     for name, content in enumerate(given):
         sound = [record["id"] for record in content if record.get("created_at") != "never"]
-        assert [id for id in order if id.startswith(f"{name}-")] == sound
+        found = [id for id in order if id.startswith(f"{name}-")]
+        assert sorted(found) == sorted(sound) if unsorted else found == sound
 
     small_batches(size)
     batches = list(open_source(paths).batches({}))

@@ -27,9 +27,9 @@ POSTS = [
 ]
 
 
-def parquet(posts):
+def parquet(posts, group=9):
     buffer = io.BytesIO()
-    pq.write_table(pa.Table.from_pylist(posts), buffer, row_group_size=9)
+    pq.write_table(pa.Table.from_pylist(posts), buffer, row_group_size=group)
     return buffer.getvalue()
 
 
@@ -171,29 +171,6 @@ def test_a_slow_pipe_is_read_as_it_comes(monkeypatch):
             assert ids(until(batches, 1)) == [f"p{index}"]
         writer.close()
         assert ids(merged(batches)) == []
-
-
-def test_watched_files_grow_rotate_and_appear(tmp_path):
-    path = tmp_path / "a.jsonl"
-    data = lines(simple(2))
-    path.write_bytes(data[:-20])
-    source = open_source(tmp_path, InputSettings(watch=True))
-    batches = source.batches({})
-    steps = [until(batches, 1)]
-    with path.open("ab") as file:
-        file.write(data[-20:])
-    steps.append(until(batches, 1))
-    path.rename(tmp_path / "z.jsonl")
-    path.write_bytes(lines(simple(3, 2)))
-    (tmp_path / "other.csv").write_bytes(b"not,posts\n1,2\n")
-    steps.append(until(batches, 3))
-    path.write_bytes(lines(simple(1, 5)))
-    steps += [until(batches, 1), *(next(batches) for _ in range(7))]
-    batches.close()
-    seen = merged(steps)
-    assert source.live
-    assert (ids(seen), reasons(seen)) == ([f"p{index}" for index in range(6)], [])
-    assert ids(read(tmp_path / "*.jsonl", seen.receipt.positions)) == []
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

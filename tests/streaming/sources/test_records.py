@@ -140,3 +140,35 @@ def test_languages_keep_their_regions_and_unmarked_posts():
         POST | {"id": lang or "-", "lang": lang} for lang in ("en-GB", "fr", None, "und", "EN")
     ]
     assert ids(read(posts, languages=("en",))) == ["en-GB", "-", "und", "EN"]
+
+
+BREAKS = {
+    "unclosed text": lambda record: record.replace('Post 10"', "Post 10"),
+    "unclosed key": lambda record: record.replace('"author"', '"author'),
+    "unclosed first key": lambda record: record.replace('"id"', '"id', 1),
+    "stray quote": lambda record: record.replace("Post 10", '5" of [rain'),
+    "unclosed object": lambda record: record[:-1],
+    "unclosed list": lambda record: record.replace("]", "", 1),
+    "cut off": lambda record: record[: record.index("Post 10")],
+}
+
+
+@pytest.mark.parametrize("way", BREAKS)
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("last", [False, True])
+def test_a_broken_record_in_an_array_costs_only_itself(saved, way, indent, last):
+    more = {} if last else {"tags": [{"tag": "a"}, {"tag": "b"}], "user": {"id": 1}}
+    posts = [{"seen": [1]} | post | more for post in simple(2000)]
+    posts = [
+        {"id": 0} | dict(sorted(post.items(), key=lambda it: it[0] == "text")) for post in posts
+    ]
+    records = [json.dumps(post, indent=indent) for post in posts]
+    records[10] = BREAKS[way](records[10])
+    batch = read(saved("[" + ", ".join(records) + "]", "posts.json"))
+    assert ids(batch) == [f"p{index}" for index in range(2000) if index != 10]
+    assert [reject.place.rpartition(", ")[2] for reject in batch.receipt.rejects] == ["record 11"]
+
+
+def test_a_faulty_first_line_does_not_decide_how_a_file_is_read(saved):
+    batch = read(saved(b'{"id": "p",\n "text": "cut\n' + lines(simple(5))))
+    assert (len(batch.posts), batch.receipt.rejects[1].place[-2:]) == (5, ":2")
