@@ -1,6 +1,7 @@
 """The model file: a NumPy archive of plain arrays under a JSON header. It holds no code."""
 
 import hashlib
+import io
 import json
 import zipfile
 import zlib
@@ -12,7 +13,6 @@ import numpy as np
 
 from ..schemas.arrays import Array
 from ..schemas.errors import ModelError
-from ..schemas.files import replacing
 
 Contents = dict[str, Any]  # dotted names; each value is an array, or something that JSON can hold
 
@@ -42,17 +42,19 @@ def digest(contents: Contents) -> str:
     return hashed.hexdigest()[:16]
 
 
-def write(contents: Contents, path: Path) -> None:
-    """The path holds the old file or the whole new one, never a part."""
-    contents = contents | {"hustings_model": VERSION}
-    with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **_arrays(contents | {"seal": digest(contents)}))
+def to_bytes(contents: Contents) -> bytes:
+    contents, file = contents | {"hustings_model": VERSION}, io.BytesIO()
+    np.savez(file, allow_pickle=False, **_arrays(contents | {"seal": digest(contents)}))
+    return file.getvalue()
 
 
-def read(path: Path) -> Contents:
-    """The contents in today's format. An older file is migrated in memory, and left as it is."""
+def read(path: Path, data: bytes | None = None) -> Contents:
+    """The contents in today's format. An older file is migrated in memory, and left as it is.
+
+    With `data`, the path only says where that came from.
+    """
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        with np.lib.npyio.NpzFile(io.BytesIO(data or path.read_bytes())) as archive:
             arrays = dict(archive)
         contents: Contents = json.loads(arrays.pop("header").tobytes()) | arrays
         version = contents["hustings_model"]

@@ -9,10 +9,12 @@ from typing import Any, Protocol
 
 from ..schemas.settings.text import TextSettings
 from .archive import Contents
+from .ideology.editions import Edition
 from .ideology.lexicon import Lexicon
 from .ideology.network import Network
 from .ideology.roster import Roster
 from .ideology.scale import Scale
+from .ideology.usage import Usage
 from .topics.seeded import SeededTopics
 
 
@@ -104,9 +106,11 @@ ROSTER = Record(
 LEXICON = Record(
     Lexicon,
     "keys terms weights popularity longest once_per_post prior clustering left_stretch "
-    "right_stretch",
+    "right_stretch sharpness doubt",
     scale=Record(Scale, "grid log_total mean variance"),
 )
+USAGE = Record(Usage, "offsets terms size min_authors until", lengths=Value(tuple))
+EDITION = Record(Edition, "held_out citizens agreement", lexicon=LEXICON)
 NETWORK = Record(Network, "weights placed variance")
 TOPICS = Record(
     SeededTopics,
@@ -121,6 +125,7 @@ MODEL: dict[str, Field] = {
     "lexicon": LEXICON,
     "network": NETWORK,
     "topics": TOPICS,
+    "usage": USAGE,
     "network_share": Value(),
     "method": Value(),
 }

@@ -10,12 +10,14 @@ import pyarrow as pa
 
 from ..schemas.arrays import Floats
 from ..schemas.errors import ModelError
+from ..schemas.files import replacing
 from ..schemas.settings.text import TextSettings
 from . import archive, layout
 from .ideology.explanation import Explanation, explain
 from .ideology.lexicon import Lexicon
 from .ideology.network import Network
 from .ideology.roster import Roster
+from .ideology.usage import Usage
 from .text import Analyzer
 from .topics import SeededTopics
 
@@ -31,6 +33,7 @@ class Model:
     topics: SeededTopics | None = None
     network_share: float = 0.86  # λ
     method: str = "guided"
+    usage: Usage | None = None  # without it, a run cannot renew the lexicon
 
     @cached_property
     def fingerprint(self) -> str:
@@ -89,11 +92,16 @@ class Model:
         return pa.table(columns, schema=schema).sort_by("weight")
 
     def save(self, path: Path | str) -> None:
-        archive.write(self._contents() | {"fingerprint": self.fingerprint}, Path(path))
+        with replacing(Path(path)) as file:
+            file.write(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        return archive.to_bytes(self._contents() | {"fingerprint": self.fingerprint})
 
     @classmethod
-    def load(cls, path: Path | str) -> Self:
-        contents = archive.read(Path(path))
+    def load(cls, path: Path | str, data: bytes | None = None) -> Self:
+        """From a file, or from the `data` that was stored there."""
+        contents = archive.read(Path(path), data)
         try:
             model: Self = layout.Record(cls, "", **layout.MODEL).read(contents)
             # Databases know the model by this, so a later release must not work it out anew.

@@ -38,7 +38,7 @@ def _forget_stored(settings: Settings, store: Store, author: str) -> int:
         )
     identity = checked_identity(store, settings.updated(store={"identities": identities}))
     keys = removal.find_person(store, identity, author)
-    removed = removal.forget(store, Minutes(store), keys, author)
+    removed = removal.forget(store, Minutes(store), identity, keys, author)
     store.close()
     rewrite(store.path)
     return removed

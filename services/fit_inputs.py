@@ -17,7 +17,7 @@ from ..models.text import Analyzer
 from ..models.text.languages import SNOWBALL, likeliest_language
 from ..models.text.tokens import Tokens
 from ..models.topics import starter_seeds
-from ..schemas.arrays import Indices
+from ..schemas.arrays import Indices, numbers
 from ..schemas.errors import FitError, InputError
 from ..schemas.settings import Settings
 from ..schemas.times import EPOCH
@@ -26,6 +26,7 @@ from ..streaming.sources import read_posts, read_table
 log = logging.getLogger(__name__)
 
 NOTABLY_FOREIGN = 0.05
+STRAY_DATES = 1000  # one post in so many may be dated far too late
 
 
 def given(posts: Any) -> bool:
@@ -108,7 +109,9 @@ def read_corpus(posts: Any, roster: Roster, analyzer: Analyzer, settings: Settin
         log.warning("%d posts are not by listed politicians, and were left out.", (~listed).sum())
     tokens = analyzer.analyze(table["text"].filter(listed), table["lang"].filter(listed))
     _check_language(tokens, analyzer.settings.language)
-    return Corpus(tokens, authors[listed], len(roster))
+    times = np.sort(numbers(table["created_at"])[listed])
+    latest = times[-1 - len(times) // STRAY_DATES]
+    return Corpus(tokens, authors[listed], len(roster), int(latest))
 
 
 def _check_language(tokens: Tokens, language: str) -> None:

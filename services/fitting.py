@@ -14,6 +14,7 @@ from ..models.ideology.network_fit import fit_network, link_table
 from ..models.ideology.order import Order
 from ..models.ideology.roster import Roster
 from ..models.ideology.text_fit import fit_text
+from ..models.ideology.usage import Usage
 from ..models.model import Model
 from ..models.text import Analyzer
 from ..models.topics import fit_topics
@@ -82,27 +83,33 @@ def _fitted(
     analyzer, method = Analyzer(settings.text), settings.ideology.method
     roster, names = read_roster(politicians, accounts, order, settings)
     answers, labels = read_seeds(seeds, analyzer.settings.language, settings)
-    network = lexicon = tokens = None
+    network = lexicon = usage = tokens = None
     if follows is not None:
         network, roster = _fit_follows(follows, roster, settings)
     if given(posts):
         corpus = read_corpus(posts, roster, analyzer, settings)
         tokens = corpus.tokens
-        lexicon, roster = _fit_words(corpus, roster, settings)
+        lexicon, usage, roster = _fit_words(corpus, roster, settings)
     topics = fit_topics(answers, labels, tokens, analyzer, names, settings.topics, method)
     share = settings.ideology.network_share
-    return Model(analyzer.settings, roster, lexicon, network, topics, share, method)
+    return Model(analyzer.settings, roster, lexicon, network, topics, share, method, usage)
 
 
-def _fit_words(corpus: Corpus, roster: Roster, settings: Settings) -> tuple[Lexicon, Roster]:
+def _fit_words(
+    corpus: Corpus, roster: Roster, settings: Settings
+) -> tuple[Lexicon, Usage | None, Roster]:
     fit = fit_text(corpus, _parties(roster), roster.party_position, settings.ideology)
-    return fit.lexicon, replace(
-        roster,
-        ideology=fit.ideology,
-        se=fit.se,
-        left_out=fit.left_out,
-        guides=fit.guides,
-        posts=corpus.sums(),
+    return (
+        fit.lexicon,
+        fit.usage,
+        replace(
+            roster,
+            ideology=fit.ideology,
+            se=fit.se,
+            left_out=fit.left_out,
+            guides=fit.guides,
+            posts=corpus.sums(),
+        ),
     )
 
 

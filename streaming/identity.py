@@ -10,16 +10,39 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ..models.accounts import caseless
 from ..models.compiled.siphash import siphash
 from ..models.compiled.strings import holding
-from ..schemas.arrays import Keys
-from ..schemas.errors import SettingsError
+from ..schemas.arrays import Bytes, Keys
+from ..schemas.errors import SettingsError, StoreError
 from ..schemas.files import owner_only
 from ..schemas.settings.store import Identities, StoreSettings
 
 SHORTEST_SECRET = 16
+NONCE_BYTES = 12
+
+
+class Cipher:
+    """AES-GCM, with a random nonce before each message."""
+
+    def __init__(self, key: bytes) -> None:
+        self._aes = AESGCM(key)
+
+    def seal(self, data: bytes) -> bytes:
+        nonce = secrets.token_bytes(NONCE_BYTES)
+        return nonce + self._aes.encrypt(nonce, data, None)
+
+    def open(self, sealed: bytes | memoryview) -> bytes:
+        try:
+            return self._aes.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], None)
+        except InvalidTag:
+            raise StoreError(
+                "The posts' stored words cannot be read with this key. Restore the database's key "
+                "file or HUSTINGS_KEY."
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -49,6 +72,11 @@ class Identity:
         """Tells two keys apart without revealing either."""
         return hashlib.blake2b(self.mode.encode(), key=self.key, digest_size=8).hexdigest()
 
+    @property
+    def cipher(self) -> Cipher:
+        """For posts' stored words. Under `keep` there is no secret, so it hides nothing."""
+        return Cipher(hashlib.blake2b(b"words", key=self.key, digest_size=32).digest())
+
     def author_keys(self, accounts: pa.Array | pa.ChunkedArray) -> Keys:
         return siphash(caseless(accounts), self.key, accounts=True)
 
@@ -76,6 +104,11 @@ class Identity:
             if pc.any(addresses).as_py():
                 return pc.if_else(addresses, pseudonyms(keys), ids)
         return ids
+
+
+def lots(accounts: pa.ChunkedArray, count: int) -> Bytes:
+    """A small number for each account that is the same under any key, for folds and samples."""
+    return (Identity("keep").author_keys(accounts) % np.uint64(count)).astype(np.uint8)
 
 
 def pseudonyms(keys: Keys) -> pa.Array:

@@ -5,15 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from ..models.ideology.groups import reliability
 from ..models.model import Model
 from ..models.text import Tokens
+from ..models.text.copies import FREE, Fingerprints
 from ..models.topics import Assignments
 from ..schemas.arrays import Array, Bools, nullable, numbers
+from ..schemas.settings import Settings
+from .identity import Cipher
 from .stages import NOBODY
+from .store.blocks import Block
 from .store.citizens import Standing, text_scores
-from .store.database import Store, append
+from .store.database import Store, append, update_posts
 from .store.setup import party_names
 from .store.tally import Minutes
+from .store.terms import StoredTerms, recent_copies
 
 PUBLIC, AUDIENCE, POLITICIAN = range(3)
 
@@ -29,12 +35,17 @@ class Scored:
     names: pa.ChunkedArray  # the authors', under `--identities keep`
     by_citizen: Bools
     standing: Standing  # of the citizens among them
+    terms: Block  # what is kept of their words
 
 
 class StoredPosts:
-    def __init__(self, store: Store, model: Model | None, min_terms: int) -> None:
-        self._store, self._model, self._min_terms = store, model, min_terms
-        self._serial: int = store.facts["posts"]
+    def __init__(
+        self, store: Store, model: Model | None, settings: Settings, cipher: Cipher
+    ) -> None:
+        self._store, self._model, self._min_terms = store, model, settings.ideology.min_terms
+        self.terms = StoredTerms(store, cipher, settings.store.terms_horizon)
+        self._copies = recent_copies(store, cipher)
+        self.serial: int = store.facts["posts"]
         self.minutes = Minutes(store)
         names = party_names(model) if model else []
         parties = (
@@ -45,29 +56,59 @@ class StoredPosts:
         self._parties = np.array([*parties, -1], np.int16)
         self._sides = np.sign(np.nan_to_num([*positions, 0])).astype(np.int8)
 
-    def build(self, posts: pa.Table, tokens: Tokens, topics: Assignments) -> pa.Table:
-        serial, self._serial = self._serial, self._serial + len(posts)
+    def build(
+        self, posts: pa.Table, tokens: Tokens, topics: Assignments, standing: Standing
+    ) -> Scored:
+        serials = self.serial + np.arange(len(posts))
+        self.serial += len(posts)
+        earlier = self._copies.find(Fingerprints.in_table(posts), numbers(posts["author"]), serials)
         politician, addressed = numbers(posts["politician"]), numbers(posts["addressed"])
-        terms, weight = numbers(posts["terms"]), numbers(posts["weight"])
-        ideology, _ = text_scores(self._model, terms, weight, np.ones(len(posts), np.int64))
         roles = np.select(
             [politician != NOBODY, addressed != NOBODY], [POLITICIAN, AUDIENCE], PUBLIC
         )
-        return pa.table(
+        rows = pa.table(
             {name: posts[name] for name in _CARRIED}
             | {
-                "serial": serial + np.arange(len(posts)),
+                "serial": serials,
                 "role": roles.astype(np.int8),
                 "party": self._parties[np.where(politician != NOBODY, politician, addressed)],
                 "topic": topics.topic,
                 "probability": topics.probability,
                 "language": tokens.languages,
                 "words": tokens.lengths.astype(np.int32),
-                "terms": terms.astype(np.int32),
-                "weight": weight,
-                "ideology": nullable(ideology.astype(np.float32)),
+                "model_terms": numbers(posts["model_terms"]).astype(np.int32),
+                "copied": (earlier == FREE) & (politician == NOBODY),
             }
+            | self._scores(posts, standing)
         )
+        kept = pa.table(
+            {"serial": serials, "lot": posts["lot"], "repost": posts["repost"], "earlier": earlier}
+        )
+        return Scored(
+            rows, tokens, posts["name"], politician == NOBODY, standing, Block(kept, tokens)
+        )
+
+    def _scores(self, posts: pa.Table, standing: Standing) -> dict[str, Array | pa.Array]:
+        """The columns that an edition changes."""
+        terms, weight = numbers(posts["terms"]), numbers(posts["weight"])
+        ideology, _ = text_scores(self._model, terms, weight, np.ones(len(posts), np.int64))
+        by_citizen = numbers(posts["politician"]) == NOBODY
+        stood, terms_so_far = np.full(len(posts), np.nan, np.float32), np.maximum(standing.terms, 1)
+        estimate = standing.ideology / reliability(
+            terms_so_far, self._store.facts.get("correction")
+        )
+        stood[by_citizen] = np.where(standing.terms >= self._min_terms, estimate, np.nan)
+        return {
+            "terms": terms.astype(np.int32),
+            "weight": weight,
+            "ideology": nullable(ideology.astype(np.float32)),
+            "standing": nullable(stood),
+        }
+
+    def rescore(self, posts: pa.Table, standing: Standing) -> None:
+        """Give stored posts this evidence."""
+        scores = pa.table({"serial": posts["serial"]} | self._scores(posts, standing))
+        update_posts(self._store.personal, scores)
 
     def write(self, batches: list[Scored]) -> list[pa.Table]:
         """Store the batches' rows, and return them as one table, or as none."""
@@ -75,7 +116,8 @@ class StoredPosts:
             return []
         rows = pa.concat_tables(scored.posts for scored in batches)
         append(self._store.personal, "posts", rows)
-        self._store.remember(posts=self._serial)
+        self._store.remember(posts=self.serial)
+        self.terms.write([scored.terms for scored in batches])
         return [rows]
 
     def sides(self, scored: Scored) -> Array:

@@ -20,6 +20,7 @@ from ..schemas.errors import InputError, StoreError
 from ..schemas.settings import Settings
 from .admission import Admission
 from .clock import EventClock
+from .editions import Editions
 from .identity import key_path
 from .posts import Scored, StoredPosts
 from .stages import NOBODY, TermsBatch, TextStage
@@ -107,8 +108,10 @@ class Scorer:
         self._receipts = Receipts(store)
         self.positions = self._receipts.positions  # of each source, at the last commit
         self._admission = Admission(store, settings.store.duplicate_horizon)
-        self._posts = StoredPosts(store, model, settings.ideology.min_terms)
+        cipher = self.identity.cipher
+        self._posts = StoredPosts(store, model, settings, cipher)
         self._citizens = Citizens(store, model)
+        self._editions = Editions(store, model, settings, cipher, self._posts, self._citizens)
         self._topics = StoredTopics(store, model.topics if model else None, settings)
         self._words = WordCounts(store)
         self._retention = Retention(store, settings.store, self._citizens)
@@ -176,18 +179,18 @@ class Scorer:
         times = numbers(posts["created_at"])
         self.clock.observe(times)
         self._retention.observe(times)
-        rows = self._posts.build(posts, tokens, self._topics.sampler.assign(tokens, times))
-        by_citizen = numbers(posts["politician"]) == NOBODY
-        standing = self._citizens.add(_filtered(posts, by_citizen))
-        scored = Scored(rows, tokens, posts["name"], by_citizen, standing)
-        self._words.add(rows, self._posts.sides(scored), tokens)
+        posts = self._editions.scored(posts, tokens)
+        standing = self._citizens.add(_filtered(posts, numbers(posts["politician"]) == NOBODY))
+        topics = self._topics.sampler.assign(tokens, times)
+        scored = self._posts.build(posts, tokens, topics, standing)
+        self._words.add(scored.posts, self._posts.sides(scored), tokens)
         self._pending.append(scored)
 
     def commit_if_due(self) -> None:
         """Call this after each batch, and a few times a second while there are none."""
         if not self.live:
             wait = FILE_COMMIT_SECONDS
-        elif self._pending_records:
+        elif self._pending_records or self._editions.unfinished:
             # Slow commits come less often, so that they leave time for scoring.
             respite = min(self._commit_took, FILE_COMMIT_SECONDS)
             wait = max(self.settings.store.commit_seconds, respite)
@@ -197,14 +200,26 @@ class Scorer:
             if self.store.settled:
                 self._announce()
             due = time.monotonic() - self._committed_at >= wait and self.store.settled
-            if due or self._pending_records >= MOST_PENDING:
+            if not self.live and (rung := self._editions.rung(self._posts.serial)):
+                self._renew(rung)
+            elif due or self._pending_records >= MOST_PENDING:
                 # Scoring needs no database, so it goes on while a large commit reaches the disk.
                 self._begin_commit(wait=self._pending_records < BULK_POSTS)
 
     def commit(self, *, final: bool = False) -> Commit:
         """Write posts, state, aggregates and source positions in one transaction."""
         with self.exclusive():
+            if final:
+                self._renew(self._posts.serial)
             return self._begin_commit(final=final)
+
+    def _renew(self, before: int) -> None:
+        """Commit, then learn an edition from the posts before this serial, and rescore by it."""
+        if self._editions.may_learn(before):
+            self._begin_commit()
+            self._editions.learn(before)
+        while self._editions.unfinished:
+            self._begin_commit()
 
     def _begin_commit(self, *, wait: bool = True, final: bool = False) -> Commit:
         self._announce()
@@ -238,7 +253,8 @@ class Scorer:
         self._citizens.take_out(removals, removed)
         removed += remove_accounts(store, removals)
 
-        # 3. The citizens who changed, and the per-minute sums.
+        # 3. A new edition's rescoring, the citizens who changed, and the per-minute sums.
+        self._editions.write(self._now(), self.live and not final)
         self._citizens.write()
         self._posts.minutes.count(added, removed)
 
@@ -251,8 +267,9 @@ class Scorer:
             if subscriber.in_commit:
                 subscriber.in_commit(commit)
 
-        # 6. Expiry.
+        # 6. Expiry, and the erasing of deleted posts' terms.
         self._retention.apply(commit.now)
+        self._posts.terms.purge(now=final)
         return commit
 
     def _now(self) -> int | None:
@@ -271,6 +288,8 @@ class Scorer:
             for subscriber in self._subscribers:
                 if subscriber.after_commit:
                     subscriber.after_commit(commit)
+            if self.live and not commit.final:
+                self._editions.learn_if_due(commit.now)
 
     def submit(self, batch: PostBatch) -> Counter[tuple[str, str]]:
         """Score a batch from outside the source; returns its outcomes once they are durable."""
@@ -289,7 +308,7 @@ class Scorer:
             keys = find_person(self.store, self.identity, author)
             self._admission.close_accounts(keys)
             self._citizens.remove(keys)
-            return forget(self.store, self._posts.minutes, keys, author)
+            return forget(self.store, self._posts.minutes, self.identity, keys, author)
 
     def rename(self, topic: int, label: str) -> None:
         with self.exclusive():
@@ -316,6 +335,7 @@ class Scorer:
                 if self._failure is None and not self._pending:
                     self._retention.close()
             finally:
+                self._editions.close()
                 self._failure = self._failure or StoreError("the database is closed.")
                 self.store.close()
 

@@ -6,12 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..models.ideology.editions import LOTS
 from ..models.model import Model
 from ..models.text import Analyzer, Tokens
-from ..schemas.arrays import Indices
+from ..models.text.copies import Fingerprints
+from ..schemas.arrays import Indices, numbers
 from ..schemas.batches import PostBatch, Receipt
 from ..schemas.settings.text import TextSettings
-from .identity import Identity
+from .identity import Identity, lots
 
 NOBODY = -1  # in a column of politicians
 
@@ -21,7 +23,8 @@ class TermsBatch:
     """A `PostBatch` without its texts, and with only the names that may be stored.
 
     `posts` has `key, id, revision, author, name, platform, created_at`; the evidence `terms,
-    weight`; and the politician who wrote it, whom it `reposted` and whom it `addressed`.
+    weight` under the model's lexicon; the author's `lot`; whether it is a `repost`; the columns of
+    its `Fingerprints`; and the politician who wrote it, whom it `reposted` and whom it `addressed`.
     `notices` has `kind, key, author, name, politician, platform, after_posts`.
     """
 
@@ -54,6 +57,9 @@ class TextStage:
             terms, weight = evidence.terms, evidence.weight
         else:
             terms = weight = np.zeros(len(posts), np.int64)
+        reposts = numbers(pc.starts_with(posts["text"], "RT @"))
+        for column in ("repost_of", "repost_of_handle"):
+            reposts |= numbers(posts[column].is_valid())
         return pa.table(
             {
                 "key": keys,
@@ -65,6 +71,9 @@ class TextStage:
                 "created_at": posts["created_at"],
                 "terms": terms,
                 "weight": weight,
+                "lot": lots(posts["author"], LOTS),
+                "repost": reposts,
+                **Fingerprints.of(tokens, reposts).columns(),
                 "politician": self._politicians(posts["author"], posts["handle"]),
                 "reposted": self._politicians(posts["repost_of"], posts["repost_of_handle"]),
                 "addressed": self._addressed(posts),

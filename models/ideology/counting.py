@@ -1,16 +1,15 @@
 """From politicians' posts to a vocabulary and sparse tables of counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from ...schemas.arrays import Array, Keys
 from ..compiled.hashing import KeyTable
 from ..text.tokens import Tokens
-from .terms import Vocabulary, grams
+from .terms import Vocabulary, grams, spelt
 
 
 @dataclass(frozen=True)
@@ -20,11 +19,12 @@ class Corpus:
     tokens: Tokens
     authors: Array
     size: int
+    until: int = 0  # the last post's time, in microseconds
 
     def of(self, wanted: Array) -> "Corpus":
         """Only the posts of the wanted authors, who keep their numbers."""
         kept = wanted[self.authors]
-        return Corpus(self.tokens.filter(kept), self.authors[kept], self.size)
+        return replace(self, tokens=self.tokens.filter(kept), authors=self.authors[kept])
 
     def sums(self, per_post: Array | None = None) -> Array:
         """Each author's total of something; without an argument, their number of posts."""
@@ -40,10 +40,9 @@ class Corpus:
             uses = (np.ones(len(numbers), np.bool_), (numbers, writers[firsts]))
             authors = np.diff(csr_array(uses, (len(examples), self.size)).indptr)
             shared = examples[authors >= min_authors]
-            words = [tokens.words.take(tokens.stems[firsts[shared] + at]) for at in range(length)]
             keys.append(found[shared])
             users.append(authors[authors >= min_authors])
-            spellings += pc.binary_join_element_wise(*words, " ").to_pylist()
+            spellings += spelt(tokens, firsts[shared], length).to_pylist()
         order = np.lexsort((np.concatenate(keys), -np.concatenate(users)))
         return np.concatenate(keys)[order], [spellings[term] for term in order]
 

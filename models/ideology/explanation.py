@@ -37,7 +37,7 @@ def explain(lexicon: Lexicon, roster: Roster, tokens: Tokens) -> Explanation:
     weight = lexicon.evidence(tokens).weight.sum(keepdims=True)
     (ideology,), (se,) = lexicon.score(uses.sum(keepdims=True), weight, np.array([len(tokens)]))
     weights = lexicon.weights[terms]
-    pulls = uses * (weights - np.interp(0, lexicon.scale.grid, lexicon.scale.mean))
+    pulls = uses * (weights - lexicon.rate_at(np.zeros(1)))
     moved = pulls * (ideology / pulls.sum() if pulls.sum() else 0.0)
     strongest = [
         Term(lexicon.terms[terms[at]], int(uses[at]), float(weights[at]), float(moved[at]))

@@ -1,14 +1,15 @@
 """The party-guided fit: politicians stand at their party's position while terms are weighed."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.sparse import csr_array
 
-from ...schemas.arrays import Array, Floats
-from .scale import UNIT, Residuals, Scale, in_units
-from .wordfish import WEIGHT_SD
+from ...schemas.arrays import Array, Floats, Ints
+from .scale import UNIT, WEIGHT_SD, Residuals, Scale, in_units
+
+if TYPE_CHECKING:  # a run uses this module too, and starts sooner without SciPy
+    from scipy.sparse import csr_array
 
 SHARPENING = 1.5
 PRIOR = 3.0  # a standard normal prior, against posts whose design effect is about 3
@@ -16,9 +17,10 @@ REACH = 8.0
 FOLDS = 10
 
 
-def term_weights(counts: csr_array, positions: Floats) -> tuple[Floats, Floats]:
+def term_weights(counts: "csr_array", positions: Floats) -> tuple[Floats, Floats]:
     """θ and p for a politicians × terms table with no empty row or column.
 
+    >>> from scipy.sparse import csr_array
     >>> weights, _ = term_weights(csr_array([[9.0, 5, 0], [0, 5, 9]]), np.array([-1.0, 1.0]))
     >>> np.sign(weights).tolist()
     [-1.0, 0.0, 1.0]
@@ -26,14 +28,12 @@ def term_weights(counts: csr_array, positions: Floats) -> tuple[Floats, Floats]:
     # Ten politicians who say a thing once tell more than one who says it ten times.
     damped = counts.copy()
     damped.data = 1 + np.log(damped.data)
-    authors = Scale.tabulate(np.log(damped.sum(axis=1)), positions, 4 * REACH, knots=257)
-    weights, _ = authors.maximise(damped.sum(axis=0), damped.T @ positions, WEIGHT_SD**-2)
-    # A slight tilt is mostly subject matter or habit, and a strong one is mostly politics.
-    weights = in_units(np.sign(weights) * np.abs(weights) ** SHARPENING) / UNIT
+    places, place_of = np.unique(positions, return_inverse=True)
+    sizes = np.bincount(place_of, damped.sum(axis=1))
+    weights = weigh(sizes, places, damped.sum(axis=0), damped.T @ positions)
 
     # Scores come from plain counts, so popularity must too.
     lengths, totals = counts.sum(axis=1), counts.sum(axis=0)
-    places, place_of = np.unique(positions, return_inverse=True)
     peak = np.abs(places).max() * np.abs(weights)
     rates = np.exp(np.multiply.outer(places, weights) - peak)
     volume = activity = np.bincount(place_of, lengths)
@@ -41,6 +41,21 @@ def term_weights(counts: csr_array, positions: Floats) -> tuple[Floats, Floats]:
         popularity = totals / (activity @ rates)
         activity = volume / (rates @ popularity)
     return weights, np.log(popularity) - peak
+
+
+def weigh(sizes: Floats, places: Floats, uses: Floats, position_sums: Floats) -> Floats:
+    """θ, from how much is said at each place, and each term's uses and the sum of their places."""
+    speakers = Scale.tabulate(np.log(sizes), places, 4 * REACH, knots=257)
+    weights, _ = speakers.maximise(uses, position_sums, WEIGHT_SD**-2)
+    # A slight tilt is mostly subject matter or habit, and a strong one is mostly politics.
+    return in_units(np.sign(weights) * np.abs(weights) ** SHARPENING) / UNIT
+
+
+def folds_of(positions: Floats, count: int) -> Ints:
+    """Folds that each hold their share of every party."""
+    folds = np.empty(len(positions), np.int64)
+    folds[np.argsort(positions, kind="stable")] = np.arange(len(positions)) % count
+    return folds
 
 
 @dataclass(frozen=True)
@@ -52,11 +67,10 @@ class LeftOut:
 
 
 def leave_out(
-    by_post: csr_array, authors: Array, counts: csr_array, positions: Floats, min_authors: int
+    by_post: "csr_array", authors: Array, counts: "csr_array", positions: Floats, min_authors: int
 ) -> LeftOut:
-    """Cross-validate over folds that each hold their share of every party."""
-    folds = np.empty(len(positions), np.int64)
-    folds[np.argsort(positions, kind="stable")] = np.arange(len(positions)) % FOLDS
+    """Cross-validate: score each fold by a lexicon from the others."""
+    folds = folds_of(positions, FOLDS)
     best, parts = np.full(len(positions), np.nan), []
     for fold in np.unique(folds):
         inside = np.flatnonzero(folds != fold)
@@ -85,6 +99,8 @@ def divide(left_out: Floats, positions: Floats) -> float:
     It is a logistic regression in which each politician counts by their party's distance from
     the centre, so that both sides weigh the same whatever their sizes.
     """
+    from scipy.optimize import minimize
+
     known = ~np.isnan(left_out)
     centre, spread = left_out[known].mean(), left_out[known].std()
     scores, parties = (left_out[known] - centre) / max(spread, 1e-9), positions[known]

@@ -8,8 +8,11 @@ import numpy as np
 
 from ...schemas.arrays import Array, Floats, Ints, Keys
 from ..text.tokens import Tokens
-from .scale import UNIT, Scale, in_units
-from .terms import Vocabulary
+from .scale import UNIT, Scale
+from .terms import Vocabulary, in_table
+
+NORMAL_SHARPNESS = 1.7  # at which the logistic curve is closest to the normal one
+UNMEASURED_DOUBT = 0.5  # citizens use words otherwise than politicians, by about this much
 
 
 class Evidence(NamedTuple):
@@ -34,14 +37,18 @@ class Lexicon:
     clustering: float = 0.0  # ρ: how alike the terms of one post are
     left_stretch: float = 1.0
     right_stretch: float = 1.0
+    # The log odds of someone's being right of zero are `sharpness` times their score over its
+    # error, give or take `doubt` for everyone alike. Only an edition can measure them.
+    sharpness: float = NORMAL_SHARPNESS
+    doubt: float = UNMEASURED_DOUBT
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.keys, self.longest, self.once_per_post)
 
     @cached_property
-    def _fixed_weights(self) -> Ints:
-        return in_units(self.weights)
+    def _fixed_weights(self) -> Array:
+        return in_table(self.weights[:, None])
 
     def evidence(self, tokens: Tokens) -> Evidence:
         return Evidence(*self.vocabulary.total(tokens, self._fixed_weights))
@@ -67,3 +74,9 @@ class Lexicon:
     def stretched(self, best: Floats) -> Floats:
         """From the objective's maximum to the politicians' scale."""
         return np.minimum(best, 0) * self.left_stretch + np.maximum(best, 0) * self.right_stretch
+
+    def rate_at(self, positions: Floats) -> Floats:
+        """The mean weight of the terms of someone who, with endless evidence, would score so."""
+        best = positions / np.where(positions < 0, self.left_stretch, self.right_stretch)
+        rates: Floats = np.interp(best, self.scale.grid, self.scale.mean)
+        return rates

@@ -89,6 +89,12 @@ class Roster:
         """Each politician's party's given position; NaN outside the order."""
         return np.array([self.order.get(party or "", np.nan) for party in self.party])
 
+    @cached_property
+    def sides(self) -> Floats:
+        """-1 or 1 by which side of the mean guide their party is on; NaN outside the order."""
+        sides: Floats = np.sign(self.party_position - self.party_position[self.guides].mean())
+        return sides
+
     def table(self) -> pa.Table:
         return pa.table(
             {"author": pa.array(self.authors, pa.string())}

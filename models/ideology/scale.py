@@ -17,7 +17,9 @@ from ...schemas.arrays import Array, Floats, Ints
 from ..compiled.kernels import bare
 
 UNIT = 1 << 24  # stored sums are whole multiples of 1 / UNIT, so their order cannot matter
+WEIGHT_SD = 3.0  # of the normal prior on the weight of a term, as in quanteda
 CELLS = 4096  # a power of two, for the search
+FEW_TERMS = 32  # are summed at every point
 CHUNK = 4096  # terms summed at once, which bounds memory
 
 
@@ -41,9 +43,12 @@ class Scale:
         cls, popularity: Floats, weights: Floats, reach: float, knots: int = 513
     ) -> "Scale":
         """Sum exactly at a few knots and interpolate between them."""
+        at, grid = _spread(reach, knots), _spread(reach, CELLS + 1)
+        if len(weights) <= FEW_TERMS:
+            log_total, mean, variance = _moments(popularity, weights, grid)
+            return cls(grid, log_total, np.maximum.accumulate(mean), variance)
         from scipy.interpolate import CubicHermiteSpline
 
-        at, grid = _spread(reach, knots), _spread(reach, CELLS + 1)
         log_total, mean, variance = _moments(popularity, weights, at)
         mean_curve = CubicHermiteSpline(at, mean, variance)
         return cls(

@@ -1,14 +1,19 @@
 """Terms are runs of one to three stems. This finds them in posts, when fitting and streaming."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ...schemas.arrays import Bytes, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bytes, Floats, Indices, Ints, Keys
 from ..compiled.hashing import GOLDEN_RATIO, KeyTable, gram_key
 from ..compiled.kernels import bare, inline
 from ..text.tokens import BREAK, QUOTED, REPEAT, Bags, Tokens
+from .scale import UNIT
+
+UNKNOWN = np.iinfo(np.int32).min
 
 # One bit per value of a key's top 21 bits. It fits the processor's cache, as the table does not,
 # and most runs of words in a stream are not terms.
@@ -27,22 +32,26 @@ class Vocabulary:
         bits[keys >> _BIT_SHIFT] = True
         self._sieve = np.packbits(bits, bitorder="little")
 
+    def find(self, keys: Keys) -> Indices:
+        return self._table.find(keys)
+
     def match(self, tokens: Tokens) -> Bags:
         """Each post's terms."""
-        found = list(self._by_length(tokens))
+        found = list(self.by_length(tokens))
         posts = [np.repeat(np.arange(len(tokens)), np.diff(bags.offsets)) for bags in found]
         order = np.argsort(np.concatenate(posts), kind="stable")
         offsets = np.sum([bags.offsets for bags in found], axis=0)
         return Bags(offsets, np.concatenate([bags.words for bags in found])[order])
 
-    def total(self, tokens: Tokens, weights: Ints) -> tuple[Ints, Ints]:
-        """How many terms each post holds, and the sum of their weights."""
-        counts, sums = np.zeros((2, len(tokens)), np.int64)
-        for bags in self._by_length(tokens):
-            _add_up(bags, weights, counts, sums)
-        return counts, sums
+    def total(
+        self, tokens: Tokens, table: Array, columns: Array | None = None
+    ) -> tuple[Ints, Ints]:
+        """As `add_up`. Without `columns`, every post uses the table's first."""
+        columns = np.zeros(len(tokens), np.int64) if columns is None else columns
+        return add_up(self.by_length(tokens), table, columns)
 
-    def _by_length(self, tokens: Tokens) -> Iterator[Bags]:
+    def by_length(self, tokens: Tokens) -> Iterator[Bags]:
+        """Each post's terms, in several parts."""
         once = self._once_per_post
         for own in _by_language(tokens):
             yield Bags.of(own, self._table.find(own.keys), QUOTED | REPEAT * once)
@@ -51,6 +60,27 @@ class Vocabulary:
                 terms = self._table.find(keys)
                 _keep_terms(offsets, terms, once, np.zeros(len(self.keys) + 1, np.int32))
                 yield Bags(offsets, terms[: offsets[-1]])
+
+
+def in_table(weights: Floats) -> Array:
+    """Terms × columns of weights, in whole units. NaN marks a term that a column does not know."""
+    units = np.rint(weights.clip(-127, 127) * UNIT)
+    units[np.isnan(units)] = UNKNOWN
+    return np.ascontiguousarray(units, np.int32)
+
+
+def add_up(parts: Iterable[Bags], table: Array, columns: Array) -> tuple[Ints, Ints]:
+    """How many terms each post holds, and the sum of their weights, by its column of the table."""
+    counts, sums = np.zeros((2, len(columns)), np.int64)
+    for bags in parts:
+        _add_up(bags, table, columns.astype(np.int64), counts, sums)
+    return counts, sums
+
+
+def spelt(tokens: Tokens, firsts: Array, length: int) -> pa.Array:
+    """The runs that start at these tokens, as words."""
+    words = (tokens.words.take(tokens.stems[firsts + at]) for at in range(length))
+    return pc.binary_join_element_wise(*words, " ")
 
 
 def grams(tokens: Tokens, length: int) -> tuple[Indices, Keys]:
@@ -146,11 +176,13 @@ def _keep_terms(offsets: Ints, terms: Indices, once: bool, last_post: Indices) -
 
 
 @bare
-def _add_up(bags: Bags, weights: Ints, counts: Ints, sums: Ints) -> None:
+def _add_up(bags: Bags, table: Array, columns: Ints, counts: Ints, sums: Ints) -> None:
     offsets, terms = bags
     for post in range(len(counts)):
-        total = 0
+        count, total, column = 0, 0, np.uint64(columns[post])
         for at in range(np.uint64(offsets[post]), np.uint64(offsets[post + 1])):
-            total += weights[np.uint32(terms[at])]
-        counts[post] += offsets[post + 1] - offsets[post]
+            weight = table[np.uint32(terms[at]), column]
+            count += weight != UNKNOWN
+            total += weight * (weight != UNKNOWN)
+        counts[post] += count
         sums[post] += total

@@ -15,6 +15,7 @@ from .lexicon import Lexicon
 from .order import agreement, large_parties, require_separation
 from .scale import UNIT, Residuals, Scale, in_units
 from .terms import Vocabulary
+from .usage import Usage
 from .wordfish import ALL_ALIKE, standardise, wordfish
 
 FEWEST_TERMS = 10
@@ -29,6 +30,7 @@ class TextFit:
     se: Floats
     left_out: Floats  # the position that they get when their party is not known
     guides: Bools  # who shaped the axis
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,17 @@ def _guided(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySe
     ideology, se = _place(lexicon, corpus)
     left_out = ideology.copy()
     left_out[table.guides] = lexicon.stretched(unseen.positions - zero)
-    return TextFit(lexicon, ideology, se, left_out, table.guides)
+    counts, lengths = table.counts, np.zeros(corpus.size, np.int64)
+    lengths[table.guides] = counts.sum(axis=1)
+    usage = Usage(
+        offsets=np.append(0, lengths.cumsum()),
+        terms=np.repeat(counts.indices, counts.data.astype(np.int64)).astype(np.int32),
+        size=len(table.keys),
+        lengths=tuple(sorted(set(settings.recipe.ngrams))),
+        min_authors=table.min_authors,
+        until=corpus.until,
+    )
+    return TextFit(lexicon, ideology, se, left_out, table.guides, usage)
 
 
 def _require_two_a_side(positions: Floats) -> None:

@@ -14,9 +14,8 @@ from scipy.sparse.linalg import aslinearoperator, eigsh
 
 from ...schemas.arrays import Floats
 from ...schemas.errors import FitError
-from .scale import Scale
+from .scale import WEIGHT_SD, Scale
 
-WEIGHT_SD = 3.0  # quanteda's default
 REACH = 100.0  # out of the way of any position or weight
 KNOTS = 129
 NOTHING = 1e-10  # inertia that is only rounding error

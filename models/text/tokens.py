@@ -1,5 +1,6 @@
 """Analysed posts in columnar form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -54,27 +55,38 @@ class Tokens:
         """Only the wanted posts. The vocabulary stays as it is."""
         if wanted.all():
             return self
-        kept = np.repeat(wanted, self.lengths)
-        offsets = np.concatenate(([0], np.cumsum(self.lengths[wanted])))
-        stems, flags, languages = self.stems[kept], self.flags[kept], self.languages[wanted]
-        return replace(self, offsets=offsets, stems=stems, flags=flags, languages=languages)
+        return self.take(np.flatnonzero(wanted))
+
+    def take(self, posts: Ints) -> "Tokens":
+        """These posts, in this order."""
+        offsets = np.concatenate(([0], np.cumsum(self.lengths[posts])))
+        stems, flags = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.uint8)
+        _take(self.offsets, self.stems, self.flags, posts, stems, flags)
+        return Tokens(offsets, stems, flags, self.keys, self.words, self.languages[posts])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Tokens"]) -> "Tokens":
+        """One after another. The vocabulary holds the stems that are used, and no others."""
+        offsets = np.cumsum(np.concatenate([[0], *(part.lengths for part in parts)]))
+        stems, table, at = np.empty(offsets[-1], np.int32), KeyTable(), 0
+        keys, words = [np.zeros(0, np.uint64)], [pa.array([], pa.string())]
+        for part in parts:
+            entries = np.zeros(len(part.keys), np.int32)
+            _mark(part.stems, entries)
+            used = np.flatnonzero(entries)
+            entries[used], firsts = table.meet(part.keys[used])
+            keys.append(part.keys[used[firsts]])
+            words.append(part.words.take(used[firsts]))
+            _renumber(part.stems, entries, stems[at : (at := at + len(part.stems))])
+        flags = np.concatenate([np.zeros(0, np.uint8), *(part.flags for part in parts)])
+        languages = np.concatenate([np.zeros(0, np.int8), *(part.languages for part in parts)])
+        return cls(offsets, stems, flags, np.concatenate(keys), pa.concat_arrays(words), languages)
 
     def replacing(self, chosen: Bools, others: "Tokens") -> "Tokens":
         """With the words of the chosen posts taken from `others`, which has only those posts."""
-        rest, lengths = self.filter(~chosen), self.lengths
-        lengths[chosen] = others.lengths
-        theirs = np.repeat(chosen, lengths)
-        stems, flags = np.empty(len(theirs), np.int32), np.empty(len(theirs), np.uint8)
-        stems[~theirs], stems[theirs] = rest.stems, others.stems + len(self.keys)
-        flags[~theirs], flags[theirs] = rest.flags, others.flags
-        # Each stem keeps one entry, and only if it is still used.
-        used = np.flatnonzero(np.bincount(stems))
-        keys = np.concatenate((self.keys, others.keys))
-        entries = np.zeros(len(keys), np.int32)
-        entries[used], firsts = KeyTable().meet(keys[used])
-        words = pa.concat_arrays([self.words, others.words]).take(used[firsts])
-        offsets = np.concatenate(([0], np.cumsum(lengths)))
-        return Tokens(offsets, entries[stems], flags, keys[used[firsts]], words, self.languages)
+        places = np.argsort(np.argsort(chosen, kind="stable"))
+        mixed = Tokens.joined([self.filter(~chosen), others]).take(places)
+        return replace(mixed, languages=self.languages)
 
     def spell(self, post: int) -> list[str]:
         """One post's tokens as readable words."""
@@ -125,3 +137,26 @@ def _gather(
             kept += wanted
             distinct += wanted & (flags[token] & REPEAT == 0)
         offsets[post] = kept if distinct >= least else offsets[post - 1]
+
+
+@bare
+def _take(
+    offsets: Ints, stems: Indices, flags: Bytes, posts: Ints, new_stems: Indices, new_flags: Bytes
+) -> None:
+    filled = np.uint64(0)
+    for post in posts:
+        for token in range(np.uint64(offsets[post]), np.uint64(offsets[post + 1])):
+            new_stems[filled], new_flags[filled] = stems[token], flags[token]
+            filled += np.uint64(1)
+
+
+@bare
+def _mark(stems: Indices, used: Indices) -> None:
+    for stem in stems:
+        used[np.uint32(stem)] = 1
+
+
+@bare
+def _renumber(stems: Indices, entries: Indices, renumbered: Indices) -> None:
+    for token in range(len(stems)):
+        renumbered[token] = entries[np.uint32(stems[token])]

@@ -50,6 +50,11 @@ class IdeologySettings(Section):
     """Politicians that a citizen must follow or repost to count in aggregates, if they lack
     `min_terms` terms."""
 
+    frozen: bool = False
+    """Keep one lexicon for good, instead of renewing it. A database stays frozen once it is."""
+    edition_minutes: float = Field(30, gt=0)
+    """How often a live run renews its lexicon, if a thousand posts have come."""
+
     @property
     def recipe(self) -> Recipe:
         given = self.model_dump(include=set(Recipe._fields), exclude_none=True)

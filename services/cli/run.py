@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     type=click.Choice(["pseudonyms", "keep", "none"]),
     help="How citizens are stored; under pseudonyms by default.",
 )
+@click.option(
+    "--frozen", is_flag=True, default=None, help="Keep one lexicon for good, and never renew it."
+)
 @click.option("--serve", is_flag=True, help="Serve the dashboard and the API until stopped.")
 @click.option("--host", help="The address to serve on. Any but loopback needs a token.")
 @click.option("--port", type=int, help="The port to serve on.")
@@ -81,6 +84,7 @@ def run_command(
 def _settings(
     config: Path | None,
     identities: str | None,
+    frozen: bool | None,
     host: str | None,
     port: int | None,
     webhook: tuple[str, ...],
@@ -91,6 +95,7 @@ def _settings(
     settings = Settings.load(config)
     return settings.updated(
         store={"identities": identities},
+        ideology={"frozen": frozen},
         server={"host": host, "port": port},
         alerts={"webhooks": [*settings.alerts.webhooks, *webhook] if webhook else None},
         **sections,

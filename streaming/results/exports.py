@@ -11,6 +11,7 @@ DATABASE_EXPORTS = {
     "rejects": "FROM rejects",
     "alerts": "FROM alerts",
     "gaps": "FROM gaps",
+    "editions": "FROM editions",
     "windows": "FROM windows(?)",
     "topic-windows": "FROM topic_windows(?)",
     "distribution": "SELECT * EXCLUDE (topic) FROM ideology_distribution(?)",

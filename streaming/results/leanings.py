@@ -18,7 +18,7 @@ from ..store.database import run
 from ..store.files import Connection
 from ..store.tally import group
 from .periods import Period, moment
-from .scores import Scores
+from .scores import FIGURES, Scores
 from .sql import asking
 from .timeline import Timeline
 from .topics import Topics
@@ -30,14 +30,14 @@ LISTED_TOPICS = 50
 FEWEST_PEOPLE = 10  # a smaller group would say little, and too much about its members
 
 _POSTS = """
-    SELECT internal.minute_number(created_at) AS minute, topic, author
+    SELECT internal.minute_number(created_at) AS minute, topic, author, copied
     FROM internal.citizen_posts({since}, {until}, {sample})
 """
 _PARTS = """
     WITH dated AS (
         SELECT
             internal.moment(start) AS start, if({by_topic}, topic, NULL) AS topic,
-            posts, score, error
+            posts, score, error, estimate, odds
         FROM posters
     ), sums AS (
         FROM internal.binned('dated')
@@ -129,23 +129,26 @@ def sample_for(posts: int, most: int) -> float:
 
 
 def _scored_posts(cursor: Connection, scores: Scores, period: Period, sample: float) -> pa.Table:
-    """The posts of those with enough evidence, each with its author's `score` and `error`."""
+    """The posts of those with enough evidence, each with its author's `FIGURES`."""
     posts = run(cursor, period.fill(_POSTS, sample=sample))
     scores.catch_up(cursor)
     places, found = scores.of(numbers(posts["author"]))
     posts = posts.take(places)
-    return posts.append_column("score", [found["score"]]).append_column("error", [found["error"]])
+    for name in FIGURES:
+        posts = posts.append_column(name, [found[name]])
+    return posts
 
 
 def _posters(posts: pa.Table, period: Period, by_topic: bool) -> pa.Table:
-    """A row for each person in each window, and if asked in each topic."""
+    """A row for each person who did more than paste, in each window and if asked each topic."""
     posts = posts.filter(numbers(posts["minute"]) >= period.since)
     minutes = numbers(posts["minute"])
     posts = posts.append_column("start", [minutes - (minutes - period.since) % period.width])
     posters, firsts = group(
         posts, ["start", "author", "topic"] if by_topic else ["start", "author"]
     )
-    return posts.take(firsts).append_column("posts", [np.bincount(posters)])
+    wrote = np.bincount(posters, ~numbers(posts["copied"])) > 0
+    return posts.take(firsts[wrote]).append_column("posts", [np.bincount(posters)[wrote]])
 
 
 def _rows(table: pa.Table, topic: int | None) -> list[Any]:

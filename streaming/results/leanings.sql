@@ -1,4 +1,4 @@
--- 95% intervals for the sums in `parts`; Wilson's for the share. `n` people were looked at.
+-- 95% intervals for the sums in `parts`.
 SELECT
     start,
     topic,
@@ -8,8 +8,8 @@ SELECT
     ideology - 1.96 * se AS low,
     ideology + 1.96 * se AS high,
     left_share,
-    centre - reach AS left_share_low,
-    centre + reach AS left_share_high,
+    1 - right_share_high AS left_share_low,
+    1 - right_share_low AS left_share_high,
     ideology_per_post,
     ideology_per_post - 1.96 * se_per_post AS low_per_post,
     ideology_per_post + 1.96 * se_per_post AS high_per_post,
@@ -17,10 +17,7 @@ SELECT
 FROM (
     SELECT
         *,
-        if(sampled, {sample}, 1) AS seen,  -- a sealed window was not sampled
-        scored_authors * seen AS n,
-        (left_share * n + 1.92) / (n + 3.84) AS centre,
-        1.96 * sqrt(greatest(left_share * (1 - left_share), 0) * n + 0.96) / (n + 3.84) AS reach
+        if(sampled, {sample}, 1) AS seen  -- a sealed window was not sampled
     FROM internal.leanings('parts')
     WHERE coalesce(scored_authors, scored_posts) * seen >= {fewest}
 )

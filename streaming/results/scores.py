@@ -7,9 +7,10 @@ from ...models.compiled.kernels import bare
 from ...schemas.arrays import Array, Floats, Indices, Keys, grown, numbers
 from ..store.files import Connection
 
-_SCORE = np.dtype([("score", np.float64), ("error", np.float64), ("commit", np.int32)])
+FIGURES = ("score", "error", "estimate", "odds")
+_SCORE = np.dtype([*((name, np.float64) for name in FIGURES), ("commit", np.int32)])
 _LOGGED_AFTER = """
-    SELECT commit, author, coalesce(score, 'nan') AS score, coalesce(error, 'nan') AS error
+    SELECT commit, author, coalesce(COLUMNS('^(score|error|estimate|odds)$'), 'nan')
     FROM internal.scores WHERE commit > {}
 """
 BATCH_ROWS = 122_880
@@ -29,15 +30,15 @@ class Scores:
         """Read what was logged since the last call."""
         reached = self._commit
         for logged in cursor.sql(_LOGGED_AFTER.format(reached)).to_arrow_reader(BATCH_ROWS):
-            commits, authors, scores, errors = map(numbers, logged.columns)
-            self._index.add(authors[~np.isnan(scores)])
+            commits, authors, *figures = map(numbers, logged.columns)
+            self._index.add(authors[~np.isnan(figures[0])])
             self._rows = grown(self._rows, len(self._index))
-            _keep_latest(self._rows, self._index.find(authors), commits, scores, errors)
+            _keep_latest(self._rows, self._index.find(authors), commits, np.array(figures))
             reached = int(commits.max(initial=reached))
         self._commit = reached
 
     def of(self, authors: Keys) -> tuple[Array, Array]:
-        """The places in `authors` of those with enough evidence, and their `score` and `error`."""
+        """The places in `authors` of those with enough evidence, and their `FIGURES`."""
         rows = self._index.find(authors)
         held = np.flatnonzero(rows >= 0)
         found = self._rows.take(rows[held])
@@ -46,11 +47,10 @@ class Scores:
 
 
 @bare
-def _keep_latest(
-    held: Array, rows: Indices, commits: Array, scores: Floats, errors: Floats
-) -> None:
+def _keep_latest(held: Array, rows: Indices, commits: Array, figures: Floats) -> None:
     for place in range(len(rows)):
         if rows[place] >= 0 and commits[place] >= held[rows[place]]["commit"]:
             citizen = held[rows[place]]
             citizen["commit"] = commits[place]
-            citizen["score"], citizen["error"] = scores[place], errors[place]
+            citizen["score"], citizen["error"] = figures[0, place], figures[1, place]
+            citizen["estimate"], citizen["odds"] = figures[2, place], figures[3, place]

@@ -54,10 +54,25 @@ class Citizens:
 
     def add(self, posts: pa.Table) -> Standing:
         """Count these citizens' posts."""
-        rows = self._touch(numbers(posts["author"]), posts["name"])
-        count, terms, weight = self._accumulate(rows, posts, 1)
         if self._links:
             self._links.add_reposts(posts)
+        return self._standing(self._touch(numbers(posts["author"]), posts["name"]), posts)
+
+    def rescore(self, old: pa.Table, new: pa.Table) -> Standing:
+        """Count these posts anew, in order, with other evidence."""
+        by_citizen = numbers(old["politician"]) == NOBODY
+        rows = self._touch(numbers(old["author"])[by_citizen])
+        self._accumulate(rows, old.filter(by_citizen), -1)
+        return self._standing(rows, new.filter(by_citizen))
+
+    def some_scores(self, most: int = 50_000) -> Floats:
+        """Of the first citizens to be seen, who keep their places; NaN for thin evidence."""
+        rows = self._rows[: min(len(self._index), most)]
+        terms = rows["terms"] * (rows["terms"] >= self._store.facts["min_terms"])
+        return text_scores(self._model, terms, rows["weight"], rows["posts"])[0]
+
+    def _standing(self, rows: Indices, posts: pa.Table) -> Standing:
+        count, terms, weight = self._accumulate(rows, posts, 1)
         return Standing(count, terms, *text_scores(self._model, terms, weight, count))
 
     def follow(self, notices: pa.Table, times: pa.Array) -> None:

@@ -216,6 +216,14 @@ def replace(connection: Connection, table: str, rows: pa.Table) -> None:
         append(connection, table, rows)
 
 
+def update_posts(connection: Connection, rows: pa.Table) -> None:
+    """Set these columns of the posts with these serials, which rise."""
+    changes = ", ".join(f"{name} = new.{name}" for name in rows.column_names if name != "serial")
+    near = f"posts.serial BETWEEN {rows['serial'][0]} AND {rows['serial'][-1]}"
+    statement = f"UPDATE internal.posts SET {changes} FROM new WHERE posts.serial = new.serial"
+    run(connection, f"{statement} AND {near}", new=rows)
+
+
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

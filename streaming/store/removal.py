@@ -11,15 +11,17 @@ from ...schemas.arrays import Ints, Keys, numbers
 from ...schemas.errors import InputError
 from ..deletions import tombstone_keys
 from ..identity import Identity
+from .blocks import mark_stale, purge
 from .database import Store, append, run
 from .tally import Minutes
 
 DELETED = np.iinfo(np.int64).max  # the revision that no other can follow
 
 # What it takes to undo a post.
-UNDO = (
-    "author, politician, created_at, topic, role, party, platform, language, words, terms, weight"
-)
+UNDO = """
+    serial, author, politician, created_at, topic, role, party, platform, language, copied, words,
+    terms, weight, coalesce(model_terms, terms) AS model_terms
+"""
 
 _SUPERSEDED = f"""
     DELETE FROM internal.posts USING newer
@@ -87,7 +89,7 @@ def remove_posts(store: Store, removals: Removals, horizon: int) -> list[pa.Tabl
     deleted = newer.filter(pc.equal(newer["revision"], DELETED))
     serials = pa.repeat(store.facts["posts"], len(deleted))
     bury(store, deleted.append_column("serial", serials), horizon)
-    return [run(store.personal, _SUPERSEDED, newer=newer)]
+    return [mark_stale(store, run(store.personal, _SUPERSEDED, newer=newer))]
 
 
 def bury(store: Store, posts: pa.Table, horizon: int) -> None:
@@ -108,7 +110,7 @@ def remove_accounts(store: Store, removals: Removals) -> list[pa.Table]:
     for table in ("citizens", "names", "links"):
         run(store.personal, f"DELETE FROM internal.{table} WHERE author IN (FROM gone)", gone=gone)
     statement = f"DELETE FROM internal.posts WHERE author IN (FROM gone) RETURNING {UNDO}"
-    return [run(store.personal, statement, gone=gone)]
+    return [mark_stale(store, run(store.personal, statement, gone=gone))]
 
 
 _STORED = """
@@ -149,9 +151,10 @@ def find_person(store: Store, identity: Identity, author: str) -> Keys:
     return keys
 
 
-def forget(store: Store, minutes: Minutes, keys: Keys, author: str) -> int:
+def forget(store: Store, minutes: Minutes, identity: Identity, keys: Keys, author: str) -> int:
     """Remove the person, and return how many posts went with them."""
     with store.transaction():
         (posts,) = remove_accounts(store, Removals(keys.tolist(), [author]))
         minutes.count([], [posts])
+        purge(store, identity.cipher)
     return len(posts)

@@ -8,6 +8,7 @@ from ...schemas.arrays import Ints, numbers
 from ...schemas.settings.store import StoreSettings
 from ...schemas.times import SEALED_WIDTHS
 from ..clock import DAY, HOUR, NEVER, wall_time
+from .blocks import mark_stale
 from .citizens import Citizens
 from .database import Store, append, run
 from .removal import UNDO, bury
@@ -69,7 +70,7 @@ class Retention:
         return int(run(self._store.personal, oldest)[0][0].as_py())
 
 
-_KEPT = f"key, revision, serial, {UNDO}"
+_KEPT = f"key, revision, {UNDO}"
 
 
 def seal(store: Store, before: int) -> pa.Table:
@@ -81,7 +82,7 @@ def seal(store: Store, before: int) -> pa.Table:
             sums = run(store.personal, f"SELECT {minutes} AS minutes, * FROM {people}")
             append(store.durable, "sealed", stamped(sums, store.commit))
     statement = f"DELETE FROM internal.posts WHERE created_at < {until} RETURNING {_KEPT}"
-    posts = run(store.personal, statement)
+    posts = mark_stale(store, run(store.personal, statement))
     if len(posts):
         after_last = int(numbers(posts["created_at"]).max()) + 1
         store.remember(sealed_before=max(after_last, store.facts.get("sealed_before", after_last)))

@@ -12,6 +12,7 @@ from ...schemas.settings.section import Section
 from ...schemas.settings.text import TextSettings
 from ..identity import Identity
 from .database import Store, append
+from .editions import record_edition, store_model
 
 Frozen = TypeVar("Frozen", bound=Section)
 
@@ -42,6 +43,10 @@ def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Sett
             )
             if model:
                 _describe(store, model)
+        store.remember(frozen=settings.ideology.frozen or store.facts.get("frozen", False))
+        if model and "edition" not in store.facts:
+            store_model(store, model)
+            record_edition(store, model, None, None, None)
     if identity.mode == "none":
         store.keep_people_in_memory()
     return settings, identity

@@ -76,13 +76,14 @@ def summed(store: Store, keys: Sequence[str], rows: pa.Table) -> pa.Table:
 
 
 def _counts(posts: pa.Table, sign: int) -> pa.Table:
-    terms = numbers(posts["terms"]).astype(np.int64)
+    terms = numbers(posts["model_terms"]).astype(np.int64)
     minutes = pa.array(numbers(posts["created_at"]) // MINUTE * MINUTE, TIME)
     return pa.table(
         {"minute": minutes}
         | {name: posts[name] for name in KEYS[1:]}
         | {
             "posts": np.full(len(posts), sign),
+            "copies": sign * numbers(posts["copied"]),
             "covered": sign * (terms > 0),
             "foreign_posts": sign * (numbers(posts["language"]) == FOREIGN),
             "words": sign * numbers(posts["words"]).astype(np.int64),

@@ -19,7 +19,9 @@ import duckdb
 FORMAT = 2
 
 LARGE = {
+    "blocks",
     "citizens",
+    "files",
     "links",
     "measures",
     "minutes",
@@ -75,8 +77,8 @@ def steps(version: int) -> list[str]:
 def _show_stored_rows(connection: duckdb.DuckDBPyConnection, table: str) -> None:
     stored = connection.table(f"old.{table}").columns
     columns = ", ".join(
-        f'({name if name in stored else default})::{kind} AS "{name}"'
+        f'({f"kept.{name}" if name in stored else default})::{kind} AS "{name}"'
         for name, kind, default in connection.execute(_COLUMNS, ["memory", table]).fetchall()
     )
     connection.execute(f"DROP TABLE internal.{table}")
-    connection.execute(f"CREATE VIEW internal.{table} AS SELECT {columns} FROM old.{table}")
+    connection.execute(f"CREATE VIEW internal.{table} AS SELECT {columns} FROM old.{table} AS kept")

@@ -10,6 +10,7 @@ CREATE TABLE internal.minutes (
     posts INTEGER NOT NULL USING COMPRESSION uncompressed,    -- negative for posts taken out
     covered INTEGER NOT NULL USING COMPRESSION uncompressed,  -- posts with a term of the lexicon
     foreign_posts INTEGER NOT NULL USING COMPRESSION uncompressed,
+    copies INTEGER NOT NULL USING COMPRESSION uncompressed,
     words INTEGER NOT NULL USING COMPRESSION uncompressed,
     terms INTEGER NOT NULL USING COMPRESSION uncompressed
 );
@@ -27,7 +28,11 @@ CREATE TABLE internal.sealed (
     sum_xx DOUBLE,
     sum_error DOUBLE,
     sum_posts_x DOUBLE,
-    sum_posts_posts DOUBLE
+    sum_posts_posts DOUBLE,
+    sum_lean DOUBLE,                 -- these are null in windows that format 1 sealed
+    sum_lean_lean DOUBLE,
+    sum_posts_lean DOUBLE,
+    sum_posts_lean_lean DOUBLE
 );
 
 CREATE TABLE internal.words (

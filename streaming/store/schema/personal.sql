@@ -17,10 +17,24 @@ CREATE TABLE internal.posts (
     probability FLOAT USING COMPRESSION uncompressed,
     language TINYINT NOT NULL USING COMPRESSION rle,         -- among the model's; -1 for another
     words INTEGER NOT NULL USING COMPRESSION uncompressed,
+    model_terms INTEGER USING COMPRESSION uncompressed,      -- as `minutes` counted; or `terms`
+    copied BOOLEAN NOT NULL USING COMPRESSION uncompressed,  -- others had just posted it
+    -- The rest follows the edition in force.
     terms INTEGER NOT NULL USING COMPRESSION uncompressed,
     weight BIGINT NOT NULL USING COMPRESSION uncompressed,
-    ideology FLOAT USING COMPRESSION uncompressed            -- from this post's words alone
+    ideology FLOAT USING COMPRESSION uncompressed,           -- from this post's words alone
+    standing FLOAT USING COMPRESSION uncompressed            -- its author's `estimate`, just after it
 );
+
+-- Posts' encrypted words, and the deleted posts that are still among them. See store/blocks.py.
+CREATE TABLE internal.blocks (
+    kind VARCHAR NOT NULL,
+    first BIGINT NOT NULL USING COMPRESSION rle,             -- serials
+    last BIGINT NOT NULL USING COMPRESSION rle,
+    piece BLOB NOT NULL USING COMPRESSION uncompressed
+);
+
+CREATE TABLE internal.stale (serial BIGINT NOT NULL);
 
 -- A log: each citizen's row with the highest `commit` counts.
 CREATE TABLE internal.citizens (

@@ -54,3 +54,23 @@ CREATE TABLE internal.snapshots (
     cells BLOB USING COMPRESSION uncompressed,
     data BLOB NOT NULL USING COMPRESSION uncompressed
 );
+
+-- docs/database.md describes the columns.
+CREATE TABLE internal.editions (
+    edition INTEGER NOT NULL,
+    fingerprint VARCHAR NOT NULL,
+    began_at TIMESTAMPTZ,
+    posts BIGINT NOT NULL,
+    citizens BIGINT NOT NULL,
+    terms BIGINT NOT NULL,
+    new_terms BIGINT,
+    to_left VARCHAR[],
+    to_right VARCHAR[],
+    moved DOUBLE,
+    changed_side DOUBLE,
+    agreement DOUBLE NOT NULL,
+    post_agreement DOUBLE
+);
+
+-- The `model`, and the `edition` in force, each in many pieces.
+CREATE TABLE internal.files (name VARCHAR NOT NULL, piece BLOB NOT NULL USING COMPRESSION uncompressed);

@@ -43,7 +43,8 @@ SELECT
             lambda border: border <= coalesce(blend, ideology)
         ))
     ] AS closest_party,
-    internal.counted(terms, links) AS counted
+    internal.counted(terms, links) AS counted,
+    internal.fact('edition')::INTEGER AS edition
 FROM internal.latest_citizens AS citizen
 LEFT JOIN internal.names USING (author);
 
@@ -84,7 +85,9 @@ SELECT
     internal.role_name(post.role) AS role,
     parties.name AS party,
     platforms.name AS platform,
-    post.serial
+    post.serial,
+    post.copied,
+    internal.fact('edition')::INTEGER AS edition
 FROM internal.posts AS post
 LEFT JOIN internal.successors ON successors.assigned = post.topic
 LEFT JOIN internal.politicians ON politicians.politician = post.politician
@@ -101,3 +104,25 @@ ORDER BY outcome <> 'kept', outcome, count DESC, reason;
 CREATE OR REPLACE VIEW rejects AS FROM internal.rejects;
 
 CREATE OR REPLACE VIEW gaps AS FROM internal.gaps;
+
+-- Of all pairs of a left and a right politician's latest posts, the share that stand in that order.
+CREATE OR REPLACE MACRO internal.post_agreement() AS (
+    WITH latest AS (
+        SELECT ideology, position > 0 AS on_right
+        FROM internal.posts JOIN internal.parties USING (party)
+        WHERE politician >= 0 AND ideology IS NOT NULL AND position IS NOT NULL
+        ORDER BY serial DESC LIMIT 2000
+    ), ranked AS (
+        SELECT on_right, row_number() OVER (ORDER BY ideology) AS rank FROM latest
+    )
+    SELECT (avg(rank) FILTER (on_right) - avg(rank) FILTER (NOT on_right)) / count(*) + 0.5
+    FROM ranked
+);
+
+CREATE OR REPLACE VIEW editions AS
+SELECT * REPLACE (
+    if(edition = internal.fact('edition')::INTEGER, internal.post_agreement(), post_agreement)
+        AS post_agreement
+)
+FROM internal.editions
+ORDER BY edition;

@@ -34,20 +34,49 @@ CASE
     ELSE error('A sample is a share of the people, above 0 and at most 1.')
 END;
 
-CREATE OR REPLACE MACRO internal.citizen_posts(since, until, sample) AS TABLE
-SELECT created_at, coalesce(topics.current, -1) AS topic, author
+CREATE OR REPLACE MACRO internal.on_platform(number, wanted) AS
+wanted IS NULL
+OR number = (
+    SELECT min(known.platform) FROM internal.platforms AS known WHERE lower(name) = lower(wanted)
+);
+
+CREATE OR REPLACE MACRO internal.citizen_posts(since, until, sample, only_on := NULL) AS TABLE
+SELECT created_at, coalesce(topics.current, -1) AS topic, author, copied
 FROM internal.posts
 LEFT JOIN internal.topics USING (topic)
 WHERE politician < 0 AND internal.within(created_at, since, until)
-    AND author <= internal.last_sampled(sample);
+    AND author <= internal.last_sampled(sample) AND internal.on_platform(platform, only_on);
 
--- A log, as `internal.citizens` is. A score with too little evidence is null.
+-- See models/ideology/groups.py. Until a run of today's format has stored the numbers, a score is
+-- taken at its word.
+CREATE OR REPLACE VIEW internal.correction AS
+SELECT unnest(from_json(
+    coalesce(any_value(value), '{"ceiling": 1, "half_terms": 0, "half_links": 0,
+        "network_share": 0, "sharpness": 1e9, "network_sharpness": 1e9, "doubt": 0}'),
+    '{"ceiling": "DOUBLE", "half_terms": "DOUBLE", "half_links": "DOUBLE", "doubt": "DOUBLE",
+        "network_share": "DOUBLE", "sharpness": "DOUBLE", "network_sharpness": "DOUBLE"}'
+))
+FROM internal.facts
+WHERE name = 'correction';
+
+CREATE OR REPLACE MACRO internal.reliability(terms, correction) AS
+correction.ceiling * terms / (terms + correction.half_terms);
+
+-- A log, as `internal.citizens` is. A score with too little evidence is null. `estimate` is the
+-- score without its pull towards zero, and `odds` are the log odds of being right of zero.
 CREATE OR REPLACE VIEW internal.scores AS
 SELECT
     commit, author,
     CASE WHEN internal.counted(terms, links) THEN coalesce(blend, ideology) END AS score,
-    coalesce(blend_se, se) AS error
-FROM internal.citizens;
+    coalesce(blend_se, se) AS error,
+    coalesce(blend, ideology) / CASE
+        WHEN links = 0 THEN internal.reliability(terms, correction)
+        WHEN terms = 0 THEN links / (links + half_links)
+        ELSE network_share * links / (links + half_links)
+            + (1 - network_share) * internal.reliability(terms, correction)
+    END AS estimate,
+    if(links = 0, sharpness, network_sharpness) * coalesce(blend / blend_se, ideology / se) AS odds
+FROM internal.citizens, internal.correction;
 
 -- Sums per window, topic and quarter-unit bin of the scale. `bin` is null for too little evidence.
 -- `posters` names a table with a row for each person in each window and topic.
@@ -57,32 +86,40 @@ SELECT
     CASE WHEN score IS NOT NULL THEN greatest(-12, least(11, floor(score * 4))) END::TINYINT AS bin,
     count(*) AS authors,
     sum(posts)::BIGINT AS posts,
-    sum(score) AS sum_x,
-    sum(score * score) AS sum_xx,
+    sum(estimate) AS sum_x,
+    sum(estimate * estimate) AS sum_xx,
     sum(error * error) AS sum_error,
-    sum(posts * score) AS sum_posts_x,
-    sum(posts::DOUBLE * posts) AS sum_posts_posts
-FROM query_table(posters)
+    sum(posts * estimate) AS sum_posts_x,
+    sum(posts::DOUBLE * posts) AS sum_posts_posts,
+    sum(lean) AS sum_lean,
+    sum(lean * lean) AS sum_lean_lean,
+    sum(posts * lean) AS sum_posts_lean,
+    sum(posts * lean * lean) AS sum_posts_lean_lean
+FROM (SELECT *, tanh(odds / 2) AS lean FROM query_table(posters))
 GROUP BY ALL;
 
--- Those sums, for the posts whose rows are stored.
-CREATE OR REPLACE MACRO internal.people(minutes, since, until, by_topic, sample) AS TABLE
+-- Those sums, for the posts whose rows are stored. Someone who only pasted has no say.
+CREATE OR REPLACE MACRO internal.people(minutes, since, until, by_topic, sample, only_on := NULL)
+AS TABLE
 WITH activity AS (
     SELECT
         internal.window_start(created_at, minutes, since) AS start,
         CASE WHEN by_topic THEN topic END AS topic,
         author,
-        count(*) AS posts
-    FROM internal.citizen_posts(since, until, sample)
+        count(*) AS posts,
+        bool_or(NOT copied) AS wrote
+    FROM internal.citizen_posts(since, until, sample, only_on := only_on)
     GROUP BY ALL
 ), latest AS (
-    SELECT author, unnest(arg_max({'score': score, 'error': error}, commit))
+    SELECT author, true AS wrote, unnest(arg_max(
+        {'score': score, 'error': error, 'estimate': estimate, 'odds': odds}, commit
+    ))
     FROM internal.scores
     SEMI JOIN activity USING (author)
     WHERE author <= internal.last_sampled(sample)
     GROUP BY author
 ), scored AS (
-    FROM activity LEFT JOIN (FROM latest WHERE score IS NOT NULL) USING (author)
+    FROM activity LEFT JOIN (FROM latest WHERE score IS NOT NULL) USING (author, wrote)
 )
 FROM internal.binned('scored');
 
@@ -97,7 +134,12 @@ SELECT
     1::DOUBLE AS share,
     internal.window_start(sealed.start, width_minutes, since) AS start,
     coalesce(topics.current, sealed.topic) AS topic,
-    sealed.* EXCLUDE (commit, minutes, start, topic)
+    sealed.* EXCLUDE (commit, minutes, start, topic) REPLACE (  -- format 1 sealed no corrections
+        coalesce(sum_lean, authors * sign(bin + 0.5)) AS sum_lean,
+        coalesce(sum_lean_lean, authors) AS sum_lean_lean,
+        coalesce(sum_posts_lean, posts * sign(bin + 0.5)) AS sum_posts_lean,
+        coalesce(sum_posts_lean_lean, posts) AS sum_posts_lean_lean
+    )
 FROM internal.sealed
 LEFT JOIN internal.topics USING (topic)
 WHERE (sealed.topic IS NOT NULL) = by_topic AND internal.within(sealed.start, since, until)
@@ -109,14 +151,24 @@ WHERE (sealed.topic IS NOT NULL) = by_topic AND internal.within(sealed.start, si
             AND coalesce(internal.minute_number(until), 0) % rung.minutes = 0
     );
 
-CREATE OR REPLACE MACRO internal.parts(width_minutes, since, until, by_topic, sample) AS TABLE
-WITH stored_sums AS (FROM internal.people(width_minutes, since, until, by_topic, sample))
-FROM internal.with_sealed('stored_sums', width_minutes, since, until, by_topic, sample);
+-- Sealed windows do not tell platforms apart.
+CREATE OR REPLACE MACRO internal.parts(width_minutes, since, until, by_topic, sample, only_on := NULL)
+AS TABLE
+WITH stored_sums AS (
+    FROM internal.people(width_minutes, since, until, by_topic, sample, only_on := only_on)
+)
+FROM internal.with_sealed('stored_sums', width_minutes, since, until, by_topic, sample)
+WHERE only_on IS NULL OR part = 0;
+
+CREATE OR REPLACE MACRO internal.as_share(tilt) AS
+CASE WHEN tilt IS NOT NULL THEN greatest(0, least(1, (1 + tilt) / 2)) END;
 
 -- The spread between people already holds their measurement error, except by luck in a tiny group.
 -- A person's posts all share one score, so the per-post error grows with Kish's design effect.
 -- Parts may share people, so they give no per-person figure. Their per-post errors are averaged,
 -- which is an upper bound however much they overlap.
+-- `tilt` is the right share less the left. Its variance has three terms: who happened to post,
+-- whose side was misread, and what the lexicon may have wrong about everybody alike.
 CREATE OR REPLACE MACRO internal.leanings(parts) AS TABLE
 WITH sums AS (
     SELECT
@@ -125,8 +177,7 @@ WITH sums AS (
         sum(posts) AS all_posts,
         sum(authors) FILTER (bin IS NOT NULL) AS n,
         sum(posts) FILTER (bin IS NOT NULL) AS k,
-        sum(authors) FILTER (bin < 0) AS on_left,
-        sum(posts) FILTER (bin < 0) AS posts_on_left,
+        sum(COLUMNS('^sum_(posts_)?(lean|lean_lean)$')) FILTER (bin IS NOT NULL),
         sum(sum_x) AS x,
         sum(sum_xx) AS xx,
         sum(sum_error) AS error,
@@ -135,8 +186,17 @@ WITH sums AS (
     FROM query_table(parts)
     GROUP BY ALL
 ), spreads AS (
-    SELECT *, CASE WHEN n > 1 THEN greatest((xx - x * x / n) / (n - 1), error / n) ELSE error + 1 END AS variance
-    FROM sums
+    SELECT
+        sums.*,
+        CASE WHEN n > 1 THEN greatest((xx - x * x / n) / (n - 1), error / n) ELSE error + 1 END
+            AS variance,
+        sum_lean / nullif(sum_lean_lean, 0) AS tilt,
+        1.96 * sqrt(
+            (1 - (least(abs(tilt), 1) * n / (n + 4)) ** 2) / n
+            + (1 / sum_lean_lean - 1 / n)
+            + (doubt / 2 * (n / sum_lean_lean - 1)) ** 2
+        ) AS reach
+    FROM sums, internal.correction
 )
 SELECT
     start, topic,
@@ -150,8 +210,11 @@ SELECT
     CASE WHEN whole THEN sqrt(sum(variance / n)) END AS se,
     sum(kx / share) / sum(k / share) AS ideology_per_post,
     sum(sqrt(variance * kk) / share) / sum(k / share) AS se_per_post,
-    CASE WHEN whole THEN sum(coalesce(on_left, 0)) / sum(n) END AS left_share,
-    sum(coalesce(posts_on_left, 0) / share) / sum(k / share) AS left_share_per_post
+    CASE WHEN whole THEN internal.as_share(-sum(tilt)) END AS left_share,
+    CASE WHEN whole THEN internal.as_share(sum(least(tilt, 1) - reach)) END AS right_share_low,
+    CASE WHEN whole THEN internal.as_share(sum(greatest(tilt, -1) + reach)) END AS right_share_high,
+    internal.as_share(-sum(sum_posts_lean / share) / nullif(sum(sum_posts_lean_lean / share), 0))
+        AS left_share_per_post
 FROM spreads
 GROUP BY start, topic;
 

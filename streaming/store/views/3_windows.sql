@@ -6,12 +6,12 @@ SELECT
     internal.role_name(role) AS role,
     parties.name AS party,
     platforms.name AS platform,
-    sum(COLUMNS('^(posts|covered|foreign_posts|words|terms)$'))::BIGINT
+    sum(COLUMNS('^(posts|covered|copies|foreign_posts|words|terms)$'))::BIGINT
 FROM (
     SELECT
         internal.window_start(minute, internal.minutes_in(width), since) AS start,
         topic AS assigned, role, party, platform,
-        sum(COLUMNS('^(posts|covered|foreign_posts|words|terms)$'))
+        sum(COLUMNS('^(posts|covered|copies|foreign_posts|words|terms)$'))
     FROM internal.minutes
     WHERE internal.within(minute, since, until)
     GROUP BY ALL
@@ -22,7 +22,7 @@ LEFT JOIN internal.platforms USING (platform)
 GROUP BY ALL
 HAVING sum(posts) > 0;
 
-CREATE OR REPLACE MACRO internal.summary(width, since, until, by_topic, sample) AS TABLE
+CREATE OR REPLACE MACRO internal.summary(width, since, until, by_topic, sample, only_on) AS TABLE
 WITH counts AS (
     SELECT
         internal.window_start(minute, internal.minutes_in(width), since) AS start,
@@ -31,15 +31,18 @@ WITH counts AS (
         coalesce(sum(posts) FILTER (role < 2), 0)::BIGINT AS citizen_posts,
         coalesce(sum(posts) FILTER (role = 2), 0)::BIGINT AS politician_posts,
         sum(foreign_posts)::BIGINT AS foreign_posts,
+        sum(copies) / sum(posts) AS copy_share,
         sum(covered) / sum(posts) AS coverage,
         sum(terms) / nullif(sum(words), 0) AS terms_per_word
     FROM internal.minutes
     LEFT JOIN internal.topics USING (topic)
-    WHERE internal.within(minute, since, until)
+    WHERE internal.within(minute, since, until) AND internal.on_platform(platform, only_on)
     GROUP BY ALL
     HAVING sum(posts) > 0
 ), window_parts AS (
-    FROM internal.parts(internal.minutes_in(width), since, until, by_topic, sample)
+    FROM internal.parts(
+        internal.minutes_in(width), since, until, by_topic, sample, only_on := only_on
+    )
 )
 SELECT
     counts.start, counts.topic, all_roles AS posts, citizen_posts, politician_posts,
@@ -51,28 +54,37 @@ SELECT
     CASE WHEN citizen_posts = 0 THEN 0 ELSE scored_authors END AS scored_authors,
     coalesce(scored_posts, 0) AS scored_posts,
     ideology, se, ideology_per_post, se_per_post, left_share, 1 - left_share AS right_share,
-    left_share_per_post, coverage, terms_per_word, foreign_posts
+    left_share_per_post, coverage, terms_per_word, foreign_posts,
+    right_share_low, right_share_high, copy_share, internal.fact('edition')::INTEGER AS edition
 FROM counts
 LEFT JOIN internal.leanings('window_parts') AS leanings
     ON leanings.start = counts.start AND leanings.topic IS NOT DISTINCT FROM counts.topic;
 
-CREATE OR REPLACE MACRO windows(width, since := NULL, until := NULL, sample := 1) AS TABLE
-SELECT * EXCLUDE (topic) FROM internal.summary(width, since, until, false, sample) ORDER BY start;
+CREATE OR REPLACE MACRO windows(width, since := NULL, until := NULL, sample := 1, platform := NULL)
+AS TABLE
+SELECT * EXCLUDE (topic) FROM internal.summary(width, since, until, false, sample, platform)
+ORDER BY start;
 
-CREATE OR REPLACE MACRO topic_windows(width, since := NULL, until := NULL, sample := 1) AS TABLE
+CREATE OR REPLACE MACRO topic_windows(
+    width, since := NULL, until := NULL, sample := 1, platform := NULL
+) AS TABLE
 SELECT
     start, topic, topic_label, known,
     citizen_posts / nullif(sum(citizen_posts) OVER (PARTITION BY start), 0) AS citizen_salience,
     politician_posts / nullif(sum(politician_posts) OVER (PARTITION BY start), 0) AS politician_salience,
     summary.* EXCLUDE (start, topic)
-FROM internal.summary(width, since, until, true, sample) AS summary
+FROM internal.summary(width, since, until, true, sample, platform) AS summary
 JOIN internal.named_topics USING (topic)
 ORDER BY start, topic;
 
 CREATE OR REPLACE MACRO ideology_distribution(
-    width, since := NULL, until := NULL, sample := 1, by_topic := false
+    width, since := NULL, until := NULL, sample := 1, by_topic := false, platform := NULL
 ) AS TABLE
-WITH window_parts AS (FROM internal.parts(internal.minutes_in(width), since, until, by_topic, sample))
+WITH window_parts AS (
+    FROM internal.parts(
+        internal.minutes_in(width), since, until, by_topic, sample, only_on := platform
+    )
+)
 FROM internal.distribution('window_parts')
 ORDER BY start, topic, low;
 

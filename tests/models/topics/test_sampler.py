@@ -111,7 +111,7 @@ def test_ignored_words_count_for_nothing_in_any_form():
 
 @pytest.mark.parametrize("kind", ["anchored", "paper"])
 def test_a_model_survives_a_file_without_pickle(kind, tmp_path):
-    archive.write(TOPICS.write(model(kind)), tmp_path / "topics")
+    (tmp_path / "topics").write_bytes(archive.to_bytes(TOPICS.write(model(kind))))
     loaded = TOPICS.read(archive.read(tmp_path / "topics"))
     first, second = (stream(TopicTracker(seeded), texts()) for seeded in (model(kind), loaded))
     assert (first[0] == second[0]).all()

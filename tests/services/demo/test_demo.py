@@ -54,7 +54,7 @@ def test_without_a_terminal_it_ends_and_leaves_nothing(tmp_path, monkeypatch):
     assert result.exit_code == 0
     assert "simulated" in result.stdout and "compiles" in result.stderr
     assert "Eastmere" in result.stdout and "Dashboard:" not in result.stdout
-    assert re.search(r"Shift +\+0.27 at 22:25 +\+0.\d\d, or \d\d% of it", result.stdout)
+    assert re.search(r"Shift +\+0.27 at 22:25 +\+0.\d\d, or \d+% of it", result.stdout)
     assert not [*tmp_path.iterdir()]
 
 

@@ -1,8 +1,10 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from hustings.models.ideology.groups import reliability
 from hustings.schemas.errors import StoreError
 from hustings.schemas.settings import Settings
 from hustings.services import query, rename
@@ -25,7 +27,20 @@ def night(tmp_path_factory):
 def joined(night):
     posts = query("SELECT * EXCLUDE (ideology, terms) FROM posts", night).to_pandas()
     posts["start"] = posts.created_at.dt.floor("15min")
-    return posts.merge(query("FROM citizens WHERE counted", night).to_pandas(), how="left")
+    people = query("FROM citizens WHERE counted", night).to_pandas()
+    numbers = json.loads(query("SELECT internal.fact('correction')", night)[0][0].as_py())
+    people["estimate"] = people.ideology / reliability(people.terms, numbers)
+    people["lean"] = np.tanh(numbers["sharpness"] * people.ideology / people.se / 2)
+    return posts.merge(people, how="left")
+
+
+def scored_posts(posts):
+    """Those of people who count, and who did more than paste."""
+    return posts[~posts.groupby("author").copied.transform("all")].dropna(subset="ideology")
+
+
+def left_share(rows):
+    return 0.5 - 0.5 * rows.lean.sum() / (rows.lean**2).sum()
 
 
 @pytest.mark.parametrize(
@@ -36,22 +51,22 @@ def test_windows_agree_with_pandas(night, joined, view, keys):
     groups = joined.groupby(keys)
     assert len(found) == len(groups) >= 3
     for key, posts in groups:
-        row, scored = found.loc[key if len(key) > 1 else key[0]], posts.dropna(subset="ideology")
+        row, scored = found.loc[key if len(key) > 1 else key[0]], scored_posts(posts)
         people = scored.drop_duplicates("author")
         assert (row.posts, row.politician_posts) == (len(posts), sum(posts.role == "politician"))
         assert row.authors == posts[posts.role != "politician"].author.nunique()
         assert (row.scored_authors, row.scored_posts) == (len(people), len(scored))
         if len(people) > 20:
-            assert row.ideology == pytest.approx(people.ideology.mean())
-            assert row.se == pytest.approx(people.ideology.sem())
-            assert row.ideology_per_post == pytest.approx(scored.ideology.mean())
-            assert row.left_share == pytest.approx((people.ideology < 0).mean())
-            assert row.left_share_per_post == pytest.approx((scored.ideology < 0).mean())
+            assert row.ideology == pytest.approx(people.estimate.mean())
+            assert row.se == pytest.approx(people.estimate.sem())
+            assert row.ideology_per_post == pytest.approx(scored.estimate.mean())
+            assert row.left_share == pytest.approx(left_share(people))
+            assert row.left_share_per_post == pytest.approx(left_share(scored))
 
 
 def test_the_distribution_is_a_histogram_of_people(night, joined):
     found = query("FROM ideology_distribution('1 hour')", night).to_pandas()
-    people = joined.dropna(subset="ideology").drop_duplicates("author").ideology.clip(-3, 2.9)
+    people = scored_posts(joined).drop_duplicates("author").ideology.clip(-3, 2.9)
     expected = (np.floor(people * 4) / 4).value_counts().sort_index()
     assert dict(zip(found.low, found.authors, strict=True)) == expected.to_dict()
     assert found.share.sum() == pytest.approx(1)

@@ -1,0 +1,201 @@
+"""When a run renews its lexicon, and how everybody is then rescored.
+
+A new edition scores new posts at once. The earlier ones follow in slices, a commit for each, so
+that ingest never waits long. Citizens' sums always equal those of their posts' rows, so a deletion
+or a crash can come at any point.
+"""
+
+import logging
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ..models.ideology import editions
+from ..models.ideology.editions import Edition
+from ..models.ideology.lexicon import Evidence, Lexicon
+from ..models.model import Model
+from ..models.text import Tokens
+from ..schemas.arrays import Floats, numbers
+from ..schemas.settings import Settings
+from .clock import MINUTE
+from .identity import Cipher
+from .posts import StoredPosts
+from .store import Store
+from .store import editions as stored
+from .store.citizens import Citizens
+from .store.files import Connection
+from .store.terms import count_terms, read_samples, read_terms
+
+MIN_POSTS = 1_000  # for any edition, and between live ones
+FIRST_ON_FILES = 16_000  # a file is read in seconds, so its editions come at fixed counts
+GROWTH = 2
+LIVE_SLICE, FILE_SLICE = 150_000, 1_000_000  # posts rescored in one commit
+RESPITE = 3  # times as long as a live edition took, before the next is begun
+
+log = logging.getLogger(__name__)
+
+
+class Attempt(NamedTuple):
+    """An edition learned from the posts before the serial `before`, if they gave a fit one."""
+
+    edition: Edition | None
+    before: int
+    rows: int  # of posts, as a way to notice deletions
+
+
+class Editions:
+    def __init__(
+        self,
+        store: Store,
+        model: Model | None,
+        settings: Settings,
+        cipher: Cipher,
+        posts: StoredPosts,
+        citizens: Citizens,
+    ) -> None:
+        self._store, self._model, self._cipher = store, model, cipher
+        self._posts, self._citizens = posts, citizens
+        self._interval = settings.ideology.edition_minutes * MINUTE
+        self._horizon = settings.store.terms_horizon
+        self._renews = bool(model and model.usage) and not store.facts["frozen"]
+        self.edition = stored.stored_edition(store.durable)
+        self._learner = ThreadPoolExecutor(1, "edition")
+        self._learning: Future[Attempt] | None = None
+        self._learned: Attempt | None = None
+        self._begun = self._rest_until = 0.0
+        self._scores_before: Floats | None = None
+
+    @property
+    def rescoring(self) -> bool:
+        return self._store.facts.get("rescored_to") is not None
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the next commit has an edition to adopt, or posts to rescore."""
+        return self.rescoring or bool(self._learned or (self._learning and self._learning.done()))
+
+    def scored(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
+        """The posts, with their evidence under the edition in force."""
+        posts = posts.append_column("model_terms", posts["terms"])
+        return _with(posts, self._evidence(posts, tokens)) if self.edition else posts
+
+    def _evidence(self, posts: pa.Table, tokens: Tokens) -> Evidence:
+        assert self._model and self._model.lexicon
+        if self.edition is None:
+            return self._model.lexicon.evidence(tokens)
+        politicians, lots = numbers(posts["politician"]), numbers(posts["lot"])
+        columns = editions.columns_for(self._model.roster, politicians, lots)
+        return self.edition.evidence(tokens, columns)
+
+    # When
+
+    def rung(self, posts: int) -> int | None:
+        """On files: the count of posts at which an edition is due, if so many have passed it."""
+        rung = following = FIRST_ON_FILES
+        while following <= posts:
+            rung, following = following, following + min((GROWTH - 1) * following, self._horizon)
+        return rung if self._renews and self._tried < rung <= posts else None
+
+    @property
+    def _tried(self) -> int:
+        return int(self._store.facts.get("tried_before", 0))
+
+    def may_learn(self, before: int) -> bool:
+        return self._renews and before >= MIN_POSTS
+
+    def learn(self, before: int) -> None:
+        """Learn from the posts before this serial, here and now. The next commit adopts it."""
+        if self._learning:  # it saw fewer posts
+            self._learning.exception()
+            self._learning = None
+        attempted = self._tried, self._store.facts.get("tried_rows")
+        self._learned = self._attempt(self._store.personal, before, attempted)
+
+    def learn_if_due(self, now: int | None) -> None:
+        """On live input: learn on another thread, once there are enough posts or it is time."""
+        facts = self._store.facts
+        posts, waited = facts["posts"], (now or 0) - (facts.get("tried_at") or 0)
+        ready = self._renews and not (self._learning or self.rescoring)
+        due = posts >= GROWTH * self._tried or waited >= self._interval
+        if (
+            ready
+            and due
+            and posts >= self._tried + MIN_POSTS
+            and time.monotonic() > self._rest_until
+        ):
+            self._begun, cursor = time.monotonic(), self._store.cursor()
+            self._learning = self._learner.submit(self._attempt, cursor, posts, None)
+            self._learning.add_done_callback(lambda _: cursor.close())
+
+    def _attempt(self, connection: Connection, before: int, attempted: object) -> Attempt:
+        model, rows = self._model, count_terms(connection, before)
+        assert model and model.lexicon and model.usage
+        if rows < MIN_POSTS or (before, rows) == attempted:
+            return Attempt(None, before, rows)
+        samples = read_samples(connection, self._cipher, before, model.usage.until)
+        return Attempt(
+            editions.learn(model.lexicon, model.usage, model.roster, *samples), before, rows
+        )
+
+    # In a commit
+
+    def write(self, now: int | None, live: bool) -> None:
+        """Adopt what has been learned, and rescore a slice."""
+        if self._learning and self._learning.done():
+            self._learned, self._learning = self._learning.result(), None
+            self._rest_until = time.monotonic() + RESPITE * (time.monotonic() - self._begun)
+        if attempt := self._learned:
+            self._learned = None
+            self._store.remember(tried_before=attempt.before, tried_rows=attempt.rows, tried_at=now)
+            if attempt.edition and not _same(attempt.edition, self.edition):
+                self._adopt(attempt.edition, now)
+        if self.rescoring:
+            self._rescore(LIVE_SLICE if live else FILE_SLICE)
+
+    def start_over(self, model: Model, now: int | None) -> None:
+        """Go back to a model's own lexicon, because that model is new."""
+        previous = self._lexicon
+        self._model, self._learning, self._learned = model, None, None
+        self._renews = bool(model.usage) and not self._store.facts["frozen"]
+        self._store.remember(tried_before=0, tried_at=None)
+        self._adopt(None, now, previous)
+
+    @property
+    def _lexicon(self) -> Lexicon | None:
+        return self.edition.lexicon if self.edition else self._model and self._model.lexicon
+
+    def _adopt(self, edition: Edition | None, now: int | None, old: Lexicon | None = None) -> None:
+        assert self._model
+        old, self.edition = old or self._lexicon, edition
+        stored.store_edition(self._store, edition)
+        stored.record_edition(self._store, self._model, edition, old, now)
+        self._store.remember(rescored_to=max(self._store.facts["posts"] - self._horizon, 0))
+        self._scores_before = self._citizens.some_scores()
+        log.info("Edition %d of the lexicon is in force.", self._store.facts["edition"])
+
+    def _rescore(self, most: int) -> None:
+        store = self._store
+        first, total = store.facts["rescored_to"], store.facts["posts"]
+        where = f"serial >= {first} AND serial < {first + most}"
+        found = read_terms(store.personal, self._cipher, where, "author, politician, terms, weight")
+        if pairs := [(old, _with(old, self._evidence(old, tokens))) for old, tokens in found]:
+            old, new = map(pa.concat_tables, zip(*pairs, strict=True))
+            self._posts.rescore(new, self._citizens.rescore(old, new))
+        store.remember(rescored_to=first + most if first + most < total else None)
+        if not self.rescoring and (before := self._scores_before) is not None:
+            stored.record_moves(store, before, self._citizens.some_scores()[: len(before)])
+
+    def close(self) -> None:
+        self._learner.shutdown()
+
+
+def _with(posts: pa.Table, evidence: Evidence) -> pa.Table:
+    for name, values in evidence._asdict().items():
+        posts = posts.set_column(posts.column_names.index(name), name, [values])
+    return posts
+
+
+def _same(edition: Edition, other: Edition | None) -> bool:
+    return other is not None and stored.fingerprint(edition) == stored.fingerprint(other)

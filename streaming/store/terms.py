@@ -1,0 +1,100 @@
+"""Each recent post's terms, from which editions rescore it and trackers and searches find it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import pyarrow as pa
+
+from ...models.ideology.editions import FOLDS, LOTS, Sample
+from ...models.text import Tokens
+from ...models.text.copies import MEMORY, Fingerprints, RecentCopies
+from ...schemas.arrays import numbers
+from ..identity import Cipher
+from .blocks import BLOCK_POSTS, Block, Blocks, purge, read_blocks
+from .database import Store
+from .files import Connection
+
+PURGE_SECONDS = 5.0  # a trickle of deletions would otherwise rewrite a block at every commit
+PURGED_AT_ONCE = 20  # blocks
+MOST_SAMPLED = 1_000_000  # citizens' posts that an edition learns from
+
+_STORED = "serial >= (SELECT min(first) FROM internal.blocks WHERE kind = 'terms')"
+
+
+class StoredTerms:
+    def __init__(self, store: Store, cipher: Cipher, horizon: int) -> None:
+        self._store, self._cipher, self._horizon = store, cipher, horizon
+        self._blocks = Blocks(store, cipher, "terms")
+        self._dropped_before = 0
+        self._purge_at = 0.0
+
+    def write(self, blocks: Sequence[Block]) -> None:
+        self._blocks.append(blocks)
+        beyond = self._store.facts["posts"] - self._horizon
+        if beyond - self._dropped_before >= min(BLOCK_POSTS, self._horizon):
+            self._blocks.drop_before(beyond)
+            self._dropped_before = beyond
+
+    def purge(self, *, now: bool) -> None:
+        """Erase the terms of deleted posts: all of them `now`, or else some, within seconds."""
+        if now:
+            purge(self._store, self._cipher)
+        elif time.monotonic() >= self._purge_at and purge(
+            self._store, self._cipher, PURGED_AT_ONCE
+        ):
+            self._purge_at = time.monotonic() + PURGE_SECONDS
+
+
+def read_terms(
+    connection: Connection, cipher: Cipher, where: str = "true", columns: str = ""
+) -> Iterator[tuple[pa.Table, Tokens]]:
+    """As `read_blocks`. Besides `columns`, the table has `serial`, `lot`, `repost`, `earlier`."""
+    for posts, tokens in read_blocks(connection, cipher, "terms", where, columns):
+        assert tokens is not None
+        yield posts, tokens
+
+
+def count_terms(connection: Connection, before: int, where: str = "true") -> int:
+    """How many posts before this serial have their terms stored."""
+    query = f"SELECT count(*) FROM internal.posts WHERE {_STORED} AND serial < {before} AND {where}"
+    return int(connection.execute(query).fetchall()[0][0])
+
+
+def read_samples(
+    connection: Connection, cipher: Cipher, before: int, fitted_until: int
+) -> tuple[Sample, Sample]:
+    """Of the posts before this serial: politicians' that are news to the model, and citizens'."""
+
+    def sample(where: str, author: str, lots: float = LOTS) -> Sample:
+        found = read_blocks(connection, cipher, "terms", f"serial < {before} AND {where}", author)
+        if not (blocks := [block.filter(numbers(block.posts["lot"]) < lots) for block in found]):
+            return Sample.empty()
+        posts, tokens = Block.joined(blocks)
+        assert tokens is not None
+        return Sample(tokens, *(numbers(posts[name]) for name in (author, "lot", "repost")))
+
+    news = f"politician >= 0 AND created_at > make_timestamptz({fitted_until})"
+    citizens = count_terms(connection, before, "politician < 0")
+    lots = max(LOTS * MOST_SAMPLED / max(citizens, 1), FOLDS)
+    return sample(news, "politician"), sample("politician < 0", "author", lots)
+
+
+def recent_copies(store: Store, cipher: Cipher) -> RecentCopies:
+    """As it was when the last post had been stored."""
+    copies, where = RecentCopies(), f"serial >= {store.facts['posts'] - MEMORY}"
+    for posts, tokens in read_terms(store.personal, cipher, where, "author"):
+        prints = Fingerprints.of(tokens, numbers(posts["repost"]))
+        copies.recall(prints, *(numbers(posts[name]) for name in ("author", "serial", "earlier")))
+    return copies
+
+
+def terms_since(connection: Connection) -> datetime | None:
+    """When the posts begin whose terms are stored; `None` if there are none."""
+    query = f"""
+        SELECT if(min(serial) = (SELECT min(serial) FROM internal.posts),
+            min(created_at), arg_min(created_at, serial))
+        FROM internal.posts WHERE {_STORED}
+    """
+    since: datetime | None = connection.execute(query).fetchall()[0][0]
+    return since
