@@ -22,7 +22,7 @@ FITS = 3  # their average is steadier than one
 CAUTION = 0.6  # scales the log odds, since the labels learnt from are surer than they are right
 HIGHEST_BIAS = -1.0  # so that a post of unknown words has no known topic
 KEYWORD_WEIGHT = 8  # the log odds of a word that only one topic's short seeds use
-STARTER_WEIGHT, LOAN = 2.5, 0.4  # of the starter areas, in labelling posts and in the classifier
+STARTER_WEIGHT, LOAN = 2.5, 0.25  # of the starter areas, in labelling posts and in the classifier
 
 
 class Seeds(NamedTuple):
@@ -107,7 +107,7 @@ def _fit(
 
     # 3. The politicians' agenda must not drown the words that they seldom use.
     weights += keywords + vocabulary
-    bias += -0.5 if guide else 1.0  # borrowed words only ever add to a score
+    bias += -0.3 if guide else 1.0  # where precision and recall balance; a loan only ever adds
     return _Logit(weights, bias, uses + counts / counts.sum(axis=0))
 
 
