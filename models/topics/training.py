@@ -107,7 +107,7 @@ def _fit(
 
     # 3. The politicians' agenda must not drown the words that they seldom use.
     weights += keywords + vocabulary
-    bias += -0.3 if guide else 1.0  # where precision and recall balance; a loan only ever adds
+    bias += -0.7 if guide else 1.0  # where precision and recall balance; a loan only ever adds
     return _Logit(weights, bias, uses + counts / counts.sum(axis=0))
 
 

@@ -77,7 +77,8 @@ def show(name, truth, given, probability):
 
 
 def accuracy():
-    print("| Set | On policy texts | On all | Precision | Calibration error |\n|---|---|---|---|---|")
+    print("| Set | On policy texts | On all | Precision | Calibration error |")
+    print("|---|---|---|---|---|")
     for name in ("nyt_headlines", "state_legislators"):
         posts = reporting_half(name)
         show(f"`{name}`, starter seeds", posts.topic, *classified(fitted(), posts.text))

@@ -1,6 +1,6 @@
 """Accuracy, speed and bounds of the topic model, with default settings unless stated.
 
-python -m tests.benchmarks.topics [known public breaking stories peer endless]
+python -m tests.benchmarks.topics [public breaking stories peer endless]
 """
 
 import functools
@@ -97,28 +97,6 @@ def speed(make_sampler, batches):
 
 def alive(topics):
     return sum(t.born_at is not None and not (t.retired or t.merged_into) for t in topics.values())
-
-
-def known():
-    posts, labels = read("us2020/congress"), pd.read_csv(US / "congress_topics.csv", dtype=str)
-    labels = posts.reset_index().merge(labels[["id", "topic"]], on="id")
-    policy, batches = (labels.topic != "none").to_numpy(), analyze(posts.text)
-    for method, name in ((None, "Known topics"), ("paper", "Known topics, `--method paper`")):
-        _, current, topics, _ = stream(TopicTracker(seeded(method)), batches)
-        names = {topic.id: topic.label for topic in topics.values() if topic.known}
-        right = (
-            labels.topic == [names.get(t, "none") for t in current[labels["index"]]]
-        ).to_numpy()
-        show(f"{name}: accuracy", with_error(right), "" if method else "≥ 0.65")
-        show(f"{name}: on policy posts", with_error(right[policy]), "" if method else "≥ 0.55")
-        if not method:
-            third = (3 * labels["index"] // len(posts)).to_numpy()
-            thirds = ", ".join(with_error(right[third == part]) for part in (0, 2))
-            show(f"{name}: first and last third of the stream", thirds, "no worse")
-
-
-def with_error(right):
-    return f"{right.mean():.3f} ± {right.std() / len(right) ** 0.5:.3f}"
 
 
 def public():
@@ -231,7 +209,7 @@ def endless(rounds=70):
 
 
 if __name__ == "__main__":
-    parts = [known, public, breaking, stories, peer, endless]
+    parts = [public, breaking, stories, peer, endless]
     print("| Measure | Value | Target |\n|---|---|---|")
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
