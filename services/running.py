@@ -65,6 +65,7 @@ def run(
     settings: Settings | None = None,
     identities: Identities | None = None,
     frozen: bool | None = None,
+    keep_text: bool | None = None,
     serve: bool = False,
     on_alert: Callable[[Alert], None] | None = None,
     stop: threading.Event | None = None,
@@ -78,7 +79,7 @@ def run(
     started = time.monotonic()
     stop, watcher, db = stop or threading.Event(), watcher or Watcher(), Path(db)
     settings = (settings or Settings()).updated(
-        store={"identities": identities}, ideology={"frozen": frozen}
+        store={"identities": identities, "keep_text": keep_text}, ideology={"frozen": frozen}
     )
     source = open_source(sources, settings.input) if sources is not None else None
     live = source is None or source.live

@@ -20,6 +20,7 @@ from .store.database import Store, append, update_posts
 from .store.setup import party_names
 from .store.tally import Minutes
 from .store.terms import StoredTerms, recent_copies
+from .store.texts import StoredTexts
 
 PUBLIC, AUDIENCE, POLITICIAN = range(3)
 
@@ -44,6 +45,7 @@ class StoredPosts:
     ) -> None:
         self._store, self._model, self._min_terms = store, model, settings.ideology.min_terms
         self.terms = StoredTerms(store, cipher, settings.store.terms_horizon)
+        self._texts = StoredTexts(store, cipher, bool(settings.store.keep_text))
         self._copies = recent_copies(store, cipher)
         self.serial: int = store.facts["posts"]
         self.minutes = Minutes(store)
@@ -57,7 +59,12 @@ class StoredPosts:
         self._sides = np.sign(np.nan_to_num([*positions, 0])).astype(np.int8)
 
     def build(
-        self, posts: pa.Table, tokens: Tokens, topics: Assignments, standing: Standing
+        self,
+        posts: pa.Table,
+        tokens: Tokens,
+        topics: Assignments,
+        standing: Standing,
+        originals: pa.Table,
     ) -> Scored:
         serials = self.serial + np.arange(len(posts))
         self.serial += len(posts)
@@ -81,6 +88,7 @@ class StoredPosts:
             }
             | self._scores(posts, standing)
         )
+        self._texts.add(originals, serials, politician != NOBODY)
         kept = pa.table(
             {"serial": serials, "lot": posts["lot"], "repost": posts["repost"], "earlier": earlier}
         )
@@ -118,6 +126,7 @@ class StoredPosts:
         append(self._store.personal, "posts", rows)
         self._store.remember(posts=self.serial)
         self.terms.write([scored.terms for scored in batches])
+        self._texts.write()
         return [rows]
 
     def sides(self, scored: Scored) -> Array:

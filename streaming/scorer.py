@@ -131,7 +131,7 @@ class Scorer:
 
     def text_stage(self) -> TextStage:
         """A new stage whose batches this scorer can take."""
-        return TextStage(self.model, self.settings.text, self.identity)
+        return TextStage(self.model, self.settings, self.identity)
 
     def subscribe(
         self, *, in_commit: Hook | None = None, after_commit: Hook | None = None
@@ -173,16 +173,20 @@ class Scorer:
                 )
             if admitted.wanted.any():
                 posts = _filtered(admitted.posts, admitted.wanted)
-                self._score(posts, batch.tokens.filter(admitted.wanted))
+                self._score(
+                    posts,
+                    batch.tokens.filter(admitted.wanted),
+                    _filtered(batch.originals, admitted.wanted),
+                )
 
-    def _score(self, posts: pa.Table, tokens: Tokens) -> None:
+    def _score(self, posts: pa.Table, tokens: Tokens, originals: pa.Table) -> None:
         times = numbers(posts["created_at"])
         self.clock.observe(times)
         self._retention.observe(times)
         posts = self._editions.scored(posts, tokens)
         standing = self._citizens.add(_filtered(posts, numbers(posts["politician"]) == NOBODY))
         topics = self._topics.sampler.assign(tokens, times)
-        scored = self._posts.build(posts, tokens, topics, standing)
+        scored = self._posts.build(posts, tokens, topics, standing, originals)
         self._words.add(scored.posts, self._posts.sides(scored), tokens)
         self._pending.append(scored)
 

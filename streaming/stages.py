@@ -11,8 +11,8 @@ from ..models.model import Model
 from ..models.text import Analyzer, Tokens
 from ..models.text.copies import Fingerprints
 from ..schemas.arrays import Indices, numbers
-from ..schemas.batches import PostBatch, Receipt
-from ..schemas.settings.text import TextSettings
+from ..schemas.batches import POSTS, PostBatch, Receipt
+from ..schemas.settings import Settings
 from .identity import Identity, lots
 
 NOBODY = -1  # in a column of politicians
@@ -20,7 +20,7 @@ NOBODY = -1  # in a column of politicians
 
 @dataclass
 class TermsBatch:
-    """A `PostBatch` without its texts, and with only the names that may be stored.
+    """A `PostBatch` with only the names that may be stored, but for its `originals`.
 
     `posts` has `key, id, revision, author, name, platform, created_at`; the evidence `terms,
     weight` under the model's lexicon; the author's `lot`; whether it is a `repost`; the columns of
@@ -32,15 +32,17 @@ class TermsBatch:
     tokens: Tokens
     notices: pa.Table
     receipt: Receipt
+    originals: pa.Table  # the posts' `text`, and under `--keep-text` all their columns
 
 
 class TextStage:
     """Not safe to share between threads: the analyzer caches stems."""
 
-    def __init__(self, model: Model | None, text: TextSettings, identity: Identity) -> None:
+    def __init__(self, model: Model | None, settings: Settings, identity: Identity) -> None:
+        self._kept = POSTS.names if settings.store.keep_text else ["text"]
         self._model = model
         self._identity = identity
-        self._analyzer = Analyzer(model.text if model else text)
+        self._analyzer = Analyzer(model.text if model else settings.text)
 
     def __call__(self, batch: PostBatch) -> TermsBatch:
         tokens = self._analyzer.analyze(batch.posts["text"], batch.posts["lang"])
@@ -48,7 +50,13 @@ class TextStage:
         if self._identity.mode != "keep":
             receipt.rejects = [reject._replace(content=None) for reject in receipt.rejects]
         notices = self._notices(batch.notices, len(batch.posts))
-        return TermsBatch(self._posts(batch.posts, tokens), tokens, notices, receipt)
+        return TermsBatch(
+            self._posts(batch.posts, tokens),
+            tokens,
+            notices,
+            receipt,
+            batch.posts.select(self._kept),
+        )
 
     def _posts(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
         keys = self._identity.post_keys(posts["id"])

@@ -18,6 +18,9 @@ class StoreSettings(Section):
     key_file: File | None = None
     """The pseudonym key; by default the database's path with `.key` added. `HUSTINGS_KEY` in the
     environment takes its place."""
+    keep_text: bool | None = None
+    """Keep citizens' posts too, encrypted: for editors to read, and to replay. A run that kept them
+    resumes only if this is set, either way."""
     retention_days: float | None = Field(default=None, gt=0)
     """Per-post and per-person rows older than this, in event time, expire. Aggregates stay.
     A database keeps the last value that it was given."""

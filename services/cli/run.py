@@ -25,6 +25,11 @@ if TYPE_CHECKING:
 @click.option(
     "--frozen", is_flag=True, default=None, help="Keep one lexicon for good, and never renew it."
 )
+@click.option(
+    "--keep-text/--no-keep-text",
+    default=None,
+    help="Keep citizens' posts, encrypted, for editors to read and to replay.",
+)
 @click.option("--serve", is_flag=True, help="Serve the dashboard and the API until stopped.")
 @click.option("--host", help="The address to serve on. Any but loopback needs a token.")
 @click.option("--port", type=int, help="The port to serve on.")
@@ -84,6 +89,7 @@ def run_command(
 def _settings(
     config: Path | None,
     identities: str | None,
+    keep_text: bool | None,
     frozen: bool | None,
     host: str | None,
     port: int | None,
@@ -94,7 +100,7 @@ def _settings(
 
     settings = Settings.load(config)
     return settings.updated(
-        store={"identities": identities},
+        store={"keep_text": keep_text, "identities": identities},
         ideology={"frozen": frozen},
         server={"host": host, "port": port},
         alerts={"webhooks": [*settings.alerts.webhooks, *webhook] if webhook else None},

@@ -102,7 +102,7 @@ class ScorerAgent:
         try:
             theirs = msgspec.json.decode(record.key or b"", type=Setup)
             terms.check(msgspec.structs.replace(theirs, input=self._setup.input), self._setup)
-            batch, spans = terms.decode(record.value or b"")
+            batch, spans = terms.decode(record.value or b"", self._scorer.identity.cipher)
         except (ValueError, BrokerError):
             if not self._warned:
                 log.warning(

@@ -28,6 +28,7 @@ class Setup(msgspec.Struct, frozen=True):
     key: str
     input: str
     posts: str
+    keep_text: bool = False
 
 
 class Report(msgspec.Struct):

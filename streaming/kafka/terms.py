@@ -15,10 +15,10 @@ import pyarrow as pa
 from ...models.model import Model
 from ...models.text.stemming import frozen
 from ...schemas.batches import Gap, Receipt, Reject
-from ...schemas.errors import BrokerError
+from ...schemas.errors import BrokerError, StoreError
 from ...schemas.pinned.aiokafka_fetches import Run
 from ...schemas.settings import Settings
-from ..identity import Identity
+from ..identity import Cipher, Identity
 from ..packing import Streams, pack, token_tables, tokens_from, unpack
 from ..sources import parse_records
 from ..stages import TermsBatch, TextStage
@@ -40,6 +40,7 @@ class Envelope(msgspec.Struct):
     passed: list[tuple[str, str, int]]
     gaps: list[Gap]
     tables: Streams
+    originals: bytes  # encrypted
 
 
 def analyse(runs: list[Run], stage: TextStage, settings: Settings) -> TermsBatch:
@@ -60,22 +61,27 @@ def place_of(topic: str, partition: int, offset: int) -> str:
     return f"{topic}, partition {partition}, offset {offset}"
 
 
-def encode(batch: TermsBatch, spans: list[Span]) -> bytes:
+def encode(batch: TermsBatch, spans: list[Span], cipher: Cipher) -> bytes:
     receipt = batch.receipt
     streams = pack({"posts": batch.posts, "notices": batch.notices} | token_tables(batch.tokens))
     passed = [(*outcome, count) for outcome, count in receipt.passed.items()]
-    return msgspec.msgpack.encode(Envelope(spans, receipt.rejects, passed, receipt.gaps, streams))
+    originals = cipher.seal(msgspec.msgpack.encode(pack({"posts": batch.originals})))
+    return msgspec.msgpack.encode(
+        Envelope(spans, receipt.rejects, passed, receipt.gaps, streams, originals)
+    )
 
 
-def decode(record: bytes) -> tuple[TermsBatch, list[Span]]:
+def decode(record: bytes, cipher: Cipher) -> tuple[TermsBatch, list[Span]]:
     """Raises `ValueError` if the record is not what `encode` makes."""
     try:
         envelope = msgspec.msgpack.decode(record, type=Envelope)
         tokens = tokens_from(tables := unpack(envelope.tables))
         passed = Counter({(outcome, reason): n for outcome, reason, n in envelope.passed})
         receipt = Receipt(envelope.rejects, passed, envelope.gaps)
-        return TermsBatch(tables["posts"], tokens, tables["notices"], receipt), envelope.spans
-    except (KeyError, OSError, pa.ArrowException) as error:
+        originals = unpack(msgspec.msgpack.decode(cipher.open(envelope.originals), type=Streams))
+        batch = TermsBatch(tables["posts"], tokens, tables["notices"], receipt, originals["posts"])
+        return batch, envelope.spans
+    except (KeyError, OSError, StoreError, pa.ArrowException) as error:
         raise ValueError("not a terms batch") from error
 
 
@@ -88,6 +94,7 @@ def describe(model: Model | None, settings: Settings, identity: Identity, posts:
         text="" if model else _digest(frozen(settings.text).model_dump()),
         identities=identity.mode,
         key=identity.check,
+        keep_text=bool(settings.store.keep_text),
         input=_digest(settings.input.model_dump(include=reading)),
         posts=f"{posts.name}@{posts.id}",
     )
@@ -104,6 +111,7 @@ def check(agent: Setup, scorer: Setup) -> None:
         "text": "has other [text] settings than the scorer",
         "identities": f"has --identities {agent.identities}, and the scorer {scorer.identities}",
         "key": "has another pseudonym key than the scorer",
+        "keep_text": "differs from the scorer in --keep-text",
         "input": "has other [input] settings than the scorer",
         "posts": "reads another posts topic than the scorer",
     }

@@ -30,7 +30,8 @@ class TextAgent:
         self._posts = session.cluster.ensure("posts")
         session.open("terms")
         self._setup = terms.describe(model, settings, identity, self._posts)
-        self._stage = TextStage(model, settings.text, identity)
+        self._stage = TextStage(model, settings, identity)
+        self._cipher = identity.cipher
         group = text_group(settings.kafka, self._setup)
         self.agent = Agent(session, group, self._posts, self._handle, gather_bytes=GATHER_BYTES)
 
@@ -57,12 +58,14 @@ class TextAgent:
         count = sum(len(run.records) for run in runs)
         if count <= BATCH_POSTS:
             spans = [terms.Span(run.partition, run.start, run.end) for run in runs]
-            record = terms.encode(terms.analyse(runs, self._stage, self._settings), spans)
+            record = terms.encode(
+                terms.analyse(runs, self._stage, self._settings), spans, self._cipher
+            )
             if len(record) <= self._session.room["terms"]:
                 yield record
                 return
             if count <= 1:
-                yield terms.encode(self._too_large(runs), spans)
+                yield terms.encode(self._too_large(runs), spans, self._cipher)
                 return
         for half in _halves(runs):
             yield from self._encoded(half)

@@ -377,7 +377,11 @@ def open_file(path: Path, settings: InputSettings, text: type[TextFile] = TextFi
         if not path.is_file():
             return Pipe(path.open("rb", buffering=0), str(path), settings)
         with path.open("rb") as file:
-            is_parquet = file.read(len(PARQUET)) == PARQUET
-        return ParquetFile(path, settings) if is_parquet else text(path, settings)
+            head = file.read(12)
+        if head[8:] == b"DUCK":
+            from .archive import Archive
+
+            return Archive(path, settings)
+        return ParquetFile(path, settings) if head.startswith(PARQUET) else text(path, settings)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,14 +1,16 @@
 """What a database is started with, and holds every later run to."""
 
+import secrets
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from ...models.model import Model
 from ...models.text.stemming import frozen
-from ...schemas.errors import StoreError
+from ...schemas.errors import SettingsError, StoreError
 from ...schemas.settings import Settings
 from ...schemas.settings.section import Section
+from ...schemas.settings.store import StoreSettings
 from ...schemas.settings.text import TextSettings
 from ..identity import Identity
 from .database import Store, append
@@ -29,7 +31,11 @@ def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Sett
     settings = settings.updated(store={"retention_days": days})
     settings = settings.model_copy(update={"text": text, "topics": topics})
     identity = checked_identity(store, settings)
+    _check_keep_text(store, settings.store)
     with store.preparing():
+        if settings.store.keep_text and "archive" not in store.facts:
+            store.remember(archive=secrets.randbits(32))  # tells it from any other
+        store.remember(keep_text=bool(settings.store.keep_text))
         store.remember(min_terms=settings.ideology.min_terms, min_links=settings.ideology.min_links)
         store.remember(retention_days=days)
         if store.is_new:
@@ -80,6 +86,16 @@ def _check_model(store: Store, model: Model | None) -> None:
         raise StoreError(
             f"{store.path} was started with {_named(stored)}, and this run has {_named(given)}. "
             "Scores from two models cannot be mixed: run it as before, or choose another --db."
+        )
+
+
+def _check_keep_text(store: Store, settings: StoreSettings) -> None:
+    if settings.keep_text and settings.identities == "none":
+        raise SettingsError("--identities none stores no post, so leave out it or --keep-text.")
+    if settings.keep_text is None and store.facts.get("keep_text"):
+        raise StoreError(
+            f"{store.path} keeps text, and its archive would have a hole. Give --keep-text again, "
+            "or --no-keep-text to keep no more."
         )
 
 

@@ -18,7 +18,7 @@ from hustings.models.text import Analyzer
 from hustings.services import export
 from hustings.streaming.kafka import terms
 from kafka import KafkaConsumer
-from msgspec import json
+from msgspec import json, msgpack
 
 from tests.benchmarks.processes import fit_congress
 from tests.reference import reference
@@ -86,9 +86,9 @@ def first_batch(pipeline):
     consumer = KafkaConsumer(
         topic.name, bootstrap_servers=pipeline.broker.address, auto_offset_reset="earliest"
     )
-    batch, _ = terms.decode(next(consumer).value)
+    spans = msgpack.decode(next(consumer).value, type=terms.Envelope).spans
     consumer.close()
-    return len(batch.posts)
+    return sum(span.end - span.start for span in spans)
 
 
 def peers(pipeline):

@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 from hustings.schemas.published import RECORDS, json_schema
 from hustings.streaming.kafka import terms
+from msgspec import msgpack
 
 from tests.reference import ROOT
 from tests.streaming.kafka.broker import require
@@ -83,7 +84,7 @@ def test_terms_scores_and_rejects_follow_the_identity_setting(ordered, identitie
     if identities == "keep":
         assert scores[1]["author"] == AWKWARD["author"]
     record = ordered.read("terms")[0]
-    assert terms.decode(record.value)[1] == [(0, 0, 33)]
+    assert msgpack.decode(record.value, type=terms.Envelope).spans == [(0, 0, 33)]
     assert json.loads(record.key)["identities"] == identities
 
 
