@@ -21,14 +21,15 @@ class KafkaSettings(Section):
     """The start of every topic and group name, as in `hustings.posts`. Each database needs its
     own."""
     posts_topic: TopicName | None = None
-    """Read posts from this topic, instead of `PREFIX.posts`."""
+    """Read posts from this topic, instead of `PREFIX.posts`. It must exist."""
     partitions: int = Field(default=6, ge=1)
     """How many partitions `posts` gets if Hustings creates it; at most this many text agents
     have work."""
     replicas: int | None = Field(default=None, ge=1)
     """Copies of each topic that Hustings creates; by default as the cluster says."""
     retention_hours: float = Field(default=168, gt=0, le=1_000_000)
-    """How long the topics that Hustings creates keep their records."""
+    """How long the topics that Hustings creates keep their records. Kafka takes up to a
+    24th longer, and a few minutes, to drop them."""
     scores: bool = True
     """Write each post's result to the `scores` topic."""
     gather_seconds: float = Field(default=0.1, ge=0.001, le=5)

@@ -1,6 +1,7 @@
 """Reaching Kafka, and its topics, offsets and groups, through kafka-python's admin client."""
 
 import asyncio
+import difflib
 import logging
 import os
 import ssl
@@ -9,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 from kafka import TopicPartition, errors
 from kafka.admin import ConfigResource, KafkaAdminClient, OffsetSpec
@@ -73,14 +74,37 @@ class Cluster:
         return Topic(full_name, str(found.get("topic_id") or ""), len(found["partitions"]))
 
     def ensure(self, name: str) -> Topic:
-        """Find the topic, or create it."""
-        if not (topic := self.find(name)):
-            self._create(name)
-        return topic or self._ask(self._created, name)
+        """Find the topic, or create it if it is one of our own."""
+        topic = self.find(name)
+        if name == "posts" and self.settings.posts_topic:
+            return topic or self._refuse_absent(self.settings.posts_topic)
+        if topic:
+            self._bound_segments(topic)
+            return topic
+        self._create(name)
+        created: Topic = self._ask(self._created, name)
+        return created
+
+    def _refuse_absent(self, name: str) -> NoReturn:
+        alike = difflib.get_close_matches(name, self._ask(self._admin.list_topics), 1)
+        hint = f" Did you mean {alike[0]}?" if alike else ""
+        raise BrokerError(
+            f"There is no topic {name}.{hint} Check kafka.posts_topic, or create the topic."
+        )
+
+    def _bound_segments(self, topic: Topic) -> None:
+        """Give a topic that has a retention of its own the segments to keep to it."""
+        with suppress(BrokerError, KeyError):  # each step needs a right of its own
+            resource = ConfigResource("TOPIC", topic.name, ["retention.ms", "segment.ms"])
+            found = self._ask(self._admin.describe_configs, [resource])["topic"][topic.name]
+            if "segment.ms" not in found and (kept := int(found["retention.ms"]["value"])) > 0:
+                resource = ConfigResource("TOPIC", topic.name, {"segment.ms": _segment_ms(kept)})
+                self._ask(self._admin.alter_configs, [resource])
 
     def _create(self, name: str) -> None:
         settings = self.settings
-        configs = {"retention.ms": str(int(settings.retention_hours * 3_600_000))}
+        kept = int(settings.retention_hours * 3_600_000)
+        configs = {"retention.ms": str(kept), "segment.ms": _segment_ms(kept)}
         if name in ("terms", "scores"):  # each batch costs a round trip
             configs["max.message.bytes"] = str(LARGEST_MESSAGE_BYTES)
         wanted = {
@@ -161,6 +185,11 @@ class Cluster:
             except errors.KafkaError as error:
                 raise refused(error) from error
             time.sleep(RETRY_SECONDS)
+
+
+def _segment_ms(retention_ms: int) -> str:
+    """Kafka drops only whole segments, and by default fills each for a week."""
+    return str(max(retention_ms // 24, 60_000))
 
 
 def refused(error: BaseException) -> BrokerError:

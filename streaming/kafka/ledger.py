@@ -31,6 +31,7 @@ class Ledger:
         self._empty = self._stage(PostBatch())
         self._consumer: Any = None
         self.covered = offsets_in(scorer.positions, posts)
+        self._inherited = self._partitions_at_first(scorer.positions)
         cluster = session.cluster
         bounds = zip(cluster.starts(posts), cluster.ends(posts), strict=True)
         for partition, (start, end) in enumerate(bounds):
@@ -38,6 +39,29 @@ class Ledger:
                 self._add(self._nothing(), [Span(partition, 0, 0)])  # so that a loss is noticed
             elif self.covered.get(partition, 0) > end:
                 self._lose(Span(partition, end, end), "Kafka lost the end of its log", None)
+
+    def _partitions_at_first(self, positions: Mapping[str, str]) -> int:
+        """How many partitions are older than the database, so that an early expiry is no loss."""
+        posts = self._posts
+        if (name := f"kafka-partitions:{posts.name}@{posts.id}") in positions:
+            return int(positions[name])
+        count = max(self.covered, default=posts.partitions - 1) + 1
+        read_before = any(source.startswith(f"kafka:{posts.name}@") for source in positions)
+        if read_before and not self.covered:
+            count = 0
+            gap = self._gap(posts.name, "the topic was deleted and made again", None, self._first())
+            self._scorer.add(self._nothing(Receipt(gaps=[gap])))
+        self.note({name: str(count)})
+        return count
+
+    def _first(self) -> Run | None:
+        """The run that begins with the topic's earliest record, if it has any."""
+        cluster, posts = self._session.cluster, self._posts
+        bounds = enumerate(zip(cluster.starts(posts), cluster.ends(posts), strict=True))
+        spans = [Span(partition, start, end) for partition, (start, end) in bounds if start < end]
+        firsts = (self._session.wait(self._fetch(span)) for span in spans)
+        runs = [run for run in firsts if run.records]
+        return min(runs, key=lambda run: run.records[0].timestamp, default=None)
 
     def close(self) -> None:
         if self._consumer:
@@ -57,7 +81,7 @@ class Ledger:
 
     def catch_up(self, partition: int, end: int) -> None:
         """Cover a partition up to this offset."""
-        known = partition in self.covered  # if not, what has expired came before this database
+        known = partition in self.covered or partition >= self._inherited
         start = self.covered.get(partition, 0)
         for run in self._read(Span(partition, start, end)):
             if known and run.start > start:
@@ -79,15 +103,18 @@ class Ledger:
         self._scorer.add(batch)
 
     def _lose(self, span: Span, reason: str, after: Run | None) -> None:
-        """The gap runs from the latest post before it to the first record after it."""
+        source = f"{self._posts.name}, partition {span.partition}"
+        gap = self._gap(source, reason, span.end - span.start or None, after)
+        self._add(self._nothing(Receipt(gaps=[gap])), [span])
+
+    def _gap(self, source: str, reason: str, lost: int | None, after: Run | None) -> Gap:
+        """It runs from the latest post before it to the first record after it."""
         end = datetime.now(UTC)
         if after and after.records and after.records[0].timestamp > 0:
             end = min(end, datetime.fromtimestamp(after.records[0].timestamp // 1000, UTC))
         reached = self._scorer.clock.reached
         start = end if reached is None else min(end, from_microseconds(reached))
-        source = f"{self._posts.name}, partition {span.partition}"
-        gap = Gap(source, reason, start, end, span.end - span.start or None)
-        self._add(self._nothing(Receipt(gaps=[gap])), [span])
+        return Gap(source, reason, start, end, lost)
 
     def _nothing(self, receipt: Receipt | None = None) -> TermsBatch:
         return replace(self._empty, receipt=receipt or Receipt())

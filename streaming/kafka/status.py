@@ -84,9 +84,9 @@ class _Sample(NamedTuple):
 def measure(cluster: Cluster, seconds: float = SAMPLE_SECONDS) -> Status:
     settings = cluster.settings
     if not (posts := cluster.find("posts")):
-        raise BrokerError(
-            f"There is no topic {settings.topic('posts')}. Check --prefix, or start `hustings run`."
-        )
+        ours = "--prefix, or start `hustings run`"
+        remedy = "kafka.posts_topic" if settings.posts_topic else ours
+        raise BrokerError(f"There is no topic {settings.topic('posts')}. Check {remedy}.")
     before = _sample(cluster, posts)
     time.sleep(seconds)
     report, ends, now = _sample(cluster, posts)

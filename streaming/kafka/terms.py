@@ -27,6 +27,9 @@ from .status import Setup
 
 FORMAT = 2
 
+REGISTRY_MARK, REGISTRY_BYTES = 0, 5  # Confluent's prefix: a zero, and the id of a schema
+NOT_JSON = "a binary record, such as Avro or Protobuf; produce JSON, with or without JSON Schema"
+
 
 class Span(NamedTuple):
     partition: int
@@ -54,7 +57,20 @@ def analyse(runs: list[Run], stage: TextStage, settings: Settings) -> TermsBatch
         return place_of(topic, run.partition, run.records[index - firsts[number]].offset)
 
     values = [record.value for run in runs for record in run.records]
-    return stage(parse_records(values, settings.input, place))
+    binary = set()
+    for at, value in enumerate(values):
+        if value and value[0] == REGISTRY_MARK:
+            if value[REGISTRY_BYTES:].lstrip().startswith(b"{"):
+                values[at] = value[REGISTRY_BYTES:]
+            else:
+                binary.add(place(at))
+    batch = parse_records(values, settings.input, place)
+    if binary:
+        batch.receipt.rejects = [
+            reject._replace(reason=NOT_JSON) if reject.place in binary else reject
+            for reject in batch.receipt.rejects
+        ]
+    return stage(batch)
 
 
 def place_of(topic: str, partition: int, offset: int) -> str:

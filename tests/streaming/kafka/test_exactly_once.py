@@ -268,14 +268,37 @@ def test_terms_lost_to_retention_or_damaged_are_read_again_from_posts(pipeline, 
     assert caplog.text.count("Passing over records") == 1
 
 
-def test_a_posts_topic_that_is_made_again_is_read_from_its_start(ordered):
+def test_a_posts_topic_that_is_made_again_is_a_gap_and_is_read_from_its_start(ordered):
     ordered.send(stream(100))
     with ordered.running():
         ordered.settle()
+    ordered.send(stream(25, seed=2))  # never read
+    del ordered.sent[100:]
     ordered.admin.delete_topics([ordered.posts.name])
     ordered.until(lambda: not ordered.cluster.find("posts"))
     ordered.posts, ordered.producer = ordered.cluster.ensure("posts"), ordered.new_producer()
-    ordered.send(stream(40, seed=1))
+    for seed in (1, 3):
+        ordered.send(stream(40, seed=seed))
+        with ordered.running():
+            ordered.settle()
+    ordered.assert_exact([query for query in RESULTS if "gaps" not in query])
+    (gap,) = rows(ordered.db, "FROM gaps")
+    assert (gap["reason"], gap["lost"]) == ("the topic was deleted and made again", None)
+    assert gap["ended_at"].timestamp() == ordered.read("posts")[0].timestamp // 1000
+
+
+def test_what_expires_on_a_partition_added_while_the_scorer_was_down_is_a_gap(ordered):
+    ordered.send(stream(100))
     with ordered.running():
         ordered.settle()
-    ordered.assert_exact()
+    ordered.admin.create_partitions({ordered.posts.name: 2})
+    ordered.until(lambda: ordered.cluster.find("posts").partitions == 2)
+    ordered.posts, ordered.producer = ordered.cluster.find("posts"), ordered.new_producer()
+    ordered.send(stream(70, seed=1), partition=1)
+    ordered.expire("posts")
+    ordered.send(stream(30, seed=2), partition=1)
+    with ordered.running():
+        ordered.settle()
+    (gap,) = rows(ordered.db, "FROM gaps")
+    assert (gap["source"], gap["lost"]) == (f"{ordered.posts.name}, partition 1", 70)
+    assert rows(ordered.db, "SELECT count FROM ingest") == [{"count": 130}]

@@ -4,10 +4,11 @@ import pytest
 from hustings.schemas.errors import BrokerError, SettingsError
 from hustings.schemas.settings import Settings
 from hustings.services.distributed import run_on_kafka, status
+from hustings.services.publishing import publish
 
 from tests.streaming.kafka.broker import free_ports
 from tests.streaming.kafka.pipeline import failure, mixed
-from tests.support import tiny_model
+from tests.support import stream, tiny_model
 
 
 @pytest.mark.kafka
@@ -65,6 +66,18 @@ def test_topics_that_cannot_be_made_or_used(pipeline):
     pipeline.admin.create_topics({pipeline.settings.kafka.topic("terms"): {"num_partitions": 2}})
     with pytest.raises(BrokerError, match="has 2 partitions"):
         run_on_kafka(pipeline.db, None, pipeline.settings)
+
+
+@pytest.mark.kafka
+def test_a_mistyped_posts_topic_is_refused_and_not_created(pipeline):
+    right = pipeline.posts.name
+    settings = pipeline.settings.updated(kafka={"posts_topic": right + "s"})
+    complaint = f"no topic {right}s. Did you mean {right}\\? Check kafka.posts_topic"
+    with pytest.raises(BrokerError, match=complaint):
+        run_on_kafka(pipeline.db, None, settings)
+    with pytest.raises(BrokerError, match=complaint):
+        publish(stream(3), settings)
+    assert right + "s" not in pipeline.admin.list_topics() and not pipeline.db.exists()
 
 
 def test_an_unreachable_broker_leaves_nothing_behind(tmp_path):

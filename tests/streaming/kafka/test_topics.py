@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 from hustings.schemas.published import RECORDS, json_schema
 from hustings.streaming.kafka import terms
+from kafka.admin import ConfigResource
 from msgspec import msgpack
 
 from tests.reference import ROOT
@@ -109,3 +110,36 @@ def test_lag_raises_an_alert_on_the_alerts_topic(ordered):
         ordered.until(lambda: ordered.cluster.find("alerts") and ordered.read("alerts"))
     (alert,) = valid(ordered, "alerts")
     assert (alert["rule"], alert["id"]) == ("lag", ordered.read("alerts")[0].key.decode())
+
+
+@pytest.mark.kafka
+def test_json_behind_a_schema_registrys_prefix_is_read_and_avro_is_named(ordered):
+    prefix, posts = b"\0\0\0\1\n", stream(300)
+    ordered.send([*(prefix + json.dumps(post).encode() for post in posts), prefix + b"\x06ann"])
+    with ordered.running():
+        ordered.settle()
+    assert rows(ordered.db, "SELECT count(*) AS n FROM posts") == [{"n": 300}]
+    assert ["Avro" in row["reason"] for row in rows(ordered.db, "FROM rejects")] == [True]
+
+
+@pytest.mark.kafka
+def test_segments_are_short_enough_for_the_retention_in_new_and_older_topics(ordered):
+    def configs(name):
+        topic = ordered.cluster.ensure(name).name
+        found = ordered.admin.describe_configs([ConfigResource("TOPIC", topic)])["topic"][topic]
+        return {key: entry["value"] for key, entry in found.items()}
+
+    hour, topic = 3_600_000, ordered.settings.kafka.topic
+    assert configs("posts").items() >= {
+        ("retention.ms", f"{168 * hour}"),
+        ("segment.ms", f"{7 * hour}"),
+    }
+    older = {"retention.ms": f"{24 * hour}"}
+    ordered.admin.create_topics(
+        {
+            topic("scores"): {"configs": older},
+            topic("terms"): {"configs": older | {"segment.ms": "99999"}},
+        }
+    )
+    ordered.until(lambda: configs("scores").get("segment.ms") == f"{hour}")
+    assert configs("terms")["segment.ms"] == "99999"
