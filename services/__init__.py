@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from ..schemas.errors import HustingsError
     from ..schemas.settings import Settings
     from .alerts import backtest, send_test_alert
+    from .collecting import collect_bluesky
     from .distributed import run_on_kafka, status
     from .editing import forget, rename
     from .fitting import fit
@@ -24,6 +25,7 @@ _HOMES = {
     "Model": "..models.model",
     "Settings": "..schemas.settings",
     "backtest": ".alerts",
+    "collect_bluesky": ".collecting",
     "export": ".querying",
     "fit": ".fitting",
     "forget": ".editing",
@@ -45,6 +47,7 @@ __all__ = [
     "Model",
     "Settings",
     "backtest",
+    "collect_bluesky",
     "export",
     "fit",
     "forget",

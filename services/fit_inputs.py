@@ -60,13 +60,18 @@ def read_follows(follows: Any, roster: Roster, settings: Settings) -> tuple[pa.A
     return roster.canonical(table["follower"]).filter(kept), followed[kept]
 
 
+def read_politicians(politicians: Any, settings: Settings) -> pa.Table:
+    listed = read_table(politicians, ("author", "party"), ("name", "handle"), settings.input)
+    if listed["author"].null_count or not len(listed):
+        raise InputError("The politicians table is empty or has gaps. Give every row an `author`.")
+    return listed
+
+
 def read_roster(
     politicians: Any, accounts: Any, order: Order, settings: Settings
 ) -> tuple[Roster, list[str]]:
     """The roster without positions, and the names of its people and parties."""
-    listed = read_table(politicians, ("author", "party"), ("name", "handle"), settings.input)
-    if listed["author"].null_count or not len(listed):
-        raise InputError("The politicians table is empty or has gaps. Give every row an `author`.")
+    listed = read_politicians(politicians, settings)
     further = listed.select(["handle", "author"])
     if accounts is not None:
         table = read_table(accounts, ("handle", "author"), settings=settings.input)

@@ -17,6 +17,7 @@ FormatName = Literal[
     "x-deleted-accounts",
     "zeeschuimer",
     "jetstream",
+    "bluesky",
     "mastodon",
     "x-v1-table",
     "twarc-csv",
@@ -27,6 +28,9 @@ FormatName = Literal[
     "crowdtangle",
     "meta",
 ]
+
+# Settings that change nothing in how a file is read.
+OF_LIVE_INPUT = {"watch", "silence_seconds", "jetstream", "bluesky_api", "max_posts", "x_price"}
 
 
 class InputSettings(Section):
@@ -50,13 +54,27 @@ class InputSettings(Section):
     ending."""
     languages: tuple[str, ...] = ()
     """Skip posts that are marked as being in another language than these."""
-    public_only: bool = False
+    public_only: bool = True
     """Skip Mastodon posts for followers only, and direct ones."""
     watch: bool = False
     """Keep reading files as they grow, and new files as they appear."""
     silence_seconds: float | None = Field(None, gt=0)
-    """Reconnect to a live feed after this long without a byte; by default 21 for X and 30 for
-    Jetstream."""
+    """Reconnect to a live feed after this long without a sign of life; by default 21 for X and
+    30 for Jetstream."""
+    jetstream: tuple[str, ...] = Field(
+        (
+            "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents",
+            "wss://jetstream.us-west.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents",
+        ),
+        min_length=1,
+    )
+    """The servers that the source `bluesky` stands for. When one fails, the next is tried."""
+    bluesky_api: str = Field("https://public.api.bsky.app", pattern="^https?://[^@\\s]+$")
+    """The server that `hustings collect bluesky` asks."""
+    max_posts: int | None = Field(None, ge=1)
+    """Leave X's stream once it has sent this many posts to this database. X needs it."""
+    x_price: float = Field(0.005, ge=0)
+    """The dollars that X charges you for a post, for showing what has been spent."""
     max_record_bytes: int = Field(16_000_000, ge=1_000, le=1_000_000_000)
     """A longer line, row or JSON object is rejected without being held in memory."""
     max_text_characters: int = Field(100_000, ge=1)

@@ -75,6 +75,12 @@ _INPUT = {
         metavar="CODE,...",
         help="Skip posts marked as being in another language.",
     ),
+    "max_posts": click.option(
+        "--max-posts",
+        type=int,
+        metavar="N",
+        help="The most posts to buy from X; its stream needs this.",
+    ),
     "watch": click.option("--watch", is_flag=True, help="Keep reading files as they grow."),
 }
 
@@ -86,7 +92,12 @@ def inputs(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def files(command: Callable[..., Any]) -> Callable[..., Any]:
     """The same, for a command that needs its input to end."""
-    return _with_options(command, [name for name in _INPUT if name != "watch"])
+    return _with_options(command, [name for name in _INPUT if name not in ("watch", "max_posts")])
+
+
+def tables(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The same, for a command that reads no posts."""
+    return _with_options(command, ["columns", "encoding"])
 
 
 def _with_options(command: Callable[..., Any], names: list[str]) -> Callable[..., Any]:

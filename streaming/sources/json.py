@@ -239,7 +239,7 @@ class RecordReader:
         if not self._is_plain(fields):
             keys = fields.keys() - {"__twarc"}
             for format in _formats(self.settings.format, bool(self.settings.columns)):
-                if format.fits(keys):
+                if format.fits(keys) and (not format.proof or format.proof(fields)):
                     return format
         return None
 
@@ -324,7 +324,9 @@ def _formats(name: str, renamed: bool) -> list[Format]:
     return [
         format
         for format in FORMATS
-        if format.name == name or format is GAP or (name == "auto" and not renamed)
+        if format.name == name
+        or format is GAP
+        or (name == "auto" and (format.proof or not renamed))
     ]
 
 

@@ -14,7 +14,7 @@ from isal.isal_zlib import crc32
 
 from ...schemas.arrays import Ints
 from ...schemas.batches import PostBatch
-from ...schemas.settings.input import InputSettings
+from ...schemas.settings.input import OF_LIVE_INPUT, InputSettings
 
 BATCH_POSTS = 32_768
 HEARTBEAT_SECONDS = 0.1
@@ -81,7 +81,7 @@ class Cursor(msgspec.Struct, omit_defaults=True):
 
 def first_cursor(settings: InputSettings, inode: int = 0) -> Cursor:
     """Other options read a file differently, so under them it counts as another file."""
-    options = settings.model_dump(exclude_defaults=True, exclude={"watch", "silence_seconds"})
+    options = settings.model_dump(exclude_defaults=True, exclude=OF_LIVE_INPUT)
     return Cursor(checksum=crc32(msgspec.json.encode(options, order="sorted")), inode=inode)
 
 

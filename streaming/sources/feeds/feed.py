@@ -2,15 +2,20 @@
 
 import logging
 import queue
+import socket
+import ssl
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
+import msgspec
+
 from ....schemas.batches import Gap
 from ....schemas.errors import InputError
 from ....schemas.settings.input import InputSettings
+from ..formats.base import Fields
 from ..json import RecordReader
 from ..parts import BATCH_POSTS, Reading
 from ..validate import numbered
@@ -20,35 +25,81 @@ WAITING_MESSAGES = 4 * BATCH_POSTS
 
 
 class Message(NamedTuple):
-    """Something heard from the server, and the cursor to resume from after it."""
+    """Something heard from the server, and the positions to resume from after it."""
 
-    cursor: str | None = None
+    positions: Mapping[str, str] | None = None
     record: bytes | None = None
     repeat: bool = False
     gap: Gap | None = None
 
 
 class Failure(Exception):
-    """A connection ended or was refused. The reason is shown, so it holds no secret."""
+    """A connection ended or was refused. All of this is shown, so it holds no secret."""
 
-    def __init__(self, reason: str, status: int | None = None, remedy: str | None = None) -> None:
-        self.reason = reason
+    def __init__(
+        self, reason: str, status: int | None = None, remedy: str | None = None, cause: str = ""
+    ) -> None:
+        self.reason = reason  # a few words, which also name the gap
         self.status = status
         self.remedy = remedy  # given if trying again will not help
+        self.cause = "".join(filter(str.isprintable, " ".join(cause.split())))[:200].rstrip(".")
+
+    def __str__(self) -> str:
+        return f"{self.reason} ({self.cause})" if self.cause else self.reason
+
+
+def no_connection(error: BaseException) -> Failure:
+    """Names the cause, which the clients bury under errors of their own."""
+    while not isinstance(error, OSError) and (inner := error.__cause__ or error.__context__):
+        error = inner
+    if isinstance(error, ssl.SSLCertVerificationError):
+        remedy = "Check this machine's clock, and name your proxy's authority in SSL_CERT_FILE."
+        return Failure("untrusted certificate", None, remedy, error.verify_message)
+    if isinstance(error, socket.gaierror):
+        unknown = (
+            "Check the address, and the network." if error.errno == socket.EAI_NONAME else None
+        )
+        return Failure("DNS cannot find the host", None, unknown, error.strerror or "")
+    if isinstance(error, OSError):
+        return Failure("no connection", cause=error.strerror or type(error).__name__)
+    return Failure("no connection", cause="the server broke it off")
+
+
+class Problem(Fields):
+    """An error as XRPC or X writes it."""
+
+    error: str = ""
+    message: str = ""
+    type: str = ""
+    title: str = ""
+    detail: str = ""
+
+    @classmethod
+    def of(cls, body: bytes | bytearray) -> "Problem":
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(body, type=cls)
+        plain = not body.lstrip().startswith((b"<", b"{"))
+        return cls(message=body.decode(errors="replace") if plain else "")
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.error or self.title, self.message or self.detail)))
 
 
 class Vendor(Protocol):
     name: str
-    replays: bool  # whether what was missed is sent after reconnecting
+    resumed: bool  # whether this connection began where the last one ended
 
     def resume(self, positions: Mapping[str, str]) -> datetime | None:
         """Take up the stored cursor. Returns since when posts have been missed, if they have."""
 
     def listen(self) -> Iterator[Message]:
-        """One connection: an empty message once it is open, then the rest until a `Failure`."""
+        """One connection: a message without a record once it is open, and then the rest.
+
+        It ends in a `Failure`, unless the feed is over.
+        """
 
     def delay(self, failure: Failure, attempt: int) -> float:
-        """Seconds to wait before reconnecting; attempts count from 0."""
+        """Get ready for the next attempt, and return the seconds to wait. They count from 0."""
 
     def interrupt(self) -> None:
         """End the connection, from another thread."""
@@ -65,24 +116,22 @@ class Feed:
         self._received = 0
 
     def read(self, positions: Mapping[str, str]) -> Reading:
-        name = self.vendor.name
         listener = Listener(self.vendor, self.vendor.resume(positions))
-        reader = RecordReader(self._settings, name)
+        reader = RecordReader(self._settings, self.vendor.name)
         listener.start()
         try:
-            while True:
-                messages = listener.take()
+            while (messages := listener.take()) is not None:
                 if not messages:
                     yield None
                     continue
                 records = [message.record for message in messages if message.record]
-                at = f"{name} at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}, message "
+                at = f"{self.vendor.name} at {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}, message "
                 draft = reader.read_records(records, numbered(at, self._received))
                 self._received += len(records)
                 receipt = draft.receipt
                 for message in messages:
-                    if message.cursor:
-                        receipt.positions[name] = message.cursor
+                    if message.positions:
+                        receipt.positions.update(message.positions)
                     if message.gap:
                         receipt.gaps.append(message.gap)
                     if message.repeat:
@@ -105,12 +154,15 @@ class Listener(threading.Thread):
         self._stopped = threading.Event()
         self._error: Exception | None = None
 
-    def take(self) -> list[Message]:
-        error = self._error
+    def take(self) -> list[Message] | None:
+        """None once the feed is over."""
+        listening = self.is_alive()
         count = min(self._messages.qsize(), BATCH_POSTS)
-        if error and not count:
-            raise error
-        return [self._messages.get_nowait() for _ in range(count)]
+        if listening or count:
+            return [self._messages.get_nowait() for _ in range(count)]
+        if self._error:
+            raise self._error
+        return None
 
     def stop(self) -> None:
         self._stopped.set()
@@ -124,32 +176,35 @@ class Listener(threading.Thread):
             self._error = error
 
     def _keep_listening(self) -> None:
-        name, attempt, connected = self._vendor.name, 0, False
+        attempt, connected = 0, False
         while not self._stopped.is_set():
             try:
-                for message in self._vendor.listen():
+                for number, message in enumerate(self._vendor.listen()):
                     connected = True
-                    if message.cursor:  # only a connection that delivers counts as mended
+                    if number and message.positions:  # only one that delivers counts as mended
                         attempt = 0
                     self._hear(message)
                     if self._stopped.is_set():
-                        return
+                        break
+                return
             except Failure as failure:
                 if self._stopped.is_set():
                     return
+                name = self._vendor.name
                 if failure.remedy and not connected:
-                    raise InputError(f"{name}: {failure.reason}. {failure.remedy}") from None
+                    raise InputError(f"{name}: {failure}. {failure.remedy}") from None
                 if not self._outage or failure.status == 429:
                     self._outage = failure.reason
                 delay = self._vendor.delay(failure, attempt)
-                log.warning("%s: %s; trying again in %g s.", name, failure.reason, delay)
+                remedy = f" {failure.remedy}" if failure.remedy else ""
+                log.warning("%s: %s; trying again in %g s.%s", name, failure, delay, remedy)
                 attempt += 1
                 self._stopped.wait(delay)
 
     def _hear(self, message: Message) -> None:
         now = datetime.now(UTC)
         if self._outage and self._heard:
-            lost = 0 if self._vendor.replays else None
+            lost = 0 if self._vendor.resumed else None
             self._put(Message(gap=Gap(self._vendor.name, self._outage, self._heard, now, lost)))
         self._outage, self._heard = None, now
         if any(message):

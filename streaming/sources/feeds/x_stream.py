@@ -1,8 +1,10 @@
-"""X's filtered stream."""
+"""X's filtered stream, which is paid for by the post."""
 
+import logging
 import os
 import re
 import socket
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -15,11 +17,15 @@ import msgspec
 from ....schemas.errors import InputError
 from ....schemas.settings.input import InputSettings
 from ..formats.base import Fields
-from .feed import Failure, Message
+from .feed import Failure, Message, Problem, no_connection
+
+log = logging.getLogger(__name__)
 
 TOKEN = "X_BEARER_TOKEN"
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 SILENCE_SECONDS = 21  # X sends a blank line every 20
+SPENDING_SECONDS = 60
+BOUGHT = "x-posts-bought"  # a position, so that a restart does not renew the cap
 RULE_TAG = "hustings"
 FIELDS = {
     "tweet.fields": "author_id,created_at,lang,entities,note_tweet,referenced_tweets,"
@@ -30,7 +36,7 @@ FIELDS = {
 REMEDIES = {
     400: "Check the address and --keywords.",
     401: f"Check {TOKEN}.",
-    402: "Check the account's credit.",
+    402: "Buy credit in X's developer console.",
     403: "Check that the account may use the filtered stream.",
     404: "Check the address.",
 }
@@ -44,19 +50,19 @@ class Rule(Fields):
 
 class Rules(Fields):
     data: list[Rule] | None = None
-    errors: list[Any] | None = None
+    errors: list[msgspec.Raw] | None = None
 
 
 class Line(Fields):
     data: msgspec.Raw = msgspec.Raw()
-    errors: msgspec.Raw = msgspec.Raw()
+    errors: list[msgspec.Raw] | None = None
 
 
 _line = msgspec.json.Decoder(Line).decode
 
 
 class XStream:
-    replays = False
+    resumed = False
 
     def __init__(self, address: SplitResult, settings: InputSettings) -> None:
         self.name = f"x {address.netloc}"
@@ -68,6 +74,12 @@ class XStream:
             raise InputError("The token would travel unencrypted. Use an https:// address.")
         if any("*" in keyword for keyword in settings.keywords):
             raise InputError("X's rules match whole words. List each ending in --keywords.")
+        if settings.max_posts is None:
+            raise InputError(
+                f"X charges ${settings.x_price:g} for each post that it sends, which at 100 a "
+                f"second is ${settings.x_price * 360_000:,.0f} an hour. Set a cap with --max-posts."
+            )
+        self._cap, self._bought = settings.max_posts, 0
         self._url = address._replace(query="").geturl()
         self._query = FIELDS | dict(parse_qsl(address.query))
         self._settings = settings
@@ -77,7 +89,23 @@ class XStream:
 
     def resume(self, positions: Mapping[str, str]) -> datetime | None:
         """X has no cursor. The time of the last sign of life marks where a gap begins."""
+        self._bought = int(positions.get(BOUGHT, 0))
+        if self._bought >= self._cap:
+            raise InputError(f"{self._spending()} Raise --max-posts to go on.")
+        log.warning(
+            "%s The cap allows $%.2f.", self._spending(), self._cap * self._settings.x_price
+        )
         return datetime.fromisoformat(positions[self.name]) if self.name in positions else None
+
+    def _spending(self) -> str:
+        price = self._settings.x_price
+        return (
+            f"X has sent {self._bought:,} of at most {self._cap:,} posts: "
+            f"${self._bought * price:,.2f} at ${price:g} each."
+        )
+
+    def _positions(self) -> dict[str, str]:
+        return {self.name: datetime.now(UTC).isoformat(), BOUGHT: str(self._bought)}
 
     def listen(self) -> Iterator[Message]:
         try:
@@ -92,24 +120,32 @@ class XStream:
                 with client.stream("GET", self._url, params=self._query) as response:
                     _check(response)
                     self._socket = response.extensions["network_stream"].get_extra_info("socket")
-                    yield Message()
+                    yield Message(self._positions())
                     yield from self._messages(response)
         except httpx.ReadTimeout:
             raise Failure("silent connection") from None
-        except httpx.HTTPError:
-            raise Failure("no connection") from None
-        raise Failure("no connection")
+        except httpx.HTTPError as error:
+            raise no_connection(error) from None
+        log.warning("%s It is the cap, so the stream is closed.", self._spending())
 
     def _messages(self, response: httpx.Response) -> Iterator[Message]:
-        pending = b""
+        """They end when the cap is reached."""
+        pending, shown = b"", time.monotonic()
         for piece in response.iter_bytes():
             *lines, pending = (pending + piece).split(b"\n")
             pending = pending[: self._settings.max_record_bytes + 3]  # still enough to be refused
             for line in lines:
-                if b'"errors"' in line and _is_only_errors(line):
-                    raise Failure("disconnected by X")
+                if b'"errors"' in line and (problem := _only_errors(line)):
+                    raise Failure("disconnected by X", cause=str(problem))
                 record = line.removesuffix(b"\r")
-                yield Message(datetime.now(UTC).isoformat(), record or None)
+                self._bought += bool(record)
+                yield Message(self._positions(), record or None)
+                if self._bought >= self._cap:
+                    return
+            if time.monotonic() - shown > SPENDING_SECONDS:
+                shown = time.monotonic()
+                log.warning("%s", self._spending())
+        raise Failure("no connection", cause="the server closed it")
 
     def _set_rules(self, client: httpx.Client) -> None:
         """Keywords become one tagged rule. Rules with other tags are never touched."""
@@ -131,8 +167,9 @@ class XStream:
                 raise Failure("the stream has no rule", remedy="Pass --keywords.")
             return
         present = any(rule.value == wanted for rule in rules)
-        if not present and call({"add": [{"value": wanted, "tag": RULE_TAG}]}).errors:
-            raise Failure("the rule was refused", remedy="Use fewer or plainer --keywords.")
+        if not present and (errors := call({"add": [{"value": wanted, "tag": RULE_TAG}]}).errors):
+            cause = str(Problem.of(bytes(errors[0])))
+            raise Failure("the rule was refused", None, "Use fewer or plainer --keywords.", cause)
         if stale := [rule.id for rule in rules if rule.tag == RULE_TAG and rule.value != wanted]:
             call({"delete": {"ids": stale}})
 
@@ -168,16 +205,22 @@ def rule_for(settings: InputSettings) -> str | None:
 
 
 def _check(response: httpx.Response) -> None:
-    status = response.status_code
-    if not response.is_success:
-        raise Failure(
-            "rate limit" if status == 429 else f"HTTP {status}", status, REMEDIES.get(status)
-        )
+    if response.is_success:
+        return
+    status, problem = response.status_code, Problem.of(response.read())
+    reason, remedy = "rate limit" if status == 429 else f"HTTP {status}", REMEDIES.get(status)
+    if problem.type.endswith("/usage-capped"):  # sent as a 429, but waiting takes until next month
+        reason, remedy = "usage cap", "Raise the account's cap in X's developer console."
+    elif status == 402:
+        reason = "out of credit"
+    token = response.request.headers["Authorization"].removeprefix("Bearer ")
+    raise Failure(reason, status, remedy, str(problem).replace(token, TOKEN))
 
 
-def _is_only_errors(line: bytes) -> bool:
-    try:
+def _only_errors(line: bytes) -> Problem | None:
+    """The first error of a line that has no post."""
+    with suppress(ValueError, RecursionError):
         fields = _line(line)
-    except (ValueError, RecursionError):
-        return False
-    return len(fields.errors) > 0 and not len(fields.data)
+        if fields.errors and not len(fields.data):
+            return Problem.of(bytes(fields.errors[0]))
+    return None

@@ -1,6 +1,6 @@
 """Each platform's records, mapped to the one post record."""
 
-from . import jetstream, mastodon, plain, x_v1, x_v2, x_web
+from . import bluesky, mastodon, plain, x_v1, x_v2, x_web
 
 # A record is of the first format whose marks it has.
 FORMATS = (
@@ -8,6 +8,6 @@ FORMATS = (
     *x_web.FORMATS,
     *x_v1.FORMATS,
     *x_v2.FORMATS,
-    *jetstream.FORMATS,
+    *bluesky.FORMATS,
     *mastodon.FORMATS,
 )

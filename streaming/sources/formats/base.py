@@ -114,6 +114,7 @@ class Format(NamedTuple):
     read: Callable[[Any, Found], None]
     alone: bool = False  # a short message, which has no keys but these
     unless: str = ""  # keys that show a record to be somebody's own
+    proof: Callable[[Any], bool] | None = None  # a look inside, which --columns does not overrule
 
     def fits(self, keys: set[str]) -> bool:
         marks = self.marks.split()

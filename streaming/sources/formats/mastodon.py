@@ -73,13 +73,19 @@ def _text(status: Status) -> str | None:
     return f"{status.spoiler_text}\n{text}" if status.spoiler_text else text
 
 
+def _is_withheld(status: Status, found: Found) -> bool:
+    """Some servers have further kinds, such as `limited` and `local`."""
+    return found.public_only and status.visibility not in (None, "public", "unlisted")
+
+
 def read_status(status: Status, found: Found) -> None:
-    if found.public_only and status.visibility in ("private", "direct"):
-        found.skip("not public")
-        return
     words = status.reblog or status
+    if _is_withheld(status, found) or _is_withheld(words, found):
+        found.skip("private")
+        return
     text = _text(words)
-    if quoted := words.quote and words.quote.quoted_status:
+    quoted = words.quote and words.quote.quoted_status
+    if quoted and not _is_withheld(quoted, found):
         text = quoting(text, _address(quoted.account), _text(quoted))
     answered = None
     if status.in_reply_to_account_id:

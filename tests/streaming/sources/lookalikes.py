@@ -144,8 +144,11 @@ def zeeschuimer(post):
     }
 
 
+SKEW = timedelta(hours=5)  # of a client that writes its local time as UTC
+
+
 def commit(post, operation="create"):
-    record = {"text": post.text, "langs": ["en"], "createdAt": "2011-01-01T00:00:00Z"}
+    record = {"text": post.text, "langs": ["en"], "createdAt": (post.at - SKEW).isoformat()}
     if post.reply_to:
         record["reply"] = {"parent": {"uri": f"at://did:plc:{post.reply_to}/app.bsky.feed.post/1"}}
     change = {"operation": operation, "collection": "app.bsky.feed.post", "rkey": post.id}
@@ -162,6 +165,33 @@ def jetstream_v2(post, operation="create", sequence=1):
     payload = {"$type": "network.bsky.jetstream.subscribeEvents#commit", "seq": sequence}
     payload |= {"did": f"did:plc:{post.user}", "time": post.at.isoformat()}
     return {"$type": "message", "payload": payload | commit(post, operation)}
+
+
+def bluesky_view(post):
+    return {
+        "uri": f"at://did:plc:{post.user}/app.bsky.feed.post/{post.id}",
+        "cid": "bafyreidwaivazkwu67xztlmuobx35hs2lnfh3kolmgfmucldvhd3sgzcqi",
+        "author": bluesky_profile(post.user),
+        "record": commit(post)["record"] | {"$type": "app.bsky.feed.post", "createdAt": post.iso},
+        "indexedAt": (post.at + timedelta(seconds=2)).isoformat(),
+    }
+
+
+def bluesky_profile(user):
+    return {"did": f"did:plc:{user}", "handle": f"{handle(user)}.example.org"}
+
+
+def bluesky_item(post):
+    if not post.repost_of:
+        return {"post": bluesky_view(post)}
+    original = Said("7", post.repost_of, post.text, post.at - timedelta(days=400))
+    reason = {
+        "$type": "app.bsky.feed.defs#reasonRepost",
+        "by": bluesky_profile(post.user),
+        "uri": f"at://did:plc:{post.user}/app.bsky.feed.repost/{post.id}",
+        "indexedAt": post.iso,
+    }
+    return {"post": bluesky_view(original), "reason": reason}
 
 
 def mastodon(post):
@@ -308,6 +338,18 @@ FILES = {
     "4cat.ndjson": ("zeeschuimer", each(x_web), "reposts replies"),
     "jetstream-v1.jsonl": ("jetstream", each(jetstream_v1), "replies"),
     "jetstream-v2.jsonl": ("jetstream", each(jetstream_v2), "replies"),
+    "bluesky-items.jsonl": ("bluesky", each(bluesky_item), "reposts"),
+    "bluesky-posts.jsonl": ("bluesky", each(bluesky_view), "replies"),
+    "bluesky-feed.jsonl": (
+        "bluesky",
+        each(bluesky_item, lambda all: lines([{"feed": all}])),
+        "reposts",
+    ),
+    "bluesky-search.json": (
+        "bluesky",
+        each(bluesky_view, lambda all: json.dumps({"posts": all}, indent=1).encode()),
+        "replies",
+    ),
     "mastodon.jsonl": ("mastodon", each(mastodon), "reposts replies"),
     "mastodon.sse": ("mastodon", each(mastodon, events), "reposts replies"),
     "mastodon-socket.jsonl": ("mastodon", each(mastodon, socket_events), "reposts replies"),

@@ -5,7 +5,8 @@ import gzip
 import json
 import re
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -294,14 +295,77 @@ def test_mastodon_markup_warnings_and_visibility():
         "user11@toot.example",
         "Politics\nVote #today\nA &amp; B",
     )
-    direct = parse(status | {"visibility": "direct"}, public_only=True)
-    assert direct.receipt.passed == {("skipped", "not public"): 1}
+    hidden = [status | {"visibility": kind} for kind in ("direct", "private", "limited", "local")]
+    assert parse(*hidden, status | {"reblog": hidden[1]}).receipt.passed == {
+        ("skipped", "private"): 5
+    }
+    assert len(parse(*hidden, public_only=False).posts) == 4
+    quoting = status | {"visibility": "unlisted", "quote": {"quoted_status": hidden[1]}}
+    assert parse(quoting).posts["text"].to_pylist() == [post["text"]]
+
+
+def bluesky_event(rkey="1", **record):
+    event = like.jetstream_v1(Said(rkey, 1, "Look"))
+    event["commit"]["record"] |= record
+    return event
+
+
+def test_a_bluesky_post_counts_when_it_was_seen_unless_it_is_plainly_older():
+    seen = SAID[0].at
+    held_up = seen - timedelta(hours=3)
+    bits = round(held_up.timestamp() * 1e6) << 10
+    key = "".join("234567abcdefghijklmnopqrstuvwxyz"[bits >> at & 31] for at in range(60, -1, -5))
+    claims = ["2016-11-08T20:00:00Z", "2024-11-04T20:00:00", held_up.isoformat(), "2031", 5, None]
+    events = [bluesky_event(createdAt=claim) for claim in claims]
+    batch = parse(*events, bluesky_event(key, createdAt=held_up.isoformat()))
+    assert batch.posts["created_at"].to_pylist() == [seen] * 4 + [held_up]
+    assert batch.receipt.passed == {("skipped", "backdated"): 2}
+
+
+def test_blueskys_cards_and_quotes_are_somebody_elses_words():
+    card = {"external": {"uri": "https://example.org", "title": "Night buses return"}}
+    quote = {"record": {"uri": "at://did:plc:2/app.bsky.feed.post/9"}}
+    embeds = [card, quote, {"record": quote, "media": card}, {"record": 5}, None]
+    posts = parse(*(bluesky_event(embed=embed) for embed in embeds)).posts
+    carded = "Look QT @link Night buses return"
+    assert posts["text"].to_pylist() == [carded, "Look", carded, "Look", "Look"]
+    assert posts["mentions"].to_pylist() == [None, ["did:plc:2"], ["did:plc:2"], None, None]
+    shown = quote["record"] | {"author": like.bluesky_profile(2), "value": {"text": "Cut tolls"}}
+    view = like.bluesky_view(Said("1", 1, "Look")) | {"embed": {"record": shown}}
+    assert parse(view).posts["text"].to_pylist() == ["Look QT @user2.example.org Cut tolls"]
+
+
+def test_a_page_from_blueskys_own_server():
+    """`@atproto/dev-env` 0.6.7 sent it, about invented accounts."""
+    page = read(Path(__file__).with_name("samples") / "bluesky-feed.json")
+    posts = page.posts.sort_by([("created_at", "descending")])
+    assert set(posts["handle"].to_pylist()) == {"ann.test"}
+    assert posts["repost_of_handle"].to_pylist() == ["bob.test", *[None] * 5]
+    assert posts["reply_to"][1] == posts["repost_of"][0] == posts["mentions"][2][0]
+    assert posts["text"].to_pylist()[2:5] == [
+        "Both QT @bob.test Cut the harbour toll QT @link Night buses return",
+        "He is wrong QT @bob.test Cut the harbour toll",
+        "Good news QT @link Night buses return",
+    ]
+
+
+def test_the_reference_cases_of_bluesky_and_mastodon():
+    backdated = read(reference("cases/backdated-bluesky.jsonl"))
+    assert (len(backdated.posts), backdated.receipt.passed) == (1, {("skipped", "backdated"): 1})
+    columns = {"author": "author.did", "created_at": "record.createdAt", "text": "record.text"}
+    for options in ({}, {"columns": columns}):
+        page = read(reference("cases/bluesky-search-page.json"), **options).posts
+        assert len(page) == 4
+        for name in ("id", "author", "created_at"):
+            assert page[name][0] == backdated.posts[name][0]
+    direct = read(reference("cases/mastodon-direct.jsonl"))
+    assert (len(direct.posts), direct.receipt.passed) == (0, {("skipped", "private"): 3})
 
 
 def test_real_samples_yield_their_counts():
     with reference("formats/counts.tsv").open() as counts:
         for row in csv.DictReader(counts, delimiter="\t"):
-            batch = read(reference(f"formats/{row['file']}"))
+            batch = read(reference(f"formats/{row['file']}"), public_only=False)
             assert len(set(ids(batch))) == int(row["distinct_posts"]), row["file"]
             assert set(reasons(batch)) <= {"the record is cut off"}
 
