@@ -1,5 +1,6 @@
 """What every source yields: a batch of posts, with an account of every other record."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -65,6 +66,10 @@ class Gap(NamedTuple):
     start: datetime
     end: datetime
     lost: int | None = None
+
+    @property
+    def is_possible(self) -> bool:
+        return 0 <= self.start.timestamp() <= self.end.timestamp() <= time.time() + 86_400
 
 
 @dataclass

@@ -16,13 +16,13 @@ def owner_only(name: str, flags: int) -> int:
 
 
 @contextmanager
-def replacing(path: Path | str) -> Iterator[IO[bytes]]:
+def replacing(path: Path | str, *, private: bool = False) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is written whole."""
     target = Path(path).resolve()
     partial = target.with_name(f".{secrets.token_hex(4)}.partial")
     try:
-        with partial.open("xb") as file:
-            if target.exists():  # a file that was private stays so
+        with open(partial, "xb", opener=owner_only if private else None) as file:
+            if target.exists() and not private:  # a file that was private stays so
                 partial.chmod(target.stat().st_mode)
             yield file
             file.flush()

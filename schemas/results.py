@@ -15,7 +15,7 @@ class Score(Result):
     key: str = Field(pattern="^[0-9a-f]{16}$")
     """The same for a repeat and for an edit of the post. Keep the last record of each key."""
     id: str | None
-    """The post's id, as the database stores it; null under `--identities none`."""
+    """The post's id under `--identities keep`, and otherwise null: it would name the author."""
     author: str | None
     """A politician's name, or a citizen's pseudonym. Under `--identities keep` it is the citizen's
     name, and under `none` it is null."""

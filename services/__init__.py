@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .alerts import backtest, send_test_alert
     from .collecting import collect_bluesky
     from .distributed import run_on_kafka, status
-    from .editing import forget, rename
+    from .editing import backup, forget, rename
     from .fitting import fit
     from .publishing import publish
     from .querying import export, query
@@ -26,6 +26,7 @@ _HOMES = {
     "Settings": "..schemas.settings",
     "backtest": ".alerts",
     "collect_bluesky": ".collecting",
+    "backup": ".editing",
     "export": ".querying",
     "fit": ".fitting",
     "forget": ".editing",
@@ -47,6 +48,7 @@ __all__ = [
     "Model",
     "Settings",
     "backtest",
+    "backup",
     "collect_bluesky",
     "export",
     "fit",

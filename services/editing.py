@@ -1,17 +1,18 @@
-"""An operator's changes to a database, stopped or live."""
+"""What an operator does to a database, stopped or live."""
 
 import logging
 import re
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from ..schemas.errors import InputError
+from ..schemas.errors import InputError, SettingsError, StoreError
 from ..schemas.settings import Settings
-from ..streaming.store import Store, removal, topics
-from ..streaming.store.files import rewrite
+from ..streaming.store import Store, forgetting, topics
+from ..streaming.store.files import connect, read_facts
 from ..streaming.store.setup import checked_identity
-from ..streaming.store.tally import Minutes
-from .control import edit
+from .control import copy, edit
+from .destinations import check_destination
 from .querying import query
 
 log = logging.getLogger(__name__)
@@ -24,24 +25,19 @@ def forget(author: str | int, db: Path | str, settings: Settings | None = None) 
     """Remove a person and keep their later posts out. Returns how many posts were removed."""
     author, settings = _text(author, "author"), settings or Settings()
     removed: int = edit(db, "forget", partial(_forget_stored, settings), settings, author=author)
+    if not removed:
+        log.warning(
+            "No post of theirs was stored, and later ones will be kept out. If you expected some, "
+            "give the `author` of their posts: on most platforms the account's id, not its handle."
+        )
     if len(query(_POLITICIAN, db, [author])):
         log.warning("A politician's name and position belong to the model, and stay.")
     return removed
 
 
 def _forget_stored(settings: Settings, store: Store, author: str) -> int:
-    identities = store.facts["identities"]
-    if identities == "none":
-        raise InputError(
-            f"{store.path} was run with --identities none, so it stores no one and there is "
-            "nothing to remove. To keep someone out of a run, forget them while it is live."
-        )
-    identity = checked_identity(store, settings.updated(store={"identities": identities}))
-    keys = removal.find_person(store, identity, author)
-    removed = removal.forget(store, Minutes(store), identity, keys, author)
-    store.close()
-    rewrite(store.path)
-    return removed
+    settings = settings.updated(store={"identities": store.facts["identities"]})
+    return forgetting.forget(store, checked_identity(store, settings), author)
 
 
 def rename(topic: int | str, label: str, db: Path | str) -> None:
@@ -67,3 +63,18 @@ def _text(given: object, role: str) -> str:
     if not text.lstrip("@") or not text.isprintable():
         raise InputError(f"The {role} is empty, or is not printable text. Type it again.")
     return text
+
+
+def backup(db: Path | str, out: Path | str, settings: Settings | None = None) -> None:
+    """Copy a database as of one commit. The key is not copied: keep that apart."""
+    check_destination(out, db)
+    if Path(out).exists() and not _is_backup(Path(out)):
+        raise SettingsError(f"{out} is not a backup, and would be lost. Choose another --out.")
+    copy(Path(db), Path(out), (settings or Settings()).store)
+
+
+def _is_backup(path: Path) -> bool:
+    """One that no run has continued since."""
+    with suppress(StoreError), closing(connect(path, read_only=True)) as connection:
+        return bool(read_facts(connection).get("is_backup"))
+    return False

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..schemas.errors import SettingsError
 from ..streaming.export import write_table
-from ..streaming.results.exports import DATABASE_EXPORTS, MODEL_EXPORTS
+from ..streaming.results.exports import DATABASE_EXPORTS, MODEL_EXPORTS, PERSONAL_EXPORTS
 from ..streaming.results.overview import read_sources
 from .control import reading
 
@@ -69,4 +69,4 @@ def export(
         raise SettingsError(f"The {table} table is part of the database. Name it with --db.")
     sql = DATABASE_EXPORTS[table]
     with rows_of(sql, Path(db), [width] * sql.count("?")) as rows:
-        return write_table(rows, out)
+        return write_table(rows, out, private=table in PERSONAL_EXPORTS)

@@ -1,6 +1,7 @@
 """Decides which posts and notices count: not repeats, not what has already been deleted."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,6 @@ from .deletions import (
     marks_borne,
     marks_left,
     salts,
-    tombstone_keys,
 )
 from .stages import TermsBatch
 from .store.database import Store
@@ -118,9 +118,10 @@ class Admission:
         removals, self._removals = self._removals, Removals()
         return removals
 
-    def close_accounts(self, authors: Keys) -> None:
-        self._gone.add(tombstone_keys(authors))
-        self._removals.accounts += authors.tolist()
+    def forget(self, authors: Keys, names: Sequence[str] = ()) -> None:
+        """Take these people out at the next commit, and keep their later posts out."""
+        self._gone.add(self._removals.forget(authors))
+        self._removals.names += names
 
     def _salts(self, numbered: pa.Table) -> Keys:
         return self._platforms.salts[numbers(numbered["platform"])]
@@ -141,10 +142,13 @@ class Admission:
 
     def _delete_accounts(self, notices: pa.Table) -> tuple[Keys, Ints]:
         """The marks that these notices leave, and how many of the batch's posts precede each."""
-        authors = numbers(notices["author"])
-        self.close_accounts(authors)
+        if not len(notices):
+            return np.zeros(0, np.uint64), np.zeros(0, np.int64)
+        notices = self._platforms.numbered(notices)
+        authors, platforms = numbers(notices["author"]), numbers(notices["platform"])
+        self._gone.add(marks := self._removals.close(authors, platforms, self._salts(notices)))
         self._removals.names += notices["name"].drop_null().to_pylist()
-        return tombstone_keys(authors), numbers(notices["after_posts"])
+        return marks, numbers(notices["after_posts"]).repeat(2)
 
     def _delete_posts(self, notices: pa.Table) -> tuple[Keys, Ints]:
         """Likewise."""

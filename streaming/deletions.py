@@ -45,6 +45,11 @@ def tombstone_keys(authors: Keys) -> Keys:
     return authors.byteswap() * GOLDEN_RATIO
 
 
+def marked_authors(marks: Keys) -> Keys:
+    """Undoes `tombstone_keys`."""
+    return (marks * np.uint64(pow(int(GOLDEN_RATIO), -1, 2**64))).byteswap()
+
+
 def bear(marks: KeyTable, subjects: Keys, salt: Keys) -> Bools:
     """Which posts bear one of these marks."""
     if not len(marks):
@@ -66,10 +71,6 @@ def current_posts(posts: pa.Table, notices: pa.Table) -> pa.Table:
     for kind, subjects_of in subjects.items():
         if len(given := notices.filter(pc.equal(notices["kind"], kind.value))):
             marks = KeyTable()
-            if kind == NoticeKind.DELETE_ACCOUNT:  # an author is one person on all platforms
-                given = given.drop_columns("platform").append_column(
-                    "platform", pa.nulls(len(given), pa.string())
-                )
             marks.add(marks_left(subjects_of(given), salts(given["platform"])).ravel())
             deleted |= bear(marks, subjects_of(posts), salt)
     order = np.argsort(-numbers(posts["revision"].fill_null(0)), kind="stable")

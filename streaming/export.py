@@ -25,8 +25,13 @@ _DATE_LENGTH, _WHOLE_LENGTH, _END = len("1970-01-01"), len("1970-01-01T00:00:00"
 _ZERO_FRACTIONS = {"s": ".", "ms": ".000", "us": ".000000", "ns": ".000000000"}
 
 
-def write_table(table: pa.Table | pa.RecordBatchReader, path: Path | str) -> int:
-    """Write the kind of file that the ending names, whole or not at all. Returns the row count."""
+def write_table(
+    table: pa.Table | pa.RecordBatchReader, path: Path | str, *, private: bool = False
+) -> int:
+    """Write the kind of file that the ending names, whole or not at all. Returns the row count.
+
+    Only its owner can read a `private` one, as befits rows about people.
+    """
     path = Path(path)
     write = WRITERS.get(path.suffix.lower())
     if write is None:
@@ -41,7 +46,7 @@ def write_table(table: pa.Table | pa.RecordBatchReader, path: Path | str) -> int
             rows += len(batch)
             yield batch
 
-    with replacing(path) as file:
+    with replacing(path, private=private) as file:
         write(table.schema, counted(), file)
     return rows
 

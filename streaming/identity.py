@@ -9,13 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ..models.accounts import caseless
 from ..models.compiled.siphash import siphash
-from ..models.compiled.strings import holding
 from ..schemas.arrays import Bytes, Keys
 from ..schemas.errors import SettingsError, StoreError
 from ..schemas.files import owner_only
@@ -92,18 +90,9 @@ class Identity:
     def post_keys(self, ids: pa.Array | pa.ChunkedArray) -> Keys:
         return siphash(ids, self.key)
 
-    def stored_names(self, accounts: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-        return accounts if self.mode == "keep" else pa.nulls(len(accounts), pa.string())
-
-    def stored_ids(self, ids: pa.ChunkedArray, keys: Keys) -> pa.Array | pa.ChunkedArray:
-        """An id that is an address (`at://did/...`) names its author, so it is hidden too."""
-        if self.mode == "none":
-            return pa.nulls(len(ids), pa.string())
-        if self.mode == "pseudonyms":
-            addresses = holding(ids, b"/")
-            if pc.any(addresses).as_py():
-                return pc.if_else(addresses, pseudonyms(keys), ids)
-        return ids
+    def stored(self, names: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        """Accounts or post ids, if they may be stored. A post's id leads to its author."""
+        return names if self.mode == "keep" else pa.nulls(len(names), pa.string())
 
 
 def lots(accounts: pa.ChunkedArray, count: int) -> Bytes:

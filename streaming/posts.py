@@ -17,6 +17,7 @@ from .stages import NOBODY
 from .store.blocks import Block
 from .store.citizens import Standing, text_scores
 from .store.database import Store, append, update_posts
+from .store.removal import bury
 from .store.setup import party_names
 from .store.tally import Minutes
 from .store.terms import StoredTerms, recent_copies
@@ -47,6 +48,7 @@ class StoredPosts:
         self.terms = StoredTerms(store, cipher, settings.store.terms_horizon)
         self._texts = StoredTexts(store, cipher, bool(settings.store.keep_text))
         self._copies = recent_copies(store, cipher)
+        self._horizon = settings.store.duplicate_horizon
         self.serial: int = store.facts["posts"]
         self.minutes = Minutes(store)
         names = party_names(model) if model else []
@@ -127,6 +129,8 @@ class StoredPosts:
         self._store.remember(posts=self.serial)
         self.terms.write([scored.terms for scored in batches])
         self._texts.write()
+        if not self._store.keeps_people:
+            bury(self._store, rows, self._horizon)
         return [rows]
 
     def sides(self, scored: Scored) -> Array:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ..models.model import Model
 from ..models.text import Tokens
-from ..schemas.arrays import Bools, numbers
+from ..schemas.arrays import Bools, Keys, numbers
 from ..schemas.batches import PostBatch, Receipt
 from ..schemas.errors import InputError, StoreError
 from ..schemas.settings import Settings
@@ -24,11 +24,11 @@ from .editions import Editions
 from .identity import key_path
 from .posts import Scored, StoredPosts
 from .stages import NOBODY, TermsBatch, TextStage
-from .store import Store
+from .store import Store, forgetting
 from .store.citizens import Citizens
 from .store.database import BULK_POSTS
 from .store.receipts import Receipts
-from .store.removal import find_person, forget, remove_accounts, remove_posts
+from .store.removal import remove_accounts, remove_posts
 from .store.retention import Retention
 from .store.setup import prepare
 from .store.topics import StoredTopics, rename
@@ -59,6 +59,7 @@ class Commit:
     live: bool
     final: bool  # the input has ended
     backlog: Backlog | None
+    returned_to: int | None  # where the clock went back to, if stray dates had led it on
 
 
 Hook = Callable[[Commit], object]
@@ -104,7 +105,7 @@ class Scorer:
     def _restore(self) -> None:
         """Each part holds its tables' hot state in memory, and writes it at a commit."""
         store, model, settings = self.store, self.model, self.settings
-        self.clock = EventClock(*store.facts.get("clock", ()))
+        self.clock = EventClock(store.facts, live=self.live)
         self._receipts = Receipts(store)
         self.positions = self._receipts.positions  # of each source, at the last commit
         self._admission = Admission(store, settings.store.duplicate_horizon)
@@ -114,7 +115,11 @@ class Scorer:
         self._editions = Editions(store, model, settings, cipher, self._posts, self._citizens)
         self._topics = StoredTopics(store, model.topics if model else None, settings)
         self._words = WordCounts(store)
-        self._retention = Retention(store, settings.store, self._citizens)
+        self._retention = Retention(store, settings.store, self._citizens, self.clock)
+        if len(people := forgetting.listed(store)):  # a backup has been restored
+            with store.transaction():
+                forgetting.blank_rejects(store)
+            self._forget(people)
 
     def __enter__(self) -> Self:
         return self
@@ -242,11 +247,16 @@ class Scorer:
     def _write(self, batches: list[Scored], final: bool) -> Commit:
         """The six steps of a commit."""
         store = self.store
+        if final:
+            self.clock.end()
+        if batches or final:
+            store.remember(**self.clock.facts())
+        returned_to, self.clock.returned_to = self.clock.returned_to, None
+
         # 1. The new posts and links, the word counts, and the sampler's changed state.
         added = self._posts.write(batches)
         self._citizens.write_links()
         if added:
-            store.remember(clock=self.clock.state())
             self._words.write()
         if added or not store.facts["posts"]:
             self._topics.write(self._words.spellings)
@@ -254,8 +264,8 @@ class Scorer:
         # 2. Deletions and edits.
         removals = self._admission.write()
         removed = remove_posts(store, removals, self.settings.store.duplicate_horizon)
-        self._citizens.take_out(removals, removed)
         removed += remove_accounts(store, removals)
+        self._citizens.take_out(removals, removed)
 
         # 3. A new edition's rescoring, the citizens who changed, and the per-minute sums.
         self._editions.write(self._now(), self.live and not final)
@@ -266,18 +276,20 @@ class Scorer:
         receipt = self._receipts.write()
 
         # 5. Whatever subscribers write: alert state, the outbox, Kafka's outputs.
-        commit = Commit(store, batches, receipt, self._now(), self.live, final, self._backlog)
+        commit = Commit(
+            store, batches, receipt, self._now(), self.live, final, self._backlog, returned_to
+        )
         for subscriber in self._subscribers:
             if subscriber.in_commit:
                 subscriber.in_commit(commit)
 
         # 6. Expiry, and the erasing of deleted posts' terms.
         self._retention.apply(commit.now)
-        self._posts.terms.purge(now=final)
+        self._posts.terms.purge(now=final or removals.forgets)
         return commit
 
     def _now(self) -> int | None:
-        now = self.clock.now(self.live)
+        now = self.clock.now()
         if now is None or self._backlog is None:
             return now
         return self._backlog.settled and min(now, self._backlog.settled)
@@ -309,10 +321,14 @@ class Scorer:
         """Remove a person at once, and keep their later posts out. Returns the posts removed."""
         with self.exclusive():
             self.commit()
-            keys = find_person(self.store, self.identity, author)
-            self._admission.close_accounts(keys)
-            self._citizens.remove(keys)
-            return forget(self.store, self._posts.minutes, self.identity, keys, author)
+            posts = forgetting.enlist(self.store, self.identity, author)
+            self._forget(forgetting.listed(self.store), author)
+            self.commit()
+            return posts
+
+    def _forget(self, people: Keys, *names: str) -> None:
+        self._admission.forget(people, names)
+        self.store.remember(bytes_of_forgotten=self.store.keeps_people)
 
     def rename(self, topic: int, label: str) -> None:
         with self.exclusive():

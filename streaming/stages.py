@@ -71,10 +71,10 @@ class TextStage:
         return pa.table(
             {
                 "key": keys,
-                "id": self._identity.stored_ids(posts["id"], keys),
+                "id": self._identity.stored(posts["id"]),
                 "revision": posts["revision"].fill_null(0),
                 **self._identity.author_columns(posts["author"]),
-                "name": self._identity.stored_names(posts["author"]),
+                "name": self._identity.stored(posts["author"]),
                 "platform": posts["platform"],
                 "created_at": posts["created_at"],
                 "terms": terms,
@@ -96,7 +96,7 @@ class TextStage:
                 "kind": notices["kind"],
                 "key": pc.if_else(ids.is_valid(), self._identity.post_keys(ids), None),
                 **self._identity.author_columns(authors),
-                "name": self._identity.stored_names(authors),
+                "name": self._identity.stored(authors),
                 "politician": np.where(by_citizen, self._politicians(notices["target"]), NOBODY),
                 "platform": notices["platform"],
                 "after_posts": notices["after_posts"].fill_null(posts),

@@ -85,9 +85,9 @@ def score(db, *commits, model=None, **sections):
     """Open a scorer, make one commit for each list of records, and close it."""
     with Scorer(db, model or tiny_model(), Settings().updated(**sections)) as scorer:
         stage = scorer.text_stage()
-        for records in commits:
+        for number, records in enumerate(commits, 1):
             scorer.add(stage(batch(records)))
-            scorer.commit()
+            scorer.commit(final=number == len(commits))
 
 
 def rows(db, sql):

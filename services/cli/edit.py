@@ -31,3 +31,16 @@ def rename_command(topic: str, label: str, db: Path) -> None:
     from ..editing import rename
 
     rename(topic, label, db)
+
+
+@click.command("backup")
+@_options.db
+@click.option("--out", type=_options.FILE, required=True, help="The copy to write.")
+@_options.config
+def backup_command(db: Path, out: Path, config: Path | None) -> None:
+    """Copy a database, stopped or live, as of one commit."""
+    from ...schemas.settings import Settings
+    from ..editing import backup
+
+    backup(db, out, Settings.load(config))
+    click.echo(f"Wrote {out}. Keep the key and the model too: a run needs them.", err=True)

@@ -24,7 +24,8 @@ def query_command(sql: str, db: Path, out: Path | None) -> None:
     if out:
         check_table_destination(out, db)
         with rows_of(sql, db) as rows:
-            click.echo(f"Wrote {write_table(rows, out):,} rows to {out}.", err=True)
+            count = write_table(rows, out, private=True)  # they may be about people
+        click.echo(f"Wrote {count:,} rows to {out}.", err=True)
     else:
         from ._tables import print_result
 

@@ -14,6 +14,7 @@ from ...schemas.errors import SettingsError, StoreBusyError, StoreError
 from ...schemas.settings import Settings
 from ...schemas.settings.server import ServerSettings
 from ...streaming.scorer import Scorer
+from ...streaming.store.database import limits_of
 from ...streaming.store.files import connect, read_facts
 from .access import Tokens
 from .app import application
@@ -37,9 +38,8 @@ def serve(
     """
     settings = settings or Settings()
     model = Model.load(model) if isinstance(model, Path | str) else model
-    memory = f"{settings.store.memory_mb}MiB"
     try:
-        connection = connect(Path(db), read_only=True, memory_limit=memory)
+        connection = connect(Path(db), read_only=True, **limits_of(settings.store.memory_mb))
     except StoreBusyError:
         raise StoreBusyError(
             f"{db} is in use, and only the run that writes it can show it. Open that run's "

@@ -13,7 +13,7 @@ import numpy as np
 from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints
 from ...schemas.settings.alerts import AlertSettings, BaseRule, Lag, Silence
-from ..clock import MINUTE, SECOND
+from ..clock import LEAP, MINUTE, SECOND
 from ..results.cells import EVERYTHING, POSTS, TOPIC, WINDOW, no_cells
 from ..results.timeline import Gap
 from ..results.topics import Topics
@@ -97,6 +97,12 @@ class Episodes:
         self.cooling = {topic: quiet for topic, quiet in self.cooling.items() if quiet[0] > past}
         return events
 
+    def go_back(self, moment: int) -> None:
+        for episode in self.open.values():
+            episode.held_until = min(episode.held_until, moment)
+        self.open = {t: e for t, e in self.open.items() if e.fired_at or e.met_at <= moment}
+        self.cooling = {t: quiet for t, quiet in self.cooling.items() if quiet[0] < moment + LEAP}
+
     def abandon(self, name: str) -> list[Event]:
         """End everything, because the rule is no longer in force."""
         return [event for topic in [*self.open] for event in self._end(name, topic)]
@@ -165,6 +171,16 @@ class Judge:
         if window < self.since:
             self.state.judged = window * self.width
             self.cells = self.cells[: self.cells[:, WINDOW].searchsorted(window)]
+
+    def go_back(self, moment: int) -> None:
+        """Stray dates had led the clock on from here. The baseline must be measured again."""
+        state = self.state
+        if state.origin is not None and moment < state.judged:
+            state.judged, self.cells = moment // self.width * self.width, no_cells()
+            state.origin = min(state.origin, state.judged)
+            for name, episodes in state.episodes.items():
+                if not isinstance(self.rules.get(name), Lag):  # that one goes by the wall clock
+                    episodes.go_back(state.judged)
 
     def amend(self, cells: Ints) -> None:
         """Add to windows that have been judged."""

@@ -47,6 +47,8 @@ class Watch:
         self._recent.add([*map(WordedPosts.of, commit.batches)])
         if commit.receipt.gaps:
             self._outages = None
+        if commit.returned_to is not None:
+            judge.go_back(commit.returned_to)
         wall, reached = wall_time(), self._clock.reached or 0
         if commit.live and (late := self._patience.hear(commit, judge, reached, wall)) is not None:
             judge.reopen(late)

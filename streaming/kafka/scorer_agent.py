@@ -143,7 +143,7 @@ class ScorerAgent:
     def _survey(self) -> None:
         """Measure the lag, and fill the holes that no later batch will reveal."""
         cluster, scorer, ledger = self._session.cluster, self._scorer, self._ledger
-        seen, clock = time.monotonic(), scorer.clock.now(live=True)
+        seen, clock = time.monotonic(), scorer.clock.now()
         starts, ends = cluster.starts(self._posts), cluster.ends(self._posts)
         # In this order: whatever the agents have committed is on `terms` before its end is read.
         sent = cluster.committed(text_group(cluster.settings, self._setup), "posts")

@@ -2,6 +2,8 @@
 
 MODEL_EXPORTS = ("politicians", "terms")
 
+PERSONAL_EXPORTS = ("citizens", "posts", "rejects")
+
 # A `?` is the width of a window.
 DATABASE_EXPORTS = {
     "citizens": "FROM citizens ORDER BY author",

@@ -84,13 +84,13 @@ class Citizens:
             self._links.write()
 
     def take_out(self, removals: Removals, posts: list[pa.Table]) -> None:
-        """Undo these deleted or edited posts, and empty the deleted accounts."""
+        """Undo these deleted or edited posts, and all that is left of people who go for good."""
         if self._links:
             self._links.take_out(removals)
         for rows in posts:
             self._subtract(rows)
         if removals.accounts:
-            self.remove(np.array(removals.accounts, np.uint64))
+            self._empty(removals.people)
 
     def expire(self, posts: pa.Table, before: str, earliest: str) -> None:
         """Undo these expired posts, and the links that are as old."""
@@ -103,7 +103,7 @@ class Citizens:
         posts = posts.filter(numbers(posts["politician"]) == NOBODY)
         self._accumulate(self._touch(numbers(posts["author"])), posts, -1)
 
-    def remove(self, authors: Keys) -> None:
+    def _empty(self, authors: Keys) -> None:
         rows = self._touch(authors[self._index.find(authors) >= 0])
         for name in SUMS:
             self._rows[name][rows] = 0

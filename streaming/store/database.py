@@ -3,7 +3,8 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping
+import shutil
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -22,6 +23,7 @@ from .files import (
     connect,
     first_line,
     is_empty,
+    prepare_log,
     read_facts,
     rewrite,
     script,
@@ -32,6 +34,7 @@ from .migrations import FORMAT
 log = logging.getLogger(__name__)
 
 BULK_POSTS = 60_000
+THREAD_MB = 128
 
 _open_paths: set[Path] = set()  # a file lock does not keep out the process that holds it
 
@@ -47,27 +50,50 @@ class Store:
         self.path, self._memory_mb = path.resolve(), settings.memory_mb
         if self.path in _open_paths:
             raise busy(path)
-        limits = {"memory_limit": f"{settings.memory_mb}MiB", "threads": usable_cores()}
-        opened = partial(connect, path, read_only=False, storage_compatibility_version=STORAGE)
-        connection = opened(**limits)
-        if not is_empty(connection) and read_facts(connection)["format"] < FORMAT:
-            connection.close()
-            log.info("Migrating %s to format %d.", path, FORMAT)
-            rewrite(path, **limits)
-            connection = opened(**limits)
-        self._durable = self._personal = connection
+        self._spill = self.path.with_name(self.path.name + ".tmp")
+        self._config = {
+            **limits_of(settings.memory_mb),
+            "storage_compatibility_version": STORAGE,
+            "temp_directory": str(self._spill),
+        }
+        self._durable = self._personal = self._open(path)
         _open_paths.add(self.path)
         self._finisher = ThreadPoolExecutor(1, "commit")
         self._finishing: Future[None] | None = None
-        self._in_bulk: bool | None = None
+        self._put_off: list[int] = []
+        self._tuning = ""
         self.expect(0)
         self.is_new = is_empty(self.durable)
         self.facts: dict[str, Any] = {} if self.is_new else read_facts(self.durable)
         self._new_facts: dict[str, Any] = {}
         if settings.identities == "none":  # people's rows are in memory, and must not spill to disk
             self.durable.execute("SET temp_directory = ''; RESET memory_limit")
-        # While the database is live, other people's queries run inside this process.
-        self.durable.execute("SET enable_external_access = false")
+
+    def _open(self, path: Path) -> Connection:
+        connection = connect(path, read_only=False, **self._config)
+        self._spill.mkdir(0o700, exist_ok=True)
+        facts = {} if is_empty(connection) else read_facts(connection)
+        outdated = facts.get("format", FORMAT) < FORMAT
+        if not outdated and not facts.get("bytes_of_forgotten"):
+            return connection
+        connection.close()
+        if outdated:
+            log.info("Migrating %s to format %d.", path, FORMAT)
+            try:
+                rewrite(path, **self._config)
+            except StoreError:
+                shutil.rmtree(self._spill)
+                raise
+        else:
+            self._scrub()
+        return connect(path, read_only=False, **self._config)
+
+    def _scrub(self) -> None:
+        """Remove the bytes of people who were forgotten, or leave that to the next start."""
+        try:
+            rewrite(self.path, **self._config)
+        except StoreError as error:
+            log.warning("The bytes of forgotten people are still in the file. %s", error)
 
     @property
     def durable(self) -> Connection:
@@ -131,7 +157,8 @@ class Store:
             self._finishing = self._finisher.submit(self._finish, connections)
 
     def _finish(self, connections: list[Connection]) -> None:
-        with self._explaining():
+        with self._explaining(OSError):
+            prepare_log(self.path)
             for connection in connections:
                 connection.commit()
 
@@ -145,10 +172,10 @@ class Store:
             self._finishing.result()
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _explaining(self, *others: type[Exception]) -> Iterator[None]:
         try:
             yield
-        except duckdb.Error as error:
+        except (duckdb.Error, *others) as error:
             raise StoreError(
                 f"Cannot write {self.path}: {first_line(error)} What was committed is safe: "
                 "remove the cause and run the same command again."
@@ -160,20 +187,30 @@ class Store:
         Large ones bypass its log, and fill their row groups. Small ones leave small row groups,
         which it must merge, but only a few at a time, or a checkpoint would stall.
         """
-        if (in_bulk := posts >= BULK_POSTS) != self._in_bulk:
-            log_mb, merges = (16, 0) if in_bulk else (64, 2)
-            self.durable.execute(
-                f"SET checkpoint_threshold = '{log_mb}MiB'; SET max_vacuum_tasks = {merges}"
-            )
-            self._in_bulk = in_bulk
+        self._in_bulk = posts >= BULK_POSTS
+        self._tune()
 
-    def cursor(self, *, stored_only: bool = False) -> Connection:
+    def put_off_checkpoints(self, log_mb: int) -> Callable[[], None]:
+        """Until the function that this returns is called, or the log has grown so long."""
+        self._put_off.append(log_mb)
+        self._tune()
+        return partial(self._put_off.remove, log_mb)
+
+    def _tune(self) -> None:
+        log_mb, merges = (16, 0) if self._in_bulk else (64, 2)
+        tuning = f"SET checkpoint_threshold = '{max([log_mb, *self._put_off])}MiB';"
+        tuning += f"SET max_vacuum_tasks = {merges}"
+        if tuning != self._tuning:
+            self.durable.execute(tuning)
+            self._tuning = tuning
+
+    def cursor(self) -> Connection:
         """A connection for one reading thread. It sees what has been committed."""
         # A large query spills early, so that a commit never finds the memory taken.
         cursor = self._durable.cursor()
         if self.keeps_people:
             return cursor.execute(f"SET operator_memory_limit = '{self._memory_mb // 3}MiB'")
-        return cursor if stored_only else _in_memory(cursor)
+        return _in_memory(cursor)
 
     def remember(self, **facts: Any) -> None:
         """They are stored as the transaction ends."""
@@ -189,6 +226,9 @@ class Store:
         self._finisher.shutdown()
         self._personal.close()
         self._durable.close()
+        if self.facts.pop("bytes_of_forgotten", False):
+            self._scrub()
+        shutil.rmtree(self._spill, ignore_errors=True)
         _open_paths.discard(self.path)
 
 
@@ -222,6 +262,12 @@ def update_posts(connection: Connection, rows: pa.Table) -> None:
     near = f"posts.serial BETWEEN {rows['serial'][0]} AND {rows['serial'][-1]}"
     statement = f"UPDATE internal.posts SET {changes} FROM new WHERE posts.serial = new.serial"
     run(connection, f"{statement} AND {near}", new=rows)
+
+
+def limits_of(memory_mb: int) -> dict[str, Any]:
+    """DuckDB's settings for so much memory. Each of its threads needs room of its own."""
+    threads = max(1, min(usable_cores(), memory_mb // THREAD_MB))
+    return {"memory_limit": f"{memory_mb}MiB", "threads": threads}
 
 
 def usable_cores() -> int:

@@ -6,20 +6,24 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
 
 import duckdb
 
 from ...schemas.errors import StoreBusyError, StoreError
+from . import forgotten
 from .migrations import FORMAT, show_as_current
 
+PRIVATE = 0o600
 STORAGE = "v2.0.0"  # the oldest DuckDB that can read the file
 
 Connection = duckdb.DuckDBPyConnection
+Access = Literal["READ_ONLY", "READ_WRITE", "UNLOCKED"]
 
 _OFFLINE = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 _TABLES = """
@@ -39,22 +43,54 @@ def connect(path: Path, *, read_only: bool, **config: Any) -> Connection:
         )
     if "?" in str(path.resolve()) or path.name.lower().partition(".")[0] == "internal":
         raise StoreError(f"DuckDB gives the name {path} a meaning of its own. Choose another --db.")
+    is_new = not path.exists()
     with _opening(path):
         # With its prefix, DuckDB cannot take the path for a CSV file or a service's address.
         connection = duckdb.connect(f"duckdb:{path.resolve()}", read_only, _config(path, config))
+    if is_new:  # DuckDB will not take an empty file, so it cannot be made beforehand
+        path.chmod(PRIVATE)
     try:
         facts = _checked_facts(connection, path) if read_only or not is_empty(connection) else {}
     except StoreError:
         connection.close()
         raise
-    if read_only and (facts["format"], facts.get("views")) != (FORMAT, views_digest()):
+    if read_only and not _is_fit_to_show(connection, path, facts):
         connection.close()
-        connection = _as_current(path, "READ_ONLY", config)
-        connection.execute(script("views"))
-        for schema, table in _own_tables(connection):
-            shown = f"{schema}.{table}"
-            connection.execute(f"CREATE VIEW IF NOT EXISTS {shown} AS FROM stored.{shown}")
+        connection = _shown(_as_current(_attached(path, "READ_ONLY", config)), path)
     return connection.execute("SET GLOBAL TimeZone = 'UTC'")
+
+
+def connect_unlocked(path: Path, **config: Any) -> Connection:
+    """A reader of a database that a run has open. It must not be in that run's process."""
+    connection = _attached(path, "UNLOCKED", config).execute("USE stored")
+    if not _is_fit_to_show(connection, path, read_facts(connection)):
+        _shown(_as_current(connection.execute("USE memory")), path)
+    return connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false")
+
+
+def header(path: Path) -> bytes:
+    """The file's first blocks, which each checkpoint changes. Likewise not in the run's process."""
+    with path.open("rb") as file:
+        return file.read(3 * 4096)
+
+
+def _is_fit_to_show(connection: Connection, path: Path, facts: dict[str, Any]) -> bool:
+    current = (facts["format"], facts.get("views")) == (FORMAT, views_digest())
+    return current and not len(forgotten.still_known(connection, path, facts))
+
+
+def _shown(connection: Connection, path: Path) -> Connection:
+    """Add this release's views, without the people who have been forgotten since."""
+    if len(people := forgotten.still_known(connection, path, read_facts(connection))):
+        from .forgetting import hide  # it needs Numba, which readers seldom wait for
+
+        hide(connection, people)
+    connection.execute(script("views"))
+    for schema, table in _own_tables(connection):
+        connection.execute(
+            f"CREATE VIEW IF NOT EXISTS {schema}.{table} AS FROM stored.{schema}.{table}"
+        )
+    return connection
 
 
 def rewrite(path: Path, **config: Any) -> None:
@@ -65,9 +101,11 @@ def rewrite(path: Path, **config: Any) -> None:
     path = path.resolve()
     copy = path.with_name(path.name + ".rewritten")
     try:
-        with closing(_as_current(path, "READ_WRITE", config)) as connection:
+        with closing(_as_current(_attached(path, "READ_WRITE", config))) as connection:
             connection.execute("CHECKPOINT stored")  # its log must not outlive the old file
-            _copy(connection, copy, path.stat().st_mode)
+            # Format 1 left its mode to the umask, so only a later one can have been chosen.
+            chosen = read_facts(connection, "old")["format"] > 1
+            _copy(connection, copy, path.stat().st_mode if chosen else PRIVATE, is_backup=False)
             copy.replace(path)  # while the lock on the old file still keeps a run out
             _sync_folder(path)
     except (duckdb.Error, OSError) as error:
@@ -77,34 +115,71 @@ def rewrite(path: Path, **config: Any) -> None:
         ) from None
 
 
-def _as_current(path: Path, access: str, config: dict[str, Any]) -> Connection:
-    connection = duckdb.connect(config=_config(path, config))
+def back_up(
+    path: Path, out: Path, check: Callable[[], None], *, locked: bool = False, **config: Any
+) -> None:
+    """Write a copy in today's format, whole or not at all. `check` may raise, to withhold it."""
+    out = out.resolve()
+    copy = out.with_name(out.name + ".partial")
     try:
-        with _opening(path):
-            connection.execute(f"ATTACH {_quoted(path)} AS stored (TYPE duckdb, {access})")
-        version = read_facts(connection, "stored.internal")["format"]
-        show_as_current(connection, version)
-    except BaseException:
+        access: Access = "READ_ONLY" if locked else "UNLOCKED"
+        with closing(_as_current(_attached(path, access, config))) as connection:
+            _copy(connection, copy, PRIVATE, is_backup=True)
+        check()
+        Path(f"{out}.wal").unlink(missing_ok=True)  # an earlier copy's
+        copy.replace(out)
+        _sync_folder(out)
+    except (duckdb.Error, OSError) as error:
+        raise StoreError(f"Cannot write {out}: {first_line(error)} Check --out.") from None
+    finally:
+        _remove(copy)
+
+
+def _attached(path: Path, access: Access, config: dict[str, Any]) -> Connection:
+    """An empty database in memory, with the file attached as `stored`."""
+    connection = duckdb.connect(config=_config(path, config))
+    address, mode = str(path.resolve()), access
+    if access == "UNLOCKED":  # DuckDB locks only the files that it opens itself
+        from fsspec.implementations.dirfs import DirFileSystem
+        from fsspec.implementations.local import LocalFileSystem
+
+        connection.register_filesystem(DirFileSystem(path.resolve().parent, LocalFileSystem()))
+        address, mode = f"dir://{path.resolve().name}", "READ_ONLY"
+    try:
+        with nullcontext() if access == "UNLOCKED" else _opening(path):
+            connection.execute(f"ATTACH {_quoted(address)} AS stored (TYPE duckdb, {mode})")
+    except StoreError:
         connection.close()
         raise
     return connection
 
 
-def _copy(connection: Connection, copy: Path, mode: int) -> None:
+def _as_current(connection: Connection) -> Connection:
+    show_as_current(connection, read_facts(connection, "stored.internal")["format"])
+    return connection
+
+
+def _copy(connection: Connection, copy: Path, mode: int, *, is_backup: bool) -> None:
     """Write the schema `internal` as a new database, with any tables that a user has added."""
     _remove(copy)  # left by a kill
     try:
         connection.execute(f"ATTACH {_quoted(copy)} AS copy (STORAGE_VERSION '{STORAGE}')")
         copy.chmod(mode)
+        prepare_log(copy)
+        connection.begin()  # or each checkpoint would begin a log that others can read
         connection.execute('USE "copy"; CREATE SCHEMA internal;' + script("schema"))
         for _, table in connection.execute(_TABLES, ["copy", True]).fetchall():
             connection.execute(f"INSERT INTO internal.{table} BY NAME FROM memory.internal.{table}")
         for schema, table in _own_tables(connection):
             connection.execute(f"CREATE TABLE {schema}.{table} AS FROM stored.{schema}.{table}")
         connection.execute(script("views"))
-        digest = json.dumps(views_digest())
-        connection.execute("UPDATE internal.facts SET value = ? WHERE name = 'views'", [digest])
-        connection.execute('CHECKPOINT "copy"; USE memory; DETACH "copy"')
+        facts = {"views": views_digest(), "bytes_of_forgotten": False, "is_backup": is_backup}
+        for name, value in facts.items():
+            connection.execute("DELETE FROM internal.facts WHERE name = ?", [name])
+            connection.execute(
+                "INSERT INTO internal.facts VALUES (?, ?)", [name, json.dumps(value)]
+            )
+        connection.execute('COMMIT; CHECKPOINT "copy"; USE memory; DETACH "copy"')
     except BaseException:
         _remove(copy)
         raise
@@ -116,6 +191,12 @@ def _own_tables(connection: Connection) -> Iterator[tuple[str, str]]:
         schema, table = ('"' + name.replace('"', '""') + '"' for name in names)
         connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
         yield schema, table
+
+
+def prepare_log(path: Path) -> None:
+    """Give the next log the database's mode. DuckDB would leave it to the umask."""
+    with suppress(FileExistsError):
+        os.close(os.open(f"{path}.wal", os.O_CREAT | os.O_EXCL, path.stat().st_mode & 0o777))
 
 
 def _remove(path: Path) -> None:
@@ -130,11 +211,20 @@ def _sync_folder(path: Path) -> None:
 
 
 def _config(path: Path, config: dict[str, Any]) -> dict[str, Any]:
-    return _OFFLINE | {"temp_directory": f"{path.resolve()}.tmp"} | config
+    """Readers spill into a private folder, each file's into its own."""
+    if "temp_directory" not in config:
+        own = hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
+        config = config | {"temp_directory": f"{_spill_folder().name}/{own}"}
+    return _OFFLINE | config
 
 
-def _quoted(path: Path) -> str:
-    return "'" + str(path.resolve()).replace("'", "''") + "'"
+@functools.cache
+def _spill_folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="hustings-", ignore_cleanup_errors=True)
+
+
+def _quoted(path: Path | str) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
 
 
 @contextmanager

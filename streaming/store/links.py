@@ -8,19 +8,25 @@ from ...models.ideology.network import Network
 from ...schemas.arrays import Bools, numbers
 from ...schemas.batches import NoticeKind
 from .database import Store, run
-from .removal import Removals
+from .removal import OF_CLOSED, Removals
 
-_EVENT = ("author", "name", "politician", "key", "revision", "kind", "created_at")
+_EVENT = ("author", "name", "politician", "key", "revision", "kind", "created_at", "platform")
 
 _UNFOLLOW = """
     DELETE FROM internal.links USING ended
     WHERE links.follow AND links.author = ended.author AND links.politician = ended.politician
+        AND (ended.platform = 0 OR links.platform IN (0, ended.platform))
 """
 _STANDING = """
-    INSERT INTO internal.links
-    SELECT author, politician, key, revision, kind = 'follow', created_at FROM events
-    QUALIFY kind = 'repost' OR place > coalesce(
-        max(place) FILTER (kind = 'unfollow') OVER (PARTITION BY author, politician), -1
+    INSERT INTO internal.links BY NAME
+    WITH events AS MATERIALIZED (FROM incoming)
+    SELECT author, politician, key, revision, kind = 'follow' AS follow, created_at, platform
+    FROM events AS own
+    WHERE kind = 'repost' OR kind = 'follow' AND NOT EXISTS (
+        FROM events AS ended
+        WHERE ended.kind = 'unfollow' AND ended.place > own.place
+            AND ended.author = own.author AND ended.politician = own.politician
+            AND (ended.platform = 0 OR own.platform IN (0, ended.platform))
     )
 """
 _RECOUNT = """
@@ -63,12 +69,15 @@ class Links:
             self._events = []
             if len(ended := events.filter(pc.equal(events["kind"], NoticeKind.UNFOLLOW.value))):
                 run(personal, _UNFOLLOW, ended=ended)
-            run(personal, _STANDING, events=events.append_column("place", [np.arange(len(events))]))
+            placed = events.append_column("place", [np.arange(len(events))])
+            run(personal, _STANDING, incoming=placed)
 
     def take_out(self, removals: Removals) -> None:
         if removals.revisions:
             outdated = "USING newer WHERE links.key = newer.key AND links.revision < newer.revision"
             self._delete(outdated, newer=removals.newer)
+        if removals.accounts:
+            self._delete(f"AS own {OF_CLOSED}", closed=removals.closed)
 
     def expire(self, before: str, earliest: str) -> None:
         """A follow from before the first post is as old as that post."""

@@ -1,19 +1,15 @@
 """Taking posts and people out again."""
 
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas.arrays import Ints, Keys, numbers
-from ...schemas.errors import InputError
-from ..deletions import tombstone_keys
-from ..identity import Identity
-from .blocks import mark_stale, purge
+from ...schemas.arrays import Indices, Ints, Keys, numbers
+from ..deletions import NO_PLATFORM, account_subjects, marks_left
+from .blocks import mark_stale
 from .database import Store, append, run
-from .tally import Minutes
 
 DELETED = np.iinfo(np.int64).max  # the revision that no other can follow
 
@@ -28,6 +24,12 @@ _SUPERSEDED = f"""
     WHERE posts.key = newer.key AND posts.revision < newer.revision
     RETURNING {UNDO}
 """
+OF_CLOSED = """
+    WHERE EXISTS (
+        FROM closed WHERE closed.author = own.author
+            AND (closed.platform = 0 OR own.platform = 0 OR closed.platform = own.platform)
+    )
+"""
 _BLANK_REJECTS = """
     UPDATE internal.rejects SET content = NULL FROM people
     WHERE contains(lower(content), lower(ltrim(name, '@')))
@@ -38,9 +40,33 @@ _BLANK_REJECTS = """
 class Removals:
     """What the next commit must take out, after it has added the new posts."""
 
-    accounts: list[int] = field(default_factory=list)
+    accounts: list[pa.Table] = field(default_factory=list)  # `author`, and `platform` or 0 for all
+    account_marks: list[Keys] = field(default_factory=list)
     names: list[str] = field(default_factory=list)  # of those accounts, where names are kept
+    forgets: bool = False  # at an operator's request, so nothing may be left for later
     revisions: dict[int, int] = field(default_factory=dict)  # post key -> the version that counts
+
+    def close(self, authors: Keys, platforms: Indices, salt: Keys) -> Keys:
+        """Delete accounts, and return the marks that they leave."""
+        self.accounts.append(pa.table({"author": authors, "platform": platforms}))
+        self.account_marks.append(marks := marks_left(account_subjects(authors), salt).ravel())
+        return marks
+
+    def forget(self, authors: Keys) -> Keys:
+        """The same on every platform."""
+        self.forgets = True
+        nowhere = np.zeros(len(authors), np.int32)
+        return self.close(authors, nowhere, np.full(len(authors), NO_PLATFORM))
+
+    @property
+    def closed(self) -> pa.Table:
+        return pa.concat_tables(self.accounts)
+
+    @property
+    def people(self) -> Keys:
+        """Those whose accounts go on every platform."""
+        closed = self.closed
+        return numbers(closed["author"])[numbers(closed["platform"]) == 0]
 
     def supersede(self, keys: Keys, revisions: Ints) -> None:
         for key, revision in zip(keys.tolist(), revisions.tolist(), strict=True):
@@ -54,7 +80,7 @@ class Removals:
 
 def deleted_accounts(store: Store) -> Keys:
     """Their marks."""
-    marks = run(store.personal, "SELECT key FROM internal.tombstones WHERE serial IS NULL")
+    marks = run(store.durable, "SELECT key FROM internal.tombstones WHERE serial IS NULL")
     return numbers(marks["key"])
 
 
@@ -93,35 +119,24 @@ def remove_posts(store: Store, removals: Removals, horizon: int) -> list[pa.Tabl
 
 
 def bury(store: Store, posts: pa.Table, horizon: int) -> None:
-    """Remember posts whose rows have gone, so that a repeat is still known after a restart."""
-    append(store.personal, "tombstones", posts.select(["key", "revision", "serial"]))
+    """Remember posts that have no stored row, so that a repeat is known after a restart."""
+    append(store.durable, "tombstones", posts.select(["key", "revision", "serial"]))
     beyond = store.facts["posts"] - horizon
-    run(store.personal, f"DELETE FROM internal.tombstones WHERE serial < {beyond}")
+    run(store.durable, f"DELETE FROM internal.tombstones WHERE serial < {beyond}")
 
 
 def remove_accounts(store: Store, removals: Removals) -> list[pa.Table]:
-    """Delete all that is stored about these people, and return the rows of their posts."""
+    """Delete these accounts' posts, and return their rows."""
     if not removals.accounts:
         return []
-    gone = {"author": (authors := np.array(removals.accounts, np.uint64))}
-    if names := removals.names:
-        run(store.durable, _BLANK_REJECTS, people={"name": names})
-    append(store.personal, "tombstones", pa.table({"key": tombstone_keys(authors)}))
-    for table in ("citizens", "names", "links"):
-        run(store.personal, f"DELETE FROM internal.{table} WHERE author IN (FROM gone)", gone=gone)
-    statement = f"DELETE FROM internal.posts WHERE author IN (FROM gone) RETURNING {UNDO}"
-    return [mark_stale(store, run(store.personal, statement, gone=gone))]
-
-
-_STORED = """
-    SELECT author FROM (
-        SELECT author FROM internal.citizens UNION ALL SELECT author FROM internal.posts
-    ) WHERE author IN (FROM candidates) LIMIT 1
-"""
-_IN_REJECTS = """
-    SELECT 1 FROM internal.rejects, person
-    WHERE contains(lower(content), lower(ltrim(name, '@'))) LIMIT 1
-"""
+    if removals.names:
+        run(store.durable, _BLANK_REJECTS, people={"name": removals.names})
+    append(store.durable, "tombstones", pa.table({"key": np.concatenate(removals.account_marks)}))
+    for table in ("citizens", "names", "links") if len(removals.people) else ():
+        statement = f"DELETE FROM internal.{table} WHERE author IN (FROM gone)"
+        run(store.personal, statement, gone={"author": removals.people})
+    statement = f"DELETE FROM internal.posts AS own {OF_CLOSED} RETURNING {UNDO}"
+    return [mark_stale(store, run(store.personal, statement, closed=removals.closed))]
 
 
 def as_stored(store: Store, rows: pa.Table) -> pa.Table:
@@ -131,30 +146,3 @@ def as_stored(store: Store, rows: pa.Table) -> pa.Table:
     if store.facts.get("folds_only_ascii"):
         return rows.drop_columns("author").rename_columns({"author_1": "author"})
     return rows.drop_columns("author_1")
-
-
-def find_person(store: Store, identity: Identity, author: str) -> Keys:
-    """The key of the one whom an account, or a pseudonym from an export, names."""
-    spelt = identity.author_columns(pa.chunked_array([[author]]))
-    candidates = numbers(as_stored(store, pa.table(spelt))["author"]).tolist()
-    if re.fullmatch("[0-9a-f]{16}", author):
-        candidates.append(int(author, 16))
-    found = run(store.personal, _STORED, candidates={"author": np.array(candidates, np.uint64)})
-    if not len(found):
-        if len(run(store.durable, _IN_REJECTS, person={"name": [author]})):
-            return np.array(candidates[:1], np.uint64)
-        raise InputError(
-            "Nothing is stored about that author. Give the `author` of their posts (on most "
-            "platforms the account's id, not its handle), or their pseudonym."
-        )
-    keys: Keys = found["author"].to_numpy()
-    return keys
-
-
-def forget(store: Store, minutes: Minutes, identity: Identity, keys: Keys, author: str) -> int:
-    """Remove the person, and return how many posts went with them."""
-    with store.transaction():
-        (posts,) = remove_accounts(store, Removals(keys.tolist(), [author]))
-        minutes.count([], [posts])
-        purge(store, identity.cipher)
-    return len(posts)

@@ -7,7 +7,7 @@ import pyarrow as pa
 from ...schemas.arrays import Ints, numbers
 from ...schemas.settings.store import StoreSettings
 from ...schemas.times import SEALED_WIDTHS
-from ..clock import DAY, HOUR, NEVER, wall_time
+from ..clock import DAY, HOUR, NEVER, EventClock, wall_time
 from .blocks import mark_stale
 from .citizens import Citizens
 from .database import Store, append, run
@@ -24,10 +24,17 @@ class Retention:
     clean stop. Their authors' sums stay for as long as the process runs.
     """
 
-    def __init__(self, store: Store, settings: StoreSettings, citizens: Citizens) -> None:
-        self._store, self._citizens = store, citizens
+    def __init__(
+        self, store: Store, settings: StoreSettings, citizens: Citizens, clock: EventClock
+    ) -> None:
+        self._store, self._citizens, self._clock = store, citizens, clock
+        self._at_stake: dict[tuple[int, int], int] = {}
         self._days, self._horizon = settings.retention_days, settings.duplicate_horizon
         self._sealed_at = time.monotonic()
+        if not store.keeps_people and (reached := store.facts.get("clock", [None])[0]):
+            # A kill has lost the rows of the latest posts, so they too are beyond an edit's reach.
+            latest = max(reached, *store.facts["clock"][1]) + 1
+            store.remember(sealed_before=max(latest, store.facts.get("sealed_before", latest)))
         self._oldest = self._oldest_stored() if self._days else NEVER
 
     def observe(self, times: Ints) -> None:
@@ -35,11 +42,11 @@ class Retention:
 
     def apply(self, now: int | None) -> None:
         """Call this last in a transaction, when every score is written."""
-        if now is None:
+        if now is None or self._clock.disputed:
             return
         if not self._store.keeps_people:
             if time.monotonic() - self._sealed_at > SEAL_EVERY_SECONDS:
-                self._seal_before((now - HOUR) // HOUR * HOUR)
+                self._seal_before(self._border(now, HOUR))
         elif self._days:
             self._expire(now, int(self._days * DAY))
 
@@ -48,13 +55,30 @@ class Retention:
             with self._store.transaction():
                 seal(self._store, NEVER)
 
+    def _border(self, now: int, period: int) -> int:
+        """Expiry cannot be undone, so a leap must have half as many posts as it would expire."""
+        known, self._at_stake = self._at_stake, {}
+        for leap in self._clock.leaps:
+            if leap.start is None or self._oldest >= min(now, leap.end) - period:
+                continue
+            span = leap.start - period, min(leap.end - period, leap.start + 1)
+            self._at_stake[span] = known[span] if span in known else self._stored_within(*span)
+            if 2 * leap.support < self._at_stake[span]:
+                now = min(now, leap.start)
+        return (now - period) // HOUR * HOUR
+
+    def _stored_within(self, since: int, until: int) -> int:
+        within = f"created_at >= {moment(since)} AND created_at < {moment(until)}"
+        count = run(self._store.personal, f"SELECT count(*) FROM internal.posts WHERE {within}")
+        return int(count[0][0].as_py())
+
     def _seal_before(self, before: int) -> None:
         if self._oldest < before:
             seal(self._store, before)
             self._oldest, self._sealed_at = before, time.monotonic()
 
     def _expire(self, now: int, period: int) -> None:
-        before = (now - period) // HOUR * HOUR
+        before = self._border(now, period)
         if self._oldest >= before:
             return
         expired = seal(self._store, before)

@@ -15,6 +15,7 @@ from ...schemas.settings.text import TextSettings
 from ..identity import Identity
 from .database import Store, append
 from .editions import record_edition, store_model
+from .forgotten import list_paths
 
 Frozen = TypeVar("Frozen", bound=Section)
 
@@ -37,12 +38,12 @@ def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Sett
             store.remember(archive=secrets.randbits(32))  # tells it from any other
         store.remember(keep_text=bool(settings.store.keep_text))
         store.remember(min_terms=settings.ideology.min_terms, min_links=settings.ideology.min_links)
-        store.remember(retention_days=days)
+        store.remember(retention_days=days, key_check=identity.check, is_backup=False)
+        store.remember(forgotten_lists=list_paths(store.path, store.facts))
         if store.is_new:
             store.remember(
                 model=model and model.fingerprint,
                 identities=identity.mode,
-                key_check=identity.check,
                 text=frozen(text).model_dump(mode="json"),
                 topics=topics.model_dump(mode="json"),
                 posts=0,
@@ -65,9 +66,8 @@ def checked_identity(store: Store, settings: Settings) -> Identity:
             f"{store.path} was started with `--identities {mode}`. Give that again, or choose "
             "another --db."
         )
-    # Under `none` nothing stored depends on the key, so any key will do.
-    identity = Identity.load(settings.store, store.path, create=store.is_new or mode == "none")
-    if mode == "pseudonyms" and store.facts.get("key_check", identity.check) != identity.check:
+    identity = Identity.load(settings.store, store.path, create="key_check" not in store.facts)
+    if store.facts.get("key_check", identity.check) != identity.check:
         raise StoreError(
             f"{store.path} was started with another pseudonym key. Restore its key file or "
             "HUSTINGS_KEY, or choose another --db."

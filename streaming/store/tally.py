@@ -63,7 +63,9 @@ class Minutes(Tally):
         super().__init__(store, "minutes", partial(summed, store, KEYS))
 
     def count(self, added: list[pa.Table], removed: list[pa.Table]) -> None:
-        changes = [_counts(posts, 1) for posts in added] + [_counts(posts, -1) for posts in removed]
+        changes = [minute_counts(posts, 1) for posts in added] + [
+            minute_counts(posts, -1) for posts in removed
+        ]
         if changes:
             self.add(self._merge(pa.concat_tables(changes)))
 
@@ -75,7 +77,7 @@ def summed(store: Store, keys: Sequence[str], rows: pa.Table) -> pa.Table:
     return run(store.durable, statement + " ORDER BY ALL", parts=rows)
 
 
-def _counts(posts: pa.Table, sign: int) -> pa.Table:
+def minute_counts(posts: pa.Table, sign: int) -> pa.Table:
     terms = numbers(posts["model_terms"]).astype(np.int64)
     minutes = pa.array(numbers(posts["created_at"]) // MINUTE * MINUTE, TIME)
     return pa.table(

@@ -42,9 +42,13 @@ def assert_shows(db, expected):
         for sql, then in json.loads(expected.read_text()).items():
             now = [*map(json.loads, json_lines(connection.sql(sql).to_arrow_table()).splitlines())]
             assert len(now) == len(then), sql
+            if sql.endswith("FROM posts ORDER BY serial"):  # a late record in a file is now sorted
+                for table in (now, then):
+                    table.sort(key=lambda row: (row["created_at"], row["author"]))
             for name in then[0] if then else ():
                 new, old = ([row[name] for row in table] for table in (now, then))
-                assert new == old or new == pytest.approx(old, rel=1e-6), (sql, name)
+                close = [pytest.approx(v, rel=1e-6) if isinstance(v, float) else v for v in old]
+                assert new == close, (sql, name)
 
 
 @pytest.mark.parametrize("db", MODES, indirect=True)
@@ -91,6 +95,13 @@ def test_migration_keeps_every_view_and_a_users_own_table(released, db):
         Store(db, Settings().store).close()
 
 
+def test_a_stored_gap_with_impossible_dates_is_mended(db):
+    with duckdb.connect(db) as connection:
+        connection.execute("UPDATE internal.gaps SET started_at = '0001-01-01'")
+    with serve(db, settings=Settings().updated(server={"port": 0})) as url:
+        httpx.get(f"{url}api/activity").raise_for_status()
+
+
 def test_the_steps_lead_to_the_tables_of_a_new_database(db, tmp_path):
     def columns(path):
         with closing(files.connect(path, read_only=True)) as connection:
@@ -107,6 +118,7 @@ def test_the_steps_lead_to_the_tables_of_a_new_database(db, tmp_path):
     assert columns(db) == columns(new)
     Store(db, Settings().store).close()
     assert tables(db) == tables(new)
+    assert db.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_full_disk_or_a_kill_during_migration_loses_nothing(released, db):

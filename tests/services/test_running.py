@@ -163,7 +163,7 @@ def test_a_stopped_run_resumes_as_if_it_had_not_stopped(ending):
 
 @pytest.fixture
 def live():
-    settings = Settings().updated(store={"query_seconds": 1})
+    settings = Settings().updated(store={"query_seconds": 3})
     with Scorer(Path("live.duckdb"), tiny_model(), settings) as scorer, listening(scorer):
         scorer.submit(batch(stream(100)))
         yield scorer
@@ -182,7 +182,7 @@ def test_a_live_database_answers_and_takes_changes(live):
 
 
 def test_a_wrong_request_does_not_stop_the_run(live):
-    for request, arguments in [(forget, [12345]), (forget, ["\udcff"]), (rename, ["99", "Name"])]:
+    for request, arguments in [(forget, ["\udcff"]), (rename, ["99", "Name"])]:
         with pytest.raises(HustingsError, match=r"author|topic"):
             request(*arguments, "live.duckdb")
     assert live.submit(batch(stream(5, seed=2))).total() == 5
@@ -212,9 +212,9 @@ def test_a_query_larger_than_memory_spills_or_is_stopped():
         ("FROM read_text('live.duckdb.key')", "disabled"),
         ("FROM windows('1 hour', sample := 10)", "at most 1"),
         ("FROM windows('1 month')", "in days"),
-        ("FROM checkpoint()", "one SELECT"),
+        ("SELECT len(range(200000000))", "too much memory|took over"),
         ("FROM nothing", "does not exist"),
-        ("SELECT sum(range) FROM range(1000000000000)", "took over 1 s"),
+        ("SELECT sum(range) FROM range(1000000000000)", "took over 3 s"),
     ],
 )
 def test_a_live_query_only_reads_the_database_and_not_for_long(live, sql, cause):

@@ -30,7 +30,8 @@ def test_by_default_no_name_or_text_is_stored(tmp_path):
     score(db, [SECRET, ADDRESSED, b'{"author": "Private_Person", "text": "zyxwvut'])
     assert b"private" not in stored_bytes(db)
     assert b"zyxwvut" not in stored_bytes(db)
-    assert [len(row["id"]) for row in rows(db, "FROM posts ORDER BY serial")] == [5, 16]
+    assert [len(row["id"]) for row in rows(db, "FROM posts ORDER BY serial")] == [16, 16]
+    assert b"id-77" not in stored_bytes(db)
     assert rows(db, "SELECT place, content FROM rejects") == [
         {"place": "record 2", "content": None}
     ]
@@ -63,7 +64,7 @@ def test_none_stores_the_same_aggregates_and_nobody(tmp_path):
     (tmp_path / "none").mkdir()
     db = tmp_path / "none" / "night.duckdb"
     score(db, posts[:150], posts[100:], store={"identities": "none"})
-    for table in ("posts", "citizens", "names", "links", "tombstones"):
+    for table in ("posts", "citizens", "names", "links"):
         assert rows(db, f"FROM internal.{table}") == []
     assert b"id-77" not in stored_bytes(db)
     for view in ("minutes", "windows('1 hour')", "topic_windows('15 minutes')"):
@@ -103,3 +104,10 @@ def test_an_account_is_one_citizen_however_it_is_spelt(tmp_path):
     posts = [post(id, author, "union") for id, author in enumerate(spellings)]
     score(db := tmp_path / "night", posts, [post("ascii", "EMILE", "union")])
     assert sorted(row["posts"] for row in rows(db, "FROM citizens")) == [2, 2, 3]
+
+
+def test_none_knows_a_repeat_and_a_deleted_account_after_a_restart(tmp_path):
+    posts, db, none = stream(100), tmp_path / "night", {"identities": "none"}
+    score(db, [*posts, {"notice": "delete_account", "author": "ada"}], store=none)
+    score(db, [*posts, posts[-1] | {"revision": 1}, post("new", "ada", "union")], store=none)
+    assert rows(db, "SELECT posts FROM windows('1 day')") == [{"posts": 100}]

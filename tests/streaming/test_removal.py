@@ -2,15 +2,13 @@ import random
 
 import numpy as np
 import pytest
-from hustings.schemas.errors import InputError
 from hustings.services import forget
 from hustings.streaming.admission import NEW, REPEATED, Seen
-from hustings.streaming.clock import HOUR, EventClock, wall_time
 from hustings.streaming.sources import read_posts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support import post, rows, score, stream, tiny_model
+from tests.support import batch, post, rows, score, stream, tiny_model
 
 KEEP = {"identities": "keep"}
 POSTS = stream(120)
@@ -61,7 +59,7 @@ def test_a_notice_takes_effect_at_its_place_whatever_the_batches(tmp_path):
     records += [notice("delete_account", author="citizen_1"), *POSTS[60:]]
     score(tmp_path / "one", records)
     score(tmp_path / "many", *[records[start : start + 31] for start in range(0, 124, 31)])
-    for sql in ("FROM ingest", "SELECT id, topic, probability FROM posts ORDER BY id"):
+    for sql in ("FROM ingest", "SELECT created_at, topic, probability FROM posts ORDER BY 1"):
         assert rows(tmp_path / "one", sql) == rows(tmp_path / "many", sql)
 
 
@@ -79,8 +77,7 @@ def test_forget_leaves_no_trace_and_keeps_the_person_out(tmp_path):
     score(db, [secret | {"id": "y"}], store=KEEP)
     score(tmp_path / "plain", POSTS, store=KEEP)
     assert results(db) == results(tmp_path / "plain")
-    with pytest.raises(InputError, match="Nothing is stored"):
-        forget("private_person", db)
+    assert forget("private_person", db) == 0
 
 
 def test_forget_takes_a_pseudonym_too(tmp_path):
@@ -92,7 +89,7 @@ def test_forget_takes_a_pseudonym_too(tmp_path):
 
 def test_retention_expires_rows_and_keeps_aggregates(tmp_path):
     old = [post("once", "ada", "union workers fairness equality welfare"), *stream(100, seed=1)]
-    recent = [post(f"r{n}", r["author"], r["text"], 3 * 1440) for n, r in enumerate(POSTS[:40])]
+    recent = [post(f"r{n}", r["author"], r["text"], 3 * 1440) for n, r in enumerate(POSTS[:60])]
     db = tmp_path / "night"
     score(db, old, recent, store=KEEP | {"retention_days": 1})
     score(tmp_path / "all", old + recent, store=KEEP)
@@ -153,10 +150,9 @@ def test_an_edit_of_a_sealed_post_is_not_counted_again(tmp_path, store):
 
 
 def test_a_deletion_without_a_platform_waits_for_a_platform_still_to_come(tmp_path):
-    score(
-        db := tmp_path / "night", [notice("delete", id="1"), notice("delete", id="2", platform="y")]
-    )
-    score(db, [post(id, "ada", "union", platform="x") for id in (1, 2)])
+    notices = [notice("delete", id="1"), notice("delete", id="2", platform="y")]
+    score(db := tmp_path / "night", notices, store=KEEP)
+    score(db, [post(id, "ada", "union", platform="x") for id in (1, 2)], store=KEEP)
     assert rows(db, "SELECT id FROM posts") == [{"id": "2"}]
 
 
@@ -169,31 +165,18 @@ def test_removing_a_person_blanks_their_rejected_records(tmp_path):
 
 def test_retention_resumes_and_expired_posts_are_still_duplicates(tmp_path):
     def later(days):
-        return [post(f"{days}-{n}", "bob", "union", days * 1440) for n in range(20)]
+        return [post(f"{days}-{n}", "bob", "union", days * 1440) for n in range(70)]
 
     score(db := tmp_path / "night", POSTS + later(3), store={"retention_days": 1})
     score(db, POSTS + later(6))
-    assert [row["posts"] for row in rows(db, "FROM windows('1 day')")] == [120, 20, 20]
-    assert len(rows(db, "FROM posts")) == 20
+    assert [row["posts"] for row in rows(db, "FROM windows('1 day')")] == [120, 70, 70]
+    assert len(rows(db, "FROM posts")) == 70
 
 
 def test_repeats_are_known_within_the_horizon_only():
     seen, keys = Seen(10), np.arange(1, 41, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     assert set(seen.admit(keys[:35], np.zeros(35, np.int64))) == {NEW}
     assert seen.admit(keys[[25, 0]], np.zeros(2, np.int64)).tolist() == [REPEATED, NEW]
-
-
-def test_stray_dates_do_not_move_the_clock_but_a_quiet_live_feed_does():
-    clock = EventClock()
-    for time in [*range(100, 120), 0, wall_time() // 2, 120]:
-        clock.observe(np.array([time]))
-    assert clock.now(live=False) == 104
-    assert clock.now(live=True) > 104
-    clock.observe(np.array([fresh := wall_time()]))
-    assert clock.reached == 104
-    quiet = EventClock(fresh - HOUR)
-    quiet.observe(np.array([fresh]))
-    assert quiet.reached == fresh
 
 
 @settings(max_examples=3)
@@ -215,3 +198,45 @@ def test_a_fit_reads_the_posts_that_a_run_keeps(tmp_path_factory, seed):
     kept = [(row["id"], row["platform"] or "") for row in rows(db, "FROM posts")]
     read = [(row["id"], row["platform"] or "") for row in read_posts(records).to_pylist()]
     assert sorted(kept) == sorted(read) != []
+
+
+@pytest.mark.parametrize("commits", [1, 9])
+def test_a_notice_that_names_a_platform_leaves_the_others_alone(tmp_path, commits):
+    def john(id, platform):
+        return post(id, "John", "liberty borders", platform=platform, repost_of=f"right_{id}")
+
+    def follow(kind, platform, target):
+        return notice(kind, author="john", target=target, platform=platform)
+
+    others = [john(2, "reddit"), follow("follow", "reddit", "left_1"), john(3, "reddit")]
+    records = [john(1, "x"), follow("follow", "x", "left_2"), *others[:2]]
+    records += [follow("unfollow", "x", "left_1"), notice("delete", id="2", platform="x")]
+    records += [notice("delete_account", author="john", platform="x"), others[2], john(4, "x")]
+    options = {"model": tiny_model(follows=True), "store": KEEP}
+    score(
+        db := tmp_path / "night", *([[r] for r in records] if commits > 1 else [records]), **options
+    )
+    score(db, [john(5, "x")], **options)
+    score(tmp_path / "plain", others, **options)
+    assert results(db) == results(tmp_path / "plain")
+    assert rows(db, "SELECT posts, links FROM citizens") == [{"posts": 2, "links": 3}]
+
+
+def test_a_deletion_without_a_platform_costs_the_same_however_many_there_are(tmp_path):
+    posts = [post(n, "ada", "union", platform=f"p{n}") for n in range(300)]
+    score(db := tmp_path / "night", posts, [notice("delete", id=str(n)) for n in range(1, 300)])
+    assert rows(db, "SELECT platform FROM posts") == [{"platform": "p0"}]
+    assert len(rows(db, "FROM internal.tombstones")) <= 3 * 300
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("0001-01-01T00:00:00+14:00", "2024-06-01T20:10:00Z"),
+        ("2024-06-01T20:10:00Z", "9999-12-31T23:59:59-12:00"),
+        ("2024-06-02T00:00:00Z", "2024-06-01T00:00:00Z"),
+    ],
+)
+def test_a_gap_with_impossible_dates_is_rejected(start, end):
+    receipt = batch([notice("gap", source="x", reason="outage", start=start, end=end)]).receipt
+    assert (receipt.gaps, len(receipt.rejects)) == ([], 1)

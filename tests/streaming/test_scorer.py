@@ -194,7 +194,7 @@ def test_listeners_hear_of_a_large_commit_only_once_it_is_durable(tmp_path, in_b
         assert stored == [10, 20, 30, 30]
         assert scorer.outcomes["kept", ""] == 30
     score(tmp_path / "whole", POSTS[:30])
-    results = "SELECT id, topic, ideology FROM posts ORDER BY serial"
+    results = "SELECT created_at, topic, ideology FROM posts ORDER BY serial"
     assert rows(tmp_path / "night", results) == rows(tmp_path / "whole", results)
 
 

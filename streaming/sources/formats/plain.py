@@ -22,8 +22,12 @@ class GapRecord(Fields):
 
 
 def read_gap(record: GapRecord, found: Found) -> None:
-    found.passed["notice", "gap"] += 1
-    found.gaps.append(Gap(record.source, record.reason, record.start, record.end, record.lost))
+    gap = Gap(record.source, record.reason, record.start, record.end, record.lost)
+    if gap.is_possible:
+        found.passed["notice", "gap"] += 1
+        found.gaps.append(gap)
+    else:
+        found.reject("the gap ends before it starts, is from before 1970, or is in the future")
 
 
 GAP = Format("plain", "notice start end", GapRecord, read_gap)

@@ -5,7 +5,7 @@
 CREATE TABLE internal.posts (
     serial BIGINT NOT NULL USING COMPRESSION uncompressed,   -- order of arrival
     key UBIGINT NOT NULL USING COMPRESSION uncompressed,     -- hash of the platform and the id
-    id VARCHAR USING COMPRESSION zstd,
+    id VARCHAR USING COMPRESSION zstd,                       -- only under `--identities keep`
     revision BIGINT NOT NULL USING COMPRESSION rle,
     author UBIGINT NOT NULL USING COMPRESSION uncompressed,
     politician INTEGER NOT NULL USING COMPRESSION rle,       -- -1 for a citizen
@@ -63,9 +63,6 @@ CREATE TABLE internal.links (
     key UBIGINT,                     -- the repost, or the follow if it has an id
     revision BIGINT NOT NULL,
     follow BOOLEAN NOT NULL,
-    created_at TIMESTAMPTZ
+    created_at TIMESTAMPTZ,
+    platform INTEGER NOT NULL
 );
-
--- Deleted and expired posts, while they are within the duplicate horizon, and deleted accounts for
--- good (`serial` is null).
-CREATE TABLE internal.tombstones (key UBIGINT NOT NULL, revision BIGINT, serial BIGINT);

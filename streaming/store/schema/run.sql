@@ -74,3 +74,11 @@ CREATE TABLE internal.editions (
 
 -- The `model`, and the `edition` in force, each in many pieces.
 CREATE TABLE internal.files (name VARCHAR NOT NULL, piece BLOB NOT NULL USING COMPRESSION uncompressed);
+
+-- Posts that have no row, while they are within the duplicate horizon, and deleted accounts for
+-- good (`serial` is null). See streaming/deletions.py.
+CREATE TABLE internal.tombstones (
+    key UBIGINT NOT NULL USING COMPRESSION uncompressed,
+    revision BIGINT USING COMPRESSION rle,
+    serial BIGINT
+);

@@ -77,7 +77,7 @@ SELECT topic, current AS merged_into, merged_at FROM internal.topics WHERE topic
 
 CREATE OR REPLACE VIEW posts AS
 SELECT
-    post.id,
+    coalesce(post.id, internal.pseudonym(post.key)) AS id,
     coalesce(politicians.author, names.name, internal.pseudonym(post.author)) AS author,
     post.created_at, successors.topic, successors.topic_label, successors.known,
     CASE WHEN post.topic >= 0 THEN post.probability END AS probability,

@@ -75,13 +75,14 @@ def test_terms_scores_and_rejects_follow_the_identity_setting(ordered, identitie
     for name in ("terms", "scores", "rejects"):
         written = b"".join(record.value for record in ordered.read(name))
         assert (b"citizen" in written) == (identities == "keep")
-        assert (b"s0-17" in written) == (identities != "none" and name != "rejects")
+        assert (b"s0-17" in written) == (identities == "keep" and name != "rejects")
     if identities == "none":
         for name in ("id", "author", "author_ideology", "author_se"):
             assert {score[name] for score in scores} == {None}
         assert all(score["created_at"].endswith(":00Z") for score in scores)
     else:
-        assert (scores[0]["author"], scores[1]["id"]) == ("left_0", AWKWARD["id"])
+        assert scores[0]["author"] == "left_0"
+    assert scores[1]["id"] == (AWKWARD["id"] if identities == "keep" else None)
     if identities == "keep":
         assert scores[1]["author"] == AWKWARD["author"]
     record = ordered.read("terms")[0]
