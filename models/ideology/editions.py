@@ -30,11 +30,13 @@ from .usage import Tally, Usage, common_terms, tally
 
 FOLDS = 5
 LOTS = 250  # a hash of the name gives each citizen a lot, and with it a fold
-POLITICIANS_SHARE = 0.35  # of a weight; the rest is the citizens'
+SHARPENING = 2.0  # more than in a fit: a stream's slight tilts are still more often habit
+POLITICIANS_SHARE = 0.3  # of a weight; the rest is the citizens'
 MIN_PEOPLE = 5  # who must use a term, so that no edition holds anyone's private words
+MIN_POSTS = 2  # of their own, for a citizen to teach
 MIN_SIDE = 30  # confident citizens on each side, for citizens to teach anything
 THIN_TERMS = 15  # evidence this thin counts for half
-CONFIDENT, SURE = 1.0, 1.5  # deviations of single posts, for teaching and for checking
+CONFIDENT, SURE = 0.8, 1.5  # deviations of single posts, for teaching and for checking
 MIN_CONSISTENCY = 0.6  # how often half of a sure citizen's posts must bear out the other half
 CHECKED_POSTS = 200_000
 MIN_DOUBT = 0.2  # in log odds: what the checks cannot see, since they use the same people
@@ -111,7 +113,7 @@ def learn(
     if own is None or (found := guides.check(own)) is None:
         return None
     every_fold = own[:, [-1] * FOLDS + [*range(FOLDS + 1)]]
-    popularity = guides.counts.uses.sum(axis=1)
+    popularity = guides.counts.uses.sum(axis=0)
     return _edition(lexicon, guides.vocabulary.keys, guides.terms, every_fold, popularity, 0, found)
 
 
@@ -140,7 +142,7 @@ class _Guides:
         self.counts = self._tally(self._before + self._since)
 
     def _tally(self, parts: list[tuple[Bags, Array]]) -> Tally:
-        return tally(parts, self._groups, (len(self.terms), FOLDS * len(self._places)))
+        return tally(parts, self._groups, (FOLDS * len(self._places), len(self.terms)))
 
     def weights(self, counts: Tally) -> Floats:
         return _weigh_folds(counts, self._places, self._usage.min_authors)[0]
@@ -188,7 +190,7 @@ class _Public:
         prints = Fingerprints.of(posts.tokens, posts.reposts)
         people = KeyTable().add(posts.authors)
         own = ~shared(prints, people) & ~posts.tokens.foreign
-        own &= np.bincount(people, own)[people] >= 2
+        own &= np.bincount(people, own)[people] >= MIN_POSTS
         self._posts = posts = posts._replace(authors=people).filter(own)
         self._size = int(people.max(initial=-1)) + 1
         # By its words, so that a text which someone repeats cannot bear itself out.
@@ -208,10 +210,10 @@ class _Public:
         keys, self.new_terms = _unseen(guides.keys, taught.tokens, lengths, MIN_PEOPLE)
         self.vocabulary = Vocabulary(np.concatenate((guides.keys, keys)), max(lengths), True)
         parts = ((bags, taught.authors) for bags in self.vocabulary.by_length(taught.tokens))
-        counts = tally(parts, 2 * folds + (sides > 0), (len(self.vocabulary.keys), 2 * FOLDS))
+        counts = tally(parts, 2 * folds + (sides > 0), (2 * FOLDS, len(self.vocabulary.keys)))
         self._weights, means = _weigh_folds(counts, np.array([-1.0, 1.0]), MIN_PEOPLE)
         self._weights = (self._weights - means.mean(axis=0)) / (means[1] - means[0]) * 2
-        self.popularity = counts.uses.sum(axis=1)
+        self.popularity = counts.uses.sum(axis=0)
 
     def mixed(self, anchor: Floats) -> Floats:
         """A column for each fold of citizens, then those of the politicians' table."""
@@ -306,8 +308,8 @@ def _unseen(
 
 def _weigh_folds(counts: Tally, places: Floats, min_people: int) -> tuple[Floats, Floats]:
     """Weights without each fold and then with all, and in each the places' mean weights."""
-    uses = counts.uses.T.reshape(FOLDS, len(places), -1)
-    people = counts.people.T.reshape(FOLDS, len(places), -1).sum(axis=1)
+    uses = counts.uses.reshape(FOLDS, len(places), -1)
+    people = counts.people.reshape(FOLDS, len(places), -1).sum(axis=1)
     weights = np.full((FOLDS + 1, uses.shape[-1]), np.nan)
     means = np.full((FOLDS + 1, len(places)), np.nan)
     all_uses, all_people = uses.sum(axis=0), people.sum(axis=0)
@@ -316,7 +318,9 @@ def _weigh_folds(counts: Tally, places: Floats, min_people: int) -> tuple[Floats
         table = (all_uses - own_uses)[:, known]
         sizes = table.sum(axis=1)
         if (heard := sizes > 0).sum() >= 2:
-            found = guided.weigh(sizes[heard], places[heard], table.sum(axis=0), places @ table)
+            found = guided.weigh(
+                sizes[heard], places[heard], table.sum(axis=0), places @ table, SHARPENING
+            )
             weights[fold, known], means[fold, heard] = found, (table @ found)[heard] / sizes[heard]
     return weights.T, means.T
 

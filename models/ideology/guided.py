@@ -30,7 +30,7 @@ def term_weights(counts: "csr_array", positions: Floats) -> tuple[Floats, Floats
     damped.data = 1 + np.log(damped.data)
     places, place_of = np.unique(positions, return_inverse=True)
     sizes = np.bincount(place_of, damped.sum(axis=1))
-    weights = weigh(sizes, places, damped.sum(axis=0), damped.T @ positions)
+    weights = weigh(sizes, places, damped.sum(axis=0), damped.T @ positions, SHARPENING)
 
     # Scores come from plain counts, so popularity must too.
     lengths, totals = counts.sum(axis=1), counts.sum(axis=0)
@@ -43,12 +43,14 @@ def term_weights(counts: "csr_array", positions: Floats) -> tuple[Floats, Floats
     return weights, np.log(popularity) - peak
 
 
-def weigh(sizes: Floats, places: Floats, uses: Floats, position_sums: Floats) -> Floats:
+def weigh(
+    sizes: Floats, places: Floats, uses: Floats, position_sums: Floats, power: float
+) -> Floats:
     """θ, from how much is said at each place, and each term's uses and the sum of their places."""
     speakers = Scale.tabulate(np.log(sizes), places, 4 * REACH, knots=257)
     weights, _ = speakers.maximise(uses, position_sums, WEIGHT_SD**-2)
     # A slight tilt is mostly subject matter or habit, and a strong one is mostly politics.
-    return in_units(np.sign(weights) * np.abs(weights) ** SHARPENING) / UNIT
+    return in_units(np.sign(weights) * np.abs(weights) ** power) / UNIT
 
 
 def folds_of(positions: Floats, count: int) -> Ints:

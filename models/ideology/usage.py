@@ -10,13 +10,18 @@ import pyarrow as pa
 from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
 from ..compiled.hashing import KeyTable
 from ..compiled.kernels import bare
+from ..compiled.lanes import prefetch
 from ..text.tokens import Bags, Tokens
 from .terms import grams, spelt
 
 _WHOLE = 1 << 10  # one use
 _DAMPED = np.rint(_WHOLE * (1 + np.log(np.arange(1, 1 << 14)))).astype(np.int64)
-_STEPS = np.diff(_DAMPED, prepend=0, append=_DAMPED[-1])  # what each further use adds
-_CELL_SHIFT = np.uint64(42)
+_STEPS = np.diff(_DAMPED, prepend=0, append=_DAMPED[-1]).astype(
+    np.uint32
+)  # what each further use adds
+# `last` is the term's latest user, and `repeats` counts their uses.
+_CELL = np.dtype([(name, np.uint32) for name in ("uses", "people", "last", "repeats")])
+_TOP_BITS = np.uint64(42)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Usage:
 
 
 class Tally(NamedTuple):
-    """Terms × groups. In `uses`, a person's `n` uses count as `1 + ln n`."""
+    """Groups × terms. In `uses`, a person's `n` uses count as `1 + ln n`."""
 
     uses: Floats
     people: Array
@@ -52,11 +57,11 @@ def tally(parts: Iterable[tuple[Bags, Array]], groups: Array, shape: tuple[int, 
     bounds = np.cumsum([0, *(len(bag.words) for bag in bags)])
     starts = np.concatenate([bag.offsets[:-1] + at for bag, at in zip(bags, bounds, strict=False)])
     words, person = np.concatenate([bag.words for bag in bags]), np.concatenate(persons)
-    order = np.argsort(person)
-    cells, last = np.zeros((*shape, 2), np.int64), np.full((shape[0], 2), -1, np.int32)
-    offsets, person = np.append(starts, len(words)), person.astype(np.int64)
-    _count(order, offsets, words, person, groups.astype(np.int64), _STEPS, last, cells)
-    return Tally(cells[..., 0] / _WHOLE, cells[..., 1])
+    # One group at a time, so that its cells stay in the processor's cache.
+    keys = groups[person].astype(np.int64) << 32 | person + 1
+    order, cells = np.argsort(keys), np.zeros(shape, _CELL)
+    _count(order[keys[order] > 0], np.append(starts, len(words)), words, keys, _STEPS, cells)
+    return Tally(cells["uses"] / _WHOLE, cells["people"])
 
 
 def common_terms(tokens: Tokens, lengths: Sequence[int], least: int) -> tuple[Keys, pa.Array]:
@@ -65,7 +70,7 @@ def common_terms(tokens: Tokens, lengths: Sequence[int], least: int) -> tuple[Ke
     for length in lengths:
         firsts, found = grams(tokens, length)
         # Most runs of words are used once. Counting by part of the key spares them the table.
-        cells = (found >> _CELL_SHIFT).view(np.int64)
+        cells = (found >> _TOP_BITS).view(np.int64)
         likely = np.flatnonzero((np.bincount(cells) >= least)[cells])
         numbers, examples = KeyTable().meet(found[likely])
         examples = likely[examples[np.bincount(numbers) >= least]]
@@ -76,24 +81,16 @@ def common_terms(tokens: Tokens, lengths: Sequence[int], least: int) -> tuple[Ke
 
 @bare
 def _count(
-    order: Ints,
-    offsets: Ints,
-    words: Indices,
-    persons: Ints,
-    groups: Ints,
-    steps: Ints,
-    last: Indices,
-    cells: Ints,
+    order: Ints, offsets: Ints, words: Indices, keys: Ints, steps: Array, cells: Array
 ) -> None:
-    """The bags come person by person. `last` holds a term's latest user, and their uses so far."""
-    for bag in order:
-        person = persons[bag]
-        group = groups[person]
-        if group < 0:
-            continue
+    """The bags come person by person. A key holds the group, and the person's number plus one."""
+    for place, bag in enumerate(order):
+        prefetch(offsets, order[min(place + 8, len(order) - 1)])
+        prefetch(words, offsets[order[min(place + 4, len(order) - 1)]])
+        group, person = np.uint64(keys[bag] >> 32), np.uint32(keys[bag])
         for at in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
-            term = np.uint32(words[at])
-            before = last[term, 1] * (last[term, 0] == person)
-            last[term, 0], last[term, 1] = person, before + 1
-            cells[term, group, 0] += steps[min(before, len(steps) - 1)]
-            cells[term, group, 1] += before == 0
+            cell = cells[group, np.uint32(words[at])]
+            before = np.uint32(cell["repeats"] * (cell["last"] == person))
+            cell["last"], cell["repeats"] = person, before + 1
+            cell["uses"] += steps[min(before, np.uint32(len(steps) - 1))]
+            cell["people"] += before == 0
