@@ -32,6 +32,7 @@ class StoreSettings(Section):
     commit_seconds: float = Field(default=0.25, gt=0)
     """The longest that a live post waits for its commit."""
     query_seconds: float = Field(default=60, gt=0)
-    """The longest that `query` or `export` may keep a live database busy."""
+    """The longest that `query` or `export` may take on a live database."""
     memory_mb: int = Field(default=512, ge=128)
-    """DuckDB's share of memory."""
+    """DuckDB's share of memory, in the run and again in each live query. It gets a thread for
+    every 128 MB, as far as there are cores."""
