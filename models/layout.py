@@ -9,9 +9,10 @@ from typing import Any, Protocol
 
 from ..schemas.settings.text import TextSettings
 from .archive import Contents
+from .ideology.axes import Axis, PartyOdds, Spectrum
 from .ideology.editions import Edition
 from .ideology.lexicon import Lexicon
-from .ideology.network import Network
+from .ideology.network import Network, NetworkAxis
 from .ideology.roster import Roster
 from .ideology.scale import Scale
 from .ideology.usage import Usage
@@ -101,16 +102,29 @@ def _inside(contents: Contents, name: str) -> set[str]:
 TEXT = Value(TextSettings.model_validate, lambda settings: settings.model_dump(mode="json"))
 ROSTER = Record(
     Roster,
-    "authors party accounts owners order posts guides ideology se left_out network network_se",
+    "authors party accounts owners order posts guides ideology se left_out network network_se "
+    "names handles hidden_parties",
 )
 LEXICON = Record(
     Lexicon,
     "keys terms weights popularity longest once_per_post prior clustering left_stretch "
-    "right_stretch sharpness doubt",
+    "right_stretch sharpness doubt languages",
     scale=Record(Scale, "grid log_total mean variance"),
 )
 USAGE = Record(Usage, "offsets terms size min_authors until", lengths=Value(tuple))
-EDITION = Record(Edition, "held_out citizens agreement", lexicon=LEXICON)
+SPECTRUM = Record(
+    Spectrum,
+    "keys longest once_per_post weights",
+    axes=Listed(
+        Record(
+            Axis,
+            "name order coefficients errors reliability left_out left_out_se",
+            poles=Value(tuple),
+        )
+    ),
+    parties=Record(PartyOdds, "coefficients prior unmixing left_out", names=Value(tuple)),
+)
+EDITION = Record(Edition, "held_out citizens agreement", lexicon=LEXICON, spectrum=SPECTRUM)
 NETWORK = Record(Network, "weights placed variance")
 TOPICS = Record(
     SeededTopics,
@@ -126,6 +140,8 @@ MODEL: dict[str, Field] = {
     "network": NETWORK,
     "topics": TOPICS,
     "usage": USAGE,
+    "spectrum": SPECTRUM,
+    "network_axes": Listed(Record(NetworkAxis, "name positions", network=NETWORK)),
     "network_share": Value(),
     "method": Value(),
 }

@@ -13,9 +13,10 @@ from ..schemas.errors import ModelError
 from ..schemas.files import replacing
 from ..schemas.settings.text import TextSettings
 from . import archive, layout
+from .ideology.axes import Axis, Spectrum
 from .ideology.explanation import Explanation, explain
 from .ideology.lexicon import Lexicon
-from .ideology.network import Network
+from .ideology.network import Network, NetworkAxis
 from .ideology.roster import Roster
 from .ideology.usage import Usage
 from .text import Analyzer
@@ -34,6 +35,8 @@ class Model:
     network_share: float = 0.86  # λ
     method: str = "guided"
     usage: Usage | None = None  # without it, a run cannot renew the lexicon
+    spectrum: Spectrum | None = None  # with three parties or more, or further axes
+    network_axes: tuple[NetworkAxis, ...] = ()
 
     @cached_property
     def fingerprint(self) -> str:
@@ -53,6 +56,11 @@ class Model:
     def topics_fingerprint(self) -> str:
         return self._digest("topics")
 
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        """Those beyond the first that words give."""
+        return self.spectrum.axes if self.spectrum else ()
+
     def blend(
         self, ideology: Floats, se: Floats, network: Floats, network_se: Floats
     ) -> tuple[Floats, Floats]:
@@ -69,18 +77,27 @@ class Model:
         """Score the texts as one author's posts, with the terms that moved the score."""
         if self.lexicon is None:
             raise ModelError("This model was fitted from follows alone. Fit it with posts too.")
-        return explain(self.lexicon, self.roster, Analyzer(self.text).analyze(texts))
+        tokens = Analyzer(self.text).analyze(texts)
+        return explain(self.lexicon, self.roster, tokens, self.spectrum)
 
     def politicians_table(self) -> pa.Table:
         """Each politician's position; with follows, also the network's and the blend."""
         roster = self.roster
         table = roster.table().append_column("posts", pa.array(roster.posts))
+        for name, values in self._further_positions().items():
+            table = table.append_column(name, pa.array(values, from_pandas=True))
         if self.network is None:
             return table.drop_columns(["network", "network_se"])
         blend = self.blend(roster.ideology, roster.se, roster.network, roster.network_se)
         for name, values in zip(("blend", "blend_se"), blend, strict=True):
             table = table.append_column(name, pa.array(values, from_pandas=True))
         return table
+
+    def _further_positions(self) -> dict[str, Floats]:
+        columns = {}
+        for axis in self.axes:
+            columns |= {axis.name: axis.left_out, f"{axis.name}_se": axis.left_out_se}
+        return columns | {f"{axis.name}_network": axis.positions for axis in self.network_axes}
 
     def terms_table(self) -> pa.Table:
         """Each term's weight θ and popularity p, from left to right."""
@@ -89,7 +106,11 @@ class Model:
         if lexicon is None:
             return schema.empty_table()
         columns = [lexicon.terms, lexicon.weights, lexicon.popularity]
-        return pa.table(columns, schema=schema).sort_by("weight")
+        table = pa.table(columns, schema=schema)
+        if lexicon.languages is not None:
+            spoken = pa.array(self.text.languages).take(lexicon.languages)
+            table = table.append_column("language", spoken)
+        return table.sort_by("weight")
 
     def save(self, path: Path | str) -> None:
         with replacing(Path(path)) as file:

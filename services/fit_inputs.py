@@ -68,7 +68,7 @@ def read_politicians(politicians: Any, settings: Settings) -> pa.Table:
 
 
 def read_roster(
-    politicians: Any, accounts: Any, order: Order, settings: Settings
+    politicians: Any, accounts: Any, order: Order | None, settings: Settings
 ) -> tuple[Roster, list[str]]:
     """The roster without positions, and the names of its people and parties."""
     listed = read_politicians(politicians, settings)
@@ -82,7 +82,15 @@ def read_roster(
     )
     parties = sorted({party for party in roster.party if party})
     names = pc.coalesce(listed["name"], listed["handle"], listed["author"]).unique().to_pylist()
-    return replace(roster, order=party_positions(order, parties)), names + parties
+    _, first = np.unique(roster.find(listed["author"]), return_index=True)
+    called, handles = (listed[name].take(first).to_pylist() for name in ("name", "handle"))
+    roster = replace(
+        roster,
+        order={} if order is None else party_positions(order, parties),
+        names=called if any(called) else None,
+        handles=handles if any(handles) else None,
+    )
+    return roster, names + parties
 
 
 def read_seeds(seeds: Any, language: str, settings: Settings) -> tuple[list[str], list[str]]:

@@ -136,7 +136,9 @@ class Editions:
             return Attempt(None, before, rows)
         samples = read_samples(connection, self._cipher, before, model.usage.until)
         return Attempt(
-            editions.learn(model.lexicon, model.usage, model.roster, *samples), before, rows
+            editions.learn(model.lexicon, model.usage, model.roster, *samples, model.spectrum),
+            before,
+            rows,
         )
 
     # In a commit

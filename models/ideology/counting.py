@@ -30,10 +30,12 @@ class Corpus:
         """Each author's total of something; without an argument, their number of posts."""
         return np.bincount(self.authors, per_post, self.size)
 
-    def shared_terms(self, lengths: Sequence[int], min_authors: float) -> tuple[Keys, list[str]]:
-        """The keys and spellings of the terms that enough authors use, most widely used first."""
+    def shared_terms(
+        self, lengths: Sequence[int], min_authors: float
+    ) -> tuple[Keys, list[str], Array]:
+        """Keys, spellings and languages of the terms that enough authors use, commonest first."""
         tokens, writers = self.tokens, np.repeat(self.authors, self.tokens.lengths)
-        keys, users, spellings = [], [], []
+        keys, users, spellings, languages = [], [], [], []
         for length in sorted(set(lengths)):
             firsts, found = grams(tokens, length)
             numbers, examples = KeyTable().meet(found)
@@ -43,8 +45,10 @@ class Corpus:
             keys.append(found[shared])
             users.append(authors[authors >= min_authors])
             spellings += spelt(tokens, firsts[shared], length).to_pylist()
+            languages.append(tokens.languages_at(firsts[shared]))
         order = np.lexsort((np.concatenate(keys), -np.concatenate(users)))
-        return np.concatenate(keys)[order], [spellings[term] for term in order]
+        terms = [spellings[term] for term in order]
+        return np.concatenate(keys)[order], terms, np.concatenate(languages)[order]
 
     def count(self, vocabulary: Vocabulary) -> tuple[csr_array, csr_array]:
         """The tables of posts × terms and of authors × terms."""

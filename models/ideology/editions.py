@@ -10,6 +10,7 @@ always chosen by the politicians' weights: an edition that chose its own teacher
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..compiled.hashing import GOLDEN_RATIO, KeyTable
 from ..text.copies import Fingerprints, shared
 from ..text.tokens import Bags, Tokens
 from . import guided
+from .axes import Spectrum, party_groups
 from .groups import Poles, balanced_logit, typical
 from .lexicon import Evidence, Lexicon
 from .order import agreement
@@ -68,6 +70,7 @@ class Edition:
     held_out: Array  # int32 units or `UNKNOWN`: terms × citizens' folds, then politicians' folds
     citizens: int  # who taught it
     agreement: float  # of left-out politicians with their parties' order
+    spectrum: Spectrum | None = None  # if politicians have posted since the model's
 
     def evidence(self, tokens: Tokens, columns: Array) -> Evidence:
         return Evidence(*self.lexicon.vocabulary.total(tokens, self.held_out, columns))
@@ -96,25 +99,42 @@ def columns_for(roster: Roster, politicians: Array, lots: Array) -> Array:
 
 
 def learn(
-    lexicon: Lexicon, usage: Usage, roster: Roster, politicians: Sample, citizens: Sample
+    lexicon: Lexicon,
+    usage: Usage,
+    roster: Roster,
+    politicians: Sample,
+    citizens: Sample,
+    spectrum: Spectrum | None = None,
 ) -> Edition | None:
     """`None` if the posts teach nothing, or only what orders politicians worse than before."""
-    poles, guides = Poles.of(lexicon, roster), _Guides(lexicon, usage, roster, politicians)
-    anchor = guides.aligned(guides.weights(guides.counts), np.array([-1.0, 1.0]))
+    guides = _Guides(lexicon, usage, roster, politicians)
+    edition = _lexicon(lexicon, usage, roster, guides, citizens)
+    if edition and spectrum and guides.have_posted:
+        return replace(edition, spectrum=guides.spectrum(spectrum))
+    return edition
+
+
+def _lexicon(
+    lexicon: Lexicon, usage: Usage, roster: Roster, guides: "_Guides", citizens: Sample
+) -> Edition | None:
+    poles = Poles.of(lexicon, roster)
+    anchor = guides.aligned(guides.weights(guides.counts), np.array([-1.0, 1.0]), guides.languages)
     if anchor is None:
         return None
-    public = _Public(citizens, guides.vocabulary, anchor[:, -1], usage.lengths)
-    if public.teachers and (mixed := guides.aligned(public.mixed(anchor), poles.rates)) is not None:
-        terms = (public.vocabulary.keys, pa.concat_arrays([guides.terms, public.new_terms]))
-        if (found := guides.check(mixed)) is not None:
+    public = _Public(citizens, guides, anchor[:, -1], usage.lengths)
+    if public.teachers:
+        mixed = guides.aligned(public.mixed(anchor), poles.rates, public.languages)
+        if mixed is not None and (found := guides.check(mixed)) is not None:
+            spelt = pa.concat_arrays([guides.terms, public.new_terms])
+            terms = public.vocabulary.keys, spelt, public.languages
             edition = _edition(lexicon, *terms, mixed, public.popularity, public.teachers, found)
             return public.calibrated(edition)
-    own = guides.aligned(anchor, poles.rates) if len(politicians.tokens) else None
+    own = guides.aligned(anchor, poles.rates, guides.languages) if guides.have_posted else None
     if own is None or (found := guides.check(own)) is None:
         return None
     every_fold = own[:, [-1] * FOLDS + [*range(FOLDS + 1)]]
-    popularity = guides.counts.uses.sum(axis=0)
-    return _edition(lexicon, guides.vocabulary.keys, guides.terms, every_fold, popularity, 0, found)
+    terms = guides.vocabulary.keys, guides.terms, guides.languages
+    return _edition(lexicon, *terms, every_fold, guides.counts.uses.sum(axis=0), 0, found)
 
 
 # A table of weights has a row for each term, NaN where too few people use it. Its last column has
@@ -126,8 +146,10 @@ class _Guides:
 
     def __init__(self, lexicon: Lexicon, usage: Usage, roster: Roster, posts: Sample) -> None:
         self._usage, self._roster = usage, roster
+        self.have_posted = len(posts.tokens) > 0
         known, terms = lexicon.keys[: usage.size], lexicon.terms[: usage.size]
-        keys, new_terms = _unseen(known, posts.tokens, usage.lengths, usage.min_authors)
+        keys, new_terms, languages = _unseen(known, posts.tokens, usage.lengths, usage.min_authors)
+        self.languages = np.concatenate((lexicon.term_languages[: usage.size], languages))
         self.vocabulary = Vocabulary(np.concatenate((known, keys)), lexicon.longest, True)
         self.terms = pa.concat_arrays([pa.array(terms, pa.string()), new_terms])
         self._before = [(usage.bags, np.arange(len(roster)))]
@@ -145,11 +167,19 @@ class _Guides:
         return tally(parts, self._groups, (FOLDS * len(self._places), len(self.terms)))
 
     def weights(self, counts: Tally) -> Floats:
-        return _weigh_folds(counts, self._places, self._usage.min_authors)[0]
+        return _weigh_folds(counts, self._places, self._usage.min_authors, self.languages)
 
-    def aligned(self, weights: Floats, rates: Floats) -> Floats | None:
+    def spectrum(self, model: Spectrum) -> Spectrum:
+        """With its weights counted anew. Citizens teach it nothing, so it needs no folds."""
+        groups, cells = party_groups(self._roster, model.party_names)
+        counts = tally(self._before + self._since, groups, (cells, len(self.terms)))
+        return model.renewed(self.vocabulary.keys, counts, self.languages, self._usage.min_authors)
+
+    def aligned(self, weights: Floats, rates: Floats, languages: Array) -> Floats | None:
         """Stretched and moved so that each side's typical left-out member has this mean weight."""
-        found = typical(self._rates(weights, self._before + self._since), self._roster.sides)
+        said = self._before + self._since
+        weights = self._harmonised(weights, languages, said)
+        found = typical(self._rates(weights, said), self._roster.sides)
         if not (found[1] > found[0] and rates[1] > rates[0]):
             return None
         moved: Floats = (weights - found[0]) * (np.diff(rates) / np.diff(found)) + rates[0]
@@ -161,6 +191,7 @@ class _Guides:
         The model's posts and the stream's are judged apart, so neither can make up for the other.
         """
         model = self.weights(self._tally(self._before))
+        model = self._harmonised(model, self.languages, self._before)
         positions, found = self._roster.party_position, 0.5
         for parts in (self._before, self._since):
             old, new = (self._rates(table, parts) for table in (model, weights))
@@ -170,22 +201,31 @@ class _Guides:
                     return None
         return round(found, 4)
 
+    def _harmonised(
+        self, weights: Floats, languages: Array, parts: list[tuple[Bags, Array]]
+    ) -> Floats:
+        sums = partial(self._sums, parts=parts)
+        return guided.harmonised(weights, languages, sums, self._roster.party_position)
+
     def _rates(self, weights: Floats, parts: list[tuple[Bags, Array]]) -> Floats:
-        """Each politician's mean weight, by the column that has not read them."""
+        terms, weight = self._sums(weights, parts)
+        rates: Floats = weight / np.where(terms, terms, np.nan)
+        return rates
+
+    def _sums(self, weights: Floats, parts: list[tuple[Bags, Array]]) -> Floats:
+        """Each politician's terms and weight, by the column that has not read them."""
         table, sums = in_table(weights[: len(self.terms), -FOLDS - 1 : -1]), 0
         for bags, authors in parts:
             found = add_up([bags], table, self._folds[authors])
             sums += _by_person(found, authors, len(self._roster))
-        terms, weight = np.asarray(sums)
-        rates: Floats = weight / UNIT / np.where(terms, terms, np.nan)
-        return rates
+        return np.asarray(sums) / np.array([[1], [UNIT]])
 
 
 class _Public:
     """The citizens with several posts of their own, and what the confident ones teach."""
 
     def __init__(
-        self, posts: Sample, guides: Vocabulary, anchor: Floats, lengths: tuple[int, ...]
+        self, posts: Sample, guides: _Guides, anchor: Floats, lengths: tuple[int, ...]
     ) -> None:
         prints = Fingerprints.of(posts.tokens, posts.reposts)
         people = KeyTable().add(posts.authors)
@@ -197,7 +237,7 @@ class _Public:
         halves = prints.marks[own, 0] * GOLDEN_RATIO >> np.uint64(63)
         self._halves = 2 * posts.authors + halves.astype(np.int32)
 
-        evidence = guides.total(posts.tokens, in_table(anchor[:, None]))
+        evidence = guides.vocabulary.total(posts.tokens, in_table(anchor[:, None]))
         halved = _Halves(evidence, self._halves, self._size, 0.0)
         sides = halved.confident()
         self.teachers = 0
@@ -207,12 +247,14 @@ class _Public:
         folds = np.zeros(self._size, np.int64)
         folds[posts.authors] = posts.lots % FOLDS
         taught = posts.filter(sides[posts.authors] != 0)
-        keys, self.new_terms = _unseen(guides.keys, taught.tokens, lengths, MIN_PEOPLE)
-        self.vocabulary = Vocabulary(np.concatenate((guides.keys, keys)), max(lengths), True)
+        known = guides.vocabulary.keys
+        keys, self.new_terms, languages = _unseen(known, taught.tokens, lengths, MIN_PEOPLE)
+        self.vocabulary = Vocabulary(np.concatenate((known, keys)), max(lengths), True)
+        self.languages = np.concatenate((guides.languages, languages))
         parts = ((bags, taught.authors) for bags in self.vocabulary.by_length(taught.tokens))
         counts = tally(parts, 2 * folds + (sides > 0), (2 * FOLDS, len(self.vocabulary.keys)))
-        self._weights, means = _weigh_folds(counts, np.array([-1.0, 1.0]), MIN_PEOPLE)
-        self._weights = (self._weights - means.mean(axis=0)) / (means[1] - means[0]) * 2
+        places = np.array([-1.0, 1.0])
+        self._weights = _weigh_folds(counts, places, MIN_PEOPLE, self.languages, to_places=True)
         self.popularity = counts.uses.sum(axis=0)
 
     def mixed(self, anchor: Floats) -> Floats:
@@ -296,33 +338,42 @@ class _Halves:
 
 def _unseen(
     known: Keys, tokens: Tokens, lengths: tuple[int, ...], least: int
-) -> tuple[Keys, pa.Array]:
+) -> tuple[Keys, pa.Array, Array]:
     """The common terms that are not yet known, in the order of their keys."""
-    keys, terms = common_terms(tokens, lengths, least)
+    keys, terms, languages = common_terms(tokens, lengths, least)
     table = KeyTable(len(known))
     table.add(known)
     order = np.argsort(keys)
     order = order[table.find(keys[order]) < 0]
-    return keys[order], terms.take(order)
+    return keys[order], terms.take(order), languages[order]
 
 
-def _weigh_folds(counts: Tally, places: Floats, min_people: int) -> tuple[Floats, Floats]:
-    """Weights without each fold and then with all, and in each the places' mean weights."""
+def _weigh_folds(
+    counts: Tally, places: Floats, min_people: int, languages: Array, to_places: bool = False
+) -> Floats:
+    """Weights without each fold and then with all, each among those of its language.
+
+    With `to_places`, the mean weights at two places become -1 and 1.
+    """
     uses = counts.uses.reshape(FOLDS, len(places), -1)
     people = counts.people.reshape(FOLDS, len(places), -1).sum(axis=1)
     weights = np.full((FOLDS + 1, uses.shape[-1]), np.nan)
-    means = np.full((FOLDS + 1, len(places)), np.nan)
     all_uses, all_people = uses.sum(axis=0), people.sum(axis=0)
     for fold, (own_uses, own_people) in enumerate([*zip(uses, people, strict=True), (0, 0)]):
-        known = all_people - own_people >= min_people
-        table = (all_uses - own_uses)[:, known]
-        sizes = table.sum(axis=1)
-        if (heard := sizes > 0).sum() >= 2:
+        for language in range(languages.max() + 1):
+            known = (all_people - own_people >= min_people) & (languages == language)
+            table = (all_uses - own_uses)[:, known]
+            sizes = table.sum(axis=1)
+            if (heard := sizes > 0).sum() < 2:
+                continue
             found = guided.weigh(
                 sizes[heard], places[heard], table.sum(axis=0), places @ table, SHARPENING
             )
-            weights[fold, known], means[fold, heard] = found, (table @ found)[heard] / sizes[heard]
-    return weights.T, means.T
+            if to_places:
+                left, right = table @ found / sizes
+                found = (2 * found - left - right) / (right - left) if right > left else found
+            weights[fold, known] = found
+    return weights.T
 
 
 def _by_person(per_post: tuple[Array, ...], people: Array, size: int) -> Ints:
@@ -334,6 +385,7 @@ def _edition(
     model: Lexicon,
     keys: Keys,
     terms: pa.Array,
+    languages: Array,
     weights: Floats,
     uses: Floats,
     citizens: int,
@@ -349,5 +401,6 @@ def _edition(
         terms=terms.filter(known).to_pylist(),
         weights=units[:, -1] / UNIT,
         popularity=np.log(uses / uses.sum()),
+        languages=None if model.languages is None else languages[known],
     )
     return Edition(lexicon, np.ascontiguousarray(units[:, :-1]), citizens, found)

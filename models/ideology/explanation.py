@@ -1,10 +1,12 @@
 """Why a text scores as it does."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ..text.tokens import Tokens
+from .axes import Spectrum
 from .lexicon import Lexicon
 from .roster import Roster
 
@@ -23,9 +25,13 @@ class Explanation(NamedTuple):
     se: float | None
     closest_party: str | None
     terms: list[Term]  # strongest first
+    parties: Mapping[str, float] = {}  # how likely each is, if the model has three or more
+    axes: Mapping[str, tuple[float, float]] = {}  # the position on each further one, and its error
 
 
-def explain(lexicon: Lexicon, roster: Roster, tokens: Tokens) -> Explanation:
+def explain(
+    lexicon: Lexicon, roster: Roster, tokens: Tokens, spectrum: Spectrum | None = None
+) -> Explanation:
     """Score these posts as one author's, and share the score among their terms.
 
     The score is 0 when the terms' mean weight is `K′(0)`, and each term pulls it away from there
@@ -43,4 +49,10 @@ def explain(lexicon: Lexicon, roster: Roster, tokens: Tokens) -> Explanation:
         Term(lexicon.terms[terms[at]], int(uses[at]), float(weights[at]), float(moved[at]))
         for at in np.argsort(-np.abs(moved), kind="stable")
     ]
-    return Explanation(float(ideology), float(se), roster.closest_party(ideology), strongest)
+    closest, parties, axes = roster.closest_party(ideology), {}, {}
+    if spectrum and (sums := spectrum.evidence(tokens).sum(axis=0, keepdims=True))[0, 0]:
+        chances, _, positions, errors, _ = (part[0].tolist() for part in spectrum.profiles(sums))
+        parties = dict(zip(spectrum.party_names, chances, strict=True))
+        axes = {axis.name: (positions[at], errors[at]) for at, axis in enumerate(spectrum.axes)}
+        closest = max(parties, key=parties.__getitem__, default=closest)
+    return Explanation(float(ideology), float(se), closest, strongest, parties, axes)

@@ -1,5 +1,6 @@
 """The party-guided fit: politicians stand at their party's position while terms are weighed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,24 +16,37 @@ SHARPENING = 1.5
 PRIOR = 3.0  # a standard normal prior, against posts whose design effect is about 3
 REACH = 8.0
 FOLDS = 10
+AMPLE_TERMS = 200  # a politician with so many has half the say of one with endless posts
 
 
-def term_weights(counts: "csr_array", positions: Floats) -> tuple[Floats, Floats]:
-    """θ and p for a politicians × terms table with no empty row or column.
+def term_weights(counts: "csr_array", positions: Floats, languages: Array, least: int) -> Floats:
+    """θ for a politicians × terms table; NaN for a term with fewer than `least` users.
+
+    A term is weighed against others of its language, so the language itself leans nowhere.
 
     >>> from scipy.sparse import csr_array
-    >>> weights, _ = term_weights(csr_array([[9.0, 5, 0], [0, 5, 9]]), np.array([-1.0, 1.0]))
-    >>> np.sign(weights).tolist()
+    >>> counts, positions = csr_array([[9.0, 5, 0], [0, 5, 9]]), np.array([-1.0, 1.0])
+    >>> np.sign(term_weights(counts, positions, np.zeros(3), least=1)).tolist()
     [-1.0, 0.0, 1.0]
     """
     # Ten politicians who say a thing once tell more than one who says it ten times.
     damped = counts.copy()
     damped.data = 1 + np.log(damped.data)
     places, place_of = np.unique(positions, return_inverse=True)
-    sizes = np.bincount(place_of, damped.sum(axis=1))
-    weights = weigh(sizes, places, damped.sum(axis=0), damped.T @ positions, SHARPENING)
+    weights, known = np.full(len(languages), np.nan), (counts > 0).sum(axis=0) >= least
+    for language in np.unique(languages[known]):
+        table = damped[:, (own := known & (languages == language))]
+        sizes = np.bincount(place_of, table.sum(axis=1))
+        heard = sizes > 0
+        weights[own] = weigh(
+            sizes[heard], places[heard], table.sum(axis=0), table.T @ positions, SHARPENING
+        )
+    return weights
 
-    # Scores come from plain counts, so popularity must too.
+
+def term_popularity(counts: "csr_array", positions: Floats, weights: Floats) -> Floats:
+    """p, from plain counts, as scores are."""
+    places, place_of = np.unique(positions, return_inverse=True)
     lengths, totals = counts.sum(axis=1), counts.sum(axis=0)
     peak = np.abs(places).max() * np.abs(weights)
     rates = np.exp(np.multiply.outer(places, weights) - peak)
@@ -40,7 +54,8 @@ def term_weights(counts: "csr_array", positions: Floats) -> tuple[Floats, Floats
     for _ in range(30):  # iterative proportional fitting
         popularity = totals / (activity @ rates)
         activity = volume / (rates @ popularity)
-    return weights, np.log(popularity) - peak
+    logs: Floats = np.log(popularity) - peak
+    return logs
 
 
 def weigh(
@@ -60,57 +75,113 @@ def folds_of(positions: Floats, count: int) -> Ints:
     return folds
 
 
-@dataclass(frozen=True)
-class LeftOut:
-    """What the guides look like to lexicons that were fitted without them."""
+def harmonised(
+    weights: Floats, languages: Array, sums: Callable[[Floats], Array], positions: Floats
+) -> Floats:
+    """A table of weights in which a position has the same mean weight in every language.
 
-    positions: Floats  # NaN for one who shares no term with the others
-    residuals: Residuals
-
-
-def leave_out(
-    by_post: "csr_array", authors: Array, counts: "csr_array", positions: Floats, min_authors: int
-) -> LeftOut:
-    """Cross-validate: score each fold by a lexicon from the others."""
-    folds = folds_of(positions, FOLDS)
-    best, parts = np.full(len(positions), np.nan), []
-    for fold in np.unique(folds):
-        inside = np.flatnonzero(folds != fold)
-        known = (counts[inside] > 0).sum(axis=0) >= min_authors
-        table = counts[inside][:, known]
-        used = table.sum(axis=1) > 0
-        if not used.any():
-            continue
-        weights = np.zeros(len(known))
-        weights[known], popularity = term_weights(table[used], positions[inside[used]])
-        scale = Scale.tabulate(popularity, weights[known], REACH, knots=65)
-
-        outside = np.flatnonzero(folds[authors] == fold)
-        posts = by_post[outside]
-        terms, weight, writers = posts @ (known * 1.0), posts @ weights, authors[outside]
-        fold_best, residuals = Residuals.scored(scale, PRIOR, writers, terms, weight)
-        placed = np.flatnonzero(~np.isnan(fold_best))
-        best[placed] = fold_best[placed]
-        parts.append(residuals)
-    return LeftOut(best, Residuals.joined(parts))
-
-
-def divide(left_out: Floats, positions: Floats) -> float:
-    """The score at which an unseen politician is as likely to be left as right.
-
-    It is a logistic regression in which each politician counts by their party's distance from
-    the centre, so that both sides weigh the same whatever their sizes.
+    `sums` gives each left-out politician's terms and weight by such a table, NaN being unknown.
+    Each language is stretched and moved until its line through those is the first's. One whose
+    line does not rise tells nothing, and becomes NaN.
     """
-    from scipy.optimize import minimize
+    if not languages.any():
+        return weights
+    result, first = np.full_like(weights, np.nan), None
+    for language in np.unique(languages):
+        own = languages == language
+        terms, weight = sums(np.where(own[:, None], weights, np.nan))
+        heard = (terms > 0) & ~np.isnan(positions)
+        if len(set(positions[heard])) < 2:
+            continue
+        trust = np.sqrt(terms[heard] / (terms[heard] + AMPLE_TERMS))
+        line = np.polyfit(positions[heard], weight[heard] / terms[heard], 1, w=trust).round(6)
+        if line[0] > 0:
+            first = line if first is None else first
+            result[own] = (weights[own] - line[1]) * first[0] / line[0] + first[1]
+    return result
 
-    known = ~np.isnan(left_out)
-    centre, spread = left_out[known].mean(), left_out[known].std()
-    scores, parties = (left_out[known] - centre) / max(spread, 1e-9), positions[known]
 
-    def loss(line: Floats) -> float:
-        margins = np.sign(parties) * (line[0] + line[1] * scores)
-        return float(np.abs(parties) @ np.logaddexp(0, -margins) + (line[1] / WEIGHT_SD) ** 2 / 2)
+@dataclass(frozen=True)
+class Guided:
+    """A fit, and what the guides look like to lexicons that were fitted without them."""
 
-    intercept, slope = minimize(loss, [0.0, 1.0]).x
+    weights: Floats
+    left_out: Floats  # NaN for one who shares no term with the others
+    residuals: Residuals
+    middle: float  # the mean weight at which the sides meet
+
+
+def fit_guided(
+    by_post: "csr_array",
+    authors: Array,
+    counts: "csr_array",
+    positions: Floats,
+    languages: Array,
+    min_authors: int,
+) -> Guided:
+    """Cross-validate too: score each fold by a lexicon from the others."""
+    folds = folds_of(positions, min(FOLDS, len(positions)))
+    inside = [folds != fold for fold in range(folds.max() + 1)]
+    columns = [
+        term_weights(counts[rows], positions[rows], languages, min_authors) for rows in inside
+    ]
+    weights = np.column_stack([*columns, term_weights(counts, positions, languages, 1)])
+
+    def sums(table: Floats) -> Array:
+        parts = counts @ (~np.isnan(table) * 1.0), counts @ np.nan_to_num(table)
+        return np.array(parts)[:, np.arange(len(folds)), folds]
+
+    weights = harmonised(weights, languages, sums, positions)
+    weights = np.rint(weights * UNIT) / UNIT  # so that sums of them are exact
+    best, parts = np.full(len(positions), np.nan), []
+    terms, weight = np.zeros((2, len(authors)))
+    for rows, column in zip(inside, weights.T, strict=False):
+        if not (known := ~np.isnan(column)).any():
+            continue
+        popularity = term_popularity(counts[rows][:, known], positions[rows], column[known])
+        scale = Scale.tabulate(popularity, column[known], REACH, knots=65)
+        outside = np.flatnonzero(~rows[authors])
+        terms[outside], weight[outside] = (by_post[outside] @ np.c_[known, np.nan_to_num(column)]).T
+        found, residuals = Residuals.scored(
+            scale, PRIOR, authors[outside], terms[outside], weight[outside]
+        )
+        placed = np.flatnonzero(~np.isnan(found))
+        best[placed] = found[placed]
+        parts.append(residuals)
+    used = terms > 0
+    middle = middle_post(weight[used] / terms[used], authors[used], positions)
+    return Guided(weights[:, -1], best, Residuals.joined(parts), middle)
+
+
+def middle_post(rates: Floats, authors: Array, positions: Floats) -> float:
+    """The mean weight that splits posts in half when both sides weigh the same: a smooth median.
+
+    Whole politicians leave a wide gap between the sides, in which most citizens stand, and they
+    cannot say where in it zero is. Single posts fill the gap.
+    """
+    from scipy.optimize import brentq
+
+    places = positions[authors]
+    say = np.abs(places) / np.sqrt(np.bincount(authors)[authors])
+    sides = np.bincount(places > 0, say, 2)
+    if not (sides.all() and np.ptp(rates)):
+        return 0.0
+    say, width = say / sides[(places > 0) * 1], rates.std() / 4
+    middle = brentq(lambda at: say @ np.tanh((rates - at) / width), rates.min(), rates.max())
     # Rounded, so that the last bits of a sum, which follow the posts' order, cannot move the scale.
-    return round(float(centre - spread * intercept / slope if slope > 0 else centre), 3)
+    return round(float(middle), 5)
+
+
+def hidden_parties(counts: "csr_array", party: Array, positions: Floats, languages: Array) -> float:
+    """Pearson's r of the parties' positions with where each falls when it is hidden whole.
+
+    Any order passes when members are hidden one by one, since their colleagues share their words.
+    """
+    found = []
+    for name in np.unique(party):
+        others, own = counts[party != name], counts[party == name]
+        weights = term_weights(others, positions[party != name], languages, least=2)
+        terms = np.maximum(own @ (~np.isnan(weights) * 1.0), 1)
+        found.append((positions[party == name][0], np.median(own @ np.nan_to_num(weights) / terms)))
+    given, rates = np.array(found).T
+    return round(float(np.corrcoef(given, rates)[0, 1]), 3) if np.ptp(rates) else 0.0

@@ -41,6 +41,11 @@ class Lexicon:
     # error, give or take `doubt` for everyone alike. Only an edition can measure them.
     sharpness: float = NORMAL_SHARPNESS
     doubt: float = UNMEASURED_DOUBT
+    languages: Array | None = None  # per term, as in `Tokens`, if there are several
+
+    @property
+    def term_languages(self) -> Array:
+        return np.zeros(len(self.keys), np.int8) if self.languages is None else self.languages
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -39,3 +39,12 @@ class Network:
         """The links that count, position and error of each row of a people × politicians table."""
         counted = links @ (self.placed * 1.0)
         return counted, *self.score(counted, links @ self.evidence(np.arange(len(self.weights))))
+
+
+@dataclass(frozen=True)
+class NetworkAxis:
+    """A further axis, as follows and reposts give it."""
+
+    name: str
+    network: Network
+    positions: Floats  # per politician

@@ -8,15 +8,16 @@ Left to Right", Psychological Science 26(10).
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from ...schemas.arrays import Array, Bools, Floats
 from ...schemas.errors import FitError
 from ...schemas.settings.ideology import IdeologySettings
-from .guided import divide
 from .network import Network
 from .order import agreement, large_parties, require_separation
-from .wordfish import correspondence, standardise, two_sided
+from .scale import WEIGHT_SD
+from .wordfish import correspondence, standardise, stretches, within_reach
 
 DIMENSIONS = 4  # left and right may come after language, region or chamber
 LEAST_VARIANCE = 0.01
@@ -36,21 +37,28 @@ def link_table(followers: Array, politicians: Array, shape: tuple[int, int]) -> 
 
 
 def fit_network(
-    links: csr_array, party: Array, party_position: Floats, settings: IdeologySettings
+    links: csr_array,
+    party: Array,
+    party_position: Floats,
+    settings: IdeologySettings,
+    rank: int = 0,
 ) -> NetworkFit:
+    """By the paper's method, `rank` picks a later dimension."""
     core = links.sum(axis=0) >= settings.min_followers
     core &= large_parties(party, core, settings.min_party_size)
     # Someone with a single link says nothing about who is close to whom.
     links = links[links @ (core * 1.0) >= 2]
     core &= links.sum(axis=0) > 0
-    if len(np.unique(party_position[core & ~np.isnan(party_position)])) < 2:
+    ordered = ~np.isnan(party_position)
+    if len(np.unique(party_position[core & ordered] if ordered.any() else party[core])) < 2:
         raise FitError(
             f"There are too few follows to fit: {links.shape[0]} people follow two or more "
             "politicians, and those must include two parties of --order. Give more follows."
         )
     guided = settings.method != "paper"
     dimensions = correspondence(csr_array(links[:, core].T), DIMENSIONS)
-    axis = (_blended if guided else _strongest)(dimensions, party_position[core])
+    parties = party_position[core]
+    axis = _blended(dimensions, parties) if guided else _strongest(dimensions, parties, rank)
 
     # Followers stand at the mean of whom they follow, and politicians at their followers' mean.
     # Each averaging shrinks the axis by the same factor, which is undone.
@@ -66,9 +74,10 @@ def fit_network(
     zero, left = positions[placed].mean(), 1 / max(positions[placed].std(), 1e-9)
     right = left
     if guided:
-        ordered = ~np.isnan(positions + party_position)
-        meeting = divide(positions[ordered], standardise(party_position[ordered]))
-        zero, left, right = two_sided(positions[placed], meeting)
+        ordered &= placed
+        meeting = _divide(positions[ordered], standardise(party_position[ordered]))
+        zero = within_reach(meeting, positions[placed])
+        left, right = stretches(positions[placed] - zero)
 
     def scaled(values: Floats) -> Floats:
         return (values - zero) * np.where(values < zero, left, right)
@@ -92,12 +101,31 @@ def _blended(dimensions: Floats, parties: Floats) -> Floats:
     return axis
 
 
-def _strongest(dimensions: Floats, parties: Floats) -> Floats:
-    """The first dimension that orders the parties about as well as any."""
+def _strongest(dimensions: Floats, parties: Floats, rank: int) -> Floats:
+    """The first dimension that orders the parties about as well as any, and then the others."""
     merits = np.array([agreement(dimension, parties) - 0.5 for dimension in dimensions.T])
     chosen = np.argmax(np.abs(merits) >= 0.9 * np.abs(merits).max())
-    axis: Floats = dimensions[:, chosen] * np.sign(merits[chosen])
+    chosen = [chosen, *np.delete(np.arange(DIMENSIONS), chosen)][rank]
+    axis: Floats = dimensions[:, chosen] * (-1 if merits[chosen] < 0 else 1)
     return axis
+
+
+def _divide(scores: Floats, positions: Floats) -> float:
+    """The score at which a politician is as likely to be left as right.
+
+    It is a logistic regression in which each politician counts by their party's distance from
+    the centre, so that both sides weigh the same whatever their sizes.
+    """
+    centre, spread = scores.mean(), scores.std()
+    scores = (scores - centre) / max(spread, 1e-9)
+
+    def loss(line: Floats) -> float:
+        margins = np.sign(positions) * (line[0] + line[1] * scores)
+        return float(np.abs(positions) @ np.logaddexp(0, -margins) + (line[1] / WEIGHT_SD) ** 2 / 2)
+
+    intercept, slope = minimize(loss, [0.0, 1.0]).x
+    # Rounded, so that the order of the follows cannot move the scale.
+    return round(float(centre - spread * intercept / slope if slope > 0 else centre), 3)
 
 
 def _over(totals: Floats, counts: Floats, known: Bools) -> Floats:

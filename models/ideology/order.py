@@ -106,7 +106,7 @@ def require_separation(
     evidence: str, positions: Floats, parties: Floats, settings: IdeologySettings, remedy: str
 ) -> None:
     found = agreement(positions, parties)
-    if found < settings.min_agreement:
+    if found < settings.min_agreement and not np.isnan(parties).all():
         raise FitError(
             f"The politicians' {evidence} do not separate the parties: {found:.0%} of pairs fall "
             f"in their parties' order, where chance is 50% and ideology.min_agreement is "

@@ -46,6 +46,9 @@ class Roster:
     left_out: Floats  # their position when the fit is not told their party
     network: Floats
     network_se: Floats
+    names: list[str | None] | None = None
+    handles: list[str | None] | None = None
+    hidden_parties: float | None = None  # see `guided.hidden_parties`
 
     @classmethod
     def listing(
@@ -95,11 +98,18 @@ class Roster:
         sides: Floats = np.sign(self.party_position - self.party_position[self.guides].mean())
         return sides
 
+    def label(self, politician: int) -> str:
+        """What a reader knows them by."""
+        known = (column[politician] for column in (self.names, self.handles) if column)
+        return next(filter(None, known), self.authors[politician])
+
     def table(self) -> pa.Table:
+        described = {"name": self.names, "handle": self.handles}
         return pa.table(
             {"author": pa.array(self.authors, pa.string())}
             | {"party": pa.array(self.party, pa.string())}
             | {name: pa.array(getattr(self, name), from_pandas=True) for name in POSITIONS}
+            | {name: pa.array(given, pa.string()) for name, given in described.items() if given}
         )
 
     def find(self, accounts: pa.Array | pa.ChunkedArray) -> Indices:

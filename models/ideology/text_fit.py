@@ -16,9 +16,10 @@ from .order import agreement, large_parties, require_separation
 from .scale import UNIT, Residuals, Scale, in_units
 from .terms import Vocabulary
 from .usage import Usage
-from .wordfish import ALL_ALIKE, standardise, wordfish
+from .wordfish import standardise, stretches, within_reach, wordfish
 
 FEWEST_TERMS = 10
+CHECKED_PARTIES, CHECKED_GUIDES = 5, 100  # with fewer, true orders fail the check as well
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class TextFit:
     left_out: Floats  # the position that they get when their party is not known
     guides: Bools  # who shaped the axis
     usage: Usage | None = None
+    hidden_parties: float | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class _Table:
     guides: Bools
     keys: Keys
     terms: list[str]
+    languages: Array
     by_post: csr_array
     authors: Array
     counts: csr_array
@@ -56,7 +59,7 @@ def fit_text(
         remedy = "Unguided, the strongest axis may not be left and right: drop --method paper."
     else:
         table = _guides_table(corpus, ~np.isnan(party_position), party, settings)
-        fit = _guided(corpus, table, party_position, settings)
+        fit = _guided(corpus, table, party, party_position, settings)
         remedy = "Check the parties, --order and --language, or give more posts."
     require_separation("words", fit.left_out, party_position, settings, remedy)
     return fit
@@ -73,7 +76,7 @@ def _guides_table(
     share = recipe.min_politician_share
     min_authors = max(math.ceil(round(share * candidates.sum(), 9)), fewest) if share else 1
     corpus = corpus.of(candidates)
-    keys, terms = corpus.shared_terms(recipe.ngrams, min_authors)
+    keys, terms, languages = corpus.shared_terms(recipe.ngrams, min_authors)
     by_post, counts = corpus.count(Vocabulary(keys, max(recipe.ngrams), once))
 
     found, words = counts.sum(axis=1), corpus.sums(corpus.tokens.lengths)
@@ -90,6 +93,7 @@ def _guides_table(
         guides,
         keys[used],
         [terms[term] for term in used],
+        languages[used],
         by_post[posts][:, used],
         (np.cumsum(guides) - 1)[corpus.authors[posts]],
         counts[guides][:, used],
@@ -97,29 +101,36 @@ def _guides_table(
     )
 
 
-def _guided(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySettings) -> TextFit:
+def _guided(
+    corpus: Corpus, table: _Table, party: Array, parties: Floats, settings: IdeologySettings
+) -> TextFit:
     _require_two_a_side(parties[table.guides])
     positions = standardise(parties[table.guides])
-    weights, popularity = guided.term_weights(table.counts, positions)
-    unseen = guided.leave_out(
-        table.by_post, table.authors, table.counts, positions, table.min_authors
+    fit = guided.fit_guided(
+        table.by_post, table.authors, table.counts, positions, table.languages, table.min_authors
     )
-    if np.isnan(unseen.positions).all():
+    if np.isnan(weights := fit.weights).any():
+        raise FitError(
+            f"The posts in language number {table.languages[np.isnan(weights)][0] + 1} of "
+            "--language do not separate the sides. Give more by both sides, or leave it out."
+        )
+    if np.isnan(fit.left_out).all():
         raise FitError("There is too little text to fit: politicians share no terms. Give more.")
 
-    zero = _zero(table, weights, popularity, guided.divide(unseen.positions, positions))
+    popularity = guided.term_popularity(table.counts, positions, weights)
+    zero = _zero(table, weights, popularity, fit.middle)
     lexicon = _frozen(table, weights, popularity + zero * weights, guided.PRIOR, settings)
     best, _ = _place(lexicon, corpus)
-    left_stretch, right_stretch = _stretches(best[~np.isnan(best)])
+    left_stretch, right_stretch = stretches(best[~np.isnan(best)])
     lexicon = replace(
         lexicon,
-        clustering=unseen.residuals.clustering(),
+        clustering=fit.residuals.clustering(),
         left_stretch=left_stretch,
         right_stretch=right_stretch,
     )
     ideology, se = _place(lexicon, corpus)
     left_out = ideology.copy()
-    left_out[table.guides] = lexicon.stretched(unseen.positions - zero)
+    left_out[table.guides] = lexicon.stretched(fit.left_out - zero)
     counts, lengths = table.counts, np.zeros(corpus.size, np.int64)
     lengths[table.guides] = counts.sum(axis=1)
     usage = Usage(
@@ -130,7 +141,10 @@ def _guided(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySe
         min_authors=table.min_authors,
         until=corpus.until,
     )
-    return TextFit(lexicon, ideology, se, left_out, table.guides, usage)
+    party, hidden = party[table.guides], None
+    if len(set(positions)) >= CHECKED_PARTIES and len(party) >= CHECKED_GUIDES:
+        hidden = guided.hidden_parties(counts, party, positions, table.languages)
+    return TextFit(lexicon, ideology, se, left_out, table.guides, usage, hidden)
 
 
 def _require_two_a_side(positions: Floats) -> None:
@@ -144,25 +158,17 @@ def _require_two_a_side(positions: Floats) -> None:
         )
 
 
-def _zero(table: _Table, weights: Floats, popularity: Floats, divide: float) -> float:
-    """Where the sides meet, as far as the scale can still have mean 0 without distortion."""
+def _zero(table: _Table, weights: Floats, popularity: Floats, middle: float) -> float:
+    """The position whose mean weight is `middle`."""
     rough = Scale.tabulate(popularity, weights, guided.REACH, knots=65)
     best, _ = rough.maximise(table.counts.sum(axis=1), table.counts @ weights, guided.PRIOR)
-    slack = np.abs(best - best.mean()).mean() / 2
-    return float(np.clip(divide, best.mean() - slack, best.mean() + slack))
-
-
-def _stretches(best: Floats) -> tuple[float, float]:
-    """The factors, one for each side of zero, that give mean 0 and standard deviation 1."""
-    left, right = -best[best < -1e-9].sum(), best[best > 1e-9].sum()
-    if not (left and right):
-        raise FitError(ALL_ALIKE)
-    spread = (best / np.where(best < 0, left, right)).std()
-    return float(1 / left / spread), float(1 / right / spread)
+    return within_reach(float(np.interp(middle, rough.mean, rough.grid)), best)
 
 
 def _paper(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySettings) -> TextFit:
-    if len(set(parties[table.guides & ~np.isnan(parties)])) < 2:
+    if table.languages.any():
+        raise FitError("Unguided, the strongest axis would be the language. Drop --method paper.")
+    if not np.isnan(parties).all() and len(set(parties[table.guides & ~np.isnan(parties)])) < 2:
         raise FitError("At most one party of --order has usable posts. Give posts by two or more.")
     fit = wordfish(table.counts)
     sign = 1.0 if agreement(fit.positions, parties[table.guides]) >= 0.5 else -1.0
@@ -193,6 +199,7 @@ def _frozen(
         once_per_post=settings.method != "paper",
         scale=Scale.tabulate(popularity, weights, reach),
         prior=prior,
+        languages=table.languages if table.languages.any() else None,
     )
 
 

@@ -64,9 +64,11 @@ def tally(parts: Iterable[tuple[Bags, Array]], groups: Array, shape: tuple[int, 
     return Tally(cells["uses"] / _WHOLE, cells["people"])
 
 
-def common_terms(tokens: Tokens, lengths: Sequence[int], least: int) -> tuple[Keys, pa.Array]:
-    """The keys and spellings of the terms that these posts hold at least so many times."""
-    keys, spellings = [], []
+def common_terms(
+    tokens: Tokens, lengths: Sequence[int], least: int
+) -> tuple[Keys, pa.Array, Array]:
+    """The keys, spellings and languages of the terms that these posts hold so many times."""
+    keys, spellings, languages = [], [], []
     for length in lengths:
         firsts, found = grams(tokens, length)
         # Most runs of words are used once. Counting by part of the key spares them the table.
@@ -76,7 +78,8 @@ def common_terms(tokens: Tokens, lengths: Sequence[int], least: int) -> tuple[Ke
         examples = likely[examples[np.bincount(numbers) >= least]]
         keys.append(found[examples])
         spellings.append(spelt(tokens, firsts[examples], length))
-    return np.concatenate(keys), pa.concat_arrays(spellings)
+        languages.append(tokens.languages_at(firsts[examples]))
+    return np.concatenate(keys), pa.concat_arrays(spellings), np.concatenate(languages)
 
 
 @bare

@@ -61,7 +61,7 @@ def wordfish_all(corpus: Corpus, lexicon: Lexicon, min_share: float) -> Floats:
     """Plain Wordfish on terms found in the authors' own posts, as they were for politicians."""
     lengths = sorted({term.count(" ") + 1 for term in lexicon.terms})
     min_authors = max(2, math.ceil(min_share * np.count_nonzero(corpus.sums())))
-    keys, _ = corpus.shared_terms(lengths, min_authors)
+    keys, *_ = corpus.shared_terms(lengths, min_authors)
     return _baseline(corpus, Vocabulary(keys, max(lengths), lexicon.once_per_post))
 
 

@@ -104,14 +104,10 @@ def correspondence(counts: csr_array, dimensions: int) -> Floats:
     return coordinates
 
 
-def two_sided(positions: Floats, zero: float) -> tuple[float, float, float]:
-    """A zero, and a factor for each side of it, that give mean 0 and standard deviation 1.
-
-    The zero is the one given, as far as that needs no great distortion.
-    """
+def within_reach(zero: float, positions: Floats) -> float:
+    """The nearest zero from which `stretches` needs no great distortion."""
     slack = np.abs(positions - positions.mean()).mean() / 2
-    zero = float(np.clip(zero, positions.mean() - slack, positions.mean() + slack))
-    return zero, *stretches(positions - zero)
+    return float(np.clip(zero, positions.mean() - slack, positions.mean() + slack))
 
 
 def stretches(positions: Floats) -> tuple[float, float]:

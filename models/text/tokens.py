@@ -51,6 +51,11 @@ class Tokens:
         foreign: Bools = self.languages == FOREIGN
         return foreign
 
+    def languages_at(self, places: Array) -> Array:
+        """The language of each of these tokens."""
+        languages: Array = self.languages[np.searchsorted(self.offsets, places, "right") - 1]
+        return languages
+
     def filter(self, wanted: Bools) -> "Tokens":
         """Only the wanted posts. The vocabulary stays as it is."""
         if wanted.all():

@@ -8,17 +8,42 @@ import click
 from . import _options
 
 
+def _by_name(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [entry.partition(":") for entry in given]
+    found = {name.strip(): value for name, colon, value in pairs if colon}
+    if len(found) < len(pairs):
+        raise click.BadParameter("start each with the name of a different axis, and a colon.")
+    return found
+
+
 @click.command("fit")
 @click.argument("posts", nargs=-1)
 @click.option("--politicians", type=_options.FILE, required=True, help="A table of author,party.")
 @click.option(
     "--order",
-    required=True,
     metavar="PARTY,...",
     help="Parties from left to right: D,R, or with positions, Linke=-3,SPD=-1.5,CDU=1.",
 )
+@click.option(
+    "--axis",
+    "axes",
+    multiple=True,
+    metavar="NAME:ORDER",
+    callback=_by_name,
+    help="A further axis, with its own order: identity:PLQ,CAQ,QS,PQ. Repeatable.",
+)
+@click.option(
+    "--poles",
+    multiple=True,
+    metavar="NAME:LOW,HIGH",
+    callback=_by_name,
+    help="What to call an axis's ends: identity:federalist,sovereigntist. Repeatable.",
+)
+@click.option("--dimensions", default=1, help="How many axes --method paper finds, unguided.")
 @click.option("--out", type=_options.FILE, required=True, help="The model file to write.")
-@click.option("--language", metavar="CODE", help="The posts' language; en by default.")
+@click.option(
+    "--language", metavar="CODE,...", help="The posts' language, en by default, or several: en,fr."
+)
 @click.option(
     "--method",
     type=click.Choice(["guided", "paper"]),
@@ -54,8 +79,8 @@ def fit_command(
     with Console(stderr=True).status("Fitting (the first run also compiles)"):
         model = fit(list(posts), settings=settings, **options)
 
-    say(*summary.findings(model.roster, model.lexicon), "")
-    print_table(summary.party_table(model.roster), floats="z.2f")
+    say(*summary.findings(model.roster, model.lexicon, model.spectrum), "")
+    print_table(summary.party_table(model.roster, model.axes), floats="z.2f")
     say("")
     if lexicon := model.lexicon:
         for name, side in (("Left", -1), ("Right", 1)):
@@ -105,6 +130,12 @@ def explain_command(texts: tuple[str, ...], model: Path, top: int, as_json: bool
         f"Ideology {found.ideology:+.2f} (95% interval {found.ideology - margin:+.2f} to "
         f"{found.ideology + margin:+.2f}), closest to {found.closest_party}. Left is negative."
     )
+    if found.parties:
+        likeliest = sorted(found.parties.items(), key=lambda party: -party[1])
+        say(f"Sounds like: {', '.join(f'{name} {chance:.0%}' for name, chance in likeliest)}.")
+    for axis in frozen.axes if found.axes else ():
+        (position, se), (low, high) = found.axes[axis.name], axis.poles
+        say(f"{axis.name} {position:+.2f} ± {1.96 * se:.2f}, from {low} (negative) to {high}.")
     rows = [term._asdict() for term in found.terms[:top]]
     if rest := found.terms[top:]:
         uses, moved = sum(term.uses for term in rest), sum(term.moved for term in rest)

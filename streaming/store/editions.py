@@ -49,7 +49,9 @@ def model_in_force(connection: Connection) -> Model:
             "it once more with that --model."
         )
     edition = stored_edition(connection)
-    return replace(model, lexicon=edition.lexicon) if edition else model
+    if edition is None:
+        return model
+    return replace(model, lexicon=edition.lexicon, spectrum=edition.spectrum or model.spectrum)
 
 
 def record_edition(

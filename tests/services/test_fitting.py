@@ -97,7 +97,8 @@ def test_a_politicians_accounts_are_one_author():
     expected = fitted().politicians_table()
     assert fitted(moved, accounts=accounts).politicians_table() == expected
     with_handles = [row | {"handle": f"vote{row['author']}"} for row in TABLE]
-    assert fitted(moved, with_handles).politicians_table() == expected
+    table = fitted(moved, with_handles).politicians_table()
+    assert table.drop_columns("handle") == expected and table["handle"][0].as_py() == "voteleft0"
 
 
 def test_filters_choose_who_guides_but_everyone_is_scored():

@@ -56,3 +56,38 @@ def follows(followers, followed, seed=3):
         for politician, position in followed.items()
         if chance.random() < 1 / (1 + np.exp(0.8 * (x - position) ** 2))
     ]
+
+
+# A second axis, which cuts across the first.
+CROSS_LEANINGS = np.random.default_rng(4).normal(0, 0.7, len(WORDS))
+CORNERS = {"Red": (-1.2, -1), "Rose": (-0.6, 1), "Teal": (0.6, -1), "Blue": (1.2, 1)}
+
+
+def posts_on_map(places, each, seed=0):
+    """By people who each have two coordinates."""
+    chance, posts = np.random.default_rng(seed), []
+    for author, (x, y) in places.items():
+        rates = np.exp(FREQUENCIES + LEANINGS * x + CROSS_LEANINGS * y)
+        for words in chance.choice(WORDS, (each, 8), p=rates / rates.sum()):
+            posts.append(post(f"{author}-{len(posts)}", author, " ".join(words)))
+    return posts
+
+
+def followers_of(parties, prefix="", seed=5):
+    """Given each party's size: their people's parties, and their places around its corner."""
+    chance = np.random.default_rng(seed)
+    party = {f"{prefix}{name}{n}": name for name, size in parties.items() for n in range(size)}
+    return party, {who: chance.normal(CORNERS[name], 0.25) for who, name in party.items()}
+
+
+def in_language(posts, french):
+    """The posts for which `french` is true get other words, but for a tenth that are names."""
+    names = set(WORDS[::10])
+
+    def translated(text):
+        return " ".join(word if word in names else f"{word}iz" for word in text.split())
+
+    return [
+        post | {"text": f"nous les {translated(post['text'])}" if chosen else f"the {post['text']}"}
+        for post, chosen in zip(posts, french, strict=True)
+    ]

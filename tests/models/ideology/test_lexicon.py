@@ -134,4 +134,4 @@ def test_an_explanation_adds_up_to_the_score():
 
 
 def test_a_text_without_terms_is_explained_as_such():
-    assert model().explain("hello") == (None, None, None, [])
+    assert model().explain("hello")[:4] == (None, None, None, [])

@@ -13,7 +13,7 @@ POSTS = st.lists(st.lists(SENTENCES, max_size=3), min_size=1, max_size=5)
 
 def counted(texts, lengths, once, min_authors=1):
     corpus = Corpus(Analyzer().analyze(texts), np.arange(len(texts)), len(texts))
-    keys, terms = corpus.shared_terms(lengths, min_authors)
+    keys, terms, _ = corpus.shared_terms(lengths, min_authors)
     by_post, _ = corpus.count(Vocabulary(keys, max(lengths), once))
     return [{t: n for t, n in zip(terms, row, strict=True) if n} for row in by_post.toarray()]
 

@@ -78,7 +78,7 @@ def test_memory_follows_the_counts_and_not_the_table():
     counts = random_array((5000, 20_000), density=0.003, format="csr", rng=0).ceil()
     tracemalloc.start()
     wordfish(counts, sweeps=2)
-    term_weights(counts, np.tile([-1.0, 1.0], 2500))
+    term_weights(counts, np.tile([-1.0, 1.0], 2500), np.zeros(20_000), least=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200 * counts.nnz < 8 * 5000 * 20_000 / 10
