@@ -5,7 +5,17 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Kind = Literal["volume_spike", "topic_surge", "new_topic", "ideology_shift", "silence", "lag"]
+Kind = Literal[
+    "volume_spike",
+    "topic_surge",
+    "new_topic",
+    "ideology_shift",
+    "tracker_surge",
+    "tracker_appears",
+    "tracker_crossing",
+    "silence",
+    "lag",
+]
 
 
 class Alert(BaseModel):
@@ -28,8 +38,8 @@ class Alert(BaseModel):
     """Empty if the alert is about the whole stream."""
     topic_label: str | None = None
     value: float
-    """Posts a minute, counting five at most per account and window. For a shift, the mean over
-    people of their posts' positions; for lag, seconds."""
+    """Posts a minute, counting five at most per account and window. For a shift or a crossing, the
+    mean over people of their posts' positions; for lag, seconds."""
     baseline: float
     """What was expected, in the same unit."""
     authors: int = 0
@@ -40,6 +50,8 @@ class Alert(BaseModel):
     """What changed, in a few words of plain text."""
     message: str
     """By how much and against what, in plain text."""
+    tracker: str | None = None
+    """The name of the tracker that it is about."""
 
     @property
     def delivery_id(self) -> str:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .querying import export, query
     from .reporting import report, word_counts
     from .running import run
+    from .tracking import track, untrack
     from .validating import validate
     from .web import serve
 
@@ -39,6 +40,8 @@ _HOMES = {
     "run_on_kafka": ".distributed",
     "send_test_alert": ".alerts",
     "status": ".distributed",
+    "track": ".tracking",
+    "untrack": ".tracking",
     "validate": ".validating",
     "word_counts": ".reporting",
 }
@@ -62,6 +65,8 @@ __all__ = [
     "send_test_alert",
     "serve",
     "status",
+    "track",
+    "untrack",
     "validate",
     "word_counts",
 ]

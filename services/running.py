@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,7 @@ def monitoring(
     with Scorer(db, model, settings, live=live) as scorer, ExitStack() as stack:
         stack.enter_context(listening(scorer))
         on_alerting(alerts := stack.enter_context(alerting(scorer, on_alert)))
-        watcher.started(alerts.configure)
+        watcher.started(partial(_reload, scorer, alerts))
         if serve:
             from .web import serving
 
@@ -127,6 +128,12 @@ def monitoring(
             scorer.listen(POSTED, if_used_before=True)
             watcher.serving(url)
         yield scorer
+
+
+def _reload(scorer: Scorer, alerts: Alerting, settings: Settings) -> None:
+    alerts.check(settings)
+    scorer.save_trackers(settings.trackers, configured=True)
+    alerts.configure(settings)
 
 
 def summarise(scorer: Scorer, started: float, cut_short: bool = False) -> Summary:

@@ -92,7 +92,8 @@ class StoredPosts:
         )
         self._texts.add(originals, serials, politician != NOBODY)
         kept = pa.table(
-            {"serial": serials, "lot": posts["lot"], "repost": posts["repost"], "earlier": earlier}
+            {"serial": serials, "earlier": earlier}
+            | {name: posts[name] for name in ("lot", "repost", "named")}
         )
         return Scored(
             rows, tokens, posts["name"], politician == NOBODY, standing, Block(kept, tokens)

@@ -3,12 +3,12 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -18,6 +18,7 @@ from ..schemas.arrays import Bools, Keys, numbers
 from ..schemas.batches import PostBatch, Receipt
 from ..schemas.errors import InputError, StoreError
 from ..schemas.settings import Settings
+from ..schemas.settings.trackers import TrackerSettings
 from .admission import Admission
 from .clock import EventClock
 from .editions import Editions
@@ -33,6 +34,7 @@ from .store.retention import Retention
 from .store.setup import prepare
 from .store.topics import StoredTopics, rename
 from .store.words import WordCounts
+from .trackers import Trackers
 
 MOST_PENDING = 245_760  # posts: two of DuckDB's row groups, which bypass its log
 FILE_COMMIT_SECONDS = 2.0
@@ -88,6 +90,8 @@ class Scorer:
         try:
             self.settings, self.identity = prepare(self.store, model, settings)
             self._restore()
+            if "trackers" in settings.model_fields_set:
+                self._trackers.save(settings.trackers, configured=True)
         except BaseException:
             self.store.close()
             self._leave_nothing()
@@ -115,6 +119,7 @@ class Scorer:
         self._editions = Editions(store, model, settings, cipher, self._posts, self._citizens)
         self._topics = StoredTopics(store, model.topics if model else None, settings)
         self._words = WordCounts(store)
+        self._trackers = Trackers(store, cipher)
         self._retention = Retention(store, settings.store, self._citizens, self.clock)
         if len(people := forgetting.listed(store)):  # a backup has been restored
             with store.transaction():
@@ -253,8 +258,9 @@ class Scorer:
             store.remember(**self.clock.facts())
         returned_to, self.clock.returned_to = self.clock.returned_to, None
 
-        # 1. The new posts and links, the word counts, and the sampler's changed state.
+        # 1. The new posts, their matches and links, the word counts, and the sampler's state.
         added = self._posts.write(batches)
+        self._trackers.write(batches, added)
         self._citizens.write_links()
         if added:
             self._words.write()
@@ -271,6 +277,7 @@ class Scorer:
         self._editions.write(self._now(), self.live and not final)
         self._citizens.write()
         self._posts.minutes.count(added, removed)
+        self._trackers.stored.take_out(removed)
 
         # 4. The account of records, and each source's position.
         receipt = self._receipts.write()
@@ -333,6 +340,26 @@ class Scorer:
     def rename(self, topic: int, label: str) -> None:
         with self.exclusive():
             rename(self.store, topic, label)
+
+    def track(self, name: str, query: str, group: str | None = None) -> dict[str, Any]:
+        """Save a tracker, or change it. Returns its row of the view `trackers`."""
+        self.save_trackers({name: TrackerSettings(query=query, group=group)})
+        with self.exclusive():
+            return self._trackers.describe(name)
+
+    def save_trackers(
+        self, wanted: Mapping[str, TrackerSettings], configured: bool = False
+    ) -> None:
+        """Scoring goes on while the past is searched. See `Trackers.prepare`."""
+        with closing(self.store.cursor()) as cursor:
+            change = self._trackers.prepare(cursor, wanted, configured)
+        with self.exclusive():
+            self.commit()
+            self._trackers.apply(change)
+
+    def untrack(self, name: str) -> None:
+        with self.exclusive():
+            self._trackers.remove(name)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

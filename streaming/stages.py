@@ -10,6 +10,7 @@ from ..models.ideology.editions import LOTS
 from ..models.model import Model
 from ..models.text import Analyzer, Tokens
 from ..models.text.copies import Fingerprints
+from ..models.text.scanner import handles
 from ..schemas.arrays import Indices, numbers
 from ..schemas.batches import POSTS, PostBatch, Receipt
 from ..schemas.settings import Settings
@@ -24,7 +25,8 @@ class TermsBatch:
 
     `posts` has `key, id, revision, author, name, platform, created_at`; the evidence `terms,
     weight` under the model's lexicon; the author's `lot`; whether it is a `repost`; the columns of
-    its `Fingerprints`; and the politician who wrote it, whom it `reposted` and whom it `addressed`.
+    its `Fingerprints`; and the politician who wrote it, whom it `reposted` and whom it `addressed`,
+    and all whom it `named`.
     `notices` has `kind, key, author, name, politician, platform, after_posts`.
     """
 
@@ -85,6 +87,7 @@ class TextStage:
                 "politician": self._politicians(posts["author"], posts["handle"]),
                 "reposted": self._politicians(posts["repost_of"], posts["repost_of_handle"]),
                 "addressed": self._addressed(posts),
+                "named": self._named(posts),
             }
         )
 
@@ -122,3 +125,20 @@ class TextStage:
             unset = found[rows] == NOBODY
             found[rows[unset]] = mentioned[mentioned != NOBODY][first[unset]]
         return found
+
+    def _named(self, posts: pa.Table) -> pa.ListArray:
+        """The politicians whom a post reposts, answers or mentions, in a field or in its text."""
+        places = [handles(posts["text"])] if self._model else []
+        for name in ("repost_of", "repost_of_handle", "reply_to", "reply_to_handle"):
+            if posts[name].null_count < len(posts):
+                places.append((np.arange(len(posts)), posts[name]))
+        if posts["mentions"].null_count < len(posts):
+            mentions = posts["mentions"].combine_chunks()
+            places.append((numbers(pc.list_parent_indices(mentions)), pc.list_flatten(mentions)))
+        pairs = [np.zeros(0, np.int64)]
+        for rows, accounts in places:
+            found = self._politicians(accounts)
+            pairs.append((rows << 32 | found)[found != NOBODY])
+        named = np.sort(np.concatenate(pairs))
+        offsets = (named >> 32).searchsorted(np.arange(len(posts) + 1)).astype(np.int32)
+        return pa.ListArray.from_arrays(offsets, named.astype(np.int32))

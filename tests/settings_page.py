@@ -7,6 +7,7 @@ import json
 
 import click
 from hustings.schemas.settings import Settings
+from hustings.schemas.settings.trackers import TrackerSettings
 from hustings.services.cli import main
 from pydantic_core import to_jsonable_python
 
@@ -49,6 +50,8 @@ def meanings(kind):
 
 
 def section(name, values):
+    if name == "trackers":
+        values = TrackerSettings.model_construct(query=None)
     rows = [
         f"### `[{name}]`\n\n{cell(type(values).__doc__)}\n",
         "| Key | Default | Meaning |\n|---|---|---|",

@@ -45,6 +45,9 @@ class Matcher:
         self._examined, self._wanted = KeyTable(), KeyTable()
         self._index()
 
+    def __len__(self) -> int:
+        return len(self._trees)
+
     def __call__(self, tokens: Tokens, named: dict[Account, Bools] | None = None) -> list[Bools]:
         """For each query, the posts that match. `named` has the posts of each of `accounts`."""
         if self._starts:

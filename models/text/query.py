@@ -1,7 +1,7 @@
 """The language of searches and trackers. Its words mean what the analyzer reads in them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -64,6 +64,7 @@ class Query(NamedTuple):
     text: str
     tree: Node
     reading: str  # what is looked for, without the words that the analyzer drops
+    accounts: dict[str, int]  # the politician behind each one that it names
 
 
 class QueryReader:
@@ -79,17 +80,19 @@ class QueryReader:
         find_politician: Callable[[str], int] = lambda account: -1,
     ) -> None:
         self._analyzer, self._find_politician = Analyzer(settings), find_politician
+        self._accounts: dict[str, int] = {}
         self.stemmer = WordStemmer(self._analyzer.settings)
 
-    def read(self, text: str) -> Query:
-        """Raises a `QueryError` that points at the first fault."""
+    def read(self, text: str, accounts: Mapping[str, int] | None = None) -> Query:
+        """Raises a `QueryError` that points at the first fault. `accounts` are known already."""
+        self._accounts = dict(accounts or {})
         if len(text) > MOST_CHARACTERS:
             problem = f"A query has {MOST_CHARACTERS:,} characters at most."
             raise QueryError(problem, text, MOST_CHARACTERS, len(text))
         if stray := re.search("[\ud800-\udfff\0]", text):
             raise QueryError("This is not text. Type it again in UTF-8.", text, *stray.span())
         tree, reading = self._node(text, _parse(text))
-        return Query(text, tree, reading)
+        return Query(text, tree, reading, self._accounts)
 
     def _node(self, text: str, node: "lark.ParseTree | lark.Token") -> tuple[Node, str]:
         if isinstance(node, str):
@@ -153,7 +156,9 @@ class QueryReader:
 
     def _account(self, text: str, token: "lark.Token") -> tuple[Node, str]:
         handle = token.removeprefix("from:").lstrip("@")
-        if (politician := self._find_politician(handle)) < 0:
+        if handle not in self._accounts:
+            self._accounts[handle] = self._find_politician(handle)
+        if (politician := self._accounts[handle]) < 0:
             problem = "This is not an account of a listed politician. No one else's can be tracked."
             raise _fault(problem, text, token)
         return Account(politician, wrote=token.startswith("from:")), str(token)

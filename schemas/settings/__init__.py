@@ -17,6 +17,7 @@ from .server import ServerSettings
 from .store import StoreSettings
 from .text import TextSettings
 from .topics import TopicSettings
+from .trackers import TrackerTable
 
 PLAINER = {
     "extra_forbidden": "no such setting",
@@ -37,6 +38,7 @@ class Settings(Section):
     topics: TopicSettings = Field(default_factory=TopicSettings)
     input: InputSettings = Field(default_factory=InputSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
+    trackers: TrackerTable = Field(default_factory=dict)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)

@@ -68,6 +68,45 @@ class IdeologyShift(Comparison):
     """The ids or labels of the only topics to watch."""
 
 
+class TrackerRule(Comparison):
+    trackers: tuple[str, ...] = ()
+    """The names of the trackers to watch; all by default."""
+
+
+class TrackerSurge(TrackerRule):
+    """A tracker outgrows both its baseline and the rest of the stream."""
+
+    kind: Literal["tracker_surge"] = "tracker_surge"
+    ratio: float = Field(default=3, gt=1)
+    """The tracker's posts, as a multiple of those expected."""
+    min_share: float = Field(default=0, ge=0, le=1)
+    """The tracker's share of all posts."""
+
+
+class TrackerAppears(TrackerRule):
+    """People take up something that next to no post has ever said."""
+
+    kind: Literal["tracker_appears"] = "tracker_appears"
+    min_authors: int = Field(default=5, ge=2)
+    """The people who must use it. Fewer posts than this must have done so before."""
+    min_z: float = Field(default=2.5, ge=0)
+    """How many standard errors their number must lie from its earlier pace."""
+
+
+class TrackerCrossing(TrackerRule):
+    """A tracker's people were last clearly on one side, and are now clearly on the other."""
+
+    kind: Literal["tracker_crossing"] = "tracker_crossing"
+    size: float = Field(default=0.15, gt=0)
+    """How far from the centre their mean must lie, in standard deviations between people."""
+    min_z: float = Field(default=4, ge=0)
+    """How many standard errors it must lie from the centre."""
+    pending_minutes: float = Field(default=0, ge=0, le=0)
+    """A crossing is a moment, and cannot be pending."""
+    cooldown_minutes: float = Field(default=0, ge=0, le=WEEK)
+    """How long the rule keeps quiet about the same tracker after it fires."""
+
+
 class Silence(BaseRule):
     """Whole windows pass without a post."""
 
@@ -97,7 +136,17 @@ class Lag(BaseRule):
     """Also notify when it has caught up."""
 
 
-Rule = VolumeSpike | TopicSurge | NewTopic | IdeologyShift | Silence | Lag
+Rule = (
+    VolumeSpike
+    | TopicSurge
+    | NewTopic
+    | IdeologyShift
+    | TrackerSurge
+    | TrackerAppears
+    | TrackerCrossing
+    | Silence
+    | Lag
+)
 
 DEFAULT_RULES: dict[str, dict[str, Any]] = {
     "volume_spike": {"kind": "volume_spike"},
@@ -105,6 +154,9 @@ DEFAULT_RULES: dict[str, dict[str, Any]] = {
     "new_topic": {"kind": "new_topic"},
     "ideology_shift": {"kind": "ideology_shift", "min_z": 4},  # one test a window, not one a topic
     "topic_shift": {"kind": "ideology_shift", "by_topic": True},
+    "tracker_surge": {"kind": "tracker_surge"},
+    "tracker_appears": {"kind": "tracker_appears"},
+    "tracker_crossing": {"kind": "tracker_crossing"},
     "silence": {"kind": "silence"},
     "lag": {"kind": "lag"},
 }

@@ -144,10 +144,14 @@ class Alerting:
                 self._couriers[name].take(self._outbox.left_over)
             self._addressed = [*dict.fromkeys([*self._addressed, name])]
 
-    def configure(self, settings: Settings) -> None:
-        """Take these rules and destinations. Wrong ones are refused, and change nothing."""
+    def check(self, settings: Settings) -> dict[str, Channel]:
+        """Refuse wrong rules or destinations."""
         rows_last(self._scorer.settings.store, settings.alerts)
-        channels = open_channels(settings.alerts)
+        return open_channels(settings.alerts)
+
+    def configure(self, settings: Settings) -> None:
+        """Take these rules and destinations. Wrong ones change nothing."""
+        channels = self.check(settings)
         with self._scorer.exclusive():
             self._settings = settings.alerts
             self._watch.configure(settings.alerts)

@@ -11,7 +11,7 @@ from rich.table import Table
 
 from ..demo import Election, Findings, Scenario, Spectator
 from ..demo.night import DATABASE, MODEL, TITLE
-from ..demo.wording import CHATTER, STORY, TOPICS
+from ..demo.wording import CANDIDATES, CHATTER, RUMOUR, STORY, TOPICS
 from ..running import Summary
 
 
@@ -69,6 +69,12 @@ class Commentary(Spectator):
         if scenario.shift and (shift := findings.shift):
             planted = f"{shift.true:+.2f} at {scenario.time(scenario.shift.at):%H:%M}"
             yield "Shift", planted, f"{shift.found:+.2f}, or {shift.found / shift.true:.0%} of it"
+        if voice := findings.voice:
+            whose = f"{CANDIDATES[1]} {voice.true:.1%} against {CANDIDATES[0]}"
+            yield "Share of voice", whose, f"{voice.found:.1%}"
+        if rumour := findings.rumour:
+            spread = f"{TOPICS[RUMOUR]}\n{rumour.true:.0%} on the right"
+            yield "Rumour", spread, f"{rumour.found:.0%} on the right"
 
     def serving(self, url: str) -> None:
         self._url = url

@@ -44,3 +44,40 @@ def backup_command(db: Path, out: Path, config: Path | None) -> None:
 
     backup(db, out, Settings.load(config))
     click.echo(f"Wrote {out}. Keep the key and the model too: a run needs them.", err=True)
+
+
+@click.command("track")
+@click.argument("name")
+@click.argument("query")
+@_options.db
+@click.option(
+    "--group", metavar="NAME", help="Compare its share of voice with this group's others."
+)
+@_options.config
+def track_command(name: str, query: str, db: Path, group: str | None, config: Path | None) -> None:
+    """Count the posts that match a QUERY, past and future.
+
+    A query has words, "phrases", prefix*, #tags, politicians' @accounts, OR, AND, NOT and brackets.
+    Put it in single quotes. The database may be stopped or live.
+    """
+    from ...schemas.settings import Settings
+    from ..tracking import track
+    from ._tables import say
+
+    saved = track(name, query, db, Settings.load(config), group=group)
+    since = (
+        f" since {saved.since:%Y-%m-%d %H:%M} UTC, as far back as it reaches" if saved.since else ""
+    )
+    say(f"{saved.tracker} looks for: {saved.reading}", f"Posts: {saved.posts:,}{since}.")
+
+
+@click.command("untrack")
+@click.argument("name")
+@_options.db
+@_options.config
+def untrack_command(name: str, db: Path, config: Path | None) -> None:
+    """Remove a tracker and its figures."""
+    from ...schemas.settings import Settings
+    from ..tracking import untrack
+
+    untrack(name, db, Settings.load(config))

@@ -43,7 +43,8 @@ def export_command(table: str, out: Path, model: Path | None, db: Path | None, w
     """Write a table to a file.
 
     From --model: politicians, terms. From --db: citizens, posts, topics, ingest, rejects, gaps,
-    alerts, and by window: windows, topic-windows, distribution, volume.
+    alerts, trackers, tracker-topics, and by window: windows, topic-windows, tracker-windows,
+    share-of-voice, distribution, volume.
     """
     from ..querying import export
 

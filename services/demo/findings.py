@@ -10,9 +10,12 @@ import duckdb
 from ...models.model import Model
 from ..querying import query
 from .simulation import Election, Scenario
-from .wording import CHATTER, STORY, TOPICS
+from .wording import CANDIDATES, CHATTER, RUMOUR, STORY, TOPICS
 
 SHIFT_MINUTES = 30  # compared on either side of the shift
+
+_VOICE = "SELECT share FROM share_of_voice('1 day') WHERE tracker = ?"
+_RIGHT = "SELECT right_share FROM tracker_windows('1 day') WHERE tracker = ?"
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,12 @@ class Movement:
 
 
 @dataclass(frozen=True)
+class Share:
+    true: float
+    found: float
+
+
+@dataclass(frozen=True)
 class Findings:
     """`story` and `shift` are `None` if they were not found, or not yet streamed."""
 
@@ -56,6 +65,8 @@ class Findings:
     story: Story | None
     shift: Movement | None
     alerts: list[tuple[datetime, str]]  # when each fired, and its title
+    voice: Share | None  # the second candidate's
+    rumour: Share | None  # of the people who spread it, those on the right
 
 
 def compare(election: Election, model: Model, db: Path) -> Findings:
@@ -70,7 +81,7 @@ def compare(election: Election, model: Model, db: Path) -> Findings:
 
         posts, until = _row(tables, "SELECT count(*), max(created_at) FROM streamed")
         story = _row(tables, "FROM story(?)", TOPICS[STORY])
-        accuracy, kept_out = _row(tables, "FROM accuracy(?, ?)", TOPICS[CHATTER], TOPICS[STORY])
+        accuracy, kept_out = _row(tables, "FROM accuracy(?, ?)", TOPICS[CHATTER], TOPICS[CHATTER:])
         alerts = query("SELECT fired_at, title FROM alerts", db).to_pydict()
         return Findings(
             posts,
@@ -82,6 +93,8 @@ def compare(election: Election, model: Model, db: Path) -> Findings:
             Story(*story) if story else None,
             _movement(tables, election.scenario, db, until),
             [*zip(*alerts.values(), strict=True)],
+            _share(tables, "true_voice(?)", CANDIDATES[1], _VOICE, db),
+            _share(tables, "true_right(?)", TOPICS[RUMOUR], _RIGHT, db),
         )
 
 
@@ -97,6 +110,15 @@ def _movement(
         return None
     (true,) = _row(tables, "SELECT true_mean($2, $3) - true_mean($1, $2)", start, shift, end)
     return Movement(true, after - before)
+
+
+def _share(
+    tables: duckdb.DuckDBPyConnection, truth: str, tracker: str, sql: str, db: Path
+) -> Share | None:
+    found = query(sql, db, [tracker])[0].to_pylist()
+    if not found or found[0] is None:
+        return None
+    return Share(*_row(tables, f"SELECT {truth}", tracker), found[0])
 
 
 def _row(tables: duckdb.DuckDBPyConnection, sql: str, *parameters: Any) -> tuple[Any, ...]:

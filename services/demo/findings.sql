@@ -2,7 +2,7 @@
 CREATE TABLE streamed AS
 SELECT
     posts.*, topic_label, known, born_at,
-    post_truth.role, post_truth.topic AS true_topic, post_truth.ideology AS true_ideology
+    post_truth.role, candidate, post_truth.topic AS true_topic, post_truth.ideology AS true_ideology
 FROM posts
 JOIN post_truth USING (created_at)
 LEFT JOIN topics ON topics.topic = posts.topic;
@@ -20,10 +20,10 @@ SELECT count(*), corr(ideology, true_ideology), avg((ideology * true_ideology > 
 FROM placed
 WHERE role = whose;
 
-CREATE MACRO accuracy(chatter, story) AS TABLE
+CREATE MACRO accuracy(chatter, unseeded) AS TABLE
 SELECT
     avg((topic_label IS NOT DISTINCT FROM true_topic)::INTEGER)
-        FILTER (true_topic NOT IN (chatter, story)),
+        FILTER (NOT list_contains(unseeded, true_topic)),
     avg((known IS NOT true)::INTEGER) FILTER (true_topic = chatter)
 FROM streamed;
 
@@ -48,4 +48,11 @@ CREATE MACRO true_mean(since, until) AS (
         FROM streamed
         WHERE role = 'citizen' AND created_at >= since AND created_at < until
     )
+);
+
+CREATE MACRO true_voice(name) AS (SELECT avg((candidate = name)::INTEGER) FROM streamed);
+
+CREATE MACRO true_right(name) AS (
+    SELECT avg((true_ideology > 0)::INTEGER)
+    FROM (SELECT DISTINCT author, true_ideology FROM streamed WHERE true_topic = name)
 );

@@ -20,6 +20,7 @@ from ..fitting import fit
 from ..running import Summary, Watcher, run
 from .findings import Findings, compare
 from .simulation import Election, Scenario, simulate
+from .wording import CANDIDATES, RUMOUR, TOPICS
 
 HEAD_START = 80  # minutes that are streamed before a replay begins
 SPEED = 30.0
@@ -33,6 +34,11 @@ DASHBOARD = {
         "Compass": "#e69f00",
         "Keystone": "#d55e00",
     },
+}
+
+TRACKERS: dict[str, Any] = {
+    **{name: {"query": name.lower(), "group": "Candidates"} for name in CANDIDATES},
+    TOPICS[RUMOUR]: "#MissingBoxes OR (northgate AND boxes)",
 }
 
 MODEL, DATABASE = "demo.model", "demo.duckdb"
@@ -74,7 +80,7 @@ def demo(
     is set. It returns `None` if it is stopped before any post is scored.
     """
     stop, spectator = stop or threading.Event(), spectator or Spectator()
-    settings = (settings or Settings()).updated(server=DASHBOARD)
+    settings = (settings or Settings()).updated(server=DASHBOARD, trackers=TRACKERS)
     with demo_folder(out) as folder:
         election = simulate(Scenario(seed=seed))
         spectator.simulated(election)

@@ -14,7 +14,17 @@ import pyarrow.compute as pc
 from ...schemas.arrays import Array, Bools, Floats, Ints
 from ...schemas.batches import TIME
 from ...streaming.clock import DAY, MINUTE, SECOND
-from .wording import CHATTER, STORY, TOPICS, weights, write_answers, write_posts
+from .wording import (
+    CANDIDATES,
+    CHATTER,
+    RUMOUR,
+    STORY,
+    TOPICS,
+    weights,
+    write_answers,
+    write_mentions,
+    write_posts,
+)
 
 POLLS_CLOSE = 120
 
@@ -52,13 +62,15 @@ class Scenario:
     story_at: int | None = 90
     surge: Surge | None = None
     shift: Shift | None = LATE_SHIFT
+    rumour_at: int | None = 45
+    candidates: float = 0.12  # the share of posts on known topics that name one
 
     @classmethod
     def steady_day(cls, **changes: Any) -> "Scenario":
         """A day with its usual rhythm, in which nothing happens but `changes`."""
         start = datetime(2025, 3, 14, tzinfo=UTC)
         calm = cls(0, start, 1440, posts_per_minute=150, rhythm="day", story_at=None, shift=None)
-        return replace(calm, **changes)
+        return replace(replace(calm, rumour_at=None, candidates=0), **changes)
 
     def time(self, minute: float) -> datetime:
         return self.start + timedelta(minutes=minute)
@@ -102,7 +114,7 @@ class Election:
     follows: pa.Table
     posts: pa.Table  # in order of time; no two share a time
     truth: pa.Table  # author, role, party (a citizen's closest), ideology
-    post_truth: pa.Table  # for each post: created_at, role, topic, ideology (its author's)
+    post_truth: pa.Table  # for each post: created_at, role, topic, candidate, author's ideology
 
     order = tuple(PARTIES)
 
@@ -117,7 +129,7 @@ def simulate(scenario: Scenario | None = None) -> Election:
     scenario = scenario or Scenario()
     # What comes before the night has its own random numbers, so one model suits every scenario
     # with the same seed.
-    before, during = np.random.default_rng(scenario.seed).spawn(2)
+    before, during, naming = np.random.default_rng(scenario.seed).spawn(3)
     positions = _politicians_positions(before)
     start = int(scenario.start.timestamp()) * SECOND
     positions = np.concatenate((positions, _citizens_positions(during, scenario.citizens)))
@@ -130,9 +142,16 @@ def simulate(scenario: Scenario | None = None) -> Election:
 
     times, author, topic = _activity(during, scenario, positions)
     posts = _posts(during, handles, positions, start + times, author, topic)
+    candidate = _candidates(naming, scenario, times, positions[author], topic)
+    texts = pc.binary_join_element_wise(
+        posts["text"], write_mentions(naming, candidate), " ", null_handling="skip"
+    )
+    posts = posts.set_column(posts.column_names.index("text"), "text", texts)
     post_truth = truth.select(["role", "ideology"]).take(author)
     post_truth = post_truth.append_column("created_at", posts["created_at"])
     post_truth = post_truth.append_column("topic", _named(TOPICS, topic))
+    named = pa.array(CANDIDATES).take(pa.array(candidate, mask=candidate < 0))
+    post_truth = post_truth.append_column("candidate", named)
     politicians = truth.select(["author", "party"]).slice(0, POLITICIANS)
     return Election(scenario, politicians, speeches, seeds, follows, posts, truth, post_truth)
 
@@ -218,11 +237,23 @@ def _rates(scenario: Scenario) -> Floats:
     if scenario.story_at is not None:
         rates[:, 0, STORY] = 0.35 * scenario.burst(scenario.story_at, 35)
         rates[:, 1, STORY] = 0.2 * scenario.burst(scenario.story_at + 10, 35)
+    if scenario.rumour_at is not None:
+        rates[:, 0, RUMOUR] = 0.08 * scenario.burst(scenario.rumour_at, 15)
     if surge := scenario.surge:
         rates[surge.at : surge.at + surge.minutes, 0, TOPICS.index(surge.topic)] *= surge.factor
     roles = np.array([[1 - POLITICIANS_SHARE], [POLITICIANS_SHARE]])
     rates *= roles * scenario.posts_per_minute
     return rates
+
+
+def _candidates(
+    chance: np.random.Generator, scenario: Scenario, times: Ints, positions: Floats, topic: Ints
+) -> Ints:
+    """Whom each post names, or -1. People name their own side's, and the second gains all night."""
+    odds = 0.8 * positions + 1.4 * (times / (scenario.minutes * MINUTE) - 0.4)
+    second = chance.logistic(size=len(times)) < odds
+    named = (chance.random(len(times)) < scenario.candidates) & (topic < CHATTER)
+    return np.where(named, second.astype(np.int64), -1)
 
 
 def _posts(
@@ -233,7 +264,9 @@ def _posts(
     author: Ints,
     topic: Ints,
 ) -> pa.Table:
-    draw = np.where((author < POLITICIANS) | (topic == CHATTER), 1, chance.random(len(author)))
+    draw = np.where(
+        (author < POLITICIANS) | np.isin(topic, (CHATTER, RUMOUR)), 1, chance.random(len(author))
+    )
     kind = np.searchsorted(np.cumsum([REPOSTS, REPLIES, MENTIONS]), draw)
     reposts, replies, mentions = (kind == number for number in range(3))
     # People repost those they agree with, and answer anyone.

@@ -13,10 +13,15 @@ from ...schemas.arrays import Array, Floats, Ints
 
 _PHRASES = tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(encoding="utf-8"))
 
-# Topics are numbered: the known ones, then the chatter, then the story.
-THEMES = [*_PHRASES["topics"].values(), _PHRASES["chatter"], _PHRASES["story"]]
-TOPICS: list[str] = [*_PHRASES["topics"], "Everyday chatter", _PHRASES["story"]["name"]]
-CHATTER, STORY = len(TOPICS) - 2, len(TOPICS) - 1
+# Topics are numbered: the known ones, then the chatter, the story and the rumour.
+THEMES = [*_PHRASES["topics"].values(), *(_PHRASES[n] for n in ("chatter", "story", "rumour"))]
+TOPICS: list[str] = [
+    *_PHRASES["topics"],
+    "Everyday chatter",
+    *(theme["name"] for theme in THEMES[-2:]),
+]
+CHATTER, STORY, RUMOUR = range(len(TOPICS) - 3, len(TOPICS))
+CANDIDATES: list[str] = _PHRASES["candidates"]["names"]
 
 PARTISANSHIP = 2.0  # log-odds of a right-wing phrase, per unit of the scale
 
@@ -41,9 +46,26 @@ def write_posts(chance: np.random.Generator, topic: Ints, position: Floats) -> p
         _pick(chance, openings, topic),
         _pick(chance, stances, 2 * topic + right[0], rate=0.8),
         _pick(chance, slogans, right[1].astype(int), rate=slogan_rate),
+        _signatures(chance, len(topic)),
         " ",
         null_handling="skip",
     )
+
+
+def _signatures(chance: np.random.Generator, count: int) -> pa.Array:
+    mood, hobby, street, town, sign = (
+        _pick(chance, [words.split()], np.zeros(count, np.int64))
+        for words in _PHRASES["signature"].values()
+    )
+    return pc.binary_join_element_wise(
+        "(", mood, " ", hobby, ", ", street, ", ", town, ") ", sign, ""
+    )
+
+
+def write_mentions(chance: np.random.Generator, candidate: Ints) -> pa.Array:
+    """A few words to each of these candidates; null for -1."""
+    mentions = [_framed(_PHRASES["candidates"]["frames"], [name]) for name in CANDIDATES]
+    return _pick(chance, mentions, candidate, rate=candidate >= 0)
 
 
 def write_answers(chance: np.random.Generator, topic: Ints) -> pa.Array:

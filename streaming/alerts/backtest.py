@@ -1,7 +1,7 @@
 """The rules on a stored night."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +11,13 @@ from ...schemas.arrays import Ints, numbers
 from ...schemas.errors import SettingsError
 from ...schemas.settings.alerts import AlertSettings
 from ..clock import HOUR, MINUTE
-from ..results.cells import EVERYTHING, WINDOW, measure, stored_cells
+from ..results.cells import EVERYTHING, TOPIC, WINDOW, measure, read_tracked, stored_cells
 from ..results.sql import Ask
 from ..results.timeline import feed_start, oldest_post, read_clock, read_gaps, read_timeline
 from ..results.topics import Topics
 from ..results.words import hourly_uses, spelt
 from ..store import words
+from .history import keys_of
 from .judge import Event, Fired, Judge
 from .terms import rising
 from .wording import alerts_for
@@ -44,9 +45,11 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
     events: list[Event] = []
     for until in [*cuts[cuts < end].tolist(), end]:
         if until > judge.since:
-            cells = _cells(ask, judge, until, stored)
-            events += judge.advance(cells, until, topics, outages)
+            trackers = read_tracked(ask, judge.baseline_start)
+            cells = _cells(ask, judge, until, stored, trackers)
+            events += judge.advance(cells, until, topics, outages, trackers)
     fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
+    fired = [event for event in fired if event.topic not in judge.trackers]
     terms = spelt(ask, _hourly_terms(ask, judge, fired), "number")
     latest = {alert.id: alert for alert in alerts_for(events, judge, topics.labels, terms)}
     return [*latest.values()]
@@ -69,11 +72,14 @@ def _beginning(ask: Ask, judge: Judge, stored: Ints, first_row: int | None, minu
     return feed_start(ask, ask) or first_row
 
 
-def _cells(ask: Ask, judge: Judge, until: int, stored: Ints) -> Ints:
+def _cells(ask: Ask, judge: Judge, until: int, stored: Ints, trackers: Collection[int]) -> Ints:
     """What the run stored because its rows would not last, and otherwise sums of the rows."""
     stored = stored[(stored[:, WINDOW] >= judge.since) & (stored[:, WINDOW] < until)]
-    fresh = measure(ask, judge.since, until, judge.width)
-    cells = np.concatenate((stored, fresh[~np.isin(fresh[:, WINDOW], stored[:, WINDOW])]))
+    fresh = measure(ask, judge.since, until, judge.width, trackers)
+    # A tracker that was added later has no stored cells.
+    whole = np.where(fresh[:, TOPIC] < EVERYTHING, fresh[:, TOPIC], EVERYTHING)
+    known = np.isin(keys_of(whole, fresh[:, WINDOW]), keys_of(stored[:, TOPIC], stored[:, WINDOW]))
+    cells = np.concatenate((stored, fresh[~known]))
     return cells[np.argsort(cells[:, WINDOW], kind="stable")]
 
 

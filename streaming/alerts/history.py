@@ -1,12 +1,12 @@
 """Sums of cells over any run of windows, for many topics and windows at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...schemas.arrays import Bools, Ints
-from ..results.cells import AUTHORS, COLUMNS, EVERYTHING, TOPIC, WINDOW
+from ..results.cells import AUTHORS, COLUMNS, EVERYTHING, POSTS, TOPIC, WINDOW, Tracked
 from ..results.timeline import Gap
 from ..results.topics import Topics
 
@@ -47,8 +47,9 @@ class History:
         topics: Topics,
         gaps: Sequence[Gap],
         newest: int,
+        trackers: Mapping[int, Tracked],
     ) -> None:
-        self.frame, self.topics = frame, topics
+        self.frame, self.topics, self.trackers = frame, topics, trackers
         inheritance = topics.inheritance()
         self._inheritance = inheritance[np.isin(inheritance[:, 1], cells[:, TOPIC])]
         whole = cells[cells[:, TOPIC] == EVERYTHING]
@@ -58,14 +59,13 @@ class History:
 
         unbroken = whole[self._unbroken(gaps)]
         unbroken[:, TOPIC] = UNBROKEN
-        topical = np.add.reduceat(cells, self._arrivals.searchsorted(self.windows)) - whole
+        of_topics = np.where(cells[:, [TOPIC]] > EVERYTHING, cells, 0)
+        topical = np.add.reduceat(of_topics, self._arrivals.searchsorted(self.windows))
         topical[:, WINDOW], topical[:, TOPIC] = self.windows, TOPICAL
-        derived = np.concatenate((topical, unbroken))
-        order = np.argsort(keys_of(cells[:, TOPIC], self._arrivals))
-        self._running = np.zeros((1 + len(derived) + len(cells), COLUMNS), np.int64)
-        rows = self._running[1:]
-        rows[: len(derived)] = derived
-        cells.take(order, axis=0, out=rows[len(derived) :], mode="clip")
+        cells = np.concatenate((topical, unbroken, cells))
+        order = np.argsort(keys_of(cells[:, TOPIC], cells[:, WINDOW]))
+        self._running = np.zeros((1 + len(cells), COLUMNS), np.int64)
+        rows = cells.take(order, axis=0, out=self._running[1:], mode="clip")
         self._keys = keys_of(rows[:, TOPIC], rows[:, WINDOW])
         judged = (rows[:, WINDOW] >= frame.since) & (rows[:, TOPIC] >= EVERYTHING)
         self._authors = np.where(judged, rows[:, AUTHORS], 0)
@@ -78,6 +78,31 @@ class History:
         windows, topics = self._places[self._authors >= authors].T
         wanted = (topics != EVERYTHING) == by_topic
         return topics[wanted], windows[wanted]
+
+    def tracked(self, names: Sequence[str], since: int) -> tuple[Ints, Ints]:
+        """The tracker and the window of each cell from `since` on, of these trackers or of all."""
+        wanted = {name.strip().casefold() for name in names}
+        chosen = [t for t, known in self.trackers.items() if known.name.casefold() in wanted]
+        windows, subjects = self._places.T
+        rows = np.isin(subjects, chosen if names else [*self.trackers]) & (windows >= since)
+        return subjects[rows], windows[rows]
+
+    def covered(self, trackers: Ints) -> Ints:
+        """The first window in which each of these trackers is whole."""
+        since = self._of_trackers(trackers, [known.since or 0 for known in self.trackers.values()])
+        return np.maximum(-(-since // self.frame.width), self.frame.origin)
+
+    def posts_before(self, trackers: Ints, windows: Ints) -> Ints:
+        """All that there have ever been. The windows lie within the first one's baseline."""
+        earlier = self._of_trackers(trackers, [known.earlier for known in self.trackers.values()])
+        first = np.full(len(windows), self.frame.since - self.frame.baseline)
+        posts: Ints = earlier + self.sums(trackers, first, windows)[POSTS]
+        return posts
+
+    def _of_trackers(self, trackers: Ints, values: list[int]) -> Ints:
+        subjects = np.array([*self.trackers], np.int64)
+        order = subjects.argsort()
+        return np.array(values, np.int64)[order[subjects[order].searchsorted(trackers)]]
 
     def sums(self, topics: Ints | int, since: Ints, until: Ints) -> Ints:
         """A row for each column of the cells, and an entry for each run of windows."""

@@ -4,7 +4,7 @@ For each subject, a rule is pending, firing, resolved or cooling down.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,12 +12,19 @@ import numpy as np
 
 from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints
-from ...schemas.settings.alerts import AlertSettings, BaseRule, Lag, Silence
+from ...schemas.settings.alerts import (
+    AlertSettings,
+    BaseRule,
+    Lag,
+    Silence,
+    TrackerAppears,
+    TrackerCrossing,
+)
 from ..clock import LEAP, MINUTE, SECOND
-from ..results.cells import EVERYTHING, POSTS, TOPIC, WINDOW, no_cells
+from ..results.cells import EVERYTHING, POSTS, TOPIC, WINDOW, Tracked, no_cells
 from ..results.timeline import Gap
 from ..results.topics import Topics
-from . import rules
+from . import rules, tracker_rules
 from .history import Frame, History
 from .rules import Finding, Verdict
 
@@ -61,6 +68,7 @@ class Episodes:
 
     open: dict[int, Episode] = field(default_factory=dict)
     cooling: dict[int, tuple[int, float]] = field(default_factory=dict)  # until when; the change
+    sides: dict[int, float] = field(default_factory=dict)  # see `tracker_rules.crossing`
 
     def advance(
         self, name: str, rule: BaseRule, verdict: Verdict, until: int, width: int
@@ -124,6 +132,8 @@ class State:
     newest: int = EVERYTHING  # the highest topic id from before the recent cells
     episodes: dict[str, Episodes] = field(default_factory=dict)  # by rule
     firing: list[Alert] = field(default_factory=list)
+    subjects: dict[str, int] = field(default_factory=dict)  # of those about trackers, by id
+    trackers: list[int] = field(default_factory=list)  # whose cells are among the recent ones
 
 
 class Judge:
@@ -135,6 +145,7 @@ class Judge:
         self.state = state or State(settings.window_minutes)
         self.cells = no_cells() if cells is None else cells
         self.rules = {name: rule for name, rule in settings.rules.items() if rule.enabled}
+        self.trackers: Mapping[int, Tracked] = {}
         self._names_checked = False
         if self.state.minutes != settings.window_minutes:
             self.state.minutes, self.cells = settings.window_minutes, no_cells()
@@ -149,6 +160,11 @@ class Judge:
         """The first window that a later one may be compared with."""
         needed = self.since - self.settings.baseline_windows - rules.POOLED - 1
         return max(needed, (self.state.origin or 0) // self.width)
+
+    @property
+    def baseline_start(self) -> int:
+        """When the baseline of the next window begins."""
+        return (self.since - self.settings.baseline_windows) * self.width
 
     @property
     def reopenable(self) -> int:
@@ -200,12 +216,19 @@ class Judge:
         end = max([now, *sorted(last_posts)[:-1]]) + round((1 - NEARLY_WHOLE) * self.width)
         return min(end // self.width, now // self.width + self.settings.baseline_windows)
 
-    def advance(self, cells: Ints, until: int, topics: Topics, gaps: Sequence[Gap]) -> list[Event]:
+    def advance(
+        self,
+        cells: Ints,
+        until: int,
+        topics: Topics,
+        gaps: Sequence[Gap],
+        trackers: Mapping[int, Tracked] | None = None,
+    ) -> list[Event]:
         """Judge the windows from `since` up to `until`, whose cells these are."""
         state, baseline = self.state, self.settings.baseline_windows
         frame = Frame(self.since, until, self.width, baseline, (state.origin or 0) // self.width)
-        cells = np.concatenate((self.cells, cells))
-        history = History(cells, frame, topics, gaps, state.newest)
+        cells, self.trackers = np.concatenate((self.cells, cells)), trackers or {}
+        history = History(cells, frame, topics, gaps, state.newest, self.trackers)
         if not self._names_checked:
             self._check_names(topics)
         events: list[Event] = []
@@ -214,6 +237,10 @@ class Judge:
         for name, rule in self.rules.items():
             if isinstance(rule, Silence):
                 verdict = rules.silence(rule, history)
+            elif isinstance(rule, TrackerAppears):
+                verdict = tracker_rules.appears(rule, history)
+            elif isinstance(rule, TrackerCrossing):
+                verdict = tracker_rules.crossing(rule, history, self._episodes(name).sides)
             elif isinstance(rule, Lag):
                 continue
             else:
@@ -237,7 +264,7 @@ class Judge:
 
     def side(self, alert: Fired) -> int:
         """-1 for a shift to the left, 1 for one to the right, and 0 for any other alert."""
-        if self.rules[alert.rule].kind != "ideology_shift":
+        if self.rules[alert.rule].kind not in ("ideology_shift", "tracker_crossing"):
             return 0
         return 1 if alert.finding.value > alert.finding.baseline else -1
 
@@ -247,6 +274,10 @@ class Judge:
     def _check_names(self, topics: Topics) -> None:
         self._names_checked = True
         for name, rule in self.rules.items():
+            names = {known.name.casefold() for known in self.trackers.values()}
+            for wanted in getattr(rule, "trackers", ()):
+                if wanted.strip().casefold() not in names:
+                    log.warning("The alert rule %s watches %r, which is no tracker.", name, wanted)
             for wanted in getattr(rule, "topics", ()):
                 if not topics.named([wanted]):
                     log.warning(

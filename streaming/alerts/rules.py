@@ -13,6 +13,7 @@ from ...schemas.settings.alerts import (
     NewTopic,
     Silence,
     TopicSurge,
+    TrackerSurge,
     VolumeSpike,
 )
 from ..clock import MINUTE, SECOND
@@ -26,7 +27,7 @@ HOLDING = 0.5  # of a rule's threshold: a change that has met it goes on until i
 NEW_TOPIC_RATIO = 2.0  # it may have absorbed an older topic, and must then outgrow that
 TICK = 5 * SECOND  # the lag rule's window, on the wall clock
 
-Compared = VolumeSpike | TopicSurge | NewTopic | IdeologyShift
+Compared = VolumeSpike | TopicSurge | NewTopic | IdeologyShift | TrackerSurge
 
 
 class Finding(NamedTuple):
@@ -116,6 +117,8 @@ def lag(rule: Lag, tick: int, seconds: float, baseline: float) -> Verdict:
 
 def _candidates(rule: Compared, history: History) -> tuple[Ints, Ints]:
     fewest = rule.min_authors / POOLED
+    if isinstance(rule, TrackerSurge):
+        return history.tracked(rule.trackers, history.frame.since)
     if isinstance(rule, VolumeSpike) or (
         isinstance(rule, IdeologyShift) and not rule.by_topic and not rule.topics
     ):
@@ -136,7 +139,10 @@ def _test(
     """The findings, and for each entry the change's strength and whether it is one."""
     if not len(windows):
         return [], np.zeros(0), np.zeros(0, np.bool_)
-    spans = Spans(since - history.frame.baseline, since, windows + 1)
+    first = since - history.frame.baseline
+    if isinstance(rule, TrackerSurge):
+        first = np.clip(history.covered(topics), first, since)
+    spans = Spans(first, since, windows + 1)
     if isinstance(rule, VolumeSpike):
         change = _volume(rule, history, spans)
     elif isinstance(rule, IdeologyShift):
@@ -156,7 +162,9 @@ def _volume(rule: VolumeSpike, history: History, spans: Spans) -> Change:
     return _growth(now, before, exposure, rule.ratio, ready, history, spans)
 
 
-def _salience(rule: TopicSurge | NewTopic, history: History, topics: Ints, spans: Spans) -> Change:
+def _salience(
+    rule: TopicSurge | NewTopic | TrackerSurge, history: History, topics: Ints, spans: Spans
+) -> Change:
     """A topic is expected to keep its pace, and to speed up if the rest of the stream does."""
     now, before = spans.sums(history, topics)
     all_now, all_before = spans.sums(history, EVERYTHING)
@@ -164,14 +172,14 @@ def _salience(rule: TopicSurge | NewTopic, history: History, topics: Ints, spans
     exposure = np.maximum((spans.until - spans.since) / np.maximum(all_before[WINDOWS], 1), rest)
     ready = all_before[WINDOWS] >= history.frame.warm_up
     ready &= now[POSTS] >= rule.min_share * all_now[POSTS]
-    ratio = rule.ratio if isinstance(rule, TopicSurge) else NEW_TOPIC_RATIO
+    ratio = NEW_TOPIC_RATIO if isinstance(rule, NewTopic) else rule.ratio
     return _growth(now, before, exposure, ratio, ready, history, spans)
 
 
 def _shift(rule: IdeologyShift, history: History, topics: Ints, spans: Spans) -> Change:
     """Welch's test between the people of the evidence and those of the baseline."""
     now, before = spans.sums(history, topics)
-    (mean, variance), (usual, usual_variance) = _moments(now), _moments(before)
+    (mean, variance), (usual, usual_variance) = moments(now), moments(before)
     people, usual_people = np.maximum(now[SCORED], 1), np.maximum(before[SCORED], 1)
     spread = (people * variance + usual_people * usual_variance) / (people + usual_people)
     # Copies of one text have no spread of their own, which is no reason to be sure.
@@ -180,7 +188,7 @@ def _shift(rule: IdeologyShift, history: History, topics: Ints, spans: Spans) ->
     if rule.by_topic and not rule.topics:  # or a shift of everything would fire for every topic
         all_now, all_before = spans.sums(history, TOPICAL)
         rest, usual_rest = all_now - now, all_before - before
-        along = np.sign(mean - usual) * (_moments(rest)[0] - _moments(usual_rest)[0])
+        along = np.sign(mean - usual) * (moments(rest)[0] - moments(usual_rest)[0])
         move -= np.clip(along, 0, move) * (np.minimum(rest, usual_rest)[SCORED] >= rule.min_authors)
     ready = history.sums(EVERYTHING, spans.first, spans.since)[WINDOWS] >= history.frame.warm_up
     ready &= (before[SCORED] >= rule.min_authors) & (now[SCORED] > 0)
@@ -207,7 +215,8 @@ def _growth(
     )
 
 
-def _moments(sums: Ints) -> tuple[Floats, Floats]:
+def moments(sums: Ints) -> tuple[Floats, Floats]:
+    """The mean of the people's positions and their variance, in `UNIT`s."""
     people = np.maximum(sums[SCORED], 1)
     mean = sums[X] / people
     return mean, np.maximum((sums[X_SQUARED] - sums[X] * mean) / np.maximum(people - 1, 1), 1)

@@ -98,15 +98,19 @@ class RecentPosts:
         since: int,
         until: int,
         size: int,
-        topic: int = EVERYTHING,
+        subject: int | Ints = EVERYTHING,
         side: int = 0,
         middle: float = 0,
     ) -> WordedPosts | None:
-        """Posts of these windows and this topic, and with `side`, on that side of `middle`."""
+        """Posts of these windows and this topic, or among these serials; and with `side`, on that
+        side of `middle`.
+        """
         chosen = []
         for posts, rows in self._within(since, until):
-            if topic != EVERYTHING:
-                rows = rows[posts.topics[rows] == topic]
+            if not isinstance(subject, int):
+                rows = rows[np.isin(posts.serials[rows], subject)]
+            elif subject != EVERYTHING:
+                rows = rows[posts.topics[rows] == subject]
             if side:
                 rows = rows[side * (posts.positions[rows] - middle) > 0]
             if len(rows):
@@ -155,14 +159,14 @@ def rising(now: Array, before: Array, exposure: float, alert: Fired, side: int) 
     return risen[best]
 
 
-def terms_behind(alert: Fired, side: int, recent: RecentPosts) -> Keys:
+def terms_behind(alert: Fired, subject: int | Ints, side: int, recent: RecentPosts) -> Keys:
     """`side` keeps only the posts that lie left (-1) or right (1) of the alert's baseline."""
     found = alert.finding
-    now = recent.sample(found.since, found.window + 1, SAMPLE, alert.topic, side, found.baseline)
+    now = recent.sample(found.since, found.window + 1, SAMPLE, subject, side, found.baseline)
     if now is None:
         return np.zeros(0, np.uint64)
     # A shift is told from the same subject's earlier words, and a rise from everything's.
-    subject = alert.topic if side else EVERYTHING
+    subject = subject if side else EVERYTHING
     before = recent.sample(found.since - BASELINE_WINDOWS, found.since, SAMPLE, subject)
     uses, people = _uses(now, 1)
     # Just after a restart there is no baseline, and the commonest words come first.

@@ -12,7 +12,16 @@ from ...schemas.settings.alerts import AlertSettings
 from ...schemas.settings.store import StoreSettings
 from ..clock import DAY, HOUR, MINUTE, SECOND, wall_time
 from ..posts import Scored
-from ..results.cells import COLUMNS, TOPIC, measure, measure_rows
+from ..results.cells import (
+    COLUMNS,
+    TOPIC,
+    WINDOW,
+    measure,
+    measure_rows,
+    measure_trackers,
+    read_tracked,
+    tracked_serials,
+)
 from ..results.sql import asking
 from ..results.timeline import Gap, feed_start, read_gaps
 from ..results.topics import Topics
@@ -21,7 +30,7 @@ from ..scorer import Commit, Scorer
 from ..store.alerts import StoredAlerts
 from .arrival import LagMeter, Patience
 from .judge import Event, Fired, Judge, State
-from .terms import RecentPosts, WordedPosts, terms_behind
+from .terms import BASELINE_WINDOWS, RecentPosts, WordedPosts, terms_behind
 from .wording import alerts_for
 
 
@@ -76,7 +85,7 @@ class Watch:
         if commit.now is None:
             return judge.since
         if judge.state.origin is None:
-            judge.begin(feed_start(self._ask_people, self._ask) or commit.now)
+            judge.begin(feed_start(self._ask_people, self._ask, commit.live) or commit.now)
         if commit.live and not commit.final:
             return self._patience.due(judge, commit.now, self._clock.reached or 0)
         return judge.due(commit.now, self._clock.recent.tolist() if commit.final else None)
@@ -85,21 +94,31 @@ class Watch:
         judge = self._judge
         if not len(judge.cells) and judge.oldest < judge.since:  # the windows' width has changed
             judge.cells = measure(self._ask_people, judge.oldest, judge.since, judge.width)
-        cells = measure(self._ask_people, judge.since, until, judge.width)
+            judge.state.trackers = []
+        trackers = read_tracked(self._ask, judge.baseline_start)
+        if (new := trackers.keys() - judge.state.trackers) and len(judge.cells):
+            span = int(judge.cells[0, WINDOW]), judge.since, judge.width
+            judge.amend(measure_trackers(self._ask_people, new, *span))
+        judge.state.trackers = [*trackers]
+        cells = measure(self._ask_people, judge.since, until, judge.width, trackers)
         if not self._rows_last and len(cells):
             self._stored.keep_cells(judge.state.minutes, cells)
         if self._outages is None:
             self._outages = read_gaps(self._ask)
         recent = np.union1d(judge.cells[:, TOPIC], cells[:, TOPIC])
         topics = Topics(self._ask, recent.tolist())
-        events = judge.advance(cells, until, topics, self._outages)
+        events = judge.advance(cells, until, topics, self._outages, trackers)
         return alerts_for(events, judge, topics.labels, self._terms(events))
 
     def _terms(self, events: Sequence[Event]) -> dict[Fired, list[str]]:
         keys = {}
         for event in events:
             if isinstance(event, Fired) and event.finding.authors:
-                keys[event] = terms_behind(event, self._judge.side(event), self._recent)
+                judge, subject = self._judge, event.topic
+                if subject in judge.trackers:
+                    span = (event.finding.since - BASELINE_WINDOWS) * judge.width, event.at
+                    subject = tracked_serials(self._ask_people, subject, *span)
+                keys[event] = terms_behind(event, subject, judge.side(event), self._recent)
         return spelt(self._ask, keys, "key")
 
     def _amend_baseline(self, batches: Sequence[Scored]) -> bool:
@@ -108,7 +127,7 @@ class Watch:
         for batch in batches if judge.state.origin is not None else ():
             windows = numbers(batch.posts["created_at"]) // judge.width
             if (late := (windows >= judge.oldest) & (windows < judge.since)).any():
-                span = judge.oldest, judge.since, judge.width
+                span = judge.oldest, judge.since, judge.width, judge.state.trackers
                 judge.amend(measure_rows(self._store.personal, batch.posts.filter(late), *span))
                 amended = True
         return amended

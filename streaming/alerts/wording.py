@@ -20,18 +20,21 @@ def alerts_for(
     terms: Mapping[Fired, Sequence[str]],
 ) -> list[Alert]:
     """A notification for each event. The judge's state keeps the alerts that are firing."""
-    firing = {(alert.rule, alert.topic): alert for alert in judge.state.firing}
+    state = judge.state
+    firing = {(a.rule, state.subjects.get(a.id, a.topic)): a for a in state.firing}
     alerts = []
     for event in events:
-        topic = None if event.topic == EVERYTHING else event.topic
+        key = event.rule, None if event.topic == EVERYTHING else event.topic
         if isinstance(event, Fired):
-            label = None if topic is None else labels[topic]
-            alert = firing[event.rule, topic] = _fired(event, judge, label, terms.get(event, ()))
+            alert = firing[key] = _fired(event, judge, labels, terms.get(event, ()))
+            if alert.tracker:
+                state.subjects[alert.id] = event.topic
         else:
             ended = {"state": "resolved", "resolved_at": from_microseconds(event.at)}
-            alert = firing.pop((event.rule, topic)).model_copy(update=ended)
+            alert = firing.pop(key).model_copy(update=ended)
+            state.subjects.pop(alert.id, None)
         alerts.append(alert)
-    judge.state.firing = [*firing.values()]
+    state.firing = [*firing.values()]
     return alerts
 
 
@@ -48,10 +51,12 @@ def inert(text: str) -> str:
     return text if text.isalnum() else " ".join("".join(kept).split()).replace(" ,", ",")
 
 
-def _fired(event: Fired, judge: Judge, label: str | None, terms: Sequence[str]) -> Alert:
+def _fired(event: Fired, judge: Judge, labels: Mapping[int, str], terms: Sequence[str]) -> Alert:
     finding, kind = event.finding, judge.rules[event.rule].kind
     terms = tuple(dict.fromkeys(filter(None, map(inert, terms))))
-    title, message = _describe(event, kind, inert(label or ""), judge)
+    label = labels[event.topic] if event.topic > EVERYTHING else None
+    tracker = judge.trackers[event.topic].name if event.topic < EVERYTHING else None
+    title, message = _describe(event, kind, inert(label or tracker or ""), judge)
     # The figures are part of the id, so that two monitors can share a receiver.
     identity = f"{event.rule} {event.topic} {event.at} {finding.authors} {finding.baseline:.6g}"
     return Alert(
@@ -67,6 +72,7 @@ def _fired(event: Fired, judge: Judge, label: str | None, terms: Sequence[str]) 
         authors=finding.authors,
         terms=terms,
         title=title,
+        tracker=tracker,
         message=message + (f" Terms: {', '.join(terms)}." if terms else ""),
     )
 
@@ -76,9 +82,9 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
     start, end = from_microseconds(event.started_at), from_microseconds(event.at)
     when = f"from {start:%H:%M} to {end:%H:%M} UTC on {end:%Y-%m-%d}"
     span = judge.settings.baseline_windows * judge.width
-    before = (
-        f"the {min(span, event.started_at - (judge.state.origin or 0)) // MINUTE} minutes before"
-    )
+    tracker = judge.trackers.get(event.topic)
+    origin = max(judge.state.origin or 0, (tracker and tracker.since) or 0)
+    before = f"the {min(span, event.started_at - origin) // MINUTE} minutes before"
     if baseline:
         relation = "of" if kind == "volume_spike" else "expected from"
         against = f"{value / baseline:,.1f} times the {_figure(baseline)} {relation}"
@@ -98,6 +104,17 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
                 f"Shift to the {side}" + (f": {label}" if label else ""),
                 f"Citizens' words average {value:+z.2f} {when}, "
                 f"against {baseline:+z.2f} in {before}.",
+            )
+        case "tracker_surge":
+            return f"Tracker surge: {label}", rise
+        case "tracker_appears":
+            people = f"{event.finding.authors:,} people used it {when}"
+            return f"First seen: {label}", f"{people}, after next to no post before."
+        case "tracker_crossing":
+            return (
+                f"Crossed to the {'left' if value < 0 else 'right'}: {label}",
+                f"Citizens' words average {value:+z.2f} {when}, against {baseline:+z.2f} when they "
+                "were last clearly on the other side.",
             )
         case "silence":
             return "Silence", f"No posts {when}, against {_figure(baseline)} a minute in {before}."

@@ -1,13 +1,17 @@
 """What the alert rules see of a window: sums over people, so that no one account weighs much.
 
-A *cell* is a row of whole numbers for one window and topic. Whole numbers add up exactly, so
-results do not depend on how the windows were batched.
+A *cell* is a row of whole numbers for one window and topic or tracker. Whole numbers add up
+exactly, so results do not depend on how the windows were batched.
 """
+
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Ints, numbers
+from ..clock import MINUTE
 from ..store.alerts import unpacked
 from ..store.database import run
 from ..store.files import Connection
@@ -34,8 +38,8 @@ _CELLS = f"""
             WHERE created_at >= make_timestamptz({{start:d}})
                 AND created_at < make_timestamptz({{end:d}})
         )
-        GROUP BY GROUPING SETS ((number, author), (number, topic, author))
-        HAVING grouping(topic) OR topic >= 0
+        GROUP BY GROUPING SETS ({{whole}} (number, topic, author))
+        HAVING grouping(topic) OR topic <> -1
     )
     SELECT
         number, subject, sum(posts), sum(posts * posts), count(*), count(x),
@@ -43,26 +47,91 @@ _CELLS = f"""
     FROM people GROUP BY ALL ORDER BY ALL
 """
 _STORED = "SELECT cells FROM internal.measures WHERE minutes = {minutes:d}"
+_MATCHED = """(
+    SELECT posts.* REPLACE (tracker AS topic)
+    FROM {posts} AS posts JOIN internal.matches USING (serial)
+    WHERE tracker IN {trackers} AND minute >= {first:d} AND minute < {last:d}
+)"""
+_TRACKED = """
+    SELECT tracker, name, epoch_us(began), coalesce(posts, 0)::BIGINT
+    FROM internal.trackers LEFT JOIN (
+        SELECT tracker, sum(posts) AS posts FROM internal.tracker_minutes
+        WHERE minute < make_timestamptz({before:d}) GROUP BY ALL
+    ) USING (tracker)
+    ORDER BY tracker DESC
+"""
 
 
-def measure(ask: Ask, since: int, until: int, width: int) -> Ints:
+class Tracked(NamedTuple):
+    """What the rules need to know about a tracker."""
+
+    name: str
+    since: int | None  # the time from which it is whole, if that is not the beginning
+    earlier: int  # its posts before the baseline
+
+
+def measure(ask: Ask, since: int, until: int, width: int, trackers: Collection[int] = ()) -> Ints:
     """The cells of the windows from `since` up to `until`, counted in `width` microseconds.
 
     Posts without a topic count only towards `EVERYTHING`, and politicians' only as volume.
     """
-    return _cells(ask, "internal.posts", since, until, width)
+    return _with_trackers(ask, "internal.posts", trackers, since, until, width)
 
 
-def measure_rows(cursor: Connection, posts: pa.Table, since: int, until: int, width: int) -> Ints:
+def measure_rows(
+    cursor: Connection,
+    posts: pa.Table,
+    since: int,
+    until: int,
+    width: int,
+    trackers: Collection[int] = (),
+) -> Ints:
     """The same, of these posts alone."""
-    return _cells(lambda sql: run(cursor, sql, late=posts), "late", since, until, width)
+    span = since, until, width
+    return _with_trackers(lambda sql: run(cursor, sql, late=posts), "late", trackers, *span)
 
 
-def _cells(ask: Ask, posts: str, since: int, until: int, width: int) -> Ints:
-    rows = ask(_CELLS.format(posts=posts, start=since * width, end=until * width, width=width))
+def measure_trackers(
+    ask: Ask,
+    trackers: Collection[int],
+    since: int,
+    until: int,
+    width: int,
+    posts: str = "internal.posts",
+) -> Ints:
+    minutes = {"first": since * width // MINUTE, "last": until * width // MINUTE}
+    matched = _MATCHED.format(posts=posts, trackers=[*trackers], **minutes)
+    return _cells(ask, matched, "", since, until, width)
+
+
+def _with_trackers(
+    ask: Ask, posts: str, trackers: Collection[int], since: int, until: int, width: int
+) -> Ints:
+    cells = _cells(ask, posts, "(number, author),", since, until, width)
+    if not trackers:
+        return cells
+    cells = np.concatenate((cells, measure_trackers(ask, trackers, since, until, width, posts)))
+    return cells[np.argsort(cells[:, WINDOW], kind="stable")]
+
+
+def _cells(ask: Ask, posts: str, whole: str, since: int, until: int, width: int) -> Ints:
+    span = {"start": since * width, "end": until * width, "width": width}
+    rows = ask(_CELLS.format(posts=posts, whole=whole, **span))
     cells = np.column_stack([*map(numbers, rows.columns)]).astype(np.int64)
     cells[:, WINDOW] += since
     return cells
+
+
+def read_tracked(ask: Ask, baseline_start: int) -> dict[int, Tracked]:
+    rows = zip(*ask(_TRACKED.format(before=baseline_start)).to_pydict().values(), strict=True)
+    return {tracker: Tracked(*about) for tracker, *about in rows}
+
+
+def tracked_serials(ask: Ask, tracker: int, since: int, until: int) -> Ints:
+    """Of its posts between these times."""
+    within = f"minute >= {since // MINUTE:d} AND minute < {until // MINUTE:d}"
+    found = ask(f"SELECT serial FROM internal.matches WHERE tracker = {tracker:d} AND {within}")
+    return numbers(found["serial"])
 
 
 def stored_cells(ask: Ask, minutes: int) -> Ints:

@@ -16,6 +16,10 @@ DATABASE_EXPORTS = {
     "editions": "FROM editions",
     "windows": "FROM windows(?)",
     "topic-windows": "FROM topic_windows(?)",
+    "trackers": "FROM trackers",
+    "tracker-windows": "FROM tracker_windows(?)",
+    "tracker-topics": "FROM tracker_topics()",
+    "share-of-voice": "FROM share_of_voice(?)",
     "distribution": "SELECT * EXCLUDE (topic) FROM ideology_distribution(?)",
     "volume": "FROM volume(?) ORDER BY ALL",
 }

@@ -140,10 +140,11 @@ def read_timeline(ask: Ask, clock: int | None = None, within: Bounds | None = No
     return Timeline.of(minutes, posts, clock and clock / MINUTE, wall_time() / MINUTE)
 
 
-def feed_start(ask_people: Ask, ask: Ask) -> int | None:
+def feed_start(ask_people: Ask, ask: Ask, live: bool = False) -> int | None:
     """When listening began, in microseconds, which is where a baseline may begin.
 
-    It is where the first posts to arrive are: old ones trickle into any feed.
+    It is where the first posts to arrive are: old ones trickle into any feed. If many are
+    older, the input is in some other order; but on `live` input, those far older are a backfill.
     """
     opening: list[int] = ask_people(_OPENING)[0].to_pylist()
     if not opening:
@@ -151,7 +152,10 @@ def feed_start(ask_people: Ask, ask: Ask) -> int | None:
     start, timeline = opening[len(opening) // 2], read_timeline(ask)
     earlier = timeline.posts[timeline.minutes < start // MINUTE].sum()
     in_order = earlier <= len(opening) + timeline.posts.sum() / 10
-    return start if in_order else int(timeline.minutes[0]) * MINUTE
+    minutes = timeline.minutes[timeline.minutes <= start // MINUTE]
+    if live:
+        minutes = np.split(minutes, np.flatnonzero(np.diff(minutes) > FAR[0]) + 1)[-1]
+    return start if in_order else int(minutes[0]) * MINUTE
 
 
 def read_clock(ask: Ask) -> tuple[int | None, list[int]]:

@@ -14,6 +14,7 @@ from .files import Connection
 from .forgotten import add_to_list, still_known
 from .removal import UNDO, Removals, as_stored, remove_accounts
 from .tally import Minutes, minute_counts
+from .trackers import StoredTrackers
 
 _POSTS = "SELECT count(*) FROM internal.posts WHERE author IN (FROM people)"
 _HIDDEN = "(FROM internal.hidden)"
@@ -55,7 +56,8 @@ def forget(store: Store, identity: Identity, author: str) -> int:
     with store.transaction():
         if restored:
             blank_rejects(store)
-        Minutes(store).count([], remove_accounts(store, removals))
+        Minutes(store).count([], removed := remove_accounts(store, removals))
+        StoredTrackers(store).take_out(removed)
         purge(store, identity.cipher)
         store.remember(bytes_of_forgotten=True)
     return posts

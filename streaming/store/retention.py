@@ -7,7 +7,7 @@ import pyarrow as pa
 from ...schemas.arrays import Ints, numbers
 from ...schemas.settings.store import StoreSettings
 from ...schemas.times import SEALED_WIDTHS
-from ..clock import DAY, HOUR, NEVER, EventClock, wall_time
+from ..clock import DAY, HOUR, MINUTE, NEVER, EventClock, wall_time
 from .blocks import mark_stale
 from .citizens import Citizens
 from .database import Store, append, run
@@ -101,10 +101,11 @@ def seal(store: Store, before: int) -> pa.Table:
     """Delete the posts from before this whole hour, and return their rows."""
     until = moment(before)
     for minutes in SEALED_WIDTHS:
-        for by_topic in (False, True):
-            people = f"internal.people({minutes}, NULL, {until}, {by_topic}, 1)"
+        for how in ("false, 1", "true, 1", "true, 1, tracked := true"):  # all, topics, trackers
+            people = f"internal.people({minutes}, NULL, {until}, {how})"
             sums = run(store.personal, f"SELECT {minutes} AS minutes, * FROM {people}")
             append(store.durable, "sealed", stamped(sums, store.commit))
+    run(store.personal, f"DELETE FROM internal.matches WHERE minute < {before // MINUTE:d}")
     statement = f"DELETE FROM internal.posts WHERE created_at < {until} RETURNING {_KEPT}"
     posts = mark_stale(store, run(store.personal, statement))
     if len(posts):

@@ -23,6 +23,7 @@ LARGE = {
     "citizens",
     "files",
     "links",
+    "matches",
     "measures",
     "minutes",
     "names",
@@ -30,6 +31,7 @@ LARGE = {
     "rejects",
     "sealed",
     "tombstones",
+    "tracker_minutes",
     "vocabulary",
     "words",
 }

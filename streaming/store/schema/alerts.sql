@@ -14,7 +14,8 @@ CREATE TABLE internal.alerts (
     authors BIGINT NOT NULL,
     terms VARCHAR[] NOT NULL,
     title VARCHAR NOT NULL,
-    message VARCHAR NOT NULL
+    message VARCHAR NOT NULL,
+    tracker VARCHAR
 );
 
 -- Notifications that a destination has not yet accepted. It is named by kind and place, not by URL.

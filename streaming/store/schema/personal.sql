@@ -66,3 +66,10 @@ CREATE TABLE internal.links (
     created_at TIMESTAMPTZ,
     platform INTEGER NOT NULL
 );
+
+-- Each tracker's posts.
+CREATE TABLE internal.matches (
+    tracker INTEGER NOT NULL USING COMPRESSION rle,
+    minute INTEGER NOT NULL USING COMPRESSION rle,           -- the post's, since 1970
+    serial BIGINT NOT NULL USING COMPRESSION uncompressed
+);

@@ -40,10 +40,30 @@ OR number = (
     SELECT min(known.platform) FROM internal.platforms AS known WHERE lower(name) = lower(wanted)
 );
 
-CREATE OR REPLACE MACRO internal.citizen_posts(since, until, sample, only_on := NULL) AS TABLE
-SELECT created_at, coalesce(topics.current, -1) AS topic, author, copied
-FROM internal.posts
-LEFT JOIN internal.topics USING (topic)
+CREATE OR REPLACE MACRO internal.within_minutes(number, since, until) AS
+number >= coalesce(internal.minute_number(since), -2147483648)
+AND number < coalesce(internal.minute_number(until), 2147483647);
+
+-- A post's row once for each tracker that it matches.
+CREATE OR REPLACE MACRO internal.tracked_posts(since, until) AS TABLE
+SELECT tracker, posts.*
+FROM internal.matches JOIN internal.posts USING (serial)
+WHERE internal.within_minutes(minute, since, until) AND internal.within(created_at, since, until);
+
+-- Here and below, with `tracked` a tracker takes the place of the topic.
+CREATE OR REPLACE MACRO internal.citizen_posts(
+    since, until, sample, only_on := NULL, tracked := false
+) AS TABLE
+SELECT created_at, topic, author, copied
+FROM (
+    SELECT posts.* REPLACE (coalesce(topics.current, -1) AS topic)
+    FROM internal.posts LEFT JOIN internal.topics USING (topic)
+    WHERE NOT tracked
+    UNION ALL BY NAME
+    SELECT * EXCLUDE (tracker) REPLACE (tracker AS topic)
+    FROM internal.tracked_posts(since, until)
+    WHERE tracked
+)
 WHERE politician < 0 AND internal.within(created_at, since, until)
     AND author <= internal.last_sampled(sample) AND internal.on_platform(platform, only_on);
 
@@ -99,8 +119,9 @@ FROM (SELECT *, tanh(odds / 2) AS lean FROM query_table(posters))
 GROUP BY ALL;
 
 -- Those sums, for the posts whose rows are stored. Someone who only pasted has no say.
-CREATE OR REPLACE MACRO internal.people(minutes, since, until, by_topic, sample, only_on := NULL)
-AS TABLE
+CREATE OR REPLACE MACRO internal.people(
+    minutes, since, until, by_topic, sample, only_on := NULL, tracked := false
+) AS TABLE
 WITH activity AS (
     SELECT
         internal.window_start(created_at, minutes, since) AS start,
@@ -108,7 +129,7 @@ WITH activity AS (
         author,
         count(*) AS posts,
         bool_or(NOT copied) AS wrote
-    FROM internal.citizen_posts(since, until, sample, only_on := only_on)
+    FROM internal.citizen_posts(since, until, sample, only_on := only_on, tracked := tracked)
     GROUP BY ALL
 ), latest AS (
     SELECT author, true AS wrote, unnest(arg_max(
@@ -125,8 +146,9 @@ FROM internal.binned('scored');
 
 -- The table of sums that `stored` names, and the windows that were sealed. One person may be in
 -- several parts of a window.
-CREATE OR REPLACE MACRO internal.with_sealed(stored, width_minutes, since, until, by_topic, sample)
-AS TABLE
+CREATE OR REPLACE MACRO internal.with_sealed(
+    stored, width_minutes, since, until, by_topic, sample, tracked := false
+) AS TABLE
 SELECT 0::UBIGINT AS part, sample::DOUBLE AS share, * FROM query_table(stored)
 UNION ALL BY NAME
 SELECT
@@ -143,6 +165,7 @@ SELECT
 FROM internal.sealed
 LEFT JOIN internal.topics USING (topic)
 WHERE (sealed.topic IS NOT NULL) = by_topic AND internal.within(sealed.start, since, until)
+    AND (coalesce(sealed.topic, 0) < -1) = tracked
     AND minutes = (  -- the widest sealed windows that fit whole into those asked for
         SELECT max(rung.minutes) FROM internal.sealed AS rung
         WHERE internal.within(rung.start, since, until)
@@ -152,12 +175,17 @@ WHERE (sealed.topic IS NOT NULL) = by_topic AND internal.within(sealed.start, si
     );
 
 -- Sealed windows do not tell platforms apart.
-CREATE OR REPLACE MACRO internal.parts(width_minutes, since, until, by_topic, sample, only_on := NULL)
-AS TABLE
+CREATE OR REPLACE MACRO internal.parts(
+    width_minutes, since, until, by_topic, sample, only_on := NULL, tracked := false
+) AS TABLE
 WITH stored_sums AS (
-    FROM internal.people(width_minutes, since, until, by_topic, sample, only_on := only_on)
+    FROM internal.people(
+        width_minutes, since, until, by_topic, sample, only_on := only_on, tracked := tracked
+    )
 )
-FROM internal.with_sealed('stored_sums', width_minutes, since, until, by_topic, sample)
+FROM internal.with_sealed(
+    'stored_sums', width_minutes, since, until, by_topic, sample, tracked := tracked
+)
 WHERE only_on IS NULL OR part = 0;
 
 CREATE OR REPLACE MACRO internal.as_share(tilt) AS

@@ -22,11 +22,13 @@ LEFT JOIN internal.platforms USING (platform)
 GROUP BY ALL
 HAVING sum(posts) > 0;
 
-CREATE OR REPLACE MACRO internal.summary(width, since, until, by_topic, sample, only_on) AS TABLE
+CREATE OR REPLACE MACRO internal.summary(
+    width, since, until, by_topic, sample, only_on, tracked := false
+) AS TABLE
 WITH counts AS (
     SELECT
         internal.window_start(minute, internal.minutes_in(width), since) AS start,
-        CASE WHEN by_topic THEN coalesce(topics.current, -1) END AS topic,
+        CASE WHEN by_topic THEN topic END AS topic,
         sum(posts)::BIGINT AS all_roles,
         coalesce(sum(posts) FILTER (role < 2), 0)::BIGINT AS citizen_posts,
         coalesce(sum(posts) FILTER (role = 2), 0)::BIGINT AS politician_posts,
@@ -34,14 +36,20 @@ WITH counts AS (
         sum(copies) / sum(posts) AS copy_share,
         sum(covered) / sum(posts) AS coverage,
         sum(terms) / nullif(sum(words), 0) AS terms_per_word
-    FROM internal.minutes
-    LEFT JOIN internal.topics USING (topic)
+    FROM (
+        SELECT minutes.* REPLACE (coalesce(topics.current, -1) AS topic)
+        FROM internal.minutes LEFT JOIN internal.topics USING (topic)
+        WHERE NOT tracked
+        UNION ALL BY NAME
+        SELECT tracker AS topic, * FROM internal.tracker_minutes WHERE tracked
+    )
     WHERE internal.within(minute, since, until) AND internal.on_platform(platform, only_on)
     GROUP BY ALL
     HAVING sum(posts) > 0
 ), window_parts AS (
     FROM internal.parts(
-        internal.minutes_in(width), since, until, by_topic, sample, only_on := only_on
+        internal.minutes_in(width), since, until, by_topic, sample, only_on := only_on,
+        tracked := tracked
     )
 )
 SELECT

@@ -31,6 +31,15 @@ def test_the_pipeline_finds_what_was_simulated(night):
     assert "Shift to the right" in [title for _, title in found.alerts]
 
 
+def test_it_tracks_two_candidates_and_a_rumour(night):
+    folder, found = night
+    assert found.voice.found == pytest.approx(found.voice.true)
+    assert found.rumour.true > 0.9 and found.rumour.found > 0.9
+    assert "First seen: Missing ballot boxes" in [title for _, title in found.alerts]
+    copies = query("SELECT max(copy_share) FROM windows('1 hour')", folder / "demo.duckdb")
+    assert copies[0][0].as_py() < 0.05
+
+
 def test_politicians_are_judged_without_their_party(night):
     folder, found = night
     placed = Model.load(folder / "demo.model").politicians_table().to_pandas().set_index("author")
@@ -54,7 +63,7 @@ def test_without_a_terminal_it_ends_and_leaves_nothing(tmp_path, monkeypatch):
     assert result.exit_code == 0
     assert "simulated" in result.stdout and "compiles" in result.stderr
     assert "Eastmere" in result.stdout and "Dashboard:" not in result.stdout
-    assert re.search(r"Shift +\+0.27 at 22:25 +\+0.\d\d, or \d+% of it", result.stdout)
+    assert re.search(r"Shift +\+0.26 at 22:25 +\+0.\d\d, or \d+% of it", result.stdout)
     assert not [*tmp_path.iterdir()]
 
 

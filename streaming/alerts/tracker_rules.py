@@ -1,0 +1,82 @@
+"""Where a tracker first appears, and where it crosses from one side to the other."""
+
+import numpy as np
+
+from ...schemas.arrays import Bools, Ints
+from ...schemas.settings.alerts import TrackerAppears, TrackerCrossing
+from ..clock import MINUTE
+from ..results.cells import AUTHORS, POSTS, SCORED, UNIT
+from ..results.trends import growth
+from .history import History
+from .rules import POOLED, Finding, Verdict, moments
+
+
+def appears(rule: TrackerAppears, history: History) -> Verdict:
+    """Enough people use it, after next to no post in all the time that it covers."""
+    frame = history.frame
+    trackers, windows, since = _spans(history, *history.tracked(rule.trackers, frame.since))
+
+    def unheard(trackers: Ints, before: Ints) -> tuple[Bools, Ints]:
+        posts = history.posts_before(trackers, before)
+        return posts < rule.min_authors, posts
+
+    now = history.sums(trackers, since, windows + 1)
+    new, earlier = unheard(trackers, since)
+    watched = since - history.covered(trackers)
+    z = growth(now[AUTHORS], earlier, (windows + 1 - since) / np.maximum(watched, 1)).z
+    met = new & (watched >= frame.warm_up) & (now[AUTHORS] >= rule.min_authors)
+    met &= z >= rule.min_z  # or a tracker that is merely rare would appear soon after the start
+    paces = now[POSTS] / ((windows + 1 - since) * frame.width / MINUTE)
+    columns = windows, trackers, since, paces, np.zeros(len(met)), now[AUTHORS]
+    findings = [*map(Finding, *(column[met].tolist() for column in columns))]
+    findings.sort(key=lambda found: (found.window, found.topic, -found.since))
+
+    def holds(tracker: int, window: int) -> bool:
+        before = np.array([window + 1 - frame.baseline])
+        return tracker in history.trackers and bool(unheard(np.array([tracker]), before)[0][0])
+
+    return Verdict(findings, holds)
+
+
+def crossing(rule: TrackerCrossing, history: History, sides: dict[int, float]) -> Verdict:
+    """`sides` has each tracker's mean when it was last clearly on a side, and is kept up to date.
+
+    That may be long ago, so a slow drift through the centre is noticed too.
+    """
+    frame = history.frame
+    for tracker in sides.keys() - history.trackers.keys():
+        del sides[tracker]
+    # The windows just before give a new tracker its side.
+    trackers, windows, since = _spans(
+        history, *history.tracked(rule.trackers, frame.since - POOLED)
+    )
+    sums = history.sums(trackers, since, windows + 1)
+    mean, variance = moments(sums)
+    size = np.abs(mean) / np.sqrt(variance)
+    clear = (sums[SCORED] >= rule.min_authors) & (size >= rule.size)
+    clear &= size * np.sqrt(sums[SCORED]) >= rule.min_z
+    # Older posts may make up the numbers, but not outvote newer ones.
+    signs = np.sign(mean).reshape(-1, POOLED + 1)
+    agreed = np.logical_and.accumulate(signs == signs[:, :1], axis=1)
+    clear = clear.reshape(signs.shape) & agreed
+    shortest = (np.arange(len(clear)) * (POOLED + 1) + clear.argmax(axis=1))[clear.any(axis=1)]
+
+    findings, known = [], set(sides)
+    columns = windows, trackers, since, mean / UNIT, sums[SCORED]
+    for window, tracker, first, value, people in zip(
+        *(column[shortest].tolist() for column in columns), strict=True
+    ):
+        if window >= frame.since and sides.get(tracker, 0) * value < 0:
+            findings.append(Finding(window, tracker, first, value, sides[tracker], people))
+        if window >= frame.since or tracker not in known:
+            sides[tracker] = value
+    findings.sort()
+    crossed = {(found.topic, found.window) for found in findings}
+    return Verdict(findings, lambda tracker, window: (tracker, window) in crossed)
+
+
+def _spans(history: History, trackers: Ints, windows: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each entry several times, with where its evidence begins: ever earlier, up to a baseline."""
+    lengths = np.minimum([*range(1, POOLED + 1), history.frame.baseline], history.frame.baseline)
+    since = (windows[:, None] + 1 - lengths).ravel()
+    return trackers.repeat(len(lengths)), windows.repeat(len(lengths)), since

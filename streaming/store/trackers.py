@@ -1,0 +1,205 @@
+"""Trackers, which posts they match, and their sums by the minute."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...models.ideology.roster import Roster
+from ...models.text import Tokens
+from ...models.text.matcher import Matcher
+from ...models.text.query import QueryReader
+from ...schemas.arrays import Bools, Ints, numbers
+from ...schemas.batches import TIME
+from ...schemas.errors import InputError
+from ...schemas.settings.text import TextSettings
+from ..clock import MINUTE, SECOND
+from ..identity import Cipher
+from .blocks import READ_POSTS
+from .database import Store, append, run
+from .editions import stored_model
+from .files import Connection
+from .removal import UNDO
+from .tally import Tally, minute_counts, summed
+from .terms import read_terms, terms_since
+
+FIRST_NUMBER = -10  # they count down, so that a tracker's can stand wherever a topic's does
+KEYS = ("tracker", "minute", "role", "platform")
+SUMS = ("posts", "covered", "copies", "foreign_posts", "words", "terms")
+
+_TRACKERS = """
+    SELECT * REPLACE (epoch_us(began) AS began, accounts::VARCHAR AS accounts)
+    FROM internal.trackers ORDER BY tracker DESC
+"""
+_WITHOUT_TERMS = """
+    SELECT (SELECT coalesce(sum(posts), 0) FROM internal.minutes) > count(*),
+        (internal.fact('clock') -> 0)::BIGINT, internal.fact('sealed_before')::BIGINT
+    FROM internal.posts
+    WHERE serial >= (SELECT min(first) FROM internal.blocks WHERE kind = 'terms')
+"""
+_TAKE_OUT = """
+    DELETE FROM internal.matches
+    WHERE serial BETWEEN {first} AND {last} AND serial IN (FROM gone)
+    RETURNING tracker, serial
+"""
+
+
+class Tracker(NamedTuple):
+    tracker: int
+    name: str
+    query: str
+    reading: str
+    accounts: dict[str, int]  # as they were found, so that another roster cannot break the query
+    tracker_group: str | None
+    began: int | None  # microseconds; `None` if it covers all posts
+    configured: bool  # by the settings
+
+
+class Matches(NamedTuple):
+    """Pairs of a tracker and a row of some table of posts."""
+
+    trackers: Ints
+    rows: Ints
+
+
+def read_trackers(connection: Connection) -> list[Tracker]:
+    """The oldest first."""
+    rows = run(connection, _TRACKERS).to_pylist()
+    return [Tracker(**row | {"accounts": json.loads(row["accounts"])}) for row in rows]
+
+
+def named(trackers: Sequence[Tracker], name: str) -> Tracker:
+    for tracker in trackers:
+        if tracker.name.casefold() == name.strip().casefold():
+            return tracker
+    raise InputError(f"There is no tracker {name!r}. The `trackers` view lists them.")
+
+
+class StoredTrackers:
+    """The methods that write belong inside a transaction."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._minutes = Tally(store, "tracker_minutes", partial(summed, store, KEYS))
+        self.all = read_trackers(store.durable)
+
+    def add(self, tracker: Tracker) -> Tracker:
+        """Under the next number, unless it has one."""
+        if not tracker.tracker:
+            number = self._store.facts.get("last_tracker", FIRST_NUMBER + 1) - 1
+            self._store.remember(last_tracker=number)
+            tracker = tracker._replace(tracker=number)
+        self._delete(self._store.durable, "trackers", tracker)
+        row = {name: [value] for name, value in tracker._asdict().items()}
+        row |= {"accounts": [json.dumps(tracker.accounts)], "began": pa.array(row["began"], TIME)}
+        append(self._store.durable, "trackers", pa.table(row))
+        self.all = read_trackers(self._store.durable)
+        return tracker
+
+    def drop(self, tracker: Tracker) -> None:
+        self._delete(self._store.personal, "matches", tracker)
+        for table in ("trackers", "tracker_minutes"):
+            self._delete(self._store.durable, table, tracker)
+        self._delete(self._store.durable, "sealed", tracker, "topic")
+        self.all = read_trackers(self._store.durable)
+
+    def _delete(self, cursor: Connection, table: str, of: Tracker, column: str = "tracker") -> None:
+        run(cursor, f"DELETE FROM internal.{table} WHERE {column} = {of.tracker:d}")
+
+    def rows_of(self, serials: Sequence[Ints]) -> Iterator[tuple[pa.Table, list[Ints]]]:
+        """Stretches of the stored posts, each with its rows that have these ascending serials."""
+        for first in np.unique(np.concatenate(serials) // READ_POSTS) * READ_POSTS:
+            within = f"serial >= {first} AND serial < {first + READ_POSTS}"
+            posts = run(self._store.personal, f"SELECT {UNDO} FROM internal.posts WHERE {within}")
+            row_of = np.full(READ_POSTS, -1)
+            row_of[numbers(posts["serial"]) - first] = np.arange(len(posts))
+            spans = (own[slice(*own.searchsorted([first, first + READ_POSTS]))] for own in serials)
+            yield posts, [(rows := row_of[own - first])[rows >= 0] for own in spans]
+
+    def count(self, posts: pa.Table, matches: Matches) -> None:
+        """Store these matches of stored posts."""
+        if len(matches.rows):
+            minutes = (numbers(posts["created_at"]) // MINUTE).astype(np.int32)
+            rows = {"tracker": matches.trackers, "minute": minutes.take(matches.rows)}
+            rows["serial"] = numbers(posts["serial"]).take(matches.rows)
+            append(self._store.personal, "matches", pa.table(rows))
+            self._add_up(posts, matches, 1)
+
+    def take_out(self, removed: Sequence[pa.Table]) -> None:
+        """Undo the matches of these deleted posts."""
+        for posts in filter(len, removed) if self.all else ():
+            first, last = pc.min_max(posts["serial"]).as_py().values()
+            statement = _TAKE_OUT.format(first=first, last=last)
+            if len(found := run(self._store.personal, statement, gone=posts.select(["serial"]))):
+                rows = numbers(pc.index_in(found["serial"], posts["serial"]))
+                self._add_up(posts, Matches(numbers(found["tracker"]), rows), -1)
+
+    def _add_up(self, posts: pa.Table, matches: Matches, sign: int) -> None:
+        counts = minute_counts(posts, sign).select([*KEYS[1:], *SUMS]).take(matches.rows)
+        rows = counts.append_column("tracker", [matches.trackers])
+        self._minutes.add(summed(self._store, KEYS, rows))
+
+
+def query_reader(connection: Connection) -> QueryReader:
+    """It reads words as this database's run does, and knows its politicians."""
+
+    @cache
+    def politicians() -> Roster:
+        if model := stored_model(connection):
+            return model.roster
+        listed = run(connection, "SELECT author FROM internal.politicians ORDER BY politician")
+        return Roster.listing((author, None) for author in listed["author"].to_pylist())
+
+    text = run(connection, "SELECT internal.fact('text')::VARCHAR")[0][0].as_py()
+    return QueryReader(
+        TextSettings.model_validate_json(text),
+        lambda account: int(politicians().find(pa.array([account]))[0]),
+    )
+
+
+def matching(matcher: Matcher, posts: pa.Table, tokens: Tokens) -> list[Bools]:
+    """If a query has accounts, the posts need the columns `politician` and `named`."""
+    accounts = {}
+    for account in matcher.accounts:
+        if account.wrote:
+            accounts[account] = numbers(posts["politician"]) == account.politician
+        else:
+            named = posts["named"].combine_chunks()
+            theirs = numbers(pc.list_flatten(named)) == account.politician
+            accounts[account] = np.zeros(len(posts), np.bool_)
+            accounts[account][numbers(pc.list_parent_indices(named))[theirs]] = True
+    return matcher(tokens, accounts)
+
+
+def matching_stored(
+    connection: Connection, cipher: Cipher, matcher: Matcher, where: str = "true"
+) -> list[Ints]:
+    """For each query, the serials of its posts among those for which `where` holds."""
+    found: list[list[Ints]] = [[np.zeros(0, np.int64)] for _ in range(len(matcher))]
+    columns = "politician" if matcher.accounts else ""
+    for posts, tokens in read_terms(connection, cipher, where, columns):
+        for serials, matched in zip(found, matching(matcher, posts, tokens), strict=True):
+            serials.append(numbers(posts["serial"])[matched])
+    return [*map(np.concatenate, found)]
+
+
+def next_serial(connection: Connection) -> int:
+    return int(run(connection, "SELECT internal.fact('posts')::BIGINT")[0][0].as_py())
+
+
+def searchable_since(connection: Connection) -> int | None:
+    """The first minute, in microseconds, from which all posts have their terms stored.
+
+    `None` if they all have.
+    """
+    ((lacking, clock, sealed),) = connection.execute(_WITHOUT_TERMS).fetchall()
+    if not lacking:
+        return None
+    terms: datetime | None = terms_since(connection)
+    since = max(round(terms.timestamp()) * SECOND, sealed or 0) if terms else clock or sealed or 0
+    return int(min(since, clock or since) // MINUTE + 1) * MINUTE

@@ -1,0 +1,156 @@
+"""Saved searches: each new post is held against them, and a new one against the stored posts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from msgspec import to_builtins
+
+from ..models.text.matcher import Matcher
+from ..models.text.query import Query, QueryReader
+from ..schemas.arrays import Ints, numbers
+from ..schemas.errors import InputError, QueryError
+from ..schemas.settings.text import TextSettings
+from ..schemas.settings.trackers import TrackerSettings
+from .identity import Cipher
+from .posts import Scored
+from .results.sql import asking
+from .results.trackers import describe_trackers
+from .store import Store
+from .store.files import Connection
+from .store.trackers import (
+    Matches,
+    StoredTrackers,
+    Tracker,
+    matching,
+    matching_stored,
+    named,
+    next_serial,
+    query_reader,
+    searchable_since,
+)
+
+MOST_TRACKERS = 500
+LONGEST_NAME = 60
+
+
+class Change(NamedTuple):
+    """What `Trackers.prepare` has worked out, without writing anything."""
+
+    kept: list[Tracker]  # as they were, but for their group, say
+    dropped: list[str]
+    new: list[Tracker]
+    matcher: Matcher  # of the new ones
+    serials: list[Ints]  # their posts
+    searched: int  # the serial before which those were looked for
+
+
+class Trackers:
+    def __init__(self, store: Store, cipher: Cipher) -> None:
+        self._store, self._cipher, self.stored = store, cipher, StoredTrackers(store)
+        self._matcher: Matcher | None = None
+
+    def write(self, batches: Sequence[Scored], added: Sequence[pa.Table]) -> None:
+        """Match the posts of a commit. `added` holds their rows, in one table or none."""
+        if not (trackers := self.stored.all) or not batches:
+            return
+        self._matcher = matcher = self._matcher or self._matcher_of(trackers)
+        found = []
+        for batch in batches:
+            posts = batch.terms.posts.append_column("politician", batch.posts["politician"])
+            found.append(matching(matcher, posts, batch.tokens))
+        rows = [np.concatenate(matched).nonzero()[0] for matched in zip(*found, strict=True)]
+        self._count(added[0], trackers, rows)
+
+    def _count(self, posts: pa.Table, trackers: Sequence[Tracker], rows: Sequence[Ints]) -> None:
+        times = numbers(posts["created_at"])
+        rows = [
+            own if tracker.began is None else own[times[own] >= tracker.began]
+            for tracker, own in zip(trackers, rows, strict=True)
+        ]
+        owners = np.array([tracker.tracker for tracker in trackers], np.int32)
+        self.stored.count(posts, Matches(owners.repeat([*map(len, rows)]), np.concatenate(rows)))
+
+    def _matcher_of(self, trackers: Sequence[Tracker]) -> Matcher:
+        reader = QueryReader(TextSettings.model_validate(self._store.facts["text"]))
+        queries = [reader.read(tracker.query, tracker.accounts) for tracker in trackers]
+        return Matcher(queries, reader.stemmer)
+
+    def prepare(
+        self, cursor: Connection, wanted: Mapping[str, TrackerSettings], configured: bool
+    ) -> Change:
+        """Check these trackers and search the past for them, which need not hold up a run.
+
+        If they are `configured`, they replace all that earlier settings had.
+        """
+        reader, searched = query_reader(cursor), next_serial(cursor)
+        stored = {tracker.name.casefold(): tracker for tracker in self.stored.all}
+        kept, new, queries = [], [], []
+        names = [_checked(name, "name") for name in wanted]
+        if len(folded := {name.casefold() for name in names}) < len(names):
+            raise InputError("Two trackers have the same name. Rename one.")
+        if len(folded | stored.keys()) > MOST_TRACKERS:
+            raise InputError(f"A database has {MOST_TRACKERS} trackers at most. Remove some.")
+        for name, given in zip(names, wanted.values(), strict=True):
+            group = None if given.group is None else _checked(given.group, "group")
+            if (same := stored.get(name.casefold())) and same.query == given.query:
+                kept.append(same._replace(name=name, tracker_group=group, configured=configured))
+                continue
+            queries.append(query := _read(reader, name if configured else None, given.query))
+            about = query.text, query.reading, query.accounts, group
+            new.append(Tracker(0, name, *about, searchable_since(cursor), configured))
+        matcher = Matcher(queries, reader.stemmer)
+        where = f"serial < {searched}"
+        serials = matching_stored(cursor, self._cipher, matcher, where) if new else []
+        dropped = [name for name, t in stored.items() if t.configured and name not in folded]
+        return Change(kept, dropped if configured else [], new, matcher, serials, searched)
+
+    def apply(self, change: Change) -> None:
+        """In a transaction of its own. No post may be waiting for a commit."""
+        standing = {tracker.tracker for tracker in self.stored.all}
+        with self._store.transaction():
+            for tracker in change.kept:
+                if tracker.tracker in standing and tracker not in self.stored.all:
+                    self.stored.add(tracker)
+            self._drop([*change.dropped, *(tracker.name for tracker in change.new)])
+            if trackers := [*map(self.stored.add, change.new)]:
+                where = f"serial >= {change.searched}"
+                later = matching_stored(self._store.personal, self._cipher, change.matcher, where)
+                serials = [*map(np.concatenate, zip(change.serials, later, strict=True))]
+                for posts, rows in self.stored.rows_of(serials):
+                    self._count(posts, trackers, rows)
+
+    def save(self, wanted: Mapping[str, TrackerSettings], configured: bool = False) -> None:
+        self.apply(self.prepare(self._store.personal, wanted, configured))
+
+    def remove(self, name: str) -> None:
+        named(self.stored.all, name)
+        with self._store.transaction():
+            self._drop([name.strip()])
+
+    def _drop(self, names: Sequence[str]) -> None:
+        folded, self._matcher = {name.casefold() for name in names}, None
+        for tracker in self.stored.all:
+            if tracker.name.casefold() in folded:
+                self.stored.drop(tracker)
+
+    def describe(self, name: str) -> dict[str, Any]:
+        """Its row of the view `trackers`, as JSON."""
+        name = named(self.stored.all, name).name
+        rows = describe_trackers(asking(self._store.durable))
+        return dict(to_builtins(next(row for row in rows if row["tracker"] == name)))
+
+
+def _checked(text: str, role: str) -> str:
+    if not 0 < len(text := text.strip()) <= LONGEST_NAME or not text.isprintable():
+        raise InputError(f"A tracker's {role} is 1 to {LONGEST_NAME} printable characters.")
+    return text
+
+
+def _read(reader: QueryReader, setting: str | None, text: str) -> Query:
+    try:
+        return reader.read(text)
+    except QueryError as error:
+        problem = f"trackers.{setting}: {error.problem}" if setting else error.problem
+        raise QueryError(problem, text, error.start, error.end) from None
