@@ -111,3 +111,16 @@ def test_none_knows_a_repeat_and_a_deleted_account_after_a_restart(tmp_path):
     score(db, [*posts, {"notice": "delete_account", "author": "ada"}], store=none)
     score(db, [*posts, posts[-1] | {"revision": 1}, post("new", "ada", "union")], store=none)
     assert rows(db, "SELECT posts FROM windows('1 day')") == [{"posts": 100}]
+
+
+@pytest.mark.parametrize("store", [{"identities": "none"}, {"retention_days": 1}])
+def test_a_late_post_leaves_a_sealed_windows_figures_standing(tmp_path, store):
+    later = [post(f"r{n}", "bob", "union", 3 * 1440) for n in range(200)]
+    score(db := tmp_path / "night", stream(300) + later, store=store)
+    sql = "SELECT posts, authors, ideology, right_share FROM {}('1 hour', until := '2024-06-02')"
+    (before,) = rows(db, sql.format("windows"))
+    score(db, [post("late", "ada", "hospital doctors nurses", 5)], store=store)
+    assert rows(db, sql.format("windows")) == [
+        pytest.approx(before | {"posts": 301, "authors": 21})
+    ]
+    assert all(row["authors"] for row in rows(db, sql.format("topic_windows")))

@@ -144,13 +144,8 @@ WITH activity AS (
 )
 FROM internal.binned('scored');
 
--- The table of sums that `stored` names, and the windows that were sealed. One person may be in
--- several parts of a window.
-CREATE OR REPLACE MACRO internal.with_sealed(
-    stored, width_minutes, since, until, by_topic, sample, tracked := false
-) AS TABLE
-SELECT 0::UBIGINT AS part, sample::DOUBLE AS share, * FROM query_table(stored)
-UNION ALL BY NAME
+CREATE OR REPLACE MACRO internal.sealed_parts(width_minutes, since, until, by_topic, tracked)
+AS TABLE
 SELECT
     hash(commit, sealed.start, sealed.topic) AS part,
     1::DOUBLE AS share,
@@ -174,7 +169,33 @@ WHERE (sealed.topic IS NOT NULL) = by_topic AND internal.within(sealed.start, si
             AND coalesce(internal.minute_number(until), 0) % rung.minutes = 0
     );
 
--- Sealed windows do not tell platforms apart.
+-- The table of sums that `stored` names, and the windows that were sealed, which do not tell
+-- platforms apart. One person may be in several parts of a window. A few latecomers join the main
+-- part all the same, since counting some of them twice changes little.
+CREATE OR REPLACE MACRO internal.with_sealed(
+    stored, width_minutes, since, until, by_topic, sample, tracked := false, only_on := NULL
+) AS TABLE
+WITH separate AS MATERIALIZED (
+    SELECT 0::UBIGINT AS part, sample::DOUBLE AS share, * FROM query_table(stored)
+    UNION ALL BY NAME
+    FROM internal.sealed_parts(width_minutes, since, until, by_topic, tracked) WHERE only_on IS NULL
+), sizes AS (
+    SELECT start, topic, part, share, sum(authors) / share AS people
+    FROM separate
+    WHERE start IN (SELECT start FROM separate WHERE part <> 0)
+    GROUP BY start, topic, part, share
+), main AS (
+    SELECT start, topic, arg_max({'part': part, 'share': share}, people) AS largest
+    FROM sizes
+    GROUP BY ALL
+    HAVING count(*) > 1 AND max(people) > 1 AND sum(people) - max(people) <= greatest(1, max(people) / 20)
+)
+SELECT separate.* REPLACE (
+    coalesce(largest.part, part) AS part, coalesce(largest.share, share) AS share
+)
+FROM separate
+LEFT JOIN main ON main.start = separate.start AND main.topic IS NOT DISTINCT FROM separate.topic;
+
 CREATE OR REPLACE MACRO internal.parts(
     width_minutes, since, until, by_topic, sample, only_on := NULL, tracked := false
 ) AS TABLE
@@ -184,9 +205,9 @@ WITH stored_sums AS (
     )
 )
 FROM internal.with_sealed(
-    'stored_sums', width_minutes, since, until, by_topic, sample, tracked := tracked
-)
-WHERE only_on IS NULL OR part = 0;
+    'stored_sums', width_minutes, since, until, by_topic, sample, tracked := tracked,
+    only_on := only_on
+);
 
 CREATE OR REPLACE MACRO internal.as_share(tilt) AS
 CASE WHEN tilt IS NOT NULL THEN greatest(0, least(1, (1 + tilt) / 2)) END;
