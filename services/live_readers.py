@@ -10,6 +10,7 @@ Requests are lines of JSON, and answers are frames. `Readers` is the run's side,
 import json
 import os
 import queue
+import shutil
 import subprocess
 import sys
 import threading
@@ -234,18 +235,20 @@ class Snapshot:
 
 def main(db: str, config: str) -> None:
     os.nice(10)
+    settings = json.loads(config)
     requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
 
     def listen() -> None:
         for line in sys.stdin:
             requests.put(json.loads(line))
+        shutil.rmtree(settings["temp_directory"], ignore_errors=True)
         os._exit(0)  # the run has gone, perhaps in the middle of a query
 
     threading.Thread(target=listen, daemon=True).start()
     # Whatever DuckDB prints must not come between the frames.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    snapshot = Snapshot(Path(db), json.loads(config))
+    snapshot = Snapshot(Path(db), settings)
     while True:
         try:
             for frame in snapshot.answer(requests.get()):

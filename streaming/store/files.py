@@ -139,12 +139,11 @@ def _attached(path: Path, access: Access, config: dict[str, Any]) -> Connection:
     """An empty database in memory, with the file attached as `stored`."""
     connection = duckdb.connect(config=_config(path, config))
     address, mode = str(path.resolve()), access
-    if access == "UNLOCKED":  # DuckDB locks only the files that it opens itself
-        from fsspec.implementations.dirfs import DirFileSystem
-        from fsspec.implementations.local import LocalFileSystem
+    if access == "UNLOCKED":
+        from .unlocked import UnlockedFiles  # only a live reader waits for its import
 
-        connection.register_filesystem(DirFileSystem(path.resolve().parent, LocalFileSystem()))
-        address, mode = f"dir://{path.resolve().name}", "READ_ONLY"
+        connection.register_filesystem(UnlockedFiles())
+        address, mode = f"unlocked://{address}", "READ_ONLY"
     try:
         with nullcontext() if access == "UNLOCKED" else _opening(path):
             connection.execute(f"ATTACH {_quoted(address)} AS stored (TYPE duckdb, {mode})")

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from hustings.schemas.settings.store import StoreSettings
 from hustings.streaming.store import Store
 from hustings.streaming.store.database import BULK_POSTS, append, run
+from hustings.streaming.store.unlocked import UnlockedFiles
 
 
 @pytest.mark.parametrize(("posts", "kept_commits"), [(BULK_POSTS, 3), (100, 40)])
@@ -23,3 +25,11 @@ def test_row_groups_do_not_pile_up(tmp_path, posts, kept_commits):
             store.durable.execute("CHECKPOINT")
         layout = run(store.durable, "FROM pragma_storage_info('internal.tombstones')")
         assert len(layout["row_group_id"].unique()) <= 6
+
+
+def test_threads_that_read_a_live_file_do_not_move_each_others_position(tmp_path):
+    (path := tmp_path / "night").write_bytes(b"first block, second block")
+    with UnlockedFiles().open(f"unlocked://{path}") as file, ThreadPoolExecutor(1) as other:
+        file.seek(13)
+        other.submit(file.seek, 0).result()
+        assert (file.read(6), other.submit(file.read, 5).result()) == (b"second", b"first")

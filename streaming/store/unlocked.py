@@ -1,0 +1,45 @@
+"""Lets DuckDB read a file that a run has locked: it locks only the files that it opens itself."""
+
+import io
+import os
+import threading
+from typing import Any
+
+from fsspec.implementations.local import LocalFileSystem
+
+
+class UnlockedFiles(LocalFileSystem):  # type: ignore[misc]
+    protocol = "unlocked"
+
+    @classmethod
+    def _strip_protocol(cls, path: str) -> str:
+        return path.removeprefix("unlocked://")
+
+    def _open(self, path: str, *_: Any, **__: Any) -> "SharedFile":
+        return SharedFile(self._strip_protocol(path))
+
+
+class SharedFile(io.FileIO):
+    """Each thread has its own position.
+
+    DuckDB's threads share one file, and seek and read in two steps. With one position, a thread
+    would now and then get another's block, whose checksum is just as good.
+    """
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, "r")
+        self._positions: dict[int, int] = {}  # a `threading.local` does not outlast a callback
+
+    def tell(self) -> int:
+        return self._positions.get(threading.get_ident(), 0)
+
+    def seek(self, position: int, whence: int = os.SEEK_SET, /) -> int:
+        assert whence == os.SEEK_SET
+        self._positions[threading.get_ident()] = position
+        return position
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        assert size is not None
+        data = os.pread(self.fileno(), size, self.tell())
+        self.seek(self.tell() + len(data))
+        return data
