@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 import pyarrow.compute as pc
 
-from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, numbers
 from ..compiled.hashing import KeyTable
 from ..compiled.kernels import bare
-from .query import Account, Logic, Node, Phrase, Query, leaves
+from .query import Account, Logic, Node, Phrase, Query, Word, leaves
 from .stemming import WordStemmer
 from .tokens import BREAK, HASHTAG, PART, Tokens
 
@@ -37,7 +37,7 @@ class Matcher:
         self._words = [word for phrase in self._phrases for word in phrase.words]
         self._bounds = np.cumsum([0, *(len(phrase.words) for phrase in self._phrases)])
         self._needs = np.array([HASHTAG * word.hashtag for word in self._words], np.uint8)
-        self._starts = [(slot, word.start) for slot, word in enumerate(self._words) if word.start]
+        self._starts = [(slot, word) for slot, word in enumerate(self._words) if word.start]
         self._slots: dict[int, set[int]] = {}  # that each stem fits
         for slot, word in enumerate(self._words):
             for key in word.keys:
@@ -66,14 +66,16 @@ class Matcher:
             self._examined.clear()
         _, new = self._examined.meet(tokens.keys)
         words = tokens.words.take(new)
-        # Only to spare the stemmer, which may change accents and endings.
-        openings = {start[: min(len(start) - 1, 3)] for _, start in self._starts}
-        likely = "|".join("".join(map(_or_accented, opening)) for opening in openings)
-        chosen = pc.match_substring_regex(words, f"^(?:{likely})").to_numpy(zero_copy_only=False)
+        likely = "|".join({_likely(word) for _, word in self._starts})
+        chosen = numbers(pc.match_substring_regex(words, likely))
         stems, keys = self._stemmer.stem(words.filter(chosen)), tokens.keys[new[chosen]]
         changed = False
-        for slot, start in self._starts if len(keys) else ():
-            for key in keys[pc.starts_with(stems, start).to_numpy(zero_copy_only=False)].tolist():
+        for slot, word in self._starts if len(keys) else ():
+            if word.inside:
+                fitting = self._stemmer.holding(stems, word.start)
+            else:
+                fitting = numbers(pc.starts_with(stems, word.start))
+            for key in keys[fitting].tolist():
                 self._slots.setdefault(key, set()).add(slot)
                 changed = True
         if changed:
@@ -83,19 +85,22 @@ class Matcher:
         """Stems that fit the same slots are of one kind. Kind 0 fits none, and serves -1."""
         keys: Keys = np.fromiter(self._slots, np.uint64, len(self._slots))
         self._wanted.add(keys)
-        numbers = {frozenset[int](): 0}
-        kinds = [numbers.setdefault(frozenset(s), len(numbers)) for s in self._slots.values()]
+        numbered = {frozenset[int](): 0}
+        kinds = [numbered.setdefault(frozenset(s), len(numbered)) for s in self._slots.values()]
         self._kinds = np.array([*kinds, 0], np.int32)
-        self._fits = np.zeros((len(numbers), len(self._words)), np.bool_)
-        for slots, kind in numbers.items():
+        self._fits = np.zeros((len(numbered), len(self._words)), np.bool_)
+        for slots, kind in numbered.items():
             self._fits[kind, [*slots]] = True
         # The phrases that each kind can begin.
         owners, begun = self._fits[:, self._bounds[:-1]].nonzero()
-        self._firsts, self._begun = owners.searchsorted(np.arange(len(numbers) + 1)), begun.copy()
+        self._firsts, self._begun = owners.searchsorted(np.arange(len(numbered) + 1)), begun.copy()
 
 
-def _or_accented(letter: str) -> str:
-    return f"(?:{re.escape(letter)}|[^[:ascii:]])"
+def _likely(word: Word) -> str:
+    """A pattern that spares the stemmer most words. It may change their accents and endings."""
+    opening = word.start[: min(len(word.start) - 1, 3)]
+    letters = "".join(f"(?:{re.escape(letter)}|[^[:ascii:]])" for letter in opening)
+    return letters if word.inside else f"^{letters}"
 
 
 def _read_only(array: Array) -> Array:

@@ -32,11 +32,14 @@ _UNSEARCHABLE = "common words, numbers, single letters and links are not kept"
 
 
 class Word(NamedTuple):
-    """A token that has one of the stems `keys`, or whose stem begins with `start`."""
+    """A token that has one of the stems `keys`, or whose stem begins with `start`, or with
+    `inside` holds it anywhere.
+    """
 
     keys: tuple[int, ...]
     start: str = ""
     hashtag: bool = False
+    inside: bool = False
 
 
 class Phrase(NamedTuple):
@@ -148,11 +151,13 @@ class QueryReader:
         return _joined("OR", [(phrase, f'"{reading}"'), (hashtag, f"#{whole.spell(0)[0]}")])
 
     def _prefix(self, text: str, token: "lark.Token") -> tuple[Node, str]:
-        if not (parts := re.fullmatch(r"(#?)(\w{2,})\*", token)):
-            problem = "A * goes at the end of one word of two letters or more, outside quotes."
+        if not (parts := re.fullmatch(r"(#?)(\*?)(\w+)\*", token)):
+            problem = "A * goes at the end of a word, or at both its ends, and outside quotes."
             raise _fault(problem, text, token)
-        start, keys = self.stemmer.beginning_with(parts[2])
-        return Phrase((Word(keys, start, bool(parts[1])),)), token.lower()
+        if len(parts[3]) < 2 + len(parts[2]):
+            raise _fault("This would match too much. Give more letters.", text, token)
+        start, keys = self.stemmer.beginning_with(parts[3])
+        return Phrase((Word(keys, start, bool(parts[1]), bool(parts[2])),)), token.lower()
 
     def _account(self, text: str, token: "lark.Token") -> tuple[Node, str]:
         handle = token.removeprefix("from:").lstrip("@")

@@ -2,10 +2,12 @@
 
 from string import ascii_lowercase
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import Stemmer
 
+from ...schemas.arrays import Bools
 from ...schemas.errors import SettingsError
 from ...schemas.settings.text import TextSettings
 from ..compiled.hashing import hash_strings
@@ -95,6 +97,15 @@ class WordStemmer:
         start = padded.removesuffix("qqq")  # as the stemmer spells it, with no ending removed
         short = sorted({stem for stem in stems if stem and not stem.startswith(start)})
         return start, tuple(hash_strings(pa.array(short, pa.string())).tolist())
+
+    def holding(self, stems: pa.StringArray, part: str) -> Bools:
+        """Which stems' words hold this, if only with the ending that the stemmer cut off."""
+        found = np.array(pc.match_substring(stems, part))
+        for kept in range(max(len(part) - 4, 3), len(part)):
+            rows = np.flatnonzero(np.array(pc.ends_with(stems, part[:kept])))
+            words = pc.binary_join_element_wise(stems.take(rows), part[kept:], "")
+            found[rows] |= np.array(pc.equal(self.stem(words), stems.take(rows)))
+        return found
 
 
 def _snowball(language: str) -> Stemmer.Stemmer:

@@ -14,15 +14,21 @@ from .files import Connection
 from .forgotten import add_to_list, still_known
 from .removal import UNDO, Removals, as_stored, remove_accounts
 from .tally import Minutes, minute_counts
-from .trackers import StoredTrackers
+from .trackers import KEYS, SUMS, StoredTrackers
 
 _POSTS = "SELECT count(*) FROM internal.posts WHERE author IN (FROM people)"
 _HIDDEN = "(FROM internal.hidden)"
+_MATCHED = f"""
+    SELECT tracker, {UNDO} FROM internal.matches JOIN internal.posts USING (serial)
+    WHERE author IN {_HIDDEN}
+"""
 _SHOWN = {
     table: f"FROM internal.all_{table} WHERE author NOT IN {_HIDDEN}"
     for table in ("posts", "citizens", "names", "links")
 } | {
     "minutes": "FROM internal.all_minutes UNION ALL BY NAME FROM internal.taken",
+    "matches": "FROM internal.all_matches SEMI JOIN internal.posts USING (serial)",
+    "tracker_minutes": "FROM internal.all_tracker_minutes UNION ALL BY NAME FROM internal.undone",
     "rejects": "SELECT * REPLACE (NULL::TEXT AS content) FROM internal.all_rejects",
 }
 
@@ -68,6 +74,10 @@ def hide(connection: Connection, authors: Keys) -> None:
     run(connection, "CREATE TABLE internal.hidden AS FROM people", people={"author": authors})
     posts = run(connection, f"SELECT {UNDO} FROM internal.posts WHERE author IN {_HIDDEN}")
     run(connection, "CREATE TABLE internal.taken AS FROM counts", counts=minute_counts(posts, -1))
+    matched = run(connection, _MATCHED)
+    counts = minute_counts(matched, -1).select([*KEYS[1:], *SUMS])
+    counts = counts.append_column("tracker", matched["tracker"])
+    run(connection, "CREATE TABLE internal.undone AS FROM counts", counts=counts)
     for table, rows in _SHOWN.items():
         connection.execute(f"ALTER VIEW internal.{table} RENAME TO all_{table}")
         connection.execute(f"CREATE VIEW internal.{table} AS {rows}")

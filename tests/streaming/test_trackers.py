@@ -130,6 +130,17 @@ def test_deletions_edits_and_forgetting_act_exactly(tmp_path):
     assert track("Again", TRACKERS["Wards"]["query"], db).posts == expected(left)["Wards"]
 
 
+def test_a_restored_backup_does_not_bring_a_person_back(tmp_path):
+    score(db := tmp_path / "db", POSTS, trackers=TRACKERS)
+    backup = db.read_bytes()
+    forget("citizen_4", db)
+    after = windows(db)
+    db.write_bytes(backup)
+    assert windows(db) == after
+    score(db, [])
+    assert windows(db) == after
+
+
 @pytest.mark.parametrize("store", [{"identities": "none"}, {"retention_days": 0.02}])
 def test_figures_outlive_the_posts(night, tmp_path, store):
     score(db := tmp_path / "db", POSTS[:300], POSTS[300:], trackers=TRACKERS, store=store)
