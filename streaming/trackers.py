@@ -85,6 +85,7 @@ class Trackers:
         If they are `configured`, they replace all that earlier settings had.
         """
         reader, searched = query_reader(cursor), next_serial(cursor)
+        began = searchable_since(cursor)
         stored = {tracker.name.casefold(): tracker for tracker in self.stored.all}
         kept, new, queries = [], [], []
         names = [_checked(name, "name") for name in wanted]
@@ -99,7 +100,7 @@ class Trackers:
                 continue
             queries.append(query := _read(reader, name if configured else None, given.query))
             about = query.text, query.reading, query.accounts, group
-            new.append(Tracker(0, name, *about, searchable_since(cursor), configured))
+            new.append(Tracker(0, name, *about, began, configured))
         matcher = Matcher(queries, reader.stemmer)
         where = f"serial < {searched}"
         serials = matching_stored(cursor, self._cipher, matcher, where) if new else []
@@ -110,11 +111,9 @@ class Trackers:
         """In a transaction of its own. No post may be waiting for a commit."""
         standing = {tracker.tracker for tracker in self.stored.all}
         with self._store.transaction():
-            for tracker in change.kept:
-                if tracker.tracker in standing and tracker not in self.stored.all:
-                    self.stored.add(tracker)
+            self.stored.put([t for t in change.kept if t.tracker in standing])
             self._drop([*change.dropped, *(tracker.name for tracker in change.new)])
-            if trackers := [*map(self.stored.add, change.new)]:
+            if trackers := self.stored.put(change.new):
                 where = f"serial >= {change.searched}"
                 later = matching_stored(self._store.personal, self._cipher, change.matcher, where)
                 serials = [*map(np.concatenate, zip(change.serials, later, strict=True))]

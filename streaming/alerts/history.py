@@ -79,13 +79,18 @@ class History:
         wanted = (topics != EVERYTHING) == by_topic
         return topics[wanted], windows[wanted]
 
-    def tracked(self, names: Sequence[str], since: int) -> tuple[Ints, Ints]:
-        """The tracker and the window of each cell from `since` on, of these trackers or of all."""
+    def watched(self, names: Sequence[str]) -> list[int]:
+        """The trackers that have these names, or else all."""
         wanted = {name.strip().casefold() for name in names}
-        chosen = [t for t, known in self.trackers.items() if known.name.casefold() in wanted]
-        windows, subjects = self._places.T
-        rows = np.isin(subjects, chosen if names else [*self.trackers]) & (windows >= since)
-        return subjects[rows], windows[rows]
+        return [t for t, it in self.trackers.items() if it.name.casefold() in wanted or not wanted]
+
+    def tracked(self, trackers: Sequence[int], since: int, authors: float = 1) -> tuple[Ints, Ints]:
+        """The tracker and the window of each of their cells from `since` on with enough authors."""
+        edges = keys_of(np.array(trackers)[:, None], np.array([since, self.frame.until]))
+        stretches = [np.arange(*ends) for ends in self._keys.searchsorted(edges)]
+        rows = np.concatenate([np.zeros(0, np.int64), *stretches])
+        rows = rows[self._running[rows + 1, AUTHORS] - self._running[rows, AUTHORS] >= authors]
+        return self._places[rows, TOPIC], self._places[rows, WINDOW]
 
     def covered(self, trackers: Ints) -> Ints:
         """The first window in which each of these trackers is whole."""

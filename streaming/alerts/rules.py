@@ -118,7 +118,7 @@ def lag(rule: Lag, tick: int, seconds: float, baseline: float) -> Verdict:
 def _candidates(rule: Compared, history: History) -> tuple[Ints, Ints]:
     fewest = rule.min_authors / POOLED
     if isinstance(rule, TrackerSurge):
-        return history.tracked(rule.trackers, history.frame.since)
+        return history.tracked(history.watched(rule.trackers), history.frame.since, fewest)
     if isinstance(rule, VolumeSpike) or (
         isinstance(rule, IdeologyShift) and not rule.by_topic and not rule.topics
     ):

@@ -14,7 +14,9 @@ from .rules import POOLED, Finding, Verdict, moments
 def appears(rule: TrackerAppears, history: History) -> Verdict:
     """Enough people use it, after next to no post in all the time that it covers."""
     frame = history.frame
-    trackers, windows, since = _spans(history, *history.tracked(rule.trackers, frame.since))
+    watched = history.watched(rule.trackers)
+    rare = [t for t in watched if history.trackers[t].earlier < rule.min_authors]
+    trackers, windows, since = _spans(history, *history.tracked(rare, frame.since))
 
     def unheard(trackers: Ints, before: Ints) -> tuple[Bools, Ints]:
         posts = history.posts_before(trackers, before)
@@ -22,9 +24,9 @@ def appears(rule: TrackerAppears, history: History) -> Verdict:
 
     now = history.sums(trackers, since, windows + 1)
     new, earlier = unheard(trackers, since)
-    watched = since - history.covered(trackers)
-    z = growth(now[AUTHORS], earlier, (windows + 1 - since) / np.maximum(watched, 1)).z
-    met = new & (watched >= frame.warm_up) & (now[AUTHORS] >= rule.min_authors)
+    heard = since - history.covered(trackers)
+    z = growth(now[AUTHORS], earlier, (windows + 1 - since) / np.maximum(heard, 1)).z
+    met = new & (heard >= frame.warm_up) & (now[AUTHORS] >= rule.min_authors)
     met &= z >= rule.min_z  # or a tracker that is merely rare would appear soon after the start
     paces = now[POSTS] / ((windows + 1 - since) * frame.width / MINUTE)
     columns = windows, trackers, since, paces, np.zeros(len(met)), now[AUTHORS]
@@ -47,9 +49,10 @@ def crossing(rule: TrackerCrossing, history: History, sides: dict[int, float]) -
     for tracker in sides.keys() - history.trackers.keys():
         del sides[tracker]
     # The windows just before give a new tracker its side.
-    trackers, windows, since = _spans(
-        history, *history.tracked(rule.trackers, frame.since - POOLED)
-    )
+    trackers, windows = history.tracked(history.watched(rule.trackers), frame.since - POOLED)
+    most = history.sums(trackers, windows + 1 - frame.baseline, windows + 1)[SCORED]
+    enough = most >= rule.min_authors
+    trackers, windows, since = _spans(history, trackers[enough], windows[enough])
     sums = history.sums(trackers, since, windows + 1)
     mean, variance = moments(sums)
     size = np.abs(mean) / np.sqrt(variance)

@@ -21,11 +21,11 @@ from ...schemas.settings.text import TextSettings
 from ..clock import MINUTE, SECOND
 from ..identity import Cipher
 from .blocks import READ_POSTS
-from .database import Store, append, run
+from .database import Store, append, replace, run
 from .editions import stored_model
 from .files import Connection
 from .removal import UNDO
-from .tally import Tally, minute_counts, summed
+from .tally import Tally, group, minute_counts, summed
 from .terms import read_terms, terms_since
 
 FIRST_NUMBER = -10  # they count down, so that a tracker's can stand wherever a topic's does
@@ -88,18 +88,20 @@ class StoredTrackers:
         self._minutes = Tally(store, "tracker_minutes", partial(summed, store, KEYS))
         self.all = read_trackers(store.durable)
 
-    def add(self, tracker: Tracker) -> Tracker:
-        """Under the next number, unless it has one."""
-        if not tracker.tracker:
-            number = self._store.facts.get("last_tracker", FIRST_NUMBER + 1) - 1
-            self._store.remember(last_tracker=number)
-            tracker = tracker._replace(tracker=number)
-        self._delete(self._store.durable, "trackers", tracker)
-        row = {name: [value] for name, value in tracker._asdict().items()}
-        row |= {"accounts": [json.dumps(tracker.accounts)], "began": pa.array(row["began"], TIME)}
-        append(self._store.durable, "trackers", pa.table(row))
-        self.all = read_trackers(self._store.durable)
-        return tracker
+    def put(self, trackers: Sequence[Tracker]) -> list[Tracker]:
+        """Those without a number get the next ones."""
+        numbered, last = [], self._store.facts.get("last_tracker", FIRST_NUMBER + 1)
+        for tracker in trackers:
+            last -= not tracker.tracker
+            numbered.append(tracker._replace(tracker=tracker.tracker or last))
+        if numbered:
+            self._store.remember(last_tracker=last)
+            rows = dict(zip(Tracker._fields, zip(*numbered, strict=True), strict=True))
+            accounts, began = [*map(json.dumps, rows["accounts"])], pa.array(rows["began"], TIME)
+            table = pa.table({**rows, "accounts": accounts, "began": began})
+            replace(self._store.durable, "trackers", table)
+            self.all = read_trackers(self._store.durable)
+        return numbered
 
     def drop(self, tracker: Tracker) -> None:
         self._delete(self._store.personal, "matches", tracker)
@@ -140,9 +142,18 @@ class StoredTrackers:
                 self._add_up(posts, Matches(numbers(found["tracker"]), rows), -1)
 
     def _add_up(self, posts: pa.Table, matches: Matches, sign: int) -> None:
-        counts = minute_counts(posts, sign).select([*KEYS[1:], *SUMS]).take(matches.rows)
-        rows = counts.append_column("tracker", [matches.trackers])
-        self._minutes.add(summed(self._store, KEYS, rows))
+        """Posts are grouped once, and not again for each tracker, as they would be in SQL."""
+        counts = minute_counts(posts, sign)
+        cells = group(counts, KEYS[1:])[0].take(matches.rows)
+        pairs = pa.table({"pair": matches.trackers.astype(np.int64) << 32 | cells})
+        groups, firsts = group(pairs, ["pair"])
+        groups = groups.astype(np.intp)
+        rows = counts.select(KEYS[1:]).take(matches.rows.take(firsts))
+        rows = rows.append_column("tracker", [matches.trackers.take(firsts)])
+        for name in SUMS:
+            sums = np.bincount(groups, numbers(counts[name]).astype(float).take(matches.rows))
+            rows = rows.append_column(name, [sums.astype(np.int32)])
+        self._minutes.add(rows)
 
 
 def query_reader(connection: Connection) -> QueryReader:
