@@ -3,17 +3,25 @@
 import io
 import os
 import threading
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
-from fsspec.implementations.local import LocalFileSystem
+from fsspec import AbstractFileSystem
 
 
-class UnlockedFiles(LocalFileSystem):  # type: ignore[misc]
+class UnlockedFiles(AbstractFileSystem):  # type: ignore[misc]
+    """It has no way to write or remove a file."""
+
     protocol = "unlocked"
 
-    @classmethod
-    def _strip_protocol(cls, path: str) -> str:
-        return path.removeprefix("unlocked://")
+    def info(self, path: str, **_: Any) -> dict[str, Any]:
+        file = Path(self._strip_protocol(path))
+        kind = "directory" if file.is_dir() else "file"
+        return {"name": path, "size": file.stat().st_size, "type": kind}
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(Path(self._strip_protocol(path)).stat().st_mtime, UTC)
 
     def _open(self, path: str, *_: Any, **__: Any) -> "SharedFile":
         return SharedFile(self._strip_protocol(path))
