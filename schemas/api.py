@@ -12,9 +12,18 @@ class Reply(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, frozen=True)
 
 
+class Fault(Reply):
+    """Characters, counted from 0."""
+
+    start: int
+    end: int
+
+
 class Problem(Reply):
     detail: str
     """The cause and the remedy, on one line."""
+    fault: Fault | None = None
+    """Where in a query the cause is."""
 
 
 class Party(Reply):
@@ -43,6 +52,9 @@ class Status(Reply):
     input: Literal["live", "files", "stopped"]
     parties: list[Party]
     """From left to right; empty if the run has no model."""
+    edition: int | None
+    """Of the lexicon that everyone is scored by."""
+    platforms: list[str]
     first: datetime | None
     """When the stream began. Stray dates do not count."""
     now: datetime | None
@@ -109,6 +121,19 @@ class Salience(Topic):
     there are too few to tell."""
 
 
+class Narrowing(Reply):
+    """How `q`, `tracker`, `side` and `platform` were applied."""
+
+    reading: str | None
+    """The query as it was understood."""
+    stream_posts: int
+    """All posts in the part of the period that could be looked at."""
+    since: datetime | None
+    """Posts from before then are no longer stored one by one, and could not be looked at."""
+    too_few: bool
+    """Fewer than ten citizens posted this, perhaps none, so only politicians' posts count."""
+
+
 class Activity(Reply):
     """How much was posted in a period, and about what. These are counts, never samples."""
 
@@ -116,10 +141,13 @@ class Activity(Reply):
     topic: int | None
     """The topic that `posts` and `windows` are about: the one asked for, or what it has merged
     into. Null for all posts."""
+    narrowing: Narrowing | None
     posts: int
     politician_posts: int
     coverage: float | None
     """The share of all posts with a term of the lexicon."""
+    copy_share: float | None
+    """Of `posts`, those that paste what others wrote. Their authors have no say in a side."""
     lost_posts: int
     """Posts that the feed said it had withheld."""
     windows: list[Window]
@@ -190,6 +218,7 @@ class Ideology(Reply):
     """Which side was posting. A group of fewer than ten scored people is left out."""
 
     period: TimeRange
+    """Its windows are wider than the view's where people are few."""
     topic: int | None
     sample: float
     """The share of people that the figures come from. Below 1, `people` is an estimate."""
@@ -207,6 +236,89 @@ class Alerts(Reply):
     period: TimeRange
     alerts: list[Alert]
     """The latest 500 that were firing in the period, newest first."""
+
+
+class NewTracker(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        use_attribute_docstrings=True,
+        json_schema_extra={"examples": [{"name": "Fraud", "query": "fraud OR rigged"}]},
+    )
+
+    name: str
+    query: str
+    group: str | None = None
+    """Trackers of one group are compared for their share of voice."""
+    replace: bool = False
+    """Whether it may take the place of one of the same name."""
+
+
+class Tracker(Reply):
+    name: str
+    query: str
+    group: str | None
+    since: datetime | None
+    """It covers no post from before then."""
+    posts: int
+    stream_share: float | None
+    """Of all posts that it could look at."""
+    voice: float | None
+    """Of its group's posts, while all of the group were tracked. A post may count for several."""
+    windows: list[int | None]
+    """Its posts in each window; null before `since`."""
+    voices: list[float | None]
+    """`voice` in each window; null where the group has too few posts."""
+    leaning: Leaning | None
+
+
+class Trackers(Reply):
+    period: TimeRange
+    """Its windows are wider than the view's where posts are few."""
+    sample: float
+    trackers: list[Tracker]
+
+
+class SideWord(Reply):
+    side: Literal["left", "right"]
+    word: str
+    share: float
+    """Of that side's people, those who used it."""
+    other_share: float | None
+    """The same for the other side; null if they are fewer than ten."""
+
+
+class Wording(Reply):
+    text: str
+    """A run of words, without the common ones, each in one of its forms."""
+    people: int
+    """Of those in the sample."""
+
+
+class Quotation(Reply):
+    text: str
+    created_at: datetime
+    platform: str | None
+    side: Literal["left", "right"] | None
+    author: str | None
+    """Null for a citizen."""
+    party: str | None
+
+
+class Evidence(Reply):
+    """What is behind a figure. A word is shown only if ten or more citizens used it."""
+
+    period: TimeRange
+    sample: float = 1
+    """The share of citizens whose posts were read."""
+    unavailable: str | None = None
+    """Why nothing could be read."""
+    words: list[SideWord] = []
+    """Those that most surely set each side apart."""
+    wording: list[Wording] = []
+    politicians: list[Quotation] = []
+    """The most typical of each side, by turns."""
+    citizens: list[Quotation] | None = None
+    """Only for an editor, and only if the run keeps text."""
 
 
 class Text(BaseModel):

@@ -12,9 +12,9 @@ from typing import Any
 from markupsafe import Markup
 
 from ...streaming.export import csv_bytes
-from ...streaming.results.leanings import FEWEST_PEOPLE
 from ...streaming.results.periods import Bounds
 from ...streaming.results.report import Windows
+from ...streaming.results.selection import FEWEST_PEOPLE
 from .analysis import Report
 from .corpora import MIN_POSTS, ROLES
 from .pages import figure, render, write_page

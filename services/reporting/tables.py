@@ -15,8 +15,8 @@ from scipy.stats import spearmanr
 from ...models.comparisons import cosines, keyness, regress
 from ...schemas.arrays import Array, Floats, Ints
 from ...schemas.batches import TIME
-from ...streaming.results.leanings import FEWEST_PEOPLE
 from ...streaming.results.report import Readings
+from ...streaming.results.selection import FEWEST_PEOPLE
 from .corpora import MIN_POSTS, Corpus, Stems, TopicRows, origins_of
 
 Rows = Iterable[Sequence[Any]]

@@ -9,8 +9,8 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from ...schemas import api
-from ...schemas.errors import HustingsError, StoreError
-from . import downloads, posting, routes
+from ...schemas.errors import HustingsError, QueryError, StoreError
+from . import downloads, editing, posting, routes
 from .access import Guard, Tokens
 from .queries import Queries
 
@@ -52,7 +52,7 @@ def application(queries: Queries, tokens: Tokens) -> FastAPI:
 
     # `Guard` checks the token; this only tells OpenAPI of it.
     documented = [Depends(HTTPBearer(auto_error=False))] if tokens.required else []
-    for module in (routes, downloads, posting):
+    for module in (routes, downloads, editing, posting):
         app.include_router(module.router, prefix="/api", dependencies=documented)
     app.include_router(routes.operations)
 
@@ -70,6 +70,9 @@ def application(queries: Queries, tokens: Tokens) -> FastAPI:
 
 
 def _explained(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, QueryError):
+        fault = {"start": error.start, "end": error.end}
+        return JSONResponse({"detail": error.problem, "fault": fault}, 422)
     return JSONResponse({"detail": str(error)}, 503 if isinstance(error, StoreError) else 422)
 
 

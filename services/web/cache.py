@@ -61,6 +61,13 @@ class Cache:
                 self._entries.pop(next(finished, None), None)
             return entry.result
 
+    def clear(self) -> None:
+        """Whoever asks next gets a new result. Those who are waiting still get theirs."""
+        with self._changed:
+            self._entries = {
+                (key, object()): e for key, e in self._entries.items() if not e.result.done()
+            }
+
     def close(self) -> None:
         with self._changed:
             self._closed = True

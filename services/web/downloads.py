@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from asyncio import wrap_future
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -13,6 +14,7 @@ from fastapi import APIRouter, Query, Response
 
 from ...schemas import api
 from ...streaming.export import csv_bytes
+from ...streaming.results.periods import Filter
 from . import routes
 from .parameters import Chart, Downloading, TheQueries
 
@@ -69,6 +71,23 @@ COLUMNS = {
     },
     "movement": WINDOW | LEANING,
     "makeup": TOPIC | LEANING,
+    "voice": WINDOW | {"name": "Tracker", "group": "Group", "voice": "Share of voice"},
+    "tracked": WINDOW | {"name": "Tracker", "query": "Query", "posts": "Posts"},
+    "sides": {"name": "Tracker", "query": "Query"} | LEANING,
+    "words": {
+        "side": "Side",
+        "word": "Word",
+        "share": "Share of that side's people",
+        "other_share": "Share of the other side's people",
+    },
+    "wording": {"text": "Words", "people": "People", "sample": LEANING["sample"]},
+    "politicians": {
+        "author": "Politician",
+        "party": "Party",
+        "created_at": "Posted",
+        "platform": "Platform",
+        "text": "Text",
+    },
     "alerts": {
         "title": "Alert",
         "message": "Description",
@@ -97,24 +116,34 @@ async def download(
     chart: Literal[Chart, "topics"], queries: TheQueries, asked: Annotated[Downloading, Query()]
 ) -> Response:
     """The figures behind one of the dashboard's charts. Every row says which view it is of."""
-    activity, settings = await routes.activity(queries, asked), queries.settings.server
+    activity, status = await routes.activity(queries, asked), await wrap_future(queries.status())
+    period = activity.period
     if chart == "alerts":
         rows = [dict(alert) for alert in (await routes.alerts(queries, asked)).alerts]
+    elif routes.NEEDS.get(chart) == ["evidence"]:
+        evidence = (await wrap_future(queries.evidence(asked.view, asked.topic, asked.alert))).reply
+        rows = [dict(row) | {"sample": evidence.sample} for row in getattr(evidence, chart)]
+        period = evidence.period
+    elif routes.NEEDS.get(chart) == ["trackers"]:
+        rows = [*_of_trackers(chart, await routes.trackers(queries, asked), asked.group)]
     elif chart in routes.NEEDS:
         ideology = await routes.ideology(queries, asked)
         rows = [row | {"sample": ideology.sample} for row in _of_people(chart, activity, ideology)]
     else:
         rows = [*_of_posts(chart, activity)]
 
-    period, narrowed = activity.period, _narrowing(chart, activity)
+    narrowed = _narrowing(chart, asked.view.only, activity)
     view = {
         "period_since": ("Period start", period.since),
         "period_until": ("Period end", period.until),
-        "narrowed": ("Only", "; ".join(narrowed)),
-        "source": ("Source", settings.source),
-        "notice": ("Notice", settings.notice),
+        "narrowed": ("Only", "; ".join(narrowed) or None),
+        "edition": ("Lexicon edition", status.edition),
+        "source": ("Source", status.source),
+        "notice": ("Notice", status.notice),
     }
-    headings = COLUMNS[chart] | {field: name for field, (name, value) in view.items() if value}
+    headings = COLUMNS[chart] | {
+        field: name for field, (name, value) in view.items() if value is not None
+    }
     shared = {field: value for field, (_, value) in view.items()}
     table = _table([row | shared for row in rows], headings, asked.zone)
     name = _file_name(chart, *narrowed, f"to {period.until:%Y-%m-%d %H%M} utc")
@@ -122,22 +151,29 @@ async def download(
     return CsvResponse(BOM_UTF8 + csv_bytes(table), headers=saved_as)  # or Excel guesses wrong
 
 
-def _narrowing(chart: str, activity: api.Activity) -> list[str]:
+def _narrowing(chart: str, only: Filter, activity: api.Activity) -> list[str]:
     """A chart of topics marks the open one, but still shows the others."""
-    if activity.topic is None or "label" in COLUMNS[chart]:
-        return []
-    labels = {topic.topic: topic.label for topic in activity.topics}
-    return [f"topic: {labels.get(activity.topic, activity.topic)}"]
+    parts = dict(zip(("search", "tracker", "side", "platform"), only, strict=True))
+    if chart == "alerts":  # they are not raised anew for a search
+        parts = {"tracker": only.tracker}
+    if activity.topic is not None and not {"label", "name"} & COLUMNS[chart].keys():
+        labels = {topic.topic: topic.label for topic in activity.topics}
+        parts["topic"] = labels.get(activity.topic, str(activity.topic))
+    return [f"{name}: {value}" for name, value in parts.items() if value]
 
 
 def _of_posts(chart: str, activity: api.Activity) -> Iterator[Row]:
     width = activity.period.width_minutes
     if chart == "volume":
-        yield from (dict(row) | _window(row.start, width, activity) for row in activity.windows)
+        yield from (
+            dict(row) | _window(row.start, width, activity.period) for row in activity.windows
+        )
     elif chart == "salience":
         for topic in _listed(activity, [activity.topic, *activity.largest]):
             for at in range(0, len(activity.windows), activity.share_minutes // width):
-                window = _window(activity.windows[at].start, activity.share_minutes, activity)
+                window = _window(
+                    activity.windows[at].start, activity.share_minutes, activity.period
+                )
                 yield topic | window | {"share": topic["shares"][at]}
     elif chart == "rising":
         lists = {"rising": activity.rising, "new": activity.newborn}
@@ -155,7 +191,7 @@ def _of_people(chart: str, activity: api.Activity, ideology: api.Ideology) -> It
         begun = [row.start for row in activity.windows if row.posts_per_minute is not None]
         for row in ideology.windows:
             if not begun or row.start <= begun[-1]:
-                yield dict(row) | _window(row.start, ideology.period.width_minutes, activity)
+                yield dict(row) | _window(row.start, ideology.period.width_minutes, activity.period)
     elif chart == "makeup":
         leanings = {leaning.topic: dict(leaning) for leaning in ideology.topics}
         for topic in _listed(activity, [activity.topic, *activity.largest]):
@@ -166,13 +202,26 @@ def _of_people(chart: str, activity: api.Activity, ideology: api.Ideology) -> It
         yield from (dict(bin) | {"period": name} for name in periods for bin in periods[name])
 
 
+def _of_trackers(chart: str, reply: api.Trackers, group: str | None) -> Iterator[Row]:
+    period, groups = reply.period, [tracker.group for tracker in reply.trackers if tracker.group]
+    group = group if group in groups else next(iter(groups), "")
+    for tracker in reply.trackers:
+        if chart == "sides" and tracker.leaning:
+            yield dict(tracker) | dict(tracker.leaning) | {"sample": reply.sample}
+        elif chart == "tracked" or (chart == "voice" and tracker.group == group):
+            for at, (posts, voice) in enumerate(zip(tracker.windows, tracker.voices, strict=True)):
+                start = period.since + timedelta(minutes=at * period.width_minutes)
+                window = _window(start, period.width_minutes, period)
+                yield dict(tracker) | window | {"posts": posts, "voice": voice}
+
+
 def _listed(activity: api.Activity, ids: list[int | None]) -> list[Row]:
     topics: dict[int | None, Row] = {topic.topic: dict(topic) for topic in activity.topics}
     return [topics[id] for id in dict.fromkeys(ids) if id in topics]
 
 
-def _window(start: datetime, minutes: int, activity: api.Activity) -> Row:
-    return {"start": start, "end": min(start + timedelta(minutes=minutes), activity.period.until)}
+def _window(start: datetime, minutes: int, period: api.TimeRange) -> Row:
+    return {"start": start, "end": min(start + timedelta(minutes=minutes), period.until)}
 
 
 def _table(rows: list[Row], headings: dict[str, str], zone: ZoneInfo | None) -> pa.Table:

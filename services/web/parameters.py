@@ -9,19 +9,36 @@ from zoneinfo import ZoneInfo
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from ...streaming.results.periods import View, minutes
+from ...streaming.results.periods import Filter, View, minutes
 from .queries import Queries
 
 SPAN = r"all|[1-9][0-9]{0,3}[mhd]"
 SPANS = "Up to 9999 minutes, hours or days, such as `15m`, `6h` or `7d`; or `all`."
 
 Chart = Literal[
-    "volume", "salience", "agenda", "distribution", "movement", "makeup", "rising", "alerts"
+    "volume",
+    "salience",
+    "agenda",
+    "distribution",
+    "movement",
+    "makeup",
+    "rising",
+    "alerts",
+    "words",
+    "wording",
+    "politicians",
+    "voice",
+    "tracked",
+    "sides",
 ]
 
 
 class Nothing(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Named(Nothing):
+    name: str
 
 
 class Looking(Nothing):
@@ -30,8 +47,20 @@ class Looking(Nothing):
     """The period's end, in UTC unless it has an offset; by default the stream's present."""
     topic: int | None = Field(None, ge=0, lt=2**31)
     """Only this topic's posts."""
+    q: str | None = None
+    """Only the posts that match: words, `"phrases"`, `prefix*`, `#tags`, politicians' `@accounts`,
+    `OR`, `AND`, `NOT` and brackets."""
+    tracker: str | None = None
+    """Only this tracker's posts."""
+    side: Literal["left", "right"] | None = None
+    """Only the posts of those who are scored on this side."""
+    platform: str | None = None
+    group: str | None = None
+    """The trackers whose share of voice is drawn; by default the first group."""
+    alert: str | None = None
+    """An alert's id. Evidence is then of the minutes that raised it."""
 
-    @field_validator("span", "until", "topic", mode="before")
+    @field_validator("span", "until", "topic", "side", "alert", mode="before")
     @classmethod
     def _as_meant(cls, value: Any) -> Any:
         """A link takes the end of its sentence with it, and the + of an offset becomes a blank."""
@@ -55,7 +84,9 @@ class Looking(Nothing):
 
     @property
     def view(self) -> View:
-        return View(self.span, math.ceil(minutes(self.until)) if self.until else None)
+        parts = (self.q, self.tracker, self.side, self.platform)
+        only = Filter(*((part or "").strip() or None for part in parts))
+        return View(self.span, math.ceil(minutes(self.until)) if self.until else None, only)
 
 
 class Following(Looking):

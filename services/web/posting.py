@@ -3,7 +3,7 @@
 import re
 
 import msgspec
-from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi import APIRouter, Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 
@@ -56,21 +56,17 @@ async def posts(queries: TheQueries, request: Request, _: NoParameters) -> api.A
 
     The reply comes once they are durable. Sending again is safe: a known id is a duplicate.
     """
-    if queries.scorer is None:
-        raise HTTPException(409, "This server shows a stopped database, which cannot be changed.")
-    return await run_in_threadpool(_submit, queries.scorer, await request.body())
+    return await run_in_threadpool(_submit, queries.writer, await request.body())
 
 
 @router.post("/score", openapi_extra={"requestBody": _TEXT_BODY})
 async def score(queries: TheQueries, request: Request, _: NoParameters) -> api.Score:
     """Place a text on the scale, with the terms that put it there. Nothing is stored."""
-    if queries.model is None:
-        raise HTTPException(409, "This server was started without a model, so it cannot score.")
     try:  # whatever the content type, since curl calls every body a form
         text = api.Text.model_validate_json(mended(await request.body())).text
     except ValidationError as error:
         raise InputError(f'{error.errors()[0]["msg"]}. Send {{"text": "..."}}.') from None
-    explanation = await run_in_threadpool(queries.model.explain, text)
+    explanation = await run_in_threadpool(queries.explain, text)
     terms = [term._asdict() for term in explanation.terms]
     return api.Score(**explanation._asdict() | {"terms": terms})
 

@@ -8,20 +8,28 @@ from concurrent.futures import Future
 from contextlib import nullcontext
 from typing import TypeVar
 
+from fastapi import HTTPException
+
+from ...models.ideology.explanation import Explanation
 from ...models.model import Model
 from ...schemas import api
-from ...schemas.errors import StoreError
+from ...schemas.errors import SettingsError, StoreError
 from ...schemas.settings import Settings
 from ...streaming.clock import MINUTE, wall_time
+from ...streaming.identity import Cipher
 from ...streaming.results.activity import Counts
+from ...streaming.results.evidence import Evidence, period_of_alert, read_evidence
 from ...streaming.results.leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanings
-from ...streaming.results.overview import Alerts
+from ...streaming.results.overview import Alerts, find_alert, read_edition
 from ...streaming.results.periods import Period, View, any_sealed, period_of
 from ...streaming.results.scores import Scores
+from ...streaming.results.selection import Searches, Selection, check, select
 from ...streaming.results.sql import asking
 from ...streaming.results.timeline import Timeline, read_timeline
 from ...streaming.results.topics import read_topics
+from ...streaming.results.voice import read_voices
 from ...streaming.scorer import Scorer
+from ...streaming.store.editions import model_in_force, stored_model
 from ...streaming.store.files import Connection
 from .cache import Cache
 from .status import Progress, read_parties, read_status
@@ -35,13 +43,14 @@ TIMELINE_REST = 20  # times as long as it took to read
 
 
 class Queries:
-    """Counts are cheap, and figures about people are not, so neither waits for the other."""
+    """Counts are cheap. People, searches and evidence are not, so none waits for another."""
 
     def __init__(
         self,
         cursor: Callable[[], Connection],
         model: Model | None,
         settings: Settings,
+        cipher: Callable[[], Cipher],
         scorer: Scorer | None = None,
     ) -> None:
         self.cursor, self.model, self.settings, self.scorer = cursor, model, settings, scorer
@@ -52,12 +61,51 @@ class Queries:
         self._progress = Progress(scorer) if scorer else None
         self._counts = Cache("counts", self._version, DUTY)
         self._people = Cache("people", self._version, DUTY, kept=PAST_SECONDS)
+        self._narrowed = Cache("searches", self._version, DUTY, kept=PAST_SECONDS)
+        self._evidence = Cache("evidence", self._version, DUTY / 2, kept=PAST_SECONDS)
+        self._caches = self._counts, self._people, self._narrowed, self._evidence
+        self._cipher, self._searches = cipher, Searches(cipher)
+        self._most_posts = MOST_POSTS if scorer else MOST_POSTS_STOPPED
+        self._in_force: tuple[int | None, Model | None] | None = None  # by edition
         self._scores = Scores()  # read at once, so that the first viewer need not wait for it
         self._people.get("scores", self._reading(self._scores.catch_up), math.inf)
 
     def close(self) -> None:
-        self._counts.close()
-        self._people.close()
+        for cache in self._caches:
+            cache.close()
+
+    @property
+    def writer(self) -> Scorer:
+        if self.scorer is None:
+            raise HTTPException(
+                409, "This server only shows a stopped database, and changes nothing."
+            )
+        return self.scorer
+
+    def explain(self, text: str) -> Explanation:
+        """By the edition that scores everyone else."""
+        with self.cursor() as cursor:
+            edition = read_edition(asking(cursor))
+            if self._in_force is None or self._in_force[0] != edition:
+                self._in_force = (
+                    edition,
+                    model_in_force(cursor) if stored_model(cursor) else self.model,
+                )
+        if (model := self._in_force[1]) is None:
+            raise HTTPException(409, "This server was started without a model, so it cannot score.")
+        return model.explain(text)
+
+    def refresh(self) -> None:
+        """After an edit, no figure from before it is given out."""
+        for cache in self._caches:
+            cache.clear()
+
+    def check(self, view: View, alert: str | None) -> None:
+        """Refuse a bad query or name now, since a stream of events cannot once it has begun."""
+        with self.cursor() as cursor:
+            check(cursor, view.only)
+            if alert:
+                find_alert(asking(cursor), alert)
 
     def ready(self) -> bool:
         try:
@@ -81,23 +129,46 @@ class Queries:
         def read(cursor: Connection, _: Timeline, period: Period) -> Alerts:
             # An alert about silence or lag fires after the last post.
             until = period.until if view.until else wall_time() // MINUTE + 2
-            return Alerts(asking(cursor), period, until)
+            return Alerts(asking(cursor), period, until, view.only.tracker)
 
         return self._about(self._counts, ("alerts", view), view, read)
 
     def counts(self, view: View) -> Future[Counts]:
         def read(cursor: Connection, timeline: Timeline, period: Period) -> Counts:
-            return Counts(asking(cursor), timeline, period)
+            return Counts(asking(cursor), timeline, period, self._select(cursor, view, period))
 
-        return self._about(self._counts, view, view, read)
+        return self._about(self._narrowed if any(view.only) else self._counts, view, view, read)
 
     def leanings(self, view: View, by_topic: bool) -> Future[Leanings]:
-        most = MOST_POSTS if self.scorer else MOST_POSTS_STOPPED
-
         def read(cursor: Connection, timeline: Timeline, period: Period) -> Leanings:
-            return Leanings(cursor, self._scores, timeline, period, by_topic, most)
+            selection = self._select(cursor, view, period)
+            return Leanings(
+                cursor, self._scores, timeline, period, by_topic, self._most_posts, selection
+            )
 
         return self._about(self._people, (view, by_topic), view, read)
+
+    def trackers(self, view: View) -> Future[api.Trackers]:
+        def read(cursor: Connection, timeline: Timeline, period: Period) -> api.Trackers:
+            selection = self._select(cursor, view, period)
+            return read_voices(cursor, timeline, period, view.only, selection, self._most_posts)
+
+        return self._about(self._evidence, ("trackers", view), view, read)
+
+    def evidence(self, view: View, topic: int | None, alert: str | None) -> Future[Evidence]:
+        def read(cursor: Connection, _: Timeline, period: Period) -> Evidence:
+            if alert:
+                period = period_of_alert(find_alert(asking(cursor), alert))
+            try:
+                cipher = self._cipher()
+            except SettingsError as error:
+                return Evidence(api.Evidence(period=period.reply(), unavailable=str(error)), None)
+            return read_evidence(cursor, cipher, period, self._select(cursor, view, period), topic)
+
+        return self._about(self._evidence, (view, topic, alert), view, read)
+
+    def _select(self, cursor: Connection, view: View, period: Period) -> Selection | None:
+        return select(cursor, view.only, period, self._searches) if any(view.only) else None
 
     def _about(
         self,

@@ -13,6 +13,8 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ...schemas import api
+from ...schemas.errors import HustingsError
+from ...streaming.results.evidence import Evidence
 from .access import editors_only
 from .parameters import Embedding, Following, NoParameters, TheQueries, TheView
 from .status import Metrics
@@ -29,13 +31,19 @@ NEEDS = {
     "movement": ["ideology"],
     "makeup": ["ideology"],
     "alerts": ["alerts"],
+    "voice": ["trackers"],
+    "tracked": ["trackers"],
+    "sides": ["trackers"],
+    "words": ["evidence"],
+    "wording": ["evidence"],
+    "politicians": ["evidence"],
 }
 
 
 @router.get("/status")
 async def status(queries: TheQueries, request: Request, _: NoParameters) -> api.Status:
     """The run, its parties and the health of its feed."""
-    return _for(request, await wrap_future(queries.status()))
+    return _status(await wrap_future(queries.status()), request)
 
 
 @router.get("/activity")
@@ -57,19 +65,38 @@ async def alerts(queries: TheQueries, asked: TheView) -> api.Alerts:
     return (await wrap_future(queries.alerts(asked.view))).about(asked.topic)
 
 
+@router.get("/evidence")
+async def evidence(queries: TheQueries, request: Request, asked: TheView) -> api.Evidence:
+    """The words of each side, wording that many share, and typical posts."""
+    found = await wrap_future(queries.evidence(asked.view, asked.topic, asked.alert))
+    return found.shown(to_editor=request.state.may_edit)
+
+
+@router.get("/trackers")
+async def trackers(queries: TheQueries, asked: TheView) -> api.Trackers:
+    """Each tracker's posts, share of voice and sides, whatever their topic."""
+    return await wrap_future(queries.trackers(asked.view))
+
+
 @router.get("/topics")
 async def topics(queries: TheQueries, _: NoParameters) -> list[api.Topic]:
     """Every topic, the largest first."""
     return await wrap_future(queries.topics())
 
 
+def _followed(queries: TheQueries, asked: Annotated[Following, Query()]) -> Following:
+    queries.check(asked.view, asked.alert)
+    return asked
+
+
 @router.get("/events", response_class=EventSourceResponse)
 async def events(
-    queries: TheQueries, request: Request, asked: Annotated[Following, Query()]
+    queries: TheQueries, request: Request, asked: Annotated[Following, Depends(_followed)]
 ) -> AsyncIterator[ServerSentEvent]:
     """The events `status`, `activity`, `alerts` and `ideology`: at once, and as they change.
 
-    Each holds the whole reply of the route of that name, so a new connection misses nothing.
+    With a topic, a search, a tracker or an alert there is also `evidence`, and otherwise
+    `trackers`. Each holds the whole reply of its route, so a new connection misses nothing.
     """
     view, topic = asked.view, asked.topic
     feeds: dict[str, Callable[[], Future[Any]]] = {
@@ -77,15 +104,24 @@ async def events(
         "activity": lambda: queries.counts(view),
         "alerts": lambda: queries.alerts(view),
         "ideology": lambda: queries.leanings(view, by_topic=topic is not None),
+        "trackers": lambda: queries.trackers(view),
+        "evidence": lambda: queries.evidence(view, topic, asked.alert),
     }
     if asked.chart:
-        feeds = {name: feeds[name] for name in ("status", "activity", *NEEDS.get(asked.chart, ()))}
+        more = NEEDS.get(asked.chart, [])
+    else:
+        has_subject = topic is not None or asked.q or asked.tracker or asked.alert
+        more = ["alerts", "ideology", "evidence" if has_subject else "trackers"]
+    feeds = {name: feeds[name] for name in ("status", "activity", *more)}
     seen: dict[str, Future[Any]] = {}
     while not queries.closing.is_set():
         for name, ask in feeds.items():
             if (result := ask()).done() and result is not seen.get(name):
-                seen[name], figures = result, result.result()
-                reply = _for(request, figures) if name == "status" else figures.about(topic)
+                if isinstance(result.exception(), HustingsError):  # a tracker has gone, say
+                    problem = api.Problem(detail=str(result.exception()))
+                    yield ServerSentEvent(event="problem", raw_data=problem.model_dump_json())
+                    return
+                seen[name], reply = result, _reply(result.result(), request, topic)
                 yield ServerSentEvent(event=name, raw_data=reply.model_dump_json())
         await asyncio.sleep(LOOK_SECONDS if len(seen) == len(feeds) else WAITING_LOOK_SECONDS)
 
@@ -101,7 +137,19 @@ async def embed(
     return api.Embed(address=f"embed?{urlencode(view | key, safe=':')}", sites=sites)
 
 
-def _for(request: Request, status: api.Status) -> api.Status:
+def _reply(figures: Any, request: Request, topic: int | None) -> api.Reply:
+    match figures:
+        case api.Status():
+            return _status(figures, request)
+        case Evidence():
+            return figures.shown(to_editor=request.state.may_edit)
+        case api.Reply():
+            return figures
+    reply: api.Reply = figures.about(topic)
+    return reply
+
+
+def _status(status: api.Status, request: Request) -> api.Status:
     return status.model_copy(update={"may_edit": request.state.may_edit})
 
 

@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 import uvicorn
@@ -16,6 +17,7 @@ from ...schemas.settings.server import ServerSettings
 from ...streaming.scorer import Scorer
 from ...streaming.store.database import limits_of
 from ...streaming.store.files import connect, read_facts
+from ...streaming.store.texts import cipher_of
 from .access import Tokens
 from .app import application
 from .queries import Queries
@@ -24,7 +26,9 @@ from .queries import Queries
 @contextmanager
 def serving(scorer: Scorer) -> Iterator[str]:
     """Serve the dashboard and the API of a run. Yields the dashboard's address."""
-    with _served(Queries(scorer.store.cursor, scorer.model, scorer.settings, scorer)) as url:
+    cursor, identity = scorer.store.cursor, scorer.identity
+    queries = Queries(cursor, scorer.model, scorer.settings, lambda: identity.cipher, scorer)
+    with _served(queries) as url:
         yield url
 
 
@@ -34,7 +38,7 @@ def serve(
 ) -> Iterator[str]:
     """Serve a stopped database, read-only. Yields the dashboard's address.
 
-    The model is needed only to score texts.
+    The model is needed only to score texts, and the key only for searches and evidence.
     """
     settings = settings or Settings()
     model = Model.load(model) if isinstance(model, Path | str) else model
@@ -48,7 +52,9 @@ def serve(
     with closing(connection):
         if model and model.fingerprint != read_facts(connection)["model"]:
             raise StoreError(f"{db} was not scored with this model. Give its own --model, or none.")
-        with _served(Queries(connection.cursor, model, settings)) as url:
+        facts = read_facts(connection)
+        cipher = cache(partial(cipher_of, facts, Path(db), settings.store))  # only words need it
+        with _served(Queries(connection.cursor, model, settings, cipher)) as url:
             yield url
 
 

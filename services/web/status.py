@@ -14,6 +14,7 @@ from ...schemas.settings.server import ServerSettings
 from ...streaming.clock import SECOND, wall_time
 from ...streaming.results import overview
 from ...streaming.results.periods import moment
+from ...streaming.results.selection import read_platforms
 from ...streaming.results.sql import Ask
 from ...streaming.results.timeline import Timeline
 from ...streaming.scorer import Backlog, Commit, Scorer
@@ -38,6 +39,7 @@ class Progress:
         scorer.subscribe(after_commit=self._committed)
 
     def _committed(self, commit: Commit) -> None:
+        self.live = commit.live
         self._reached, self.now = self._clock.reached, commit.now
         self.backlog = commit.backlog
         if records := commit.receipt.passed.total():
@@ -88,6 +90,8 @@ def read_status(
         notice=settings.notice,
         source=settings.source,
         parties=parties,
+        edition=overview.read_edition(ask) if parties else None,
+        platforms=read_platforms(ask),
         first=moment(timeline.first) if begun else None,
         now=moment(timeline.now) if begun else None,
         stray_posts=timeline.strays,

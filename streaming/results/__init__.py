@@ -5,5 +5,5 @@ Only this package and the store know the tables under `internal`. Each question 
 - When did the stream start, and was it silent? `timeline`
 - Which topic absorbed this one? `topics`
 - Is a topic rising? `trends`
-- Are there too few people to show? `leanings`
+- Are there too few people to show? `selection`
 """

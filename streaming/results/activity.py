@@ -8,8 +8,9 @@ from ...schemas import api
 from ...schemas.arrays import Array, Floats, Ints, numbers
 from ..clock import MINUTE
 from .periods import Period, moment, windows_to_pool
+from .selection import FEWEST_PEOPLE, Selection
 from .sql import Ask
-from .timeline import Timeline, read_gaps
+from .timeline import Gap, Timeline, read_gaps
 from .topics import StoredTopic, Topics
 from .trends import growth
 
@@ -28,18 +29,44 @@ _COUNTS = """
         coalesce(topic, -1) AS topic,
         coalesce(sum(posts) FILTER (role <> 'politician'), 0)::BIGINT AS citizens,
         coalesce(sum(posts) FILTER (role = 'politician'), 0)::BIGINT AS politicians,
-        sum(covered)::BIGINT AS covered
+        sum(covered)::BIGINT AS covered,
+        sum(copies)::BIGINT AS copies
     FROM volume('{minutes} minutes', {since}, {until})
     GROUP BY ALL
 """
+# Within a selection, the floor holds for each topic too.
+_SELECTED_COUNTS = """
+    WITH chosen AS (
+        SELECT created_at, author, role, terms, copied, coalesce(current, -1) AS topic
+        FROM internal.posts LEFT JOIN internal.topics USING (topic)
+        WHERE internal.within(created_at, {since}, {until}) AND {where}
+    ), shown AS (
+        SELECT topic FROM chosen WHERE role < 2 GROUP BY topic
+        HAVING count(DISTINCT author) >= {fewest}
+    )
+    SELECT
+        internal.minute_number(internal.window_start(created_at, {minutes}, {since})) AS start,
+        if(role = 2 OR topic < 0 OR topic IN (FROM shown), topic, {nameless}) AS topic,
+        count(*) FILTER (role < 2) AS citizens,
+        count(*) FILTER (role = 2) AS politicians,
+        count(*) FILTER (terms > 0) AS covered,
+        count(*) FILTER (copied) AS copies
+    FROM chosen
+    GROUP BY ALL
+"""
+NAMELESS = 2**31 - 1  # in place of a topic that too few of the selected people posted on
 
 
 class Counts:
     """A period's posts by topic and window, read once for everyone who looks at it."""
 
-    def __init__(self, ask: Ask, timeline: Timeline, period: Period) -> None:
+    def __init__(
+        self, ask: Ask, timeline: Timeline, period: Period, selection: Selection | None = None
+    ) -> None:
         self._period, self._replies = period, dict[int | None, api.Activity]()
-        rows, self._topics = ask(period.fill(_COUNTS)), Topics(ask)
+        self._topics, sql = Topics(ask), _SELECTED_COUNTS if selection else _COUNTS
+        where = selection and selection.where
+        rows = ask(period.fill(sql, where=where, fewest=FEWEST_PEOPLE, nameless=NAMELESS))
 
         windows = (numbers(rows["start"]) - period.since) // period.width
         ids, topics = np.unique(numbers(rows["topic"]), return_inverse=True)
@@ -48,6 +75,7 @@ class Counts:
         politicians[topics, windows] = numbers(rows["politicians"])
         self._ids, self._posts, self._politicians = ids, citizens + politicians, politicians
         self._covered = int(numbers(rows["covered"]).sum())
+        self._copies = np.bincount(topics, numbers(rows["copies"]), len(ids))
         kept = ids >= 0  # shares are of the posts that have a topic
         self._salience = Salience(
             period, self._topics, ids[kept], citizens[kept], politicians[kept]
@@ -56,6 +84,17 @@ class Counts:
         since, until = period.since * MINUTE, period.until * MINUTE
         gaps = [gap for gap in read_gaps(ask) if gap.until >= since and gap.since < until]
         self._lost = sum(gap.lost for gap in gaps)
+        self._stream, self._narrowing = self._posts.sum(axis=0), None
+        if selection:
+            start = max(selection.since or period.since, period.since)
+            gaps += [Gap(since, start * MINUTE, "posts are no longer stored one by one", 0)]
+            self._stream = timeline.by_window(period, start)
+            self._narrowing = api.Narrowing(
+                reading=selection.reading,
+                stream_posts=self._stream.sum(),
+                since=moment(start) if start > max(period.since, timeline.first) else None,
+                too_few=selection.too_few,
+            )
         self._outages = timeline.outages(period, gaps)
         self._observed_minutes, self._observed_posts = timeline.observed(period, self._outages)
 
@@ -71,11 +110,13 @@ class Counts:
         return api.Activity(
             period=self._period.reply(),
             topic=topic,
+            narrowing=self._narrowing,
             posts=posts.sum(),
             politician_posts=self._politicians[chosen].sum(),
             coverage=self._covered / all_posts.sum() if all_posts.any() else None,
+            copy_share=self._copies[chosen].sum() / posts.sum() if posts.any() else None,
             lost_posts=self._lost,
-            windows=self._windows(posts, all_posts),
+            windows=self._windows(posts, self._stream),
             outages=[
                 api.Outage(since=moment(since), until=moment(until), reason=reason)
                 for since, until, reason in self._outages
@@ -132,7 +173,7 @@ class Salience:
     def _of(self, topic: StoredTopic) -> api.Salience:
         row = self._ids == topic.topic  # none, if the topic has no post in the period
         shares = {
-            name: _listed(posts[row].sum(axis=0) / self._totals[name])
+            name: with_nulls(posts[row].sum(axis=0) / self._totals[name])
             for name, posts in self._posts.items()
         }
         return api.Salience(**topic.described(), **shares, posts=self._sizes[row].sum())
@@ -150,7 +191,9 @@ class Salience:
         ratio, z = growth(recent, earlier, max(recent.sum(), 1) / max(earlier.sum(), 1))
         rose = (ratio >= RISE) & (after > before) & (recent >= RISE_POSTS) & (z >= RISE_Z)
 
-        births = [self._topics.all[id].born_at or 0 for id in self._ids.tolist()]
+        births = [
+            id != NAMELESS and (self._topics.all[id].born_at or 0) for id in self._ids.tolist()
+        ]
         age = period.until - np.array(births) / MINUTE
         new = discovered & (age > 0) & (age <= period.length * YOUNG) & (sizes >= FEWEST_POSTS)
 
@@ -181,5 +224,5 @@ def _total(posts: Ints) -> Floats:
     return np.where(total >= FEWEST_POSTS, total, np.nan)
 
 
-def _listed(values: Array) -> Any:
+def with_nulls(values: Array) -> Any:
     return np.where(np.isnan(values), np.array(None), values).tolist()

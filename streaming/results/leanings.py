@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...schemas import api
-from ...schemas.arrays import numbers
+from ...schemas.arrays import Ints, numbers
 from ..store.database import run
 from ..store.files import Connection
 from ..store.tally import group
-from .periods import Period, moment
+from .periods import Period, any_sealed, moment, windows_to_pool
 from .scores import FIGURES, Scores
+from .selection import FEWEST_PEOPLE, Selection
 from .sql import asking
 from .timeline import Timeline
 from .topics import Topics
@@ -27,12 +28,13 @@ from .topics import Topics
 MOST_POSTS = 150_000
 MOST_POSTS_STOPPED = 1_000_000  # with no ingest to make way for
 LISTED_TOPICS = 50
-FEWEST_PEOPLE = 10  # a smaller group would say little, and too much about its members
+WINDOW_POSTS = 2 * FEWEST_PEOPLE  # since some people post twice
 
 _POSTS = """
     SELECT internal.minute_number(created_at) AS minute, topic, author, copied
-    FROM internal.citizen_posts({since}, {until}, {sample})
+    FROM internal.citizen_posts({since}, {until}, {sample}) WHERE {where}
 """
+_SELECTED = "SELECT count(*) FROM internal.citizen_posts({since}, {until}, 1) WHERE {where}"
 _PARTS = """
     WITH dated AS (
         SELECT
@@ -44,6 +46,7 @@ _PARTS = """
     )
     FROM internal.with_sealed('sums', {minutes}, {since}, {until}, {by_topic}, {sample})
     WHERE topic IS DISTINCT FROM -1  -- posts that are too short to have one
+        AND (part = 0 OR {with_sealed})  -- no post can be picked out of a sealed window
 """
 _BINS = """
     SELECT *, posts / sum(posts) OVER (PARTITION BY start, topic) AS share_of_posts
@@ -64,25 +67,35 @@ class Leanings:
         period: Period,
         by_topic: bool,
         most_posts: int,
+        selection: Selection | None = None,
     ) -> None:
         self._period, self._replies = period, dict[int | None, api.Ideology]()
         self._merges = Topics(asking(cursor)) if by_topic else None
-        self._sample = sample = sample_for(timeline.count(period.since, period.until), most_posts)
+        where, size = "true", timeline.count(period.since, period.until)
+        if selection:
+            where = selection.where
+            size = run(cursor, period.fill(_SELECTED, where=where))[0][0].as_py()
+        self._sample = sample = sample_for(size, most_posts)
         whole = replace(period, width=period.length)
         # A comparison with a period that was mostly not observed would mislead.
-        compared = timeline.first <= period.since - period.length // 2
+        first = max(timeline.first, selection.since or 0) if selection else timeline.first
+        compared = first <= period.since - period.length // 2
         with_previous = replace(whole, since=period.since - period.length) if compared else whole
-        posts = _scored_posts(cursor, scores, with_previous, sample)
+        posts = _scored_posts(cursor, scores, with_previous, sample, where)
 
-        def sums(period: Period, by_topic: bool) -> pa.Table:
-            sql = period.fill(_PARTS, by_topic=by_topic, sample=sample)
-            return run(cursor, sql, posters=_posters(posts, period, by_topic))
+        def sums(period: Period, by_topic: bool, widths: Ints | None = None) -> pa.Table:
+            sql = period.fill(_PARTS, by_topic=by_topic, sample=sample, with_sealed=not selection)
+            return run(cursor, sql, posters=_posters(posts, period, by_topic, widths))
 
         def figures(parts: pa.Table) -> pa.Table:
-            return run(cursor, _FIGURES.format(sample=sample, fewest=FEWEST_PEOPLE), parts=parts)
+            return leanings_of(cursor, parts, sample)
 
+        self._widths: dict[int | None, int] = {}
+        widths = None
+        if selection or not any_sealed(asking(cursor)):  # sealed windows have widths of their own
+            self._widths, widths = _widths(posts, period, by_topic)
         wholes = sums(with_previous, by_topic)
-        self._windows, self._wholes = figures(sums(period, by_topic)), figures(wholes)
+        self._windows, self._wholes = figures(sums(period, by_topic, widths)), figures(wholes)
         self._bins = run(cursor, _BINS, parts=wholes)
         topics = self._wholes if by_topic else figures(sums(whole, by_topic=True))
         present = topics.filter(pc.field("start") == moment(period.since))
@@ -95,7 +108,7 @@ class Leanings:
             overall, bins = self._whole(topic, period.since)
             previous, previous_bins = self._whole(topic, period.since - period.length)
             self._replies[topic] = api.Ideology(
-                period=period.reply(),
+                period=replace(period, width=self._widths.get(topic, period.width)).reply(),
                 topic=topic,
                 sample=self._sample,
                 overall=overall,
@@ -119,6 +132,11 @@ class Leanings:
         return (figures[0], bins) if figures else (None, [])
 
 
+def leanings_of(cursor: Connection, parts: pa.Table, sample: float) -> pa.Table:
+    """The fields of `api.Leaning`, for each window and topic that has enough people."""
+    return run(cursor, _FIGURES.format(sample=sample, fewest=FEWEST_PEOPLE), parts=parts)
+
+
 def sample_for(posts: int, most: int) -> float:
     """A power of two, so that the same people stay in the sample while the posts grow.
 
@@ -128,9 +146,11 @@ def sample_for(posts: int, most: int) -> float:
     return 0.5 ** (max(posts - 1, 0) // most).bit_length()
 
 
-def _scored_posts(cursor: Connection, scores: Scores, period: Period, sample: float) -> pa.Table:
+def _scored_posts(
+    cursor: Connection, scores: Scores, period: Period, sample: float, where: str
+) -> pa.Table:
     """The posts of those with enough evidence, each with its author's `FIGURES`."""
-    posts = run(cursor, period.fill(_POSTS, sample=sample))
+    posts = run(cursor, period.fill(_POSTS, sample=sample, where=where))
     scores.catch_up(cursor)
     places, found = scores.of(numbers(posts["author"]))
     posts = posts.take(places)
@@ -139,11 +159,23 @@ def _scored_posts(cursor: Connection, scores: Scores, period: Period, sample: fl
     return posts
 
 
-def _posters(posts: pa.Table, period: Period, by_topic: bool) -> pa.Table:
+def _widths(posts: pa.Table, period: Period, by_topic: bool) -> tuple[dict[int | None, int], Ints]:
+    """Windows wide enough to hold some people: by topic or for `None`, and for each post."""
+    ids, rows = np.unique(numbers(posts["topic"]) * by_topic, return_inverse=True)
+    windows = (numbers(posts["minute"]) - period.since) // period.width
+    size, inside = len(period.starts), windows >= 0
+    counts = np.bincount((rows * size + windows)[inside], minlength=len(ids) * size)
+    pooled = [windows_to_pool(own, period.width, WINDOW_POSTS) for own in counts.reshape(-1, size)]
+    widths = period.width * np.array(pooled, np.int64)
+    topics = ids.tolist() if by_topic else [None]
+    return dict(zip(topics, widths.tolist(), strict=False)), widths[rows]
+
+
+def _posters(posts: pa.Table, period: Period, by_topic: bool, widths: Ints | None) -> pa.Table:
     """A row for each person who did more than paste, in each window and if asked each topic."""
-    posts = posts.filter(numbers(posts["minute"]) >= period.since)
     minutes = numbers(posts["minute"])
-    posts = posts.append_column("start", [minutes - (minutes - period.since) % period.width])
+    starts = minutes - (minutes - period.since) % (period.width if widths is None else widths)
+    posts = posts.append_column("start", [starts]).filter(minutes >= period.since)
     posters, firsts = group(
         posts, ["start", "author", "topic"] if by_topic else ["start", "author"]
     )

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from ...schemas import api
 from ...schemas.alerts import Alert
+from ...schemas.errors import InputError
 from .periods import Period
-from .sql import Ask
+from .sql import Ask, literal
 from .topics import Topics
 
 # Those that fired in the period, and earlier ones that lasted into it.
@@ -31,6 +32,21 @@ def count_undelivered(ask: Ask) -> int:
     return int(ask("SELECT count(*) FROM undelivered")[0][0].as_py())
 
 
+def read_edition(ask: Ask) -> int | None:
+    edition: int | None = ask("SELECT internal.fact('edition')::INTEGER")[0][0].as_py()
+    return edition
+
+
+def keeps_text(ask: Ask) -> bool:
+    return bool(ask("SELECT internal.fact('archive') IS NOT NULL")[0][0].as_py())
+
+
+def find_alert(ask: Ask, id: str) -> Alert:
+    if not len(rows := ask(f"FROM alerts WHERE id = {literal(id)}")):
+        raise InputError(f"There is no alert {id!r}.")
+    return Alert(**rows.to_pylist()[0])
+
+
 def read_sources(ask: Ask) -> list[str]:
     """The files and feeds that the run has read."""
     return list(ask("SELECT source FROM internal.positions")[0].to_pylist())
@@ -39,8 +55,10 @@ def read_sources(ask: Ask) -> list[str]:
 class Alerts:
     """A period's, newest first, each under the topic that its own is now part of."""
 
-    def __init__(self, ask: Ask, period: Period, until: int) -> None:
+    def __init__(self, ask: Ask, period: Period, until: int, tracker: str | None) -> None:
         rows = ask(replace(period, until=until).fill(_ALERTS)).to_pylist()
+        if tracker:
+            rows = [row for row in rows if (row["tracker"] or "").casefold() == tracker.casefold()]
         self._period, self._topics = period, Topics(ask)
         self._all = [Alert(**row | {"topic": self._topics.current(row["topic"])}) for row in rows]
 

@@ -54,9 +54,19 @@ class Bounds(NamedTuple):
         return sql.format(since=since, until=until, **more)
 
 
+class Filter(NamedTuple):
+    """Which posts are wanted. Each part narrows them further."""
+
+    q: str | None = None
+    tracker: str | None = None
+    side: str | None = None
+    platform: str | None = None
+
+
 class View(NamedTuple):
     span: str = "all"
     until: int | None = None  # `None` follows the stream
+    only: Filter = Filter()
 
 
 @dataclass(frozen=True)

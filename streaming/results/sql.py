@@ -13,3 +13,8 @@ Ask = Callable[[str], pa.Table]  # runs a SELECT
 
 def asking(cursor: Connection) -> Ask:
     return partial(run, cursor)
+
+
+def literal(text: str) -> str:
+    """A user's text as SQL. In hexadecimal, it can be nothing else, even to `str.format`."""
+    return f"decode(unhex('{text.encode(errors='replace').hex()}'))"

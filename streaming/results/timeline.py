@@ -85,6 +85,12 @@ class Timeline:
     def count(self, since: int, until: int) -> int:
         return int(self.posts[slice(*np.searchsorted(self.minutes, [since, until]))].sum())
 
+    def by_window(self, period: Period, since: int) -> Ints:
+        """The posts in each window, from this minute on."""
+        inside = (self.minutes >= since) & (self.minutes < period.until)
+        windows = (self.minutes[inside] - period.since) // period.width
+        return np.bincount(windows, self.posts[inside], len(period.starts)).astype(np.int64)
+
     def outages(self, period: Period, gaps: Sequence[Gap]) -> list[Outage]:
         """These and the silences, joined where they overlap. A recorded reason goes first."""
         recorded = [Outage(gap.since / MINUTE, gap.until / MINUTE, gap.reason) for gap in gaps]

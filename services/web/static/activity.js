@@ -2,7 +2,7 @@
 
 import * as draw from "./drawing.js";
 import { ACCENT, INK, NEUTRAL, PAPER, RULE, empty, middle, plot, rem } from "./drawing.js";
-import { duration, during, percent, plural, rate } from "./format.js";
+import { duration, during, percent, plural, rate, whose } from "./format.js";
 
 const NO_TOPICS = "Too few posts with a topic in this period.";
 
@@ -76,7 +76,7 @@ export function salience({ activity }, space) {
   const period = { ...activity.period, width_minutes: activity.share_minutes };
   const pooled = activity.share_minutes / activity.period.width_minutes;
   const topics = draw.topicsOf(activity, activity.largest).filter(({ share }) => share !== null);
-  if (!topics.length) return ["Share of the public’s posts", empty(NO_TOPICS)];
+  if (!topics.length) return [`Share of ${whose(activity)}`, empty(NO_TOPICS)];
   const { rows, size, layout } = draw.topicRows(topics, space, 2.3);
   const series = rows.map(({ topic, shares }) =>
     d3.range(0, shares.length, pooled).map((at) => {
@@ -86,7 +86,7 @@ export function salience({ activity }, space) {
   );
   const points = series.flat();
   const top = d3.max(points, ({ y }) => y) || 1;
-  if (points.every(({ y }) => y === null)) return ["Share of the public’s posts", empty(NO_TOPICS)];
+  if (points.every(({ y }) => y === null)) return [`Share of ${whose(activity)}`, empty(NO_TOPICS)];
   const fill = ({ fy }) => (fy === activity.topic ? ACCENT : NEUTRAL);
   const xy = { x: "x", y: "y", fy: "fy" };
   const chart = plot(size, {
@@ -126,7 +126,7 @@ export function salience({ activity }, space) {
     ],
   });
   const widened = pooled > 1 ? `, in windows of ${duration(activity.share_minutes * 60)}` : "";
-  return [`Share of the public’s posts${widened}. Each row runs from 0 to ${percent(top)}.`, chart];
+  return [`Share of ${whose(activity)}${widened}. Each row runs from 0 to ${percent(top)}.`, chart];
 }
 
 function noAgenda({ topic, politician_posts, topics }) {

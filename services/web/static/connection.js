@@ -21,8 +21,10 @@ export async function request(path, { body, ...options } = {}) {
   if (token.get()) headers.Authorization = `Bearer ${token.get().replace(/[^!-~]/g, "")}`;
   const reply = await fetch(path, { headers, body: body && JSON.stringify(body), ...options });
   if (reply.ok) return reply;
-  const { detail = `the server answered ${reply.status}.` } = await reply.json().catch(() => ({}));
-  throw new (reply.status < 500 ? Refused : Error)(detail, { cause: reply.status });
+  const { detail, fault } = await reply.json().catch(() => ({}));
+  const kind = reply.status < 500 ? Refused : Error;
+  const error = new kind(detail ?? `the server answered ${reply.status}.`, { cause: reply.status });
+  throw Object.assign(error, { fault });
 }
 
 /** Hands over each event until `signal` aborts, reconnecting whenever the stream breaks. */
@@ -30,6 +32,7 @@ export async function follow(path, signal, onEvent, onBreak) {
   for (let failures = 0; !signal.aborted; failures++) {
     try {
       for await (const [name, data] of events(path, signal)) {
+        if (name === "problem") throw new Refused(data.detail, { cause: 422 });
         failures = 0;
         onEvent(name, data);
       }

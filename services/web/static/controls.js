@@ -1,9 +1,9 @@
-// The controls that choose the period, and signing in.
+// The controls that choose the period and the posts, and signing in.
 
 import { token } from "./connection.js";
 import { $, element } from "./element.js";
 import { MINUTE, zone } from "./format.js";
-import { address, currentView, go } from "./view.js";
+import { NO_SUBJECT, address, currentView, go } from "./view.js";
 
 const SPANS = { "15m": "15 min", "1h": "1 h", "6h": "6 h", "24h": "24 h", "7d": "7 d", all: "All" };
 
@@ -19,7 +19,17 @@ export function wireControls(state, reopen) {
   $("#earlier").onclick = () => step(state, -1);
   $("#later").onclick = () => step(state, 1);
   $("#latest").onclick = () => go(address({ until: null }));
-  $("#close-topic").onclick = () => go(address({ topic: null }));
+  $("#close-topic").onclick = () => go(address(NO_SUBJECT));
+  const search = (event) => {
+    event.preventDefault();
+    const [q, side, platform] = ["#q", "#only-side", "#platform"].map((id) => $(id).value.trim() || null);
+    go(address({ q, side, platform, alert: null }));
+  };
+  $("#search").onsubmit = $("#only-side").onchange = $("#platform").onchange = search;
+  $("#q").oninput = (event) => !$("#q").value && currentView().q && search(event);
+  const showQuery = () => ($("#q").value = currentView().q ?? "");
+  for (const move of ["popstate", "navigate"]) addEventListener(move, showQuery);
+  showQuery();
 
   let typed = false;
   const leave = () => (typing = typed = false);
@@ -68,7 +78,8 @@ export function drawControls({ status, activity, refusal }) {
   if (activity) drawTime(activity.period.until);
 
   const shutOut = refusal?.cause === 401;
-  $("nav").hidden = shutOut;
+  $("nav").hidden = $("#search").hidden = shutOut;
+  drawFilters(status, view);
   $("#sign-in").hidden = !shutOut && !changingToken;
   $("#sign-in span").textContent = !shutOut
     ? "The editor’s token"
@@ -77,6 +88,26 @@ export function drawControls({ status, activity, refusal }) {
       : "This dashboard needs its token";
   $("#sign").hidden = !status || !token.get();
   $("#sign").textContent = status?.may_edit ? "Sign out" : "Sign in to edit";
+}
+
+function drawFilters(status, view) {
+  $("#only-side").hidden = !status?.parties.length;
+  $("#only-side").value = view.side ?? "";
+  const platforms = [...new Set(["", ...(status?.platforms ?? []), view.platform ?? ""])];
+  const choice = $("#platform");
+  if (String(platforms) !== String([...choice.options].map(({ value }) => value))) {
+    const option = (value) => element("option", { value }, value || "All platforms");
+    choice.replaceChildren(...platforms.map(option));
+  }
+  choice.hidden = platforms.length < 3 && !view.platform;
+  choice.value = view.platform ?? "";
+}
+
+/** Selects the part of the search that the server could not read. */
+export function pointAt({ start, end }) {
+  const units = (letters) => [...$("#q").value].slice(0, letters).join("").length;
+  $("#q").focus();
+  $("#q").setSelectionRange(units(start), units(end));
 }
 
 /** When the clocks go back, one reading stands for two times, and a second box tells which. */

@@ -2,16 +2,25 @@
 
 import { agenda, salience, volume } from "./activity.js";
 import { follow } from "./connection.js";
-import { drawControls, wireControls } from "./controls.js";
+import { drawControls, pointAt, wireControls } from "./controls.js";
 import { empty } from "./drawing.js";
+import { drawEdits } from "./editing.js";
 import { $, element } from "./element.js";
+import * as evidence from "./evidence.js";
 import { distribution, makeup, movement } from "./ideology.js";
 import { saveMenu } from "./publishing.js";
-import { address, embedded, go } from "./view.js";
+import { sides, tracked, voice } from "./trackers.js";
+import { address, embedded, go, hasSubject } from "./view.js";
 import * as words from "./words.js";
 
-const CHARTS = { volume, agenda, salience, makeup, distribution, movement };
-const LISTS = { rising: words.rising, alerts: words.alerts };
+const CHARTS = { volume, agenda, salience, makeup, distribution, movement, words: evidence.words, voice, tracked, sides };
+const LISTS = {
+  rising: words.rising,
+  alerts: words.alerts,
+  wording: evidence.wording,
+  politicians: evidence.politicians,
+  citizens: evidence.citizens,
+};
 const READING_MS = 4000; // a chart holds still for this long after it was touched
 const LONG_HEADLINE = 26; // characters
 
@@ -47,6 +56,7 @@ function received(name, data) {
 function broke(refusal) {
   if ([401, 403].includes(refusal?.cause)) clear();
   Object.assign(state, { broken: !refusal, refusal });
+  if (refusal?.fault) pointAt(refusal.fault);
   redraw("status");
 }
 
@@ -54,7 +64,7 @@ function broke(refusal) {
 function clear() {
   for (const name of Object.keys(state)) state[name] = null;
   for (const id of Object.keys(drawnView)) delete drawnView[id];
-  const filled = "figure > p, figure > div, .answer > :not(h2), #topic > :not(button), .notice";
+  const filled = "figure > p, figure > div, .answer > :not(h2), #topic > :not(span), .notice";
   for (const part of document.querySelectorAll(`${filled}, #health, #credit`)) {
     part.replaceChildren();
     part.removeAttribute("title");
@@ -108,18 +118,22 @@ function drawFrame() {
   if (embedded && activity) {
     const stale = state.broken ? ["Not current: reconnecting."] : [];
     const lines = [...stale, ...words.narrowing(state, only).map((part) => `${part}.`)];
-    $("#credit").textContent = [...lines, ...words.credit(state)].join(" ");
+    $("#credit").textContent = [...lines, ...words.credit(state, only)].join(" ");
   }
   document.documentElement.style.setProperty("--left", status.parties[0]?.colour ?? "");
   document.documentElement.style.setProperty("--right", status.parties.at(-1)?.colour ?? "");
 }
 
 function drawFigures() {
-  const { activity } = state;
-  const topic = activity.topics.find(({ topic }) => topic === activity.topic);
-  $("#topic").hidden = activity.topic === null;
-  $("#topic-label").textContent = topic?.label ?? `There is no topic ${activity.topic}`;
-  $("#topic-words").textContent = topic?.words.join(", ") ?? "";
+  const [label, detail] = words.subject(state);
+  $("#topic").hidden = !hasSubject();
+  [$("#topic-label").textContent, $("#topic-words").textContent] = [label, detail];
+  drawEdits(state);
+  $("#evidence").hidden = !hasSubject() && !embedded;
+  // The row stays as it is while a new period is read, or the page would jump.
+  if (hasSubject() || state.trackers) $("#trackers").hidden = !embedded && !state.trackers?.trackers.length;
+  $("#citizens").hidden = !state.evidence?.citizens;
+  $("#politicians").classList.toggle("wide", $("#citizens").hidden);
 
   for (const [id, answer] of Object.entries(words.answers)) {
     const [headline, detail] = state.status.now ? answer(state) : ["–", ""];
@@ -130,12 +144,13 @@ function drawFigures() {
     $(`#${id} p`).textContent = detail;
   }
   for (const [id, figure] of figures) {
+    if (!$(`#${id}`).checkVisibility()) continue;
     if (drawnView[id] === address() && Date.now() - touchedAt[id] < READING_MS) {
       clearTimeout(heldTimer);
       heldTimer = setTimeout(redraw, READING_MS, "touch");
     } else {
       drawFigure($(`#${id}`), state.status.now ? figure : () => ["", empty("No posts yet.")]);
-      drawnView[id] = state.ideology && state.alerts && address();
+      drawnView[id] = state.ideology && state.alerts && (state.evidence || state.trackers) && address();
     }
   }
 }
@@ -160,7 +175,7 @@ function wireFigures() {
   const resized = new ResizeObserver(() => redraw("size"));
   for (const [id] of figures) {
     const [figure, title] = [$(`#${id}`), $(`#${id} h3`)];
-    title.after(saveMenu(id, title.textContent, CHARTS[id], state, attempt));
+    if (id !== "citizens") title.after(saveMenu(id, title.textContent, CHARTS[id], state, attempt));
     title.append(element("span", { className: "notice" }));
     figure.classList.toggle("embedded", embedded);
     for (const touch of ["pointermove", "pointerdown", "keyup"])

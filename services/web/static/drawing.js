@@ -134,7 +134,7 @@ export function topicLabels(rows, { marginLeft }, open, channel = "y") {
         [channel]: "topic",
         text: (row) => texts[rows.indexOf(row)],
         title: "label",
-        href: (row) => address(row.view ?? { topic: row.topic }),
+        href: (row) => address(row.view ?? { topic: row.topic, alert: null }),
         frameAnchor: "left",
         dx: -marginLeft,
         fill,

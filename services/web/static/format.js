@@ -117,3 +117,8 @@ export function counted({ people, scored_posts, perPost }, sample) {
   if (sample === 1) return plural(people, "scored person", "scored people");
   return `about ${d3.format(",.2r")(people)} scored people`;
 }
+
+/** What a topic's share is of. */
+export function whose({ narrowing }) {
+  return narrowing ? "the public’s matching posts" : "the public’s posts";
+}

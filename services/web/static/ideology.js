@@ -4,13 +4,14 @@ import * as draw from "./drawing.js";
 import { INK, LEFT, PAPER, QUIET, RIGHT, RULE, empty, middle, plot, rem } from "./drawing.js";
 import { MINUTE, available, byPosts, counted, uncounted } from "./format.js";
 import { duration, during, estimate, percent, score, split } from "./format.js";
+import { currentView } from "./view.js";
 
 const BIN = 0.25;
 
 /** Why there is nothing to draw, if there is not. */
 export function lacking(state) {
   if (unscored(state) || state.ideology.overall) return unscored(state);
-  return tooFew(state.ideology.topic === null ? "in this period" : "in this topic", state);
+  return tooFew(state.ideology.topic === null ? "in this period" : "in this topic", state.ideology.sample);
 }
 
 function unscored({ status, ideology }) {
@@ -18,7 +19,7 @@ function unscored({ status, ideology }) {
   return ideology ? null : "Working it out…";
 }
 
-function tooFew(where, { ideology: { sample } }) {
+function tooFew(where, sample) {
   const remedy = sample < 1 ? " A shorter period looks at more of them." : "";
   return `Fewer than ten scored people ${where}${sampled(sample)}.${remedy}`;
 }
@@ -158,12 +159,13 @@ export function movement(state, size) {
     ...byPosts(window),
     x: middle(+window.start, period),
   }));
+  const wider = period.width_minutes > activity.period.width_minutes;
+  const widened = wider ? ` in each ${duration(period.width_minutes * 60).replace(/^1 /, "")}` : "";
   const caption =
-    `Mean position ${perPost ? "per post, not per person" : "of the people posting"}, ` +
-    `with its 95% interval${sampled(ideology.sample)}${rings.length ? ". Rings are per post" : ""}. ` +
-    "Changes read small, and zero is itself an estimate.";
+    `Mean position ${perPost ? "per post, not per person" : "of the people posting"}${widened}, ` +
+    `with its 95% interval${sampled(ideology.sample)}${rings.length ? ". Rings are per post" : ""}`;
   const known = d3.index(line, ({ start }) => +start);
-  if (!known.size) return [caption, empty(tooFew("in each window", state))];
+  if (!known.size) return [caption, empty(tooFew("in each window", ideology.sample))];
   const points = d3
     .range(+period.since, +period.until, period.width_minutes * MINUTE)
     .map((start) => ({
@@ -239,6 +241,13 @@ export function makeup(state, space) {
     .topicsOf(activity, activity.largest)
     .filter(({ topic }) => leanings.has(topic))
     .map((topic) => ({ ...topic, ...leanings.get(topic.topic) }));
+  return splitBars(listed, "topic", ideology.sample, state, space);
+}
+
+/** A bar for each topic or tracker, cut where its people's left meets their right. */
+export function splitBars(listed, kind, sample, { activity, status }, space) {
+  if (!status.parties.length) return ["", empty(unscored({ status }))];
+  if (currentView().side) return ["", empty("Choose both sides to compare them.")];
   const perPost = listed.some(uncounted);
   const topics = perPost ? listed.map(byPosts) : listed;
   const caption = [
@@ -246,13 +255,13 @@ export function makeup(state, space) {
     draw.keyed("left", LEFT),
     " and ",
     draw.keyed("right", RIGHT),
-    ` of centre${perPost ? "" : ", with 95% intervals"}${sampled(ideology.sample)}`,
+    ` of centre${perPost ? "" : ", with 95% intervals"}${sampled(sample)}`,
   ];
-  if (!topics.length) return [caption, empty(tooFew("in each topic", state))];
+  if (!topics.length) return [caption, empty(tooFew(`in each ${kind}`, sample))];
   const { rows, size, layout } = draw.topicRows(topics, space, 1.9);
   const order = d3.sort(rows, ({ left_share }) => -left_share);
   const y = "topic";
-  const short = (n) => d3.format(n < 1000 && ideology.sample === 1 ? "d" : ".2~s")(n);
+  const short = (n) => d3.format(n < 1000 && sample === 1 ? "d" : ".2~s")(n);
   const figure = (side, frameAnchor, dx, colour) =>
     Plot.text(
       rows.filter(({ left_share }) => Math.abs(side - left_share) > 0.18),
@@ -281,8 +290,8 @@ export function makeup(state, space) {
         stroke: "#16191d",
         strokeWidth: rem(0.12),
       }),
-      figure(0, "left", rem(0.3), state.status.parties[0].colour),
-      figure(1, "right", -rem(0.3), state.status.parties.at(-1).colour),
+      figure(0, "left", rem(0.3), status.parties[0].colour),
+      figure(1, "right", -rem(0.3), status.parties.at(-1).colour),
       Plot.text(rows, {
         y,
         text: (row) => short(perPost ? row.scored_posts : row.people),
@@ -300,7 +309,7 @@ export function makeup(state, space) {
         Plot.pointerY({
           y,
           x: 0.5,
-          title: (row) => described(row, ideology.sample),
+          title: (row) => described(row, sample),
           fontSize: rem(0.8),
         }),
       ),

@@ -13,10 +13,10 @@ const [SVG_PIXELS, PNG_PIXELS] = [1000, 2000];
 export function saveMenu(id, title, picture, state, attempt) {
   const actions = {
     CSV: () => saveTable(id),
-    SVG: picture && (() => save(drawing(title, picture, state), fileName(id, state, "svg"))),
+    SVG: picture && (() => save(drawing(id, title, picture, state), fileName(id, state, "svg"))),
     PNG:
       picture &&
-      (async () => save(await raster(drawing(title, picture, state)), fileName(id, state, "png"))),
+      (async () => save(await raster(drawing(id, title, picture, state)), fileName(id, state, "png"))),
     Embed: () => offerEmbed(id, title),
   };
   const menu = element("details", { className: "save" });
@@ -69,7 +69,7 @@ function fileName(id, state, ending) {
 }
 
 /** The chart drawn afresh for paper, between its title and its source line. */
-function drawing(title, picture, state) {
+function drawing(id, title, picture, state) {
   const [width, margin] = [rem(WIDTH), rem(MARGIN)];
   const [caption, chart] = picture(state, { width, height: rem(HEIGHT) });
   if (!(chart instanceof SVGElement)) throw new Error(`there is no chart. ${chart.textContent}`);
@@ -84,14 +84,15 @@ function drawing(title, picture, state) {
   };
   const { notice } = state.status;
   write(notice ? `${title} (${notice})` : title, rem(1.5), INK, "bold");
-  if (typeof caption === "string") write(caption, rem(0.95), QUIET);
+  const keyed = [caption].flat().some((part) => part.tagName === "B");
+  if (!keyed) write([caption].flat()[0], rem(0.95), QUIET);
   else key(svg.append("text").attr("x", margin).attr("y", (y += rem(1.2))), caption);
-  write(narrowing(state, picture.name).join("; "), rem(0.95), INK, "bold");
+  write(narrowing(state, id).join("; "), rem(0.95), INK, "bold");
   const group = svg.append("g").attr("transform", `translate(${margin},${(y += rem(0.8))})`);
   group.attr("color", QUIET).attr("fill", "currentColor").attr("text-anchor", "middle");
   group.attr("font-size", rem(0.8)).node().append(...chart.querySelectorAll(":scope > :not(style)"));
   y += +chart.getAttribute("height") + rem(0.6);
-  for (const line of credit(state)) write(line, rem(0.8), QUIET);
+  for (const line of credit(state, id)) write(line, rem(0.8), QUIET);
 
   const size = [width + 2 * margin, y + margin];
   svg.attr("viewBox", [0, 0, ...size].join(" "));

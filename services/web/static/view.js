@@ -1,6 +1,6 @@
 // What is being looked at. It lives in the address, so that it can be shared.
 
-const PARTS = ["span", "until", "topic"];
+const PARTS = ["span", "until", "topic", "q", "tracker", "side", "platform", "alert", "group"];
 
 export const embedded = location.pathname.endsWith("/embed");
 
@@ -15,6 +15,13 @@ export function address(changes = {}) {
     .filter(([, value]) => value !== null)
     .map(([name, value]) => [name, value instanceof Date ? toMinute(value) : value]);
   return `?${new URLSearchParams(parts)}`.replaceAll("%3A", ":");
+}
+
+/** A topic, a search, a tracker or an alert: what has evidence to show. */
+export const NO_SUBJECT = { topic: null, q: null, tracker: null, alert: null };
+
+export function hasSubject() {
+  return Object.keys(NO_SUBJECT).some((name) => name in currentView());
 }
 
 /** `amend` changes the last step, so that Back does not retrace every key press. */

@@ -16,11 +16,13 @@ import {
   rate,
   split,
   when,
+  whose,
 } from "./format.js";
 import { lacking, settledWindows } from "./ideology.js";
-import { address, currentView } from "./view.js";
+import { NO_SUBJECT, address, currentView } from "./view.js";
 
 const BEHIND_SECONDS = 60;
+const NOTABLE_COPIES = 0.05;
 const REPLAY_SECONDS = 86_400;
 
 function topicOf(activity, id) {
@@ -38,17 +40,46 @@ function lookingBack({ activity, status }) {
 
 /** What a chart is narrowed to. A chart of topics marks the open one, but shows the others. */
 export function narrowing({ activity }, chart) {
-  const ofTopics = ["salience", "agenda", "makeup", "rising"].includes(chart);
-  const label = topicOf(activity, activity.topic)?.label ?? activity.topic;
-  return activity.topic === null || ofTopics ? [] : [`Topic: ${label}`];
+  const { q, tracker, side, platform } = currentView();
+  const ofTopics = ["salience", "agenda", "makeup", "rising", "voice", "tracked", "sides"].includes(chart);
+  const topic = ofTopics ? null : (topicOf(activity, activity.topic)?.label ?? activity.topic);
+  const parts =
+    chart === "alerts"
+      ? { Tracker: tracker, Topic: topic }
+      : { Search: q, Tracker: tracker, Side: side, Platform: platform, Topic: topic };
+  return Object.entries(parts).flatMap(([name, value]) => (value == null ? [] : `${name}: ${value}`));
 }
 
 /** The lines under a published chart. */
-export function credit({ activity, status }) {
+export function credit({ activity, evidence, status }, chart) {
+  const { period } = (["words", "wording", "politicians"].includes(chart) && evidence) || activity;
+  const edition = status.edition === null ? "" : ` Lexicon edition ${status.edition}.`;
   return [
-    `${fullPeriod(activity.period)}.`,
+    `${fullPeriod(period)}.${edition}`,
     `Source: ${status.source.replace(/\.$/, "")}. People who post are not a poll.`,
   ];
+}
+
+/** The heading of what is open, and a line about it. */
+export function subject({ activity, alerts }) {
+  const { q, tracker, alert: id } = currentView();
+  const { period, narrowing } = activity;
+  const alert = alerts?.alerts.find((alert) => alert.id === id);
+  if (alert) return [alert.title, inLocalTime(alert.message, period)];
+  const topic = topicOf(activity, activity.topic);
+  const label = activity.topic !== null && (topic?.label ?? `There is no topic ${activity.topic}`);
+  const details = [
+    narrowing?.reading && narrowing.reading !== q && `Looks for ${narrowing.reading}`,
+    topic?.words.join(", "),
+    narrowing?.since && `Reaches back to ${fullTime(narrowing.since)}`,
+  ];
+  const [names, lines] = [[tracker, q, label], details].map((parts) => parts.filter(Boolean));
+  return [names.join(" · ") || "An alert", lines.join(". ")];
+}
+
+/** Alerts are raised on the stream, its topics and its trackers, and know nothing of these. */
+function searching() {
+  return ["q", "side", "platform"].some((name) => name in currentView());
 }
 
 function rise({ earlier_share, recent_share }) {
@@ -58,16 +89,24 @@ function rise({ earlier_share, recent_share }) {
 export const answers = {
   loud({ activity, status }) {
     const { period, windows, posts } = activity;
+    const { narrowing } = activity;
+    if (narrowing?.too_few) {
+      const besides = posts ? `, besides ${plural(posts, "post")} by politicians` : "";
+      return ["Fewer than ten people", `posted this, or no one did${besides}`];
+    }
+    const notes = [
+      narrowing?.stream_posts && `${percent(posts / narrowing.stream_posts)} of all posts`,
+      activity.copy_share >= NOTABLE_COPIES && `${percent(activity.copy_share)} are copies`,
+    ];
+    const noted = (detail) => [detail, ...notes.filter(Boolean)].join("; ");
     const latest = windows.slice(-3).findLast(({ posts_per_minute }) => posts_per_minute !== null);
     if (!latest || !following({ activity, status })) {
-      return [
-        plural(posts, "post"),
-        `from ${when(period.since, period)} to ${when(period.until, period)}`,
-      ];
+      const times = `from ${when(period.since, period)} to ${when(period.until, period)}`;
+      return [plural(posts, "post"), noted(times)];
     }
     return [
       `${rate(latest.posts_per_minute)} posts a minute`,
-      `at ${when(latest.start, period)}; ${plural(posts, "post")} since ${when(period.since, period)}`,
+      noted(`at ${when(latest.start, period)}; ${plural(posts, "post")} since ${when(period.since, period)}`),
     ];
   },
 
@@ -78,31 +117,34 @@ export const answers = {
       topic.recent_share === null
         ? ""
         : `; ${percent(topic.recent_share)} since ${when(activity.recent_since, activity.period)}`;
-    return [topic.label, `${percent(topic.share)} of the public’s posts${lately}`];
+    return [topic.label, `${percent(topic.share)} of ${whose(activity)}${lately}`];
   },
 
   side(state) {
     if (lacking(state)) return ["–", lacking(state)];
     const { sample, period } = state.ideology;
     const overall = available(state.ideology.overall);
-    const [left, right] = split(overall.left_share);
     const latest = following(state) && settledWindows(state).at(-1);
-    const detail = latest
+    const mean = latest
       ? ` since ${when(period.since, period)}; mean at ${when(latest.start, period)}: ${estimate(available(latest))}`
       : `; mean ${estimate(overall)}`;
-    return [
-      [
-        keyed(`${left} left`, LEFT),
-        " · ",
-        keyed(`${right} right`, RIGHT),
-      ],
-      `of ${counted(overall, sample)}${detail}`,
-    ];
+    const detail = `of ${counted(overall, sample)}${mean}`;
+    const { side } = currentView();
+    if (side) return [keyed(`Only the ${side}`, side === "left" ? LEFT : RIGHT), counted(overall, sample)];
+    const [left, right] = split(overall.left_share);
+    if (overall.perPost)
+      return [[keyed(`${left} left`, LEFT), " · ", keyed(`${right} right`, RIGHT)], detail];
+    // Rounded outwards, so that a range that holds a half is seen to.
+    const [low, high] = [Math.floor(100 * overall.left_share_low), Math.ceil(100 * overall.left_share_high)];
+    const [ofLeft, ofRight] = [`${low}–${high}% left`, `${100 - high}–${100 - low}% right`];
+    if (overall.left_share_low > 0.5) return [keyed(ofLeft, LEFT), `Most likely ${left}, ${detail}`];
+    if (overall.left_share_high < 0.5) return [keyed(ofRight, RIGHT), `Most likely ${right}, ${detail}`];
+    return [["No clear side: ", ofRight], `Too wide a range to name one. Most likely ${right}, ${detail}`];
   },
 
   changed({ activity, alerts }) {
     const { period, recent_since } = activity;
-    const current = (alerts?.alerts ?? []).filter(
+    const current = (searching() ? [] : (alerts?.alerts ?? [])).filter(
       ({ fired_at, resolved_at }) =>
         fired_at >= recent_since || !(resolved_at && resolved_at < period.until),
     );
@@ -119,14 +161,14 @@ export const answers = {
     if (!topic) return ["Nothing stands out", `No clear rise since ${when(recent_since, period)}`];
     return [
       `▲ ${topic.label}`,
-      `${rise(topic)} of the public’s posts since ${when(recent_since, period)}`,
+      `${rise(topic)} of ${whose(activity)} since ${when(recent_since, period)}`,
     ];
   },
 };
 
 export function rising({ activity }) {
   const { period, recent_since } = activity;
-  const caption = `Share of the public’s posts before and since ${when(recent_since, period)}`;
+  const caption = `Share of ${whose(activity)} before and since ${when(recent_since, period)}`;
   const ids = new Set([...activity.rising.slice(0, 4), ...activity.newborn, ...activity.rising]);
   if (!ids.size) return [caption, empty("No topic is rising or new.")];
   const items = [...ids].map((id) => {
@@ -155,13 +197,22 @@ export function alerts(state) {
   const items = (state.alerts?.alerts ?? []).map((alert) =>
     item(
       [alert.state === "firing" && element("span", { className: "tag" }, "Firing"), alert.title],
-      { span: "3h", until: d3.timeMinute.offset(alert.fired_at, 30), topic: alert.topic },
+      {
+        ...NO_SUBJECT,
+        span: "3h",
+        until: d3.timeMinute.offset(alert.fired_at, 30),
+        topic: alert.topic,
+        tracker: alert.tracker ?? null,
+        alert: alert.id,
+      },
       lasted(alert, state.activity.period),
       element("p", {}, inLocalTime(alert.message, state.activity.period)),
     ),
   );
   return [
-    "The latest first",
+    searching()
+      ? "The latest first. They are about all posts, whatever the search."
+      : "The latest first",
     items.length ? element("ol", {}, ...items) : empty("No alerts in this period."),
   ];
 }
@@ -217,6 +268,7 @@ export function health({ status, activity }) {
     activity?.lost_posts && ["Withheld by the feed", count(activity.lost_posts), true],
     status.undelivered_alerts && ["Alerts to deliver", count(status.undelivered_alerts), true],
     status.stray_posts && ["Stray dates", count(status.stray_posts)],
+    status.edition !== null && ["Lexicon edition", String(status.edition)],
     coverage !== null && ["Lexicon coverage", percent(coverage), coverage < 0.2],
   ];
   return entries

@@ -54,7 +54,7 @@ WHERE internal.within_minutes(minute, since, until) AND internal.within(created_
 CREATE OR REPLACE MACRO internal.citizen_posts(
     since, until, sample, only_on := NULL, tracked := false
 ) AS TABLE
-SELECT created_at, topic, author, copied
+SELECT created_at, topic, author, copied, serial, politician, chosen.platform
 FROM (
     SELECT posts.* REPLACE (coalesce(topics.current, -1) AS topic)
     FROM internal.posts LEFT JOIN internal.topics USING (topic)
@@ -63,7 +63,7 @@ FROM (
     SELECT * EXCLUDE (tracker) REPLACE (tracker AS topic)
     FROM internal.tracked_posts(since, until)
     WHERE tracked
-)
+) AS chosen
 WHERE politician < 0 AND internal.within(created_at, since, until)
     AND author <= internal.last_sampled(sample) AND internal.on_platform(platform, only_on);
 

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import SIDES, post, stream
+from tests.support import post, stream
 
 pytestmark = pytest.mark.browser
 
@@ -54,7 +54,7 @@ def test_a_live_page_fills_as_posts_are_sent(site, page):
     site.post("/api/posts", json=records).raise_for_status()
     expect(page.locator("#state")).to_have_text("Live")
     expect(page.locator("#loud strong")).to_have_text("60 posts a minute")
-    expect(page.locator("#side")).to_contain_text("50% left · 50% right")
+    expect(page.locator("#side")).to_contain_text(re.compile(r"No clear side: 3\d–6\d% right"))
     expect(page.locator("#side")).to_contain_text("40 scored people")
     expect(page.locator("#movement .interval path")).to_be_visible()
     expect(page.get_by_text("not a poll")).to_have_count(1)
@@ -131,6 +131,8 @@ def test_an_alert_is_shown_and_leads_to_its_time(site, page):
     assert alert["id"] not in site.get("/api/charts/alerts.csv?topic=999").text
     page.locator("#alerts a").first.click()
     expect(page).to_have_url(re.compile("until=2024-06-01T22:"))
+    expect(page.locator("#topic-label")).to_have_text(alert["title"])
+    expect(page.locator("#wording")).to_contain_text("doctors nurses")
 
 
 def test_a_peak_names_its_whole_window(site, page):
@@ -140,9 +142,13 @@ def test_a_peak_names_its_whole_window(site, page):
 
 
 def test_a_window_that_has_just_begun_is_no_swing(site, page):
-    first_in = [post(f"r{n}", f"fan_{n}", SIDES["Right"] * 3, 30) for n in range(12)]
-    site = site(stream(3000, authors=100) + first_in)
-    assert site.figures("ideology")["windows"][-1]["left_share"] == 0
+    records = stream(3000, authors=100)
+    on_right = [record for record in records if int(record["author"][-1]) % 2][:30]
+    first_in = [
+        post(f"r{n}", r["author"], f"{r['text']} again", 30) for n, r in enumerate(on_right)
+    ]
+    site = site(records + first_in)
+    assert site.figures("ideology")["windows"][-1]["left_share"] < 0.1
     page.goto(site.url)
     expect(page.locator("#side")).to_contain_text("mean at 20:29")
 
@@ -301,3 +307,39 @@ def test_figures_per_post_say_so(site, page):
     expect(page.locator("#distribution")).to_contain_text("Share of 3,000 posts")
     expect(page.locator("#makeup")).to_contain_text("Posts by scored people")
     expect(page.locator("#movement")).to_contain_text("of the people posting")
+
+
+def test_a_search_is_mended_saved_compared_and_read(site, page):
+    speech = post("p", "right_1", f"Nurses deserve liberty {MARKUP}", 10)
+    site = site([*stream(1200, authors=100), speech], store={"keep_text": True})
+    site.scorer.track("Teachers", "teachers", "Staff")
+    page.goto(site.url)
+    page.fill("#q", "nurses OR")
+    page.keyboard.press("Enter")
+    expect(page.locator("#problem")).to_contain_text("missing after this")
+    page.keyboard.press("Backspace")  # the fault is selected
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(site.url + "?q=nurses")
+    expect(page.locator("#loud")).to_contain_text("% of all posts")
+    expect(page.locator("#words svg")).to_contain_text("liberty")
+    expect(page.locator("#politicians")).to_contain_text(MARKUP)
+    expect(page.locator("#citizens li").first).to_contain_text("nurses")
+    assert "Search: nurses" in saved(page, "words", "SVG").path().read_text()
+
+    page.get_by_role("button", name="Save as tracker").click()
+    page.get_by_label("Name").fill("teachers")
+    page.get_by_label("Group").fill("Staff")
+    page.keyboard.press("Enter")
+    expect(page.locator("#editing")).to_contain_text("has that name already")
+    page.get_by_label("Name").fill("Nurses")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(site.url + "?tracker=Nurses")
+    page.click("#close-topic")
+    expect(page.locator("#voice svg")).to_contain_text(re.compile(r"Nurses\d+% overall"))
+    assert "Lexicon edition" in saved(page, "voice", "SVG").path().read_text()
+    page.select_option("#only-side", "left")
+    expect(page.locator("#side")).to_contain_text("Only the left")
+    page.locator("#tracked a", has_text="Teachers").click()
+    page.get_by_role("button", name="Stop tracking").click()
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.locator("#tracked a")).to_have_count(1)

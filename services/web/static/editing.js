@@ -1,0 +1,74 @@
+// What an editor can do to the topic, search or tracker that is open.
+
+import { request } from "./connection.js";
+import { $, element } from "./element.js";
+import { NO_SUBJECT, address, currentView, go } from "./view.js";
+
+/** Buttons for the open subject. They are made again only when their names change. */
+export function drawEdits(state) {
+  const edits = editsOf(state);
+  const box = $("#edits");
+  if (box.textContent !== Object.keys(edits).join(""))
+    box.replaceChildren(...Object.keys(edits).map((name) => element("button", {}, name)));
+  for (const button of box.children) button.onclick = edits[button.textContent];
+}
+
+function editsOf({ activity }) {
+  const { q, tracker } = currentView();
+  if (tracker) return { "Edit tracker": () => editTracker(tracker), "Stop tracking": () => untrack(tracker) };
+  if (q) return { "Save as tracker": () => saveSearch(q) };
+  const topic = activity.topics.find(({ topic }) => topic === activity.topic);
+  return topic ? topicEdits(topic) : {};
+}
+
+async function track(body) {
+  await request("api/trackers", { method: "POST", body });
+  go(address({ ...NO_SUBJECT, tracker: body.name }));
+}
+
+function saveSearch(query) {
+  const name = query.replace(/["“”]/g, "").slice(0, 40).trim();
+  const fields = { name: input("Name", name), group: input("Group, for share of voice", "", false) };
+  ask("Save this search as a tracker", fields, (values) => track({ ...values, query }));
+}
+
+async function editTracker(name) {
+  const { trackers } = await (await request("api/trackers?span=1m")).json();
+  const { query, group } = trackers.find((tracker) => tracker.name === name);
+  const fields = { query: input("Query", query), group: input("Group", group ?? "", false) };
+  ask(name, fields, (values) => track({ ...values, name, replace: true }));
+}
+
+function untrack(name) {
+  ask(`Stop tracking ${name}?`, {}, async () => {
+    await request(`api/trackers?${new URLSearchParams({ name })}`, { method: "DELETE" });
+    go(address(NO_SUBJECT));
+  });
+}
+
+function topicEdits(topic) {
+  return {};
+}
+
+function input(label, value, required = true) {
+  return element("label", {}, label, element("input", { value, required, spellcheck: false }));
+}
+
+/** A form that stays open, with the server's reason, until `send` succeeds. */
+function ask(title, fields, send) {
+  const [dialog, problem] = [$("#editing"), $("#editing [role=alert]")];
+  [$("#editing h2").textContent, problem.textContent] = [title, ""];
+  $("#editing div").replaceChildren(...Object.values(fields));
+  $("#editing [type=button]").onclick = () => dialog.close();
+  $("#editing form").onsubmit = async (event) => {
+    event.preventDefault();
+    const values = Object.entries(fields).map(([name, { control }]) => [name, control.value.trim() || null]);
+    try {
+      await send(Object.fromEntries(values));
+      dialog.close();
+    } catch (error) {
+      problem.textContent = error.message;
+    }
+  };
+  dialog.showModal();
+}

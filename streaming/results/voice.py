@@ -1,0 +1,116 @@
+"""Trackers side by side: their posts, their share of voice, and their people's sides."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...schemas import api
+from ...schemas.arrays import Floats, Ints, numbers
+from ...schemas.times import from_microseconds
+from ..clock import MINUTE
+from ..store.files import Connection
+from ..store.trackers import Tracker, read_trackers
+from .activity import FEWEST_POSTS, with_nulls
+from .leanings import leanings_of, sample_for
+from .periods import Filter, Period, windows_to_pool
+from .selection import FEWEST_PEOPLE, WITHIN, Selection
+from .sql import Ask, asking, literal
+from .timeline import Timeline
+
+_COUNTS = """
+    SELECT
+        tracker, internal.minute_number(minute) AS minute, role = 2 AS by_politician,
+        sum(posts)::BIGINT AS posts
+    FROM {counted} WHERE internal.within(minute, {since}, {until}) GROUP BY ALL
+"""
+_MATCHED = """(
+    SELECT tracker, created_at AS minute, role, author, 1 AS posts
+    FROM internal.matches JOIN (FROM internal.posts WHERE {where}) USING (serial)
+)"""
+_ENOUGH = """
+    SELECT tracker FROM {matched} WHERE role < 2 AND tracker IN {doubtful}
+    GROUP BY tracker HAVING count(DISTINCT author) >= {fewest}
+"""
+_PARTS = """
+    FROM internal.parts(
+        {minutes}, {since}, {until}, true, {sample}, only_on := {platform}, tracked := true
+    )
+"""
+
+
+def read_voices(
+    cursor: Connection,
+    timeline: Timeline,
+    period: Period,
+    only: Filter,
+    selection: Selection | None,
+    most_posts: int,
+) -> api.Trackers:
+    if not (trackers := read_trackers(cursor)):
+        return api.Trackers(period=period.reply(), sample=1, trackers=[])
+    ask, where = asking(cursor), selection.where if selection else "true"
+    matched = _MATCHED.format(where=f"{period.fill(WITHIN)} AND {where}")
+    rows = ask(period.fill(_COUNTS, counted=matched if selection else "internal.tracker_minutes"))
+    numbered, minutes, by_politician, posts = map(numbers, rows.columns)
+
+    sample, leanings = sample_for(int(posts.sum()), most_posts), dict[int, Any]()
+    if not (only.side or only.q or only.tracker):  # which the store's sums know nothing of
+        platform = literal(only.platform) if only.platform else "NULL"
+        parts = replace(period, width=period.length).fill(_PARTS, sample=sample, platform=platform)
+        leanings = {
+            row["topic"]: row for row in leanings_of(cursor, ask(parts), sample).to_pylist()
+        }
+    doubtful = [tracker.tracker for tracker in trackers if tracker.tracker not in leanings]
+    shown = by_politician | np.isin(numbered, [*leanings, *_enough(ask, matched, doubtful)])
+
+    def counts(tracker: Tracker, period: Period, since: int) -> Floats:
+        """NaN before the window that holds `since`."""
+        own = shown & (numbered == tracker.tracker) & (minutes >= since)
+        windows = (minutes[own] - period.since) // period.width
+        sums = np.bincount(windows, posts[own], len(period.starts))
+        return np.where(np.array(period.starts) + period.width > since, sums, np.nan)
+
+    began = {
+        tracker.tracker: max((tracker.began or 0) // MINUTE, (selection and selection.since) or 0)
+        for tracker in trackers
+    }
+    all_posts: Ints = np.nansum([counts(tracker, period, 0) for tracker in trackers], axis=0)
+    pooled = windows_to_pool(all_posts, period.width, FEWEST_POSTS * 2)
+    period = replace(period, width=period.width * pooled)
+
+    voices = {}
+    for group in {tracker.tracker_group for tracker in trackers} - {None}:
+        rivals = [tracker for tracker in trackers if tracker.tracker_group == group]
+        since = max(began[rival.tracker] for rival in rivals)
+        theirs = np.array([counts(rival, period, since) for rival in rivals])
+        theirs = np.column_stack((np.nansum(theirs, axis=1), theirs))  # the whole period first
+        totals = theirs.sum(axis=0)
+        shares = theirs / np.where(totals >= FEWEST_POSTS, totals, np.nan)
+        voices |= {rival.tracker: row for rival, row in zip(rivals, shares, strict=True)}
+
+    def described(tracker: Tracker) -> api.Tracker:
+        number = tracker.tracker
+        own = counts(tracker, period, began[number])
+        stream = timeline.count(max(period.since, began[number]), period.until)
+        voice, *by_window = with_nulls(voices.get(number, np.full(len(own) + 1, np.nan)))
+        return api.Tracker(
+            name=tracker.name,
+            query=tracker.query,
+            group=tracker.tracker_group,
+            since=tracker.began and from_microseconds(tracker.began),
+            posts=np.nansum(own),
+            stream_share=np.nansum(own) / stream if stream > 0 else None,
+            voice=voice,
+            windows=with_nulls(own),
+            voices=by_window,
+            leaning=leanings.get(number),
+        )
+
+    return api.Trackers(period=period.reply(), sample=sample, trackers=[*map(described, trackers)])
+
+
+def _enough(ask: Ask, matched: str, doubtful: list[int]) -> list[int]:
+    """Those of these trackers on which enough citizens posted."""
+    sql = _ENOUGH.format(matched=matched, doubtful=doubtful, fewest=FEWEST_PEOPLE)
+    return list(ask(sql)[0].to_pylist()) if doubtful else []
