@@ -11,11 +11,15 @@ import pyarrow as pa
 
 TIME = pa.timestamp("us", "UTC")
 
+CLIPPED = -1  # the revision of a copy whose text is cut short, so that a whole one replaces it
+NO_ONE = 2**64 - 1  # the key of an empty author, whose posts count for topics and for no person
+GLOBAL_ID_BYTES = 15  # a shorter id may be unique only in its channel or its file
+
 # The first four are never null.
 POSTS = pa.schema(
     [
         ("id", pa.string()),  # an edit keeps the id of the first version
-        ("author", pa.string()),  # the account's stable id, or its handle if it has no other
+        ("author", pa.string()),  # the account's stable id, or else its handle; empty for nobody
         ("created_at", TIME),
         ("text", pa.string()),  # HTML entities are left for the analyzer to decode
         ("handle", pa.string()),

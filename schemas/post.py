@@ -26,8 +26,8 @@ class Post(Record):
 
     id: str = Field(min_length=1)
     """Unique on its platform. An edit keeps the id of the first version."""
-    author: str = Field(min_length=1)
-    """The account's stable id, or its handle if it has no other."""
+    author: str
+    """The account's stable id, or else its handle. If it is empty, the post is nobody's."""
     created_at: datetime
     """When it was posted. A time without a zone is UTC."""
     text: str
@@ -38,8 +38,8 @@ class Post(Record):
     """Such as `x` or `bluesky`."""
     lang: str | None = None
     """A language code, such as `en`."""
-    revision: int | None = Field(None, ge=0)
-    """Higher with each edit. The highest counts."""
+    revision: int | None = Field(None, ge=-1)
+    """Higher with each edit. The highest counts, and -1 is a clipped copy."""
     repost_of: str | None = None
     """The account that is reposted."""
     repost_of_handle: str | None = None

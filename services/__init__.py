@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .distributed import run_on_kafka, status
     from .editing import backup, forget, rename
     from .fitting import fit
+    from .inspecting import inspect
     from .publishing import publish
     from .querying import export, query
     from .reporting import report, word_counts
@@ -31,6 +32,7 @@ _HOMES = {
     "export": ".querying",
     "fit": ".fitting",
     "forget": ".editing",
+    "inspect": ".inspecting",
     "query": ".querying",
     "rename": ".editing",
     "publish": ".publishing",
@@ -56,6 +58,7 @@ __all__ = [
     "export",
     "fit",
     "forget",
+    "inspect",
     "publish",
     "query",
     "rename",

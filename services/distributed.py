@@ -50,6 +50,7 @@ def run_on_kafka(
     if role == "text" and (serve or on_alert):
         raise SettingsError("A text agent has no dashboard or alerts. Give those to the scorer.")
     model = Model.load(model) if isinstance(model, Path | str) else model
+    settings = settings.exempting(model.roster.accounts if model else ())
     path, watcher = None if db is None else Path(db), watcher or Watcher()
     with Cluster(settings.kafka) as cluster, Session(cluster, stop or threading.Event()) as session:
         if path and role != "text":

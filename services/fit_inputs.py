@@ -1,7 +1,9 @@
 """Reading and checking what a model is fitted from."""
 
 import logging
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..models.accounts import account_keys
 from ..models.ideology.counting import Corpus
 from ..models.ideology.order import Order, party_positions
 from ..models.ideology.roster import Roster
@@ -25,6 +28,12 @@ from ..streaming.sources import read_posts, read_table
 
 log = logging.getLogger(__name__)
 
+ACCOUNTS = ("author", "handle")
+PROFILE = re.compile(
+    r"(?:https?://)?(?:www\.)?([\w-]+\.[\w.-]+)/(?:#!/|profile/|user/|u/|channel/)?(@?)"
+    r"([\w.:@-]+)/?(?:\?(?!id=).*)?$"
+)
+CENTRAL = re.compile(r"(?:\w+\.)?(?:x|twitter|tiktok|youtube|threads|instagram|truthsocial)\.")
 NOTABLY_FOREIGN = 0.05
 STRAY_DATES = 1000  # one post in so many may be dated far too late
 
@@ -37,7 +46,16 @@ def given(posts: Any) -> bool:
 def read_texts(posts: Any, settings: Settings) -> pa.Table:
     """Posts whose times play no part, so that a table of them need not have any."""
     assumed = {"created_at": EPOCH.isoformat()} | settings.input.assume
-    return read_posts(posts, settings.updated(input={"assume": assumed}).input)
+    reading = settings.updated(input={"assume": assumed}).input
+    try:
+        return read_posts(posts, reading)
+    except InputError:
+        # One --columns serves the lists too, and its `author` may be meant for them alone.
+        own = {ours: theirs for ours, theirs in reading.columns.items() if ours not in ACCOUNTS}
+        if own != reading.columns:
+            with suppress(InputError):
+                return read_posts(posts, reading.model_copy(update={"columns": own}))
+        raise
 
 
 def by_id_or_handle(
@@ -61,10 +79,45 @@ def read_follows(follows: Any, roster: Roster, settings: Settings) -> tuple[pa.A
 
 
 def read_politicians(politicians: Any, settings: Settings) -> pa.Table:
+    """`author, party, name, handle`, and the profile's `address` if that is how they are listed."""
     listed = read_table(politicians, ("author", "party"), ("name", "handle"), settings.input)
-    if listed["author"].null_count or not len(listed):
-        raise InputError("The politicians table is empty or has gaps. Give every row an `author`.")
-    return listed
+    written = pc.coalesce(listed["author"], listed["handle"])
+    if written.null_count == len(listed):
+        raise InputError("The politicians table names no account. Give its rows an `author`.")
+    if written.null_count:
+        log.warning("%d politicians have no account, and were left out.", written.null_count)
+    accounts = {"author": _accounts(written), "handle": _accounts(listed["handle"])}
+    columns = {name: listed[name] for name in listed.column_names} | accounts
+    return pa.table(columns | {"address": written}).filter(written.is_valid())
+
+
+def _accounts(written: pa.ChunkedArray) -> pa.Array:
+    """
+    >>> addresses = ["https://x.com/Ann?lang=en", "bsky.app/profile/ann.org", "https://a.social/@bo"]
+    >>> _accounts(pa.chunked_array([addresses])).to_pylist()
+    ['Ann', 'ann.org', 'bo@a.social']
+    """
+    accounts = written.to_pylist()
+    for row, account in enumerate(accounts):
+        if profile := PROFILE.match(account or ""):
+            host, at, name = profile.groups()
+            federated = at and "@" not in name and not CENTRAL.match(host)
+            accounts[row] = f"{name}@{host}" if federated else name
+    return pa.array(accounts, pa.string())
+
+
+def _further_accounts(accounts: Any, listed: pa.Table, settings: Settings) -> pa.Table:
+    table = read_table(accounts, ("handle", "author"), settings=settings.input).drop_null()
+    table = pa.table({name: _accounts(table[name]) for name in ("handle", "author")})
+    known = np.isin(account_keys(table["author"]), account_keys(listed["author"]))
+    if unlisted := table["author"].filter(~known).unique().to_pylist():
+        log.warning(
+            "--accounts has authors who are not listed in --politicians, so their accounts were "
+            "left out: %s%s.",
+            ", ".join(unlisted[:5]),
+            f" and {len(unlisted) - 5:,} more" * (len(unlisted) > 5),
+        )
+    return table
 
 
 def read_roster(
@@ -72,10 +125,10 @@ def read_roster(
 ) -> tuple[Roster, list[str]]:
     """The roster without positions, and the names of its people and parties."""
     listed = read_politicians(politicians, settings)
-    further = listed.select(["handle", "author"])
+    spellings = [listed.select([name, "author"]) for name in ("handle", "address")]
+    further = pa.concat_tables(table.rename_columns(["handle", "author"]) for table in spellings)
     if accounts is not None:
-        table = read_table(accounts, ("handle", "author"), settings=settings.input)
-        further = pa.concat_tables([further, table])
+        further = pa.concat_tables([further, _further_accounts(accounts, listed, settings)])
     roster = Roster.listing(
         zip(listed["author"].to_pylist(), listed["party"].to_pylist(), strict=True),
         zip(*further.drop_null().to_pydict().values(), strict=True),

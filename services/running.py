@@ -23,6 +23,8 @@ from ..streaming.store.database import run as run_sql
 from .alerts import Alerting, alerting, check_destinations
 from .control import listening
 
+FEW_RECORDS, ALMOST_ALL = 10, 0.9
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -32,10 +34,24 @@ class Summary:
     seconds: float
     topics: pa.Table
     cut_short: bool = False  # it was stopped before the end of files that have one
+    resumed: bool = False  # the database held posts before
 
     @property
     def kept(self) -> int:
         return self.outcomes["kept", ""]
+
+    def dropped(self, *outcomes: str) -> float:
+        """The share of records with these outcomes, leaving aside those that a filter skipped."""
+        counts = Counter[str]()
+        for (outcome, _), count in self.outcomes.items():
+            counts[outcome] += count
+        return sum(counts[one] for one in outcomes) / max(counts.total() - counts["skipped"], 1)
+
+    @property
+    def kept_almost_none(self) -> bool:
+        """A later run may well meet nothing but posts that it knows."""
+        faults = ["rejected"] if self.resumed else ["rejected", "duplicate"]
+        return self.outcomes.total() >= FEW_RECORDS and self.dropped(*faults) > ALMOST_ALL
 
 
 class Watcher:
@@ -82,6 +98,9 @@ def run(
     settings = (settings or Settings()).updated(
         store={"identities": identities, "keep_text": keep_text}, ideology={"frozen": frozen}
     )
+    if isinstance(model, Path | str):
+        model = Model.load(model)
+    settings = settings.exempting(model.roster.accounts if model else ())
     source = open_source(sources, settings.input) if sources is not None else None
     live = source is None or source.live
     with monitoring(db, model, settings, live, serve, on_alert, watcher) as scorer:
@@ -139,4 +158,6 @@ def _reload(scorer: Scorer, alerts: Alerting, settings: Settings) -> None:
 def summarise(scorer: Scorer, started: float, cut_short: bool = False) -> Summary:
     with scorer.store.cursor() as cursor:
         topics = run_sql(cursor, "FROM topics WHERE posts > 0")
-    return Summary(scorer.outcomes.copy(), time.monotonic() - started, topics, cut_short)
+    outcomes = scorer.outcomes.copy()
+    resumed = scorer.store.facts["posts"] > outcomes["kept", ""] + outcomes["notice", "edit"]
+    return Summary(outcomes, time.monotonic() - started, topics, cut_short, resumed)

@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..models.compiled.hashing import KeyTable
+from ..models.compiled.hashing import GOLDEN_RATIO, KeyTable
 from ..models.compiled.kernels import bare
-from ..schemas.arrays import Bools, Bytes, Indices, Ints, Keys, numbers
-from ..schemas.batches import NoticeKind
+from ..schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, numbers
+from ..schemas.batches import CLIPPED, NoticeKind
 from .deletions import (
     NO_PLATFORM,
     account_subjects,
     bear,
     marks_borne,
     marks_left,
+    owners,
     salts,
 )
 from .stages import TermsBatch
@@ -32,8 +33,9 @@ from .store.removal import (
     recent_keys,
 )
 
-# What becomes of a post. `Seen` gives the first five verdicts.
-NEW, EDIT, REPEATED, OUTDATED, WITHDRAWN, ACCOUNT_GONE, TOO_LATE = range(7)
+# What becomes of a post. `Seen` gives the first five verdicts, and the last on the way to them.
+NEW, EDIT, REPEATED, OUTDATED, WITHDRAWN, ACCOUNT_GONE, TOO_LATE, ANOTHERS = range(8)
+UNSEEN = CLIPPED - 1  # as a revision
 
 OUTCOMES = {
     NEW: ("kept", ""),
@@ -67,13 +69,15 @@ class Admission:
         self._removals = Removals()
         self._anywhere: list[Keys] = []  # the ids in deletions that name no platform
         for rows in recent_keys(store, horizon):
-            self._seen.admit(numbers(rows["key"]), numbers(rows["revision"]))
+            owned = owners(numbers(rows["author"]), True)
+            self._seen.admit(numbers(rows["key"]), numbers(rows["revision"]), owned)
 
     def __call__(self, batch: TermsBatch) -> Admitted:
         posts = self._platforms.numbered(as_stored(self._store, batch.posts))
         notices = as_stored(self._store, batch.notices)
         keys, revisions = numbers(posts["key"]), numbers(posts["revision"])
         ids, salt = numbers(batch.posts["key"]), self._salts(posts)
+        owned = owners(numbers(posts["author"]), numbers(posts["local_id"]))
         outcomes: Counter[tuple[str, str]] = Counter()
         gone = self._is_gone(posts)
         withdrawn = np.zeros(len(posts), np.bool_)
@@ -89,13 +93,20 @@ class Admission:
             withdrawn |= _come_after(marks, places, ids, salt)
             is_post = np.insert(np.ones(len(keys), np.bool_), places, False)
             verdicts = self._seen.admit(
-                np.insert(keys, places, marks), np.insert(revisions, places, DELETED)
+                np.insert(keys, places, marks),
+                np.insert(revisions, places, DELETED),
+                np.insert(owned, places, 0),
             )[is_post]
         else:
-            verdicts = self._seen.admit(keys, revisions)
+            verdicts = self._seen.admit(keys, revisions, owned)
+        if (others := verdicts == ANOTHERS).any():
+            keys = np.where(others, keys ^ owned * GOLDEN_RATIO, keys)
+            posts = posts.set_column(posts.column_names.index("key"), "key", [keys])
+            verdicts[others] = self._seen.admit(keys[others], revisions[others])
+        replacing = (revisions > 0) | (verdicts == EDIT)
         if (sealed := self._store.facts.get("sealed_before")) is not None:
             # The first version can no longer be taken out, so this one would count twice.
-            late = (revisions > 0) & (numbers(posts["created_at"]) < sealed)
+            late = replacing & (numbers(posts["created_at"]) < sealed)
             verdicts[late & (verdicts <= EDIT)] = TOO_LATE
         verdicts[withdrawn] = WITHDRAWN
         verdicts[gone] = ACCOUNT_GONE
@@ -103,7 +114,7 @@ class Admission:
             outcomes[OUTCOMES[verdict]] += count
         wanted = verdicts <= EDIT
         # Also where the first version lies beyond the horizon.
-        edits = wanted & (revisions > 0)
+        edits = wanted & replacing
         self._removals.supersede(keys[edits], revisions[edits])
         return Admitted(posts, wanted, follows, outcomes)
 
@@ -185,7 +196,9 @@ class Seen:
         self._horizon = horizon
         self._recent, self._older = _Generation(horizon, KeyTable()), _Generation(1, KeyTable())
 
-    def admit(self, keys: Keys, revisions: Ints) -> Bytes:
+    def admit(self, keys: Keys, revisions: Ints, owned: Array | None = None) -> Bytes:
+        """A key that is `owned` by another than at first is left as it was: it is ANOTHERS."""
+        owned = np.zeros(len(keys), np.uint32) if owned is None else owned
         verdicts = np.empty(len(keys), np.uint8)
         done = 0
         while done < len(keys):
@@ -198,9 +211,12 @@ class Seen:
                 recent.keys.add(keys[part]),
                 known,
                 recent.revisions,
+                recent.owners,
                 older.keys.find(keys[part]),
                 older.revisions,
+                older.owners,
                 revisions[part].copy(),
+                owned[part],
                 verdicts[part],
             )
             done = part.stop
@@ -218,6 +234,7 @@ class _Generation:
     def __init__(self, size: int, keys: KeyTable) -> None:
         self.keys = keys
         self.revisions: Ints = np.zeros(size, np.int64)  # pages that stay zero take no memory
+        self.owners = np.zeros(size, np.uint32)
 
 
 @bare
@@ -225,25 +242,36 @@ def _judge(
     numbers: Indices,
     known: int,
     highest: Ints,
+    first_owners: Array,
     older_numbers: Indices,
     older_highest: Ints,
+    older_owners: Array,
     revisions: Ints,
+    owned: Array,
     verdicts: Bytes,
 ) -> None:
     for row in range(len(numbers)):
-        number, revision = numbers[row], revisions[row]
+        number, older, revision, owner = (
+            numbers[row],
+            older_numbers[row],
+            revisions[row],
+            owned[row],
+        )
         if number < known:
             before = highest[number]
         else:
             known += 1
-            before = older_highest[older_numbers[row]] if older_numbers[row] >= 0 else -1
-        if before < 0:
+            before = older_highest[older] if older >= 0 else UNSEEN
+            first_owners[number] = older_owners[older] if older >= 0 else owner
+        if before == UNSEEN:
             verdicts[row] = NEW
         elif before == DELETED:
             verdicts[row] = WITHDRAWN
+        elif owner and first_owners[number] and owner != first_owners[number]:
+            verdicts[row], revision = ANOTHERS, before
         else:
             verdicts[row] = (
                 EDIT if revision > before else REPEATED if revision == before else OUTDATED
             )
-        if max(before, revision) > 0:
+        if max(before, revision) or before == CLIPPED:
             highest[number] = max(before, revision)

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..models.compiled.hashing import GOLDEN_RATIO, KeyTable, hash_strings
-from ..schemas.arrays import Bools, Keys, numbers
-from ..schemas.batches import NoticeKind
+from ..schemas.arrays import Array, Bools, Keys, numbers
+from ..schemas.batches import GLOBAL_ID_BYTES, NO_ONE, NoticeKind
 from .identity import Identity
 
 ANY_PLATFORM = GOLDEN_RATIO
@@ -58,6 +58,20 @@ def bear(marks: KeyTable, subjects: Keys, salt: Keys) -> Bools:
     return (marks.find(own) >= 0) | (marks.find(shared) >= 0)
 
 
+def local_ids(ids: pa.ChunkedArray) -> Bools:
+    return numbers(pc.less(pc.binary_length(ids), GLOBAL_ID_BYTES))
+
+
+def owners(authors: Keys, local: Bools | bool) -> Array:
+    """What keeps apart two authors' posts with one local id. It is 0 where nothing does.
+
+    A long id is one post wherever it is found, though one tool gives its author's id and another
+    the handle.
+    """
+    marks: Array = (authors.astype(np.uint32) | 1) * (local & (authors != NO_ONE))
+    return marks
+
+
 def current_posts(posts: pa.Table, notices: pa.Table) -> pa.Table:
     """Each post once, in its latest version, without those that a notice deletes."""
     identity, salt = Identity("keep"), salts(posts["platform"])
@@ -74,7 +88,11 @@ def current_posts(posts: pa.Table, notices: pa.Table) -> pa.Table:
             marks.add(marks_left(subjects_of(given), salts(given["platform"])).ravel())
             deleted |= bear(marks, subjects_of(posts), salt)
     order = np.argsort(-numbers(posts["revision"].fill_null(0)), kind="stable")
-    _, first = KeyTable().meet((identity.post_keys(posts["id"]) ^ salt)[order])
+    keys = identity.post_keys(posts["id"]) ^ salt
+    owned = owners(identity.author_keys(posts["author"]), local_ids(posts["id"]))
+    alike, first = KeyTable().meet(keys)
+    others = (owned != 0) & (owned[first][alike] != 0) & (owned != owned[first][alike])
+    _, first = KeyTable().meet(np.where(others, keys ^ owned * GOLDEN_RATIO, keys)[order])
     latest = np.sort(order[first])
     latest = latest[~deleted[latest]]
     return posts if len(latest) == len(posts) else posts.take(latest)

@@ -14,7 +14,9 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ..models.accounts import caseless
 from ..models.compiled.siphash import siphash
+from ..models.compiled.strings import string_buffers
 from ..schemas.arrays import Bytes, Keys
+from ..schemas.batches import NO_ONE
 from ..schemas.errors import SettingsError, StoreError
 from ..schemas.files import owner_only
 from ..schemas.settings.store import Identities, StoreSettings
@@ -76,7 +78,7 @@ class Identity:
         return Cipher(hashlib.blake2b(b"words", key=self.key, digest_size=32).digest())
 
     def author_keys(self, accounts: pa.Array | pa.ChunkedArray) -> Keys:
-        return siphash(caseless(accounts), self.key, accounts=True)
+        return self._account_keys(caseless(accounts))
 
     def author_columns(self, accounts: pa.ChunkedArray) -> dict[str, Keys]:
         """`author`, and if format 1 may have had another key for any of them, `author_1` too.
@@ -85,7 +87,12 @@ class Identity:
         """
         folded = caseless(accounts)
         spellings = {"author": folded} | ({} if folded is accounts else {"author_1": accounts})
-        return {name: siphash(given, self.key, accounts=True) for name, given in spellings.items()}
+        return {name: self._account_keys(given) for name, given in spellings.items()}
+
+    def _account_keys(self, accounts: pa.Array | pa.ChunkedArray) -> Keys:
+        keys = siphash(accounts, self.key, accounts=True)
+        keys[np.diff(string_buffers(accounts)[1]) == 0] = NO_ONE
+        return keys
 
     def post_keys(self, ids: pa.Array | pa.ChunkedArray) -> Keys:
         return siphash(ids, self.key)

@@ -11,6 +11,7 @@ from ..models.text import Tokens
 from ..models.text.copies import FREE, Fingerprints
 from ..models.topics import Assignments
 from ..schemas.arrays import Array, Bools, nullable, numbers
+from ..schemas.batches import NO_ONE
 from ..schemas.settings import Settings
 from .identity import Cipher
 from .stages import NOBODY
@@ -72,6 +73,7 @@ class StoredPosts:
         self.serial += len(posts)
         earlier = self._copies.find(Fingerprints.in_table(posts), numbers(posts["author"]), serials)
         politician, addressed = numbers(posts["politician"]), numbers(posts["addressed"])
+        signed = numbers(posts["author"]) != NO_ONE
         roles = np.select(
             [politician != NOBODY, addressed != NOBODY], [POLITICIAN, AUDIENCE], PUBLIC
         )
@@ -86,7 +88,7 @@ class StoredPosts:
                 "language": tokens.languages,
                 "words": tokens.lengths.astype(np.int32),
                 "model_terms": numbers(posts["model_terms"]).astype(np.int32),
-                "copied": (earlier == FREE) & (politician == NOBODY),
+                "copied": (earlier == FREE) & (politician == NOBODY) & signed,
             }
             | self._scores(posts, standing)
         )

@@ -14,6 +14,7 @@ from ..models.text.scanner import handles
 from ..schemas.arrays import Indices, numbers
 from ..schemas.batches import POSTS, PostBatch, Receipt
 from ..schemas.settings import Settings
+from .deletions import local_ids
 from .identity import Identity, lots
 
 NOBODY = -1  # in a column of politicians
@@ -23,10 +24,10 @@ NOBODY = -1  # in a column of politicians
 class TermsBatch:
     """A `PostBatch` with only the names that may be stored, but for its `originals`.
 
-    `posts` has `key, id, revision, author, name, platform, created_at`; the evidence `terms,
-    weight` under the model's lexicon; the author's `lot`; whether it is a `repost`; the columns of
-    its `Fingerprints`; and the politician who wrote it, whom it `reposted` and whom it `addressed`,
-    and all whom it `named`.
+    `posts` has `key, id, local_id, revision, author, name, platform, created_at`; the evidence
+    `terms, weight` under the model's lexicon; the author's `lot`; whether it is a `repost`; the
+    columns of its `Fingerprints`; and the politician who wrote it, whom it `reposted` and whom it
+    `addressed`, and all whom it `named`.
     `notices` has `kind, key, author, name, politician, platform, after_posts`.
     """
 
@@ -74,6 +75,7 @@ class TextStage:
             {
                 "key": keys,
                 "id": self._identity.stored(posts["id"]),
+                "local_id": local_ids(posts["id"]),
                 "revision": posts["revision"].fill_null(0),
                 **self._identity.author_columns(posts["author"]),
                 "name": self._identity.stored(posts["author"]),

@@ -1,7 +1,7 @@
 """The settings file: one TOML table per section, all optional."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -63,6 +63,11 @@ class Settings(Section):
             if given := {key: value for key, value in options.items() if value is not None}:
                 tables[name] = tables.get(name, {}) | given
         return self._checked(tables, "")
+
+    def exempting(self, politicians: Iterable[str]) -> Self:
+        """A copy whose keywords drop no post by these accounts, since editions learn from them."""
+        exempt = sorted({*self.input.exempt, *politicians})
+        return self.updated(input={"exempt": exempt}) if self.input.keywords else self
 
     @classmethod
     def _checked(cls, tables: dict[str, Any], origin: str) -> Self:

@@ -30,7 +30,15 @@ FormatName = Literal[
 ]
 
 # Settings that change nothing in how a file is read.
-OF_LIVE_INPUT = {"watch", "silence_seconds", "jetstream", "bluesky_api", "max_posts", "x_price"}
+OF_LIVE_INPUT = {
+    "exempt",
+    "watch",
+    "silence_seconds",
+    "jetstream",
+    "bluesky_api",
+    "max_posts",
+    "x_price",
+}
 
 
 class InputSettings(Section):
@@ -40,8 +48,10 @@ class InputSettings(Section):
     """The kind of record. `auto` recognises each by its fields."""
     columns: dict[str, str] = Field(default_factory=dict)
     """Your names for Hustings' columns, such as `{ text = "body", author = "user.name" }`."""
-    assume: dict[Literal["author", "created_at"], str] = Field(default_factory=dict)
-    """Values for a file that has no such column, such as `{ author = "unknown" }`."""
+    assume: dict[Literal["author", "handle", "created_at", "platform"], str] = Field(
+        default_factory=dict
+    )
+    """Values for a file that has no such column, such as `{ author = "" }`."""
     encoding: str = "utf-8"
     """The encoding of text files, such as `cp1252` or `utf-16`."""
     dates: Literal["dmy", "mdy"] | None = None
@@ -52,6 +62,8 @@ class InputSettings(Section):
     keywords: tuple[str, ...] = ()
     """Keep only posts with one of these words or phrases, in any case. `elect*` matches any
     ending."""
+    exempt: tuple[str, ...] = ()
+    """Accounts whose posts need no keyword. A run adds its model's politicians."""
     languages: tuple[str, ...] = ()
     """Skip posts that are marked as being in another language than these."""
     public_only: bool = True

@@ -85,6 +85,11 @@ class Terminal(Watcher):
             say("No new records: the database is up to date.")
         if not records:
             return
+        if (dropped := summary.dropped("duplicate", "rejected")) > 0.5:
+            say(
+                f"{dropped:.0%} of the records were dropped as duplicates or rejects. If that is "
+                "a surprise, `hustings inspect FILE` shows how a file is read."
+            )
         rate = records / summary.seconds
         say(f"{records:,} records in {summary.seconds:.1f} s ({rate:,.0f} a second)")
         print_outcomes(summary.outcomes)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     type=_options.FILE,
     help="Remember in this file how far it got, and resume there.",
 )
+@click.option("--model", type=_options.FILE, help="Its politicians' posts need no keyword.")
 @_options.config
 @_options.inputs
 def publish_command(
@@ -29,6 +30,7 @@ def publish_command(
     kafka: dict[str, Any],
     speed: float | None,
     positions: Path | None,
+    model: Path | None,
     config: Path | None,
     input: dict[str, Any],
 ) -> None:
@@ -42,6 +44,10 @@ def publish_command(
     from ._terminal import stopping
 
     settings = Settings.load(config).updated(input=input, kafka=kafka)
+    if model:
+        from ...models.model import Model
+
+        settings = settings.exempting(Model.load(model).roster.accounts)
     with stopping() as stop:
         outcomes = publish(list(sources), settings, speed=speed, positions=positions, stop=stop)
     print_outcomes(outcomes)

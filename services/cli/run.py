@@ -1,4 +1,4 @@
-"""The commands that keep running."""
+"""The commands that read posts, and those that keep running."""
 
 import sys
 from pathlib import Path
@@ -82,8 +82,11 @@ def run_command(
         else:
             from ..running import run
 
-            if run(list(sources) or None, db, model, **shared).cut_short:
+            summary = run(list(sources) or None, db, model, **shared)
+            if summary.cut_short:
                 raise SystemExit(130)  # so that `run && export` publishes no partial night
+            if summary.kept_almost_none:
+                raise click.ClickException("Almost no record was kept. The reasons are above.")
 
 
 def _settings(
@@ -106,6 +109,34 @@ def _settings(
         alerts={"webhooks": [*settings.alerts.webhooks, *webhook] if webhook else None},
         **sections,
     )
+
+
+@click.command("inspect")
+@click.argument("sources", nargs=-1, required=True)
+@_options.config
+@_options.files
+def inspect_command(sources: tuple[str, ...], config: Path | None, input: dict[str, Any]) -> None:
+    """Show how files would be read. Nothing is written.
+
+    It gives each file's format, the column that became each field, its first posts, and any doubts.
+    """
+    from ...schemas.settings import Settings
+    from ..inspecting import inspect
+    from ._tables import print_outcomes, print_table, say
+
+    for found in inspect(list(sources), settings=Settings.load(config).updated(input=input)):
+        say(f"{found.name} is read as: {', '.join(found.formats) or 'nothing'}")
+        say(*(f"{ours:>18} <- {theirs}" for ours, theirs in found.columns.items()))
+        say("", f"Its first {found.outcomes.total():,} records:")
+        print_outcomes(found.outcomes)
+        if len(posts := found.posts.select(["id", "author", "created_at", "text"])[:5]):
+            say("")
+            print_table(
+                posts.set_column(3, "text", [[text[:120] for text in posts["text"].to_pylist()]])
+            )
+        say(
+            "", *(f"Doubt: {doubt}" for doubt in found.doubts), "" if found.doubts else "No doubts."
+        )
 
 
 @click.command("serve")

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...schemas.arrays import Array, numbers
+from ...schemas.batches import NO_ONE
 from ..export import iso_times
 from ..identity import pseudonyms
 from ..posts import Scored
@@ -79,6 +80,8 @@ class Outputs:
             names = scored.names.combine_chunks()
         else:
             names = pseudonyms(numbers(posts["author"]))
+        if (unsigned := numbers(posts["author"]) == NO_ONE).any():
+            names = pc.if_else(unsigned, None, names)
         politicians = numbers(posts["politician"])
         if (politicians == NOBODY).all():
             return names

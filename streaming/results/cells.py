@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Ints, numbers
+from ...schemas.batches import NO_ONE
 from ..clock import MINUTE
 from ..store.alerts import unpacked
 from ..store.database import run
@@ -33,7 +34,8 @@ _CELLS = f"""
         FROM (
             SELECT
                 (epoch_us(created_at) - {{start:d}}) // {{width:d}} AS number, topic, author,
-                CASE WHEN politician < 0 THEN trunc(ideology * {UNIT})::DOUBLE END AS x
+                CASE WHEN politician < 0 AND author <> {NO_ONE}
+                    THEN trunc(ideology * {UNIT})::DOUBLE END AS x
             FROM {{posts}}
             WHERE created_at >= make_timestamptz({{start:d}})
                 AND created_at < make_timestamptz({{end:d}})

@@ -39,7 +39,7 @@ _PARTS = """
     WITH dated AS (
         SELECT
             internal.moment(start) AS start, if({by_topic}, topic, NULL) AS topic,
-            posts, score, error, estimate, odds
+            author, posts, score, error, estimate, odds
         FROM posters
     ), sums AS (
         FROM internal.binned('dated')

@@ -1,5 +1,6 @@
 """Columns of text as people and programs leave them: padded, guarded, or typed as numbers."""
 
+import functools
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,8 @@ from uuid import UUID
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...models.compiled.strings import holding
+
 PADDING = " \t\r\n\u00a0\u200b\ufeff"
 PADDING_BYTES = b" \t\r\n\xa0\x8b\xbf"  # the last byte of each in UTF-8
 # What keeps a spreadsheet from reading a cell as a number or a formula: '123 and ="123".
@@ -20,15 +23,24 @@ NO_TEXT = pa.nulls(1, pa.string())[0]
 # How R, pandas, spreadsheets and SQL write a missing value.
 MISSING = ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"]
 LONGEST_MISSING = max(map(len, MISSING))
+# What platforms leave in place of an author or a text that has gone.
+GONE = ["[deleted]", "[removed]"]
+NOBODY = [*GONE, "[unknown]", "[unavailable]", "Deleted Account", "Deleted User", "Anonymous"]
+ATTRIBUTES = r"(?:\s+[\w-]+=[^<>]*)?\s*/?>"
+LINE_TAG = r"(?i)</?(?:br|p|div|li|[uo]l|h[1-6]|hr|blockquote|pre|t[rdh]|table)" + ATTRIBUTES
+TAG = r"(?i)</?(?:[abisu]|em|strong|span|code|del|su[bp]|font|wbr|img)" + ATTRIBUTES
+ACCOUNT_KEYS = "screen_name|username|handle|acct|user_id|id_str|id|did"
 
 
+@functools.lru_cache(4096)
 def column_key(name: str) -> str:
     """A header without its case, spacing and punctuation.
 
     >>> column_key(" Created At ") == column_key("createdAt") == column_key("created_at")
     True
     """
-    return re.sub(r"[\W_]+", "", name.casefold())
+    nested = re.sub(r"[./]name$", " display name", name.casefold())  # `user.name` is no `username`
+    return re.sub(r"[\W_]+", "", nested)
 
 
 def holds_any(strings: pa.Array, wanted: Iterable[int | bytes]) -> bool:
@@ -87,11 +99,65 @@ def tidied(column: pa.Array, missing: Sequence[str] = MISSING) -> pa.Array:
 
 
 def name_lists(column: pa.Array) -> pa.Array:
-    """Lists of accounts, from lists or from text such as `["@a", "@b"]` and `a; b`."""
+    """Lists of accounts, from lists or from text such as `["@a", "@b"]` and `a; b`.
+
+    >>> name_lists(pa.array(["[{'username': 'ann', 'name': 'Ann Lee'}]", "@a; b"])).to_pylist()
+    [['ann'], ['a', 'b']]
+    """
+    if column.type == pa.list_(pa.string()):
+        return column
     if pa.types.is_nested(column.type):
-        return column.cast(pa.list_(pa.string()))
-    spaced = pc.replace_substring_regex(tidied(column), r"""[\s,;|\[\]"']+@?|^@""", " ")
+        column = pa.array(map(str, column.to_pylist()), pa.string())
+    if holds_any(column := tidied(column), b"{"):
+        named = rf"""["'](?:{ACCOUNT_KEYS})["']: *["']?([^"',}} ]+)|[^"']+|."""
+        objects = pc.match_substring(column, "{")
+        column = pc.if_else(objects, pc.replace_substring_regex(column, named, r" \1"), column)
+    spaced = pc.replace_substring_regex(column, r"""[\s,;|\[\]"']+@?|^@""", " ")
     return pc.ascii_split_whitespace(tidied(spaced))
+
+
+def first_names(column: pa.Array) -> pa.Array:
+    """One account, or the first of a list."""
+    if not pa.types.is_nested(column.type) and not holds_any(column := tidied(column), b"[{"):
+        return column
+    return tidied(pc.binary_join(pc.list_slice(name_lists(column), 0, 1), ""))
+
+
+def without_markup(column: pa.Array) -> pa.Array:
+    """
+    >>> without_markup(pa.array(['1 < 2<br>Say <a href="/">yes</a>', "[removed]"])).to_pylist()
+    ['1 < 2\\nSay yes', '']
+    """
+    texts = as_text(column)
+    suspect = pc.or_(holding(texts, b"<"), pc.equal(pc.binary_length(texts), len(GONE[0])))
+    if not (suspect := suspect.fill_null(False)).true_count:
+        return texts
+    marked = texts.filter(suspect)
+    bare = pc.replace_substring_regex(pc.replace_substring_regex(marked, LINE_TAG, "\n"), TAG, "")
+    bare = pc.if_else(pc.is_in(bare, pa.array(GONE)), "", bare)
+    return texts if bare == marked else pc.replace_with_mask(texts, suspect, bare)
+
+
+def language_codes(column: pa.Array) -> pa.Array:
+    """
+    >>> language_codes(pa.array(["English", "deu", "pt-BR", "['es', 'en']"])).to_pylist()
+    ['en', 'de', 'pt-BR', 'es,en']
+    """
+    marks = pc.binary_join(name_lists(column), ",") if pa.types.is_nested(column.type) else column
+    distinct = tidied(marks).dictionary_encode()
+    codes = [re.findall(r"[\w-]+", mark) for mark in distinct.dictionary.to_pylist()]
+    joined = [",".join(map(_language_code, names)) or None for names in codes]
+    return pa.array(joined, pa.string()).take(distinct.indices)
+
+
+def _language_code(name: str) -> str:
+    if len(name) > 2 and name.isalpha() and name != "und":
+        import iso639
+
+        for spelling in filter(iso639.is_language, (name.title(), name.lower())):
+            if code := iso639.Lang(spelling).pt1:
+                return str(code)
+    return name
 
 
 def flattened(table: pa.Table) -> pa.Table:

@@ -12,15 +12,23 @@ from ...schemas.batches import POSTS
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import cells
-from .formats.layouts import FOLLOWS, LAYOUTS, LONGER_TEXTS, NOTICES, PLAIN, Layout, id_from_content
-from .validate import REQUIRED, Draft
+from .formats.layouts import FOLLOWS, LAYOUTS, LONGER_TEXTS, NOTICES, PLAIN, TABLE, Layout
+from .validate import REQUIRED, Draft, id_from_content
 
+POST_ADDRESS = r"^https?://[^/]+/(?:profile/)?@?(?P<account>[^/]{2,})/(?:status|posts?|video)/\w"
+
+ADDRESSES = ("url", "tweet_url", "post_url", "permalink", "link")
+CHOOSABLE = (*POSTS.names, "title")
 Pairs = tuple[tuple[str, str], ...]
 Chosen = dict[str, str | None]  # our name -> the one in --columns, if the table has it
 
 
 class MissingColumnsError(InputError):
     """A table lacks columns. The message holds none of the user's names."""
+
+    def __init__(self, lacking: str = "", count: int = 1) -> None:
+        super().__init__(lacking)
+        self.count = count
 
     def about(self, table: str, names: Sequence[str]) -> InputError:
         """The whole message, for the user's own eyes."""
@@ -41,8 +49,11 @@ class Mapped(NamedTuple):
         columns = self._read(table)
         for name, value in (*self.layout.constants.items(), *self.assumed):
             columns.setdefault(name, pa.repeat(value, len(table)))
+        if "text" in columns:
+            _complete(columns)
         for repair in self.layout.repairs:
             repair(columns)
+        draft.formats[self.layout.name] = self.sources
         if "text" in columns and "id" not in columns:
             id_from_content(columns)
         numbers = pa.Array.from_buffers(pa.int64(), len(records), [None, pa.py_buffer(records)])
@@ -72,6 +83,24 @@ class Mapped(NamedTuple):
         return columns
 
 
+def _complete(columns: dict[str, pa.Array]) -> None:
+    """An author that is missing or a placeholder is empty: the post is nobody's."""
+    if "title" in columns:
+        both = pc.binary_join_element_wise(
+            columns["title"], columns["text"], "\n", null_handling="replace"
+        )
+        columns["text"] = pc.utf8_trim(both, "\n")
+    if "address" in columns:
+        columns["author"] = pc.struct_field(pc.extract_regex(columns["address"], POST_ADDRESS), 0)
+    elif "author" in columns:
+        author = columns["author"]
+        if author.null_count:
+            author = pc.coalesce(author, columns.get("handle", author), "")
+        if (nobody := pc.is_in(author, pa.array(cells.NOBODY))).true_count:
+            author = pc.if_else(nobody, "", author)
+        columns["author"] = author
+
+
 def _times(column: pa.Array) -> pa.Array:
     if pa.types.is_temporal(column.type) or pa.types.is_integer(column.type):
         return column
@@ -81,14 +110,18 @@ def _times(column: pa.Array) -> pa.Array:
 def _revisions(column: pa.Array) -> pa.Array:
     if pa.types.is_integer(column.type):
         return column.cast(pa.int64())
-    digits = pc.extract_regex(cells.tidied(column), r"^(?P<whole>\d{1,18})(?:\.0*)?$")
+    digits = pc.extract_regex(cells.tidied(column), r"^(?P<whole>-1|\d{1,18})(?:\.0*)?$")
     return pc.struct_field(digits, "whole").cast(pa.int64())
 
 
 OPTIONAL = set(POSTS.names) - set(REQUIRED)
 READERS: Mapping[str, Callable[[pa.Array], pa.Array]] = {
     "created_at": _times,
-    "text": cells.as_text,
+    "text": cells.without_markup,
+    "title": cells.without_markup,
+    "lang": cells.language_codes,
+    "reply_to": cells.first_names,
+    "repost_of": cells.first_names,
     "revision": _revisions,
     "mentions": cells.name_lists,
 }
@@ -97,24 +130,29 @@ READERS: Mapping[str, Callable[[pa.Array], pa.Array]] = {
 def match_layout(names: Sequence[str], settings: InputSettings, needs_id: bool = False) -> Mapped:
     """The layout of a table with these columns. A JSON record `needs_id`: its fellows have one."""
     renamed, assumed = tuple(settings.columns.items()), tuple(settings.assume.items())
-    return _match(tuple(names), settings.format, renamed, assumed, needs_id)
+    mapped = _match(tuple(names), settings.format, renamed, assumed, needs_id)
+    if isinstance(mapped, Mapped):
+        return mapped
+    raise MissingColumnsError(*mapped)
 
 
-@functools.lru_cache(256)
+@functools.lru_cache(1024)
 def _match(
     names: tuple[str, ...], format: str, renamed: Pairs, assumed: Pairs, needs_id: bool
-) -> Mapped:
-    header = Columns(names)
-    chosen = {ours: header.find(theirs) for ours, theirs in renamed}
+) -> Mapped | tuple[str, int]:
+    header, given = Columns(names), dict(renamed)
+    if "+" in given.get("text", "") and given["text"] not in names:
+        given["title"], _, given["text"] = given["text"].partition("+")
+    chosen = {ours: header.find(theirs) for ours, theirs in given.items()}
     keys = header.keys | {cells.column_key(ours) for ours, theirs in chosen.items() if theirs}
     forced = [layout for layout in LAYOUTS if layout.name == format]
     notices = _sources(NOTICES, header, chosen) if _has_marks(NOTICES, keys) else {}
     for layout in forced or [layout for layout in LAYOUTS if _has_marks(layout, keys)]:
-        sources = _post_sources(layout, header, chosen)
+        sources = _post_sources(layout, header, chosen, dict(assumed))
         # A tool's table has ids. And without authors, two people's like answers would be one.
-        id_made = not needs_id and layout.name == "table" and "author" in sources
+        id_made = not needs_id and layout is TABLE and "author" in sources
         spared = {*dict(assumed), *(["id"] if id_made else [])}
-        needed = [name for name in POSTS.names if name in {*REQUIRED} - spared or name in chosen]
+        needed = [name for name in CHOOSABLE if name in {*REQUIRED} - spared or name in chosen]
         if not (missing := [name for name in needed if name not in sources]):
             return Mapped(layout, notices | sources, assumed)
     if notices:
@@ -122,7 +160,7 @@ def _match(
     if _has_marks(FOLLOWS, keys):
         by_header = {ours: chosen[name] for ours, name in FOLLOWS.columns.items() if name in chosen}
         return Mapped(FOLLOWS, _sources(FOLLOWS, header, by_header))
-    raise MissingColumnsError(_lacking(missing, chosen))
+    return _lacking(missing, chosen), len(missing)
 
 
 def _has_marks(layout: Layout, keys: set[str]) -> bool:
@@ -138,13 +176,25 @@ def _sources(layout: Layout, header: "Columns", chosen: Chosen) -> dict[str, str
     return {ours: theirs for ours, theirs in found.items() if theirs}
 
 
-def _post_sources(layout: Layout, header: "Columns", chosen: Chosen) -> dict[str, str]:
-    if "text" in chosen:  # no longer version takes the place of the user's choice
-        chosen = chosen | dict.fromkeys(LONGER_TEXTS)
+def _post_sources(
+    layout: Layout, header: "Columns", chosen: Chosen, assumed: dict[str, str]
+) -> dict[str, str]:
+    for name, rivals in (("text", LONGER_TEXTS), ("created_at", ["unix"])):
+        if name in chosen:  # nothing takes the place of the user's choice
+            chosen = chosen | dict.fromkeys(rivals)
     sources = _sources(layout, header, chosen)
-    sources |= {ours: found for ours, found in chosen.items() if found and ours in POSTS.names}
-    if "author" not in sources and "author" not in chosen and "handle" in sources:
-        sources["author"] = sources["handle"]
+    sources |= {ours: found for ours, found in chosen.items() if found and ours in CHOOSABLE}
+    if "author" not in sources | chosen:
+        if "handle" in sources:
+            sources["author"] = sources["handle"]
+        elif "author" not in assumed and (address := header.find(*ADDRESSES)):
+            sources["author"] = sources["address"] = address
+    # Beside a comment, a title is its parent's. But a `selftext` only adds to one.
+    selftext, title = header.find("selftext"), header.find("title")
+    if selftext and title and sources.get("text") == selftext:
+        sources.setdefault("title", title)
+    if sources.get("unix") == sources.get("created_at"):
+        sources.pop("unix", None)
     return sources
 
 
@@ -170,10 +220,8 @@ class Columns:
         """The first of these that is present."""
         for spelling in spellings:
             if alike := self._names.get(cells.column_key(spelling)):
-                closest = [
-                    name for name in alike if name.casefold() == spelling.casefold()
-                ] or alike
-                if len(closest) > 1:
-                    raise MissingColumnsError(f"two {spelling} columns; rename or remove one")
-                return closest[0]
+                exact = [name for name in alike if name.casefold() == spelling.casefold()]
+                if len(exact) > 1:
+                    raise MissingColumnsError(f"two {spelling} columns; rename or remove one", 0)
+                return (exact or alike)[0]
         return None

@@ -50,7 +50,7 @@ class Rows(NamedTuple):
 
 def find_header(head: bytes, name: str, check: Callable[[list[str]], object]) -> Header:
     """The first row, under any separator, that `check` does not refuse. Titles are passed over."""
-    refusals: list[tuple[int, InputError]] = []
+    refusals: list[tuple[tuple[int, ...], InputError]] = []
     for number, line in zip(range(1, TITLE_LINES + 1), LINE.finditer(head), strict=False):
         text = line[0].decode(errors="replace")
         for separator in sorted(SEPARATORS, key=text.count, reverse=True):
@@ -61,11 +61,12 @@ def find_header(head: bytes, name: str, check: Callable[[list[str]], object]) ->
                     check(names)
                     return Header(names, separator, line.end(), number)
                 except MissingColumnsError as error:
-                    if any(names):
-                        refusals.append((sum(map(bool, names)), error.about(name, names)))
+                    if width := sum(map(bool, names)):
+                        likeness = -error.count, width > 1, -number, width
+                        refusals.append((likeness, error.about(name, names)))
     if not refusals:
         raise InputError(f"{name} is empty.")
-    raise max(refusals, key=itemgetter(0))[1]  # the widest row is most like a header
+    raise max(refusals, key=itemgetter(0))[1]  # the row that is most like a header
 
 
 def read_rows(data: bytes, header: Header, wanted: Sequence[str], final: bool, limit: int) -> Rows:

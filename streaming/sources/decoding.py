@@ -4,6 +4,8 @@ A stream is an iterator of pieces. An empty piece means that nothing more has ar
 """
 
 import codecs
+import csv
+import io
 import itertools
 import queue
 import sys
@@ -25,11 +27,7 @@ PIECE_BYTES = 1 << 18
 PIPE_WAIT_SECONDS = 0.02
 PIPE_BATCH_SECONDS = 0.1
 PARQUET = b"PAR1"
-UNSUPPORTED = {
-    b"PK\x03\x04": "a workbook or a zip archive. Save it as CSV, or unpack it",
-    b"\xd0\xcf\x11\xe0": "a workbook. Save it as CSV",
-    PARQUET: "Parquet, which cannot be piped or compressed. Name the file itself",
-}
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class CutOffError(Exception):
@@ -55,7 +53,7 @@ def _zstd() -> Decompressor:
         from compression import zstd
     else:
         from backports import zstd
-    return zstd.ZstdDecompressor()
+    return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})
 
 
 def _bzip2() -> Decompressor:
@@ -107,11 +105,7 @@ def pipe_pieces(pipe: IO[bytes]) -> Generator[bytes]:
         yield b""
 
 
-def decoded(raw: Pieces, encoding: str, name: str) -> Pieces:
-    return _in_utf8(_decompressed(raw, name), encoding, name)
-
-
-def _decompressed(pieces: Pieces, name: str) -> Pieces:
+def decoded(pieces: Pieces, encoding: str, name: str) -> Pieces:
     head = b""
     for piece in pieces:
         head += piece
@@ -119,10 +113,35 @@ def _decompressed(pieces: Pieces, name: str) -> Pieces:
             break
         yield b""
     pieces = itertools.chain([head] if head else [], pieces)
-    new = next((new for start, new in SIGNATURES.items() if head.startswith(start)), None)
-    if new is None:
-        yield from pieces
+    if head.startswith(WORKBOOKS):
+        yield _sheet_as_csv(b"".join(pieces), name)
         return
+    for start, new in SIGNATURES.items():
+        if head.startswith(start):
+            pieces = _decompressed(pieces, new, name)
+    is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    yield from pieces if is_utf8 else _in_utf8(pieces, encoding, name)
+
+
+def _sheet_as_csv(workbook: bytes, name: str) -> bytes:
+    """Its largest sheet: the others are usually notes."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(workbook))
+        sheets = [
+            book.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
+            for sheet in book.sheet_names
+        ]
+    except CalamineError:
+        raise InputError(
+            f"{name} is a zip archive or a damaged workbook. Unpack it, or save it as CSV."
+        ) from None
+    csv.writer(text := io.StringIO()).writerows(max(sheets, key=len, default=[]))
+    return text.getvalue().encode()
+
+
+def _decompressed(pieces: Pieces, new: Callable[[], Decompressor], name: str) -> Pieces:
     member = None
     for data in pieces:
         if not data:
@@ -144,15 +163,34 @@ def _decompressed(pieces: Pieces, name: str) -> Pieces:
 
 
 def _in_utf8(pieces: Pieces, encoding: str, name: str) -> Pieces:
-    if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
-        yield from pieces
-        return
-    decoder = codecs.getincrementaldecoder(encoding)()
-    try:
-        for piece in pieces:
+    """One --encoding serves every file, and would turn a UTF-8 file's `é` into `Ã©`."""
+    decoder, checked = codecs.getincrementaldecoder(encoding)("replace"), False
+    for piece in pieces:
+        if not checked and (checked := not piece.isascii()) and _lead_of_utf8(piece) > 0:
+            raise InputError(
+                f"{name} is UTF-8, not {encoding}, and --encoding applies to every file. Save the "
+                "others as UTF-8, and leave the option out."
+            )
+        try:
             yield decoder.decode(piece).encode()
-    except UnicodeError:
-        raise InputError(f"{name} is not {encoding} text. Check --encoding.") from None
+        except UnicodeError:
+            raise InputError(f"{name} is not {encoding} text. Check --encoding.") from None
+
+
+def _lead_of_utf8(data: bytes) -> int:
+    """How many more of its letters outside ASCII are sound UTF-8 than are not."""
+    text, _ = codecs.utf_8_decode(data, "replace")
+    return len(text) - len(text.encode("ascii", "ignore")) - 2 * text.count("\ufffd")
+
+
+def require_text(head: bytes, name: str) -> None:
+    """A stray byte among UTF-8 costs only its record."""
+    if head.startswith(PARQUET):
+        raise InputError(f"{name} is Parquet, which cannot be piped or compressed. Name the file.")
+    text = head.decode(errors="replace")
+    if "\0" in text[:4] or _lead_of_utf8(head) < 0:  # UTF-16 without its mark is valid UTF-8
+        line = text.partition("\ufffd")[0].count("\n") * ("\ufffd" in text) + 1
+        raise InputError(f"{name}:{line} is {NOT_TEXT} or --encoding utf-16, or save it as UTF-8.")
 
 
 class Intake:
@@ -192,38 +230,6 @@ class Intake:
         """Read these pieces before any others."""
         self.pieces = itertools.chain(earlier, self.pieces)
         self.ended = False
-
-
-def refuse_binary(head: bytes, name: str) -> None:
-    for start, what in UNSUPPORTED.items():
-        if head.startswith(start):
-            raise InputError(f"{name} is {what}.")
-
-
-def require_text(head: bytes, name: str) -> None:
-    try:
-        head.decode()
-        at = head.find(b"\0", 0, 4)  # UTF-16 without its mark is valid UTF-8
-    except UnicodeDecodeError as error:
-        at = -1 if error.reason == "unexpected end of data" else error.start
-    if at >= 0:
-        line = head.count(b"\n", 0, at) + 1
-        raise InputError(f"{name}:{line} is {NOT_TEXT} or --encoding utf-16, or save it as UTF-8.")
-
-
-def refuse_garbled(head: bytes, name: str, encoding: str) -> None:
-    """One --encoding serves every file, and would turn a UTF-8 file's `é` into `Ã©`."""
-    if head.isascii() or codecs.lookup(encoding).name.startswith("utf"):
-        return
-    try:
-        as_utf8, _ = codecs.utf_8_decode(head.decode(errors="ignore").encode(encoding))
-    except UnicodeError:
-        return
-    if not as_utf8.isascii():
-        raise InputError(
-            f"{name} is UTF-8, not {encoding}, and --encoding applies to every file. Save the "
-            "others as UTF-8, and leave the option out."
-        )
 
 
 def line_ends(data: bytes | memoryview) -> Ints:

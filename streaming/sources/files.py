@@ -9,8 +9,9 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from copy import copy
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import msgspec
 import numpy as np
 from isal.isal_zlib import crc32
 from msgspec.structs import replace
@@ -21,8 +22,9 @@ from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from . import decoding
 from .decoding import PARQUET, PIECE_BYTES, Intake, Pieces
+from .formats import x_v2
 from .framing import HEAD_BYTES, Framer, choose_framer
-from .json import RecordReader
+from .json import RecordReader, mended
 from .parts import (
     Cursor,
     Part,
@@ -54,6 +56,7 @@ class Scan:
         self.name = name
         self.intake = Intake(decoding.decoded(raw, settings.encoding, name))
         self.reader = RecordReader(settings, name)
+        self.reader.included = _included(Path(name))
         self.cursor = first_cursor(settings, inode)
         self.framer: Framer
         self._start = 0
@@ -170,7 +173,7 @@ class TextFile(Rereadable):
             if first := next(drafts, None):
                 self._head, self._framer = copy(scan.cursor), copy(scan.framer)
                 self._settings = settled(first, drafts, self.name, self._given)
-                self._inspected = bool(first.posts)
+                self._inspected, self.formats = bool(first.posts), first.formats
                 self._first_times = first.times(self._settings)
                 refuse_if_hopeless(first, self._settings)
         self._done = 0
@@ -243,7 +246,9 @@ class TextFile(Rereadable):
     def _is_seekable(self) -> bool:
         """Whether its bytes are read as they lie."""
         with self._opened() as file:
-            packed = os.pread(file.fileno(), 4, 0).startswith(tuple(decoding.SIGNATURES))
+            packed = os.pread(file.fileno(), 4, 0).startswith(
+                (*decoding.SIGNATURES, *decoding.WORKBOOKS)
+            )
         return not packed and self._given.encoding == InputSettings().encoding
 
     def _jump(self, scan: Scan, stored: Cursor) -> None:
@@ -347,6 +352,7 @@ def find_files(location: str, required: bool = True) -> list[Path]:
         file
         for match in matches
         for file in (_within(match, required) if match.is_dir() else [match])
+        if not _twin(file, "users", "data")
     ]
     if files or not required:
         return files
@@ -382,6 +388,34 @@ def open_file(path: Path, settings: InputSettings, text: type[TextFile] = TextFi
             from .archive import Archive
 
             return Archive(path, settings)
-        return ParquetFile(path, settings) if head.startswith(PARQUET) else text(path, settings)
+        return (
+            ParquetFile(path, settings)
+            if head.startswith(PARQUET)
+            else text(path, _with_owner(path, settings))
+        )
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _twin(path: Path, own: str, other: str) -> Path | None:
+    """academictwitteR saves a page's posts in data_1.json, and its `includes` in users_1.json."""
+    twin = path.match(f"{own}_*.json") and path.with_name(other + path.name.removeprefix(own))
+    return twin if twin and twin.exists() else None
+
+
+def _included(path: Path) -> Any:
+    with suppress(OSError, ValueError):
+        if users := _twin(path, "data", "users"):
+            return x_v2.by_id(msgspec.json.decode(mended(users.read_bytes()), type=x_v2.Includes))
+    return None
+
+
+def _with_owner(path: Path, settings: InputSettings) -> InputSettings:
+    """X's archive of an account names the author once, in a file beside the posts."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if path.suffix == ".js":
+            listed = path.with_name("account.js").read_bytes().partition(b"=")[2]
+            account = msgspec.json.decode(listed)[0]["account"]
+            owner = {"author": account["accountId"], "handle": account["username"], "platform": "x"}
+            return settings.model_copy(update={"assume": owner | settings.assume})
+    return settings

@@ -12,7 +12,7 @@ from ...models.compiled.kernels import bare
 from ...schemas.arrays import Bytes, Ints
 from .columns import Mapped, match_layout
 from .csv import Header, find_header, read_rows
-from .decoding import line_ends, refuse_binary, refuse_garbled, require_text
+from .decoding import line_ends, require_text
 from .json import BOM, RecordReader
 from .validate import TOO_LARGE, Draft, Place, numbered
 
@@ -21,6 +21,7 @@ SPACE = ord(" ")
 DEEP = 60
 SEAM_BYTES = 500  # kept while a record is discarded, since the next may begin in them
 SPANS = 1 << 14  # found in one call of the kernel
+LIST_INSIDE = re.compile(rb'"\s*:\s*\[\s*(?=\{)')
 NEXT_OBJECT = re.compile(rb'[,}\n]\s*+(?=\{\s*")')
 HEAD_BYTES = 1 << 16
 JSON_LINE = re.compile(rb'^[ \t]*\{\s*"', re.MULTILINE)
@@ -28,6 +29,7 @@ ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|$)")
 BETWEEN_LINES = re.compile(rb'\}[ \t\r,]*\n\s*\{"')
 # A line that ends inside an object, or two objects that share a line.
 ACROSS_LINES = re.compile(rb'(?:[{\[]|[^}],)[ \t\r]*\n|\}\r*\{"')
+SCRIPT = re.compile(rb"(?:var |const )?[\w.]+ = (?=[\[{])")  # JSON as a program's variable
 EVENT = re.compile(rb"(?:\s*:[^\n]*\n)*\s*event:")
 
 
@@ -142,8 +144,15 @@ class Documents:
                 place, faults=[(0, TOO_LARGE)]
             )
         starts, ends = find_records(data, final)
+        limit = self.reader.settings.max_record_bytes
+        if (ends[0] - starts[0] if ends else len(data)) > limit:
+            # An export too large to hold, with its posts in a list: go inside.
+            if inside := LIST_INSIDE.search(data, 0, min(limit, HEAD_BYTES)):
+                return inside.end(), None
+        elif large := np.flatnonzero(np.subtract(ends, starts) > limit).tolist():
+            starts, ends = starts[: large[0]], ends[: large[0]]
         if not ends:
-            self._discarding = len(data) > self.reader.settings.max_record_bytes
+            self._discarding = len(data) > limit
             return (len(data) - SEAM_BYTES) * self._discarding, None
         self.count += len(ends)
         records = list(map(data.__getitem__, map(slice, starts, ends)))
@@ -235,24 +244,25 @@ def is_json(head: bytes, name: str) -> bool:
     return bool(endings & {".jsonl", ".ndjson", ".json"} or JSON_LINE.search(head))
 
 
-def _is_one_a_line(head: bytes) -> bool:
+def _is_one_a_line(head: bytes, name: str) -> bool:
     """Most of the lines decide, so that one faulty line cannot."""
     across, between = (len(breaks.findall(head)) for breaks in (ACROSS_LINES, BETWEEN_LINES))
-    return across <= between and not ARRAY.match(head)
+    endless = len(head) > HEAD_BYTES - 100 and b"\n" not in head and name.endswith(".json")
+    return across <= between and not ARRAY.match(head) and not endless
 
 
 def choose_framer(head: bytes, name: str, reader: RecordReader) -> tuple[Framer, int]:
     """The way to cut this file into records, and where the first one begins."""
-    refuse_binary(head, name)
     start = len(BOM) if head.startswith(BOM) else 0
+    if assignment := SCRIPT.match(head, start):
+        start = assignment.end()
     head = head[start:]
     require_text(head[:4], name)
     settings = reader.settings
-    refuse_garbled(head, name, settings.encoding)
     if EVENT.match(head):
         return Events(name, reader), start
     if is_json(head, name):
-        return (Lines if _is_one_a_line(head) else Documents)(name, reader), start
+        return (Lines if _is_one_a_line(head, name) else Documents)(name, reader), start
     require_text(head, name)
     header = find_header(head, name, lambda names: match_layout(names, settings))
     return Delimited(name, reader, header, match_layout(header.names, settings)), start + header.end

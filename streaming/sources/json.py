@@ -22,7 +22,7 @@ from ...schemas.arrays import Bools, Ints
 from ...schemas.batches import POSTS, PostBatch
 from ...schemas.settings.input import InputSettings
 from . import cells
-from .columns import Mapped, MissingColumnsError, match_layout
+from .columns import CHOOSABLE, Mapped, MissingColumnsError, match_layout
 from .decoding import line_ends
 from .formats import FORMATS
 from .formats.base import Fields, Format, Found
@@ -38,11 +38,13 @@ BOM = b"\xef\xbb\xbf"
 RETURN, OPEN, CLOSE = b"\r{}"
 FEW = 200  # messages, which take less time to decode than Arrow's reader takes to start
 SAMPLE_RECORDS, SAMPLE_BYTES = 16, 100_000
+DEEPEST = 6  # keys above a list of posts
 UNREADABLE = (ValueError, RecursionError)
 # An escaped backslash, a surrogate pair, or half of one.
 SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")
-# A string, or a float that is no number.
-NOT_NUMBERS = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
+STRING = rb'("(?:[^"\\]++|\\.)*+"?)'
+EMPTY = re.compile(STRING + rb"|\{\s*\}")
+NOT_NUMBERS = re.compile(STRING + rb"|NaN|-?Infinity")
 TABLE_FORMATS = {"auto", *(layout.name for layout in LAYOUTS)}
 # The types that each of our columns may have in JSON, the usual one first.
 TYPES: dict[str, dict[type, pa.DataType]] = {
@@ -77,6 +79,8 @@ class RecordReader:
         self.settings = settings
         self.source = source
         self.undelivered: int | None = None
+        self.included: Any = None  # see `Found`
+        self._renamed = not settings.columns.keys().isdisjoint(CHOOSABLE)
         self._usual: Format | None = None  # records come in runs, so the last format is tried first
 
     def read_records(self, records: Sequence[bytes | None], place: Place) -> Draft:
@@ -153,6 +157,7 @@ class RecordReader:
     def _read_each(self, draft: Draft, records: Iterable[tuple[int, bytes]]) -> int:
         """Read numbered records. Returns how many of them were blank."""
         found = Found(self.source, self.undelivered, self.settings.public_only)
+        found.included, found.formats = self.included, draft.formats
         shapes: Shapes = defaultdict(list)
         limit, blank, usual = self.settings.max_record_bytes, 0, self._usual
         decode = _decoder(usual.record if usual else dict).decode
@@ -192,13 +197,20 @@ class RecordReader:
         except UNREADABLE as error:
             return found.reject(_why_not_json(record, error))
         if not isinstance(fields, dict):
-            found.reject("not a JSON object")
-        elif format := self._format_of(fields):
-            try:
-                format.read(_decoder(format.record).decode(record), found)
-                self._usual = self._usual if format.alone else format
-            except UNREADABLE:
-                found.reject(_why_not_of(format.record, fields))
+            return found.reject("not a JSON object")
+        format = self._format_of(fields)
+        if posts := self._unwrapped(fields, format):
+            for post in posts:
+                self._read_one(msgspec.json.encode(post), found, shapes)
+        elif format:
+            # R writes {} for an empty list.
+            for mend in (bytes, functools.partial(EMPTY.sub, lambda match: match[1] or b"null")):
+                with suppress(*UNREADABLE):
+                    format.read(_decoder(format.record).decode(mend(record)), found)
+                    found.formats[format.name] = {}
+                    self._usual = self._usual if format.alone else format
+                    return None
+            found.reject(_why_not_of(format.record, fields))
         elif self.settings.format in TABLE_FORMATS:
             if not self._is_plain(fields):
                 fields = _dotted(fields)
@@ -210,12 +222,45 @@ class RecordReader:
             found.reject(f"not a record of the format {self.settings.format}; check --format")
         return None
 
+    def _unwrapped(self, fields: Object, format: Format | None) -> list[Any]:
+        """The posts that a page or an export holds under its keys, if it is no post itself."""
+        if format:  # many an API but X's calls them `data`
+            posts = self._posts_in(fields, 0) if format.marks == "data" else []
+            inner = (self._format_of(post) for post in posts if isinstance(post, dict))
+            return posts if all(one in (None, format) for one in inner) else []
+        if self._lacks(fields) < 2:
+            return []
+        return self._posts_in(fields, 0) or self._posts_in(fields, 1)  # to say what they lack
+
+    def _posts_in(self, fields: Object, lacking: int, depth: int = 0) -> list[Any]:
+        posts = []
+        for value in fields.values() if depth < DEEPEST else ():
+            items = value if isinstance(value, list) else [value]
+            objects = [item for item in items if isinstance(item, dict)]
+            if any(self._lacks(item) <= lacking for item in objects):
+                posts += items
+            else:
+                posts += [
+                    post for item in objects for post in self._posts_in(item, lacking, depth + 1)
+                ]
+        return posts
+
+    def _lacks(self, fields: Object) -> int:
+        """How many fields it lacks to be a post or a notice."""
+        try:
+            if not self._is_plain(fields) and not self._format_of(fields):
+                self._match(list(_dotted(fields)))
+        except MissingColumnsError as error:
+            return error.count
+        return 0
+
     def _add_rows(self, draft: Draft, names: Sequence[str], rows: list[tuple[int, Object]]) -> None:
         numbers, records = zip(*rows, strict=True)
         try:
             mapped = self._match(names)
         except MissingColumnsError as error:
             draft.faults += [(number, str(error)) for number in numbers]
+            draft.refusal = draft.refusal or error.about(draft.place(numbers[0]), names)
             return
         columns = {
             name: _column(list(map(itemgetter(name), records)), ours)
@@ -230,7 +275,7 @@ class RecordReader:
         """A record with our four names is ours, whatever else it has."""
         return (
             self.settings.format in ("auto", "plain")
-            and not self.settings.columns
+            and not self._renamed
             and not isinstance(fields.get("author"), dict)
             and fields.keys() >= PLAIN_MARKS
         )
@@ -238,7 +283,7 @@ class RecordReader:
     def _format_of(self, fields: Object) -> Format | None:
         if not self._is_plain(fields):
             keys = fields.keys() - {"__twarc"}
-            for format in _formats(self.settings.format, bool(self.settings.columns)):
+            for format in _formats(self.settings.format, self._renamed):
                 if format.fits(keys) and (not format.proof or format.proof(fields)):
                     return format
         return None
@@ -280,7 +325,7 @@ def _arrow_table(data: Data, sample: Object, sources: dict[str, str], others: st
             if isinstance(value, dict):
                 yield key, pa.struct(typed(value, f"{prefix}{key}."))
             elif name := ours.get(prefix + key):
-                known = TYPES.get(name, TYPES["text"])
+                known = TYPES.get(name, TYPES["created_at"])
                 yield key, known.get(type(value)) or next(iter(known.values()))
 
     table = pyarrow.json.read_json(
@@ -314,8 +359,11 @@ def _column(values: list[Any], name: str) -> pa.Array:
 def _cell(value: Any, name: str) -> str | None:
     if type(value) in (str, int):
         return str(value)
-    if isinstance(value, list) and name in ("mentions", "history"):
-        return ",".join(filter(None, map(cells.json_text, value)))
+    if isinstance(value, list) and name == "text" and value:  # runs of plain and marked words
+        runs = [run.get("text") if isinstance(run, dict) else run for run in value]
+        return "".join(runs) if all(isinstance(run, str) for run in runs) else None
+    if isinstance(value, list) and name not in REQUIRED:
+        return msgspec.json.encode([item for item in value if item is not None]).decode()
     return cells.json_text(value)
 
 

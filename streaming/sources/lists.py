@@ -16,12 +16,17 @@ from ...schemas.settings.input import InputSettings
 from . import cells, decoding
 from .columns import Columns, MissingColumnsError
 from .csv import find_header, read_rows
-from .decoding import PARQUET, refuse_binary, refuse_garbled, require_text
+from .decoding import PARQUET, require_text
 from .framing import HEAD_BYTES, find_records, is_json
 from .json import BOM, mended
 from .tables import as_table, open_parquet
 from .validate import ROUNDED, ROUNDED_REMEDY, is_zero_filled
 
+SYNONYMS = {
+    "author": "screen_name username handle twitter_handle twitter_username twitter bluesky account "
+    "did user_id twitter_id profile_url url",
+    "party": "party_name affiliation partei parti partido",
+}
 ACCOUNT_COLUMNS = {"author", "id", "handle", "follower", "followed"}
 
 
@@ -72,11 +77,14 @@ def _match(
         # One --columns serves the posts too: their author=name does not mean a politician's name.
         theirs = renamed.get(ours, ours)
         spellings = (ours, theirs) if cells.column_key(theirs) in own else (theirs, ours)
-        if found := header.find(*spellings):
+        others = [one for one in SYNONYMS.get(ours, "").split() if one not in required]
+        if found := header.find(*spellings, *others * (ours not in renamed)):
             sources[ours] = found
     if missing := [name for name in required if name not in sources]:
         raise MissingColumnsError(
-            f"no {' or '.join(missing)} column; its header needs {','.join(required)}"
+            f"no {' or '.join(missing)} column; its header needs {','.join(required)}, "
+            f"or name yours with --columns {missing[0]}=NAME",
+            len(missing),
         )
     return sources
 
@@ -117,7 +125,6 @@ def _from_file(
         if data.startswith(PARQUET):
             with open_parquet(Path(name)) as file:
                 return cells.flattened(file.read())
-        refuse_binary(data, name)
         data = b"".join(decoding.decoded(iter([data]), settings.encoding, name)).removeprefix(BOM)
     except FileNotFoundError:
         raise InputError(f"There is no file {name}. Check the path.") from None
@@ -128,7 +135,6 @@ def _from_file(
     if not data.strip():
         raise InputError(f"{name} is empty.")
     require_text(data, name)
-    refuse_garbled(data, name, settings.encoding)
     if is_json(data[:HEAD_BYTES], name):
         return _in_memory(_json_rows(data, name))
     header = find_header(data[:HEAD_BYTES], name, match)

@@ -39,7 +39,8 @@ class Rereadable(ABC):
     """A part that need not be kept open, since it can be read again."""
 
     live = False
-    key = ""  # the name of its position, if it has one
+    name = key = ""  # for the user, and for its position if it has one
+    formats: Mapping[str, Mapping[str, str]] = {}  # of its first records, each with its columns
 
     @abstractmethod
     def read(self, positions: Mapping[str, str], among: int = 1) -> Reading:

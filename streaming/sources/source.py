@@ -34,7 +34,7 @@ class Source:
     """Posts from one or more places. The parts that end come first, merged by time."""
 
     def __init__(self, parts: list[Part]) -> None:
-        self._parts = parts
+        self.parts = parts
         self.live = any(part.live for part in parts)
         # A pipe or a generator may be a file in disguise, or a live feed.
         self.streamed = any(
@@ -44,7 +44,7 @@ class Source:
     def batches(self, positions: Mapping[str, str], by_time: bool = True) -> Generator[PostBatch]:
         """Resume from stored positions. While it waits, it yields an empty batch every 0.1 s."""
         positions = dict(positions)
-        finite = [part for part in self._parts if not part.live]
+        finite = [part for part in self.parts if not part.live]
         if by_time:
             finite = [in_order(part, positions) for part in finite]
         if by_time and needs_merging(finite, positions):
@@ -52,11 +52,11 @@ class Source:
         else:
             for part in finite:
                 yield from _in_turn([part.read(positions)])
-        yield from _in_turn([part.read(positions) for part in self._parts if part.live])
+        yield from _in_turn([part.read(positions) for part in self.parts if part.live])
 
     def progress(self) -> tuple[int, int | None]:
         """Work done and its total, if known: bytes of files, rows of tables in memory."""
-        done, totals = zip((0, 0), *(part.progress() for part in self._parts), strict=True)
+        done, totals = zip((0, 0), *(part.progress() for part in self.parts), strict=True)
         return sum(done), None if self.live or None in totals else sum(totals)
 
 

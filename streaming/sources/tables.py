@@ -48,7 +48,7 @@ class Table(Rereadable):
             raise error.about(name, columns) from None
         drafts = (draft for draft, _ in self._drafts(0, FIRST_ROWS))
         if first := next(drafts, None):
-            self._settings = settled(first, drafts, name, settings)
+            self._settings, self.formats = settled(first, drafts, name, settings), first.formats
             refuse_if_hopeless(first, self._settings)
 
     def _pieces(self, size: int, columns: list[str]) -> Iterator[pa.Table]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,7 +15,7 @@ from ...schemas.times import from_microseconds, to_microseconds
 
 UNREADABLE = "created_at is not a date; write it like 2024-11-05T21:30:00Z"
 DAY_OR_MONTH = "created_at could have the day or the month first; pass --dates dmy or --dates mdy"
-UNKNOWN_ZONE = "created_at has an ambiguous zone abbreviation; name the zone with --timezone"
+UNKNOWN_ZONE = "created_at has an ambiguous or unknown zone; name the zone with --timezone"
 
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 # A count since 1970 shows its unit by its size: (below this, nanoseconds per unit).
@@ -33,13 +34,20 @@ ZONES = {
     **{"z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "eet": 2},
     **{"eest": 3, "msk": 3, "sast": 2, "jst": 9, "kst": 9, "aest": 10, "aedt": 11, "nzst": 12},
     **{"nzdt": 13, "brt": -3, "brst": -2, "edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7},
-    **{"pdt": -7, "pst": -8},
+    **{"pdt": -7, "pst": -8, "coordinated universal time": 0, "greenwich mean time": 0},
+    **{"central european standard time": 1, "central european summer time": 2},
+    **{
+        f"{zone} {season} time": hours + (season == "daylight")
+        for hours, zone in enumerate(("pacific", "mountain", "central", "eastern"), -8)
+        for season in ("standard", "daylight")
+    },
 }
 
 NUMBER = re.compile(r"(\d{1,19})(?:[.,](\d{1,20}))?")
 CLOCK = re.compile(
     r"(?:(?<=\d)t|\bat |(?<![\d:]))(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?([ap])\.?m\b\.?)?"
-    r"(?: ?(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?\b)?(?: ?\(?([a-z]{1,4})\b\)?)?"
+    r"(?: ?(?:utc|gmt)?([+-])(\d\d?):?(\d\d)?\b)?"
+    r"(?: ?\(?([a-z][a-z. ]+ time|[a-z]{1,4})\b\)?)?"
 )
 WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 DATE_PARTS = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d]+)")
@@ -67,6 +75,14 @@ def parse_times(values: pa.Array, settings: InputSettings) -> tuple[pa.Array, di
     rows = enumerate(spellings.indices.to_pylist() if reasons else ())
     faults = {row: reasons[index] for row, index in rows if index in reasons}
     return pa.array(parsed, TIME).take(spellings.indices), faults
+
+
+def true_times(written: pa.Array, counts: pa.Array) -> pa.Array:
+    """A Unix time replaces the time beside it, if that is the same moment on a local clock."""
+    counts = pc.if_else(pc.match_substring_regex(counts, r"^\d{9,16}(\.\d+)?$"), counts, None)
+    unix, _ = parse_times(counts, InputSettings())
+    ahead = np.asarray(pc.seconds_between(unix, written).cast(pa.float64()))
+    return pc.if_else((abs(ahead) <= 14 * 3600) & ((ahead + 60) % 900 < 120), unix, written)
 
 
 def _parse_alike(values: pa.Array, zone: str | None) -> pa.Array:

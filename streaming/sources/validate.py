@@ -1,5 +1,7 @@
 """The checks that every post passes, whatever its form, and those on a file's first records."""
 
+import hashlib
+import html
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -10,13 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...models.accounts import account_keys
+from ...models.compiled.strings import holding
+from ...models.text.languages import language_code
 from ...schemas.arrays import Ints
-from ...schemas.batches import NOTICES, POSTS, PostBatch, Receipt, Reject
+from ...schemas.batches import GLOBAL_ID_BYTES, NOTICES, POSTS, PostBatch, Receipt, Reject
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from ..clock import DAY, wall_time
-from .cells import holds_any
-from .times import date_orders, parse_times
+from .cells import as_text, holds_any
+from .times import date_orders, parse_times, true_times
 
 Place = Callable[[int], str]
 
@@ -35,6 +40,7 @@ NOTICE_NEEDS = {
     "unfollow": ("author", "target"),
 }
 YEAR_1900_US = -2_208_988_800_000_000
+BY_CONTENT = ""  # as the name of the id column
 REJECT_CONTENT_BYTES = 2_000
 NO_POSTS = pa.Table.from_batches([], POSTS)
 NO_NOTICES = pa.Table.from_batches([], NOTICES)
@@ -55,6 +61,8 @@ class Draft:
     notices: list[pa.Table] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
     receipt: Receipt = field(default_factory=Receipt)
+    formats: dict[str, dict[str, str]] = field(default_factory=dict)  # each with its columns
+    refusal: InputError | None = None  # of records that lack a column
 
     def finish(self, settings: InputSettings) -> PostBatch:
         posts = [self._checked_posts(table, settings) for table in self.posts if len(table)]
@@ -86,19 +94,31 @@ class Draft:
 
     def _checked_posts(self, table: pa.Table, settings: InputSettings) -> pa.Table:
         columns = _completed(table, POSTS)
-        written = columns["created_at"]
-        columns["created_at"], faults = parse_times(written, settings)
+        if settings.columns.get("id") == BY_CONTENT:
+            id_from_content(columns)
+        columns["created_at"], faults = parse_times(columns["created_at"], settings)
+        if "unix" in table.column_names:
+            columns["created_at"] = true_times(
+                columns["created_at"], table["unix"].combine_chunks()
+            )
         for reason, rows in _post_faults(columns, settings):
             for row in pc.indices_nonzero(rows).to_pylist():
                 faults.setdefault(row, reason)
         posts = self._without(pa.table(columns), faults)
         if settings.languages:
-            wanted = pa.array([_language(code) for code in settings.languages] + [None, "und"])
-            code = pc.replace_substring_regex(pc.ascii_lower(posts["lang"]), "[-_].*", "")
-            posts = self._only(posts, pc.is_in(code, wanted), "another language")
+            wanted = {"und", *map(language_code, settings.languages)}
+            marks = posts["lang"].unique().to_pylist()  # a post may have several: es,en
+            fit = [m for m in marks if not m or wanted & {*map(language_code, m.split(","))}]
+            posts = self._only(
+                posts, pc.is_in(posts["lang"], pa.array(fit, pa.string())), "another language"
+            )
         if settings.keywords:
             pattern = _keyword_pattern(settings.keywords)
-            found = pc.match_substring_regex(posts["text"], pattern, ignore_case=True)
+            found = pc.match_substring_regex(_unescaped(posts["text"]), pattern, ignore_case=True)
+            if settings.exempt:
+                exempt = account_keys(pa.array(settings.exempt))
+                for name in ("author", "handle"):
+                    found = pc.or_(found, np.isin(account_keys(posts[name]), exempt))
             posts = self._only(posts, found, "no keyword")
         return posts
 
@@ -130,6 +150,14 @@ class Draft:
         if len(kept) < len(posts):
             self.receipt.passed["skipped", reason] += len(posts) - len(kept)
         return kept
+
+
+def id_from_content(columns: dict[str, pa.Array]) -> None:
+    """So that a row without an id is still known when it comes again."""
+    parts = (as_text(columns[name]) for name in ("author", "created_at", "text"))
+    rows = pc.binary_join_element_wise(*parts, "\0", null_handling="replace").cast(pa.binary())
+    digests = (hashlib.blake2b(row, digest_size=10).hexdigest() for row in rows.to_pylist())
+    columns["id"] = pa.array([f"row-{digest}" for digest in digests], pa.string())
 
 
 def numbered(prefix: str, before: int) -> Place:
@@ -183,8 +211,10 @@ def _in_order(tables: list[pa.Table]) -> tuple[pa.Table, Ints]:
     return table.drop_columns("record"), records
 
 
-def _language(code: str) -> str:
-    return re.split("[-_]", code.strip().lower())[0]
+def _unescaped(texts: pa.ChunkedArray) -> pa.Array:
+    escaped = holding(texts := texts.combine_chunks(), b"&")
+    decoded = pa.array(map(html.unescape, texts.filter(escaped).to_pylist()), pa.string())
+    return pc.replace_with_mask(texts, escaped, decoded)
 
 
 def _keyword_pattern(keywords: tuple[str, ...]) -> str:
@@ -210,6 +240,8 @@ def settled(
                     f"{name}: the {column} is a whole object, written as text. Read the JSON that "
                     f"it came from, or name another column with --columns {column}=NAME."
                 )
+    if "id" not in settings.columns and "table" in first.formats and _are_parents(first.posts):
+        settings = settings.model_copy(update={"columns": settings.columns | {"id": BY_CONTENT}})
     if settings.dates is None:
         orders: set[str] = set()
         for draft in itertools.chain([first], rest):
@@ -227,10 +259,32 @@ def settled(
     return settings
 
 
+def _are_parents(tables: list[pa.Table]) -> bool:
+    """Whether ids are shared by different posts, as that of a video is by its comments."""
+    names = ("id", "author", "text")
+    rows = [
+        row
+        for table in tables
+        for row in zip(*table.select(names).to_pydict().values(), strict=True)
+    ]
+    ids = {id for id, _, _ in rows}
+    # Short ids may merely start again with each author, and the scorer keeps those apart.
+    share = 0.5 if all(len(id or "") < GLOBAL_ID_BYTES for id in ids) else 0.95
+    return len(ids) < share * len(set(rows)) and len(ids) < len({row[:2] for row in rows})
+
+
 def refuse_if_hopeless(first: Draft, settings: InputSettings) -> None:
     """Stop at once if every record is rejected, and an option would put that right."""
     batch = first.finish(settings)
+    texts = [sources["text"] for sources in first.formats.values() if "text" in sources]
+    if texts and len(batch.posts) > 1 and not any(map(str.strip, batch.posts["text"].to_pylist())):
+        raise InputError(
+            f"{first.place(0)}: the column {texts[0]} is empty here and below. "
+            "Name the text with --columns text=NAME."
+        )
     if not (len(batch.posts) or len(batch.notices) or batch.receipt.passed):
+        if first.refusal:
+            raise first.refusal
         for reject in batch.receipt.rejects:
             if " --" in reject.reason:
                 raise InputError(f"{reject.place}: {reject.reason}.")

@@ -11,6 +11,7 @@ from ...models.compiled.kernels import bare
 from ...models.compiled.lanes import prefetch
 from ...models.model import Model
 from ...schemas.arrays import Array, Floats, Indices, Ints, Keys, nullable, numbers
+from ...schemas.batches import NO_ONE
 from ..stages import NOBODY
 from .database import Store, append, run
 from .links import Links
@@ -73,6 +74,7 @@ class Citizens:
 
     def _standing(self, rows: Indices, posts: pa.Table) -> Standing:
         count, terms, weight = self._accumulate(rows, posts, 1)
+        terms[numbers(posts["author"]) == NO_ONE] = 0
         return Standing(count, terms, *text_scores(self._model, terms, weight, count))
 
     def follow(self, notices: pa.Table, times: pa.Array) -> None:
@@ -120,6 +122,7 @@ class Citizens:
         rows = np.concatenate(self._changed + self._compact())
         citizens = self._rows.take(rows)
         present = (citizens["posts"] > 0) | (citizens["links"] > 0)
+        present &= citizens["author"] != NO_ONE
         self._rows["commit"][rows], self._rows["changed"][rows] = present * commit, 0
         if self._new_names:
             append(personal, "names", pa.concat_tables(self._new_names))

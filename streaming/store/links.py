@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from ...models.ideology.network import Network
 from ...schemas.arrays import Bools, numbers
-from ...schemas.batches import NoticeKind
+from ...schemas.batches import NO_ONE, NoticeKind
 from .database import Store, run
 from .removal import OF_CLOSED, Removals
 
@@ -52,7 +52,10 @@ class Links:
 
     def add_reposts(self, posts: pa.Table) -> None:
         """Take citizens' posts."""
-        reposts = posts.filter(self._is_placed(posts["reposted"])).drop_columns("politician")
+        signed = numbers(posts["author"]) != NO_ONE
+        reposts = posts.filter(self._is_placed(posts["reposted"]) & signed).drop_columns(
+            "politician"
+        )
         kind = pa.repeat("repost", len(reposts))
         self._add(reposts.rename_columns({"reposted": "politician"}).append_column("kind", kind))
 

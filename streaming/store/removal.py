@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...schemas.arrays import Indices, Ints, Keys, numbers
+from ...schemas.batches import NO_ONE
 from ..deletions import NO_PLATFORM, account_subjects, marks_left
 from .blocks import mark_stale
 from .database import Store, append, run
@@ -85,11 +86,11 @@ def deleted_accounts(store: Store) -> Keys:
 
 
 def recent_keys(store: Store, horizon: int) -> pa.RecordBatchReader:
-    """The `key` and `revision` of the latest posts, whether stored, deleted or expired."""
+    """The `key`, `revision` and any `author` of the latest posts: stored, deleted or expired."""
     since = store.facts["posts"] - horizon
     recent = store.personal.sql(
-        f"SELECT key, revision FROM internal.posts WHERE serial >= {since} UNION ALL "
-        f"SELECT key, revision FROM internal.tombstones WHERE serial >= {since}"
+        f"SELECT key, revision, author FROM internal.posts WHERE serial >= {since} UNION ALL "
+        f"SELECT key, revision, {NO_ONE}::UBIGINT FROM internal.tombstones WHERE serial >= {since}"
     )
     return recent.to_arrow_reader(1_000_000)
 

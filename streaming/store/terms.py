@@ -10,6 +10,7 @@ from ...models.ideology.editions import FOLDS, LOTS, Sample
 from ...models.text import Tokens
 from ...models.text.copies import MEMORY, Fingerprints, RecentCopies
 from ...schemas.arrays import numbers
+from ...schemas.batches import NO_ONE
 from ..identity import Cipher
 from .blocks import BLOCK_POSTS, Block, Blocks, purge, read_blocks
 from .database import Store
@@ -75,9 +76,10 @@ def read_samples(
         return Sample(tokens, *(numbers(posts[name]) for name in (author, "lot", "repost")))
 
     news = f"politician >= 0 AND created_at > make_timestamptz({fitted_until})"
-    citizens = count_terms(connection, before, "politician < 0")
+    citizen = f"politician < 0 AND author <> {NO_ONE}"
+    citizens = count_terms(connection, before, citizen)
     lots = max(LOTS * MOST_SAMPLED / max(citizens, 1), FOLDS)
-    return sample(news, "politician"), sample("politician < 0", "author", lots)
+    return sample(news, "politician"), sample(citizen, "author", lots)
 
 
 def recent_copies(store: Store, cipher: Cipher) -> RecentCopies:

@@ -137,7 +137,7 @@ def test_term_settings_shape_the_lexicon():
         ({"posts": [p | {"text": POSTS[0]["text"]} for p in POSTS]}, FitError, "same words"),
         ({"table": [{"author": "left0"}]}, InputError, "party"),
         ({"table": [*TABLE, {"author": "LEFT0", "party": "Right"}]}, InputError, "two parties"),
-        ({"table": [*TABLE, {"author": None, "party": "Right"}]}, InputError, "every row"),
+        ({"table": [{"author": None, "party": "Right"}]}, InputError, "names no account"),
         ({"accounts": [{"handle": "left1", "author": "left0"}]}, InputError, "two politicians"),
     ],
 )

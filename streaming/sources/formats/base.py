@@ -8,8 +8,9 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ....schemas.batches import NOTICES, POSTS, Gap
+from ....schemas.batches import CLIPPED, NOTICES, POSTS, Gap
 from ..cells import tidied
 from ..times import MONTHS
 from ..validate import Draft
@@ -56,6 +57,8 @@ class Found:
         self.public_only = public_only
         self.source = source
         self.undelivered = undelivered  # X's running total of rate-limited posts
+        self.included: Any = None  # the users and originals that a file beside this one holds
+        self.formats: dict[str, dict[str, str]] = {}
         self.record = 0
         self.skipped: list[str] = []
         self.skip = self.skipped.append  # takes the reason
@@ -102,6 +105,8 @@ def _table(rows: Iterable[tuple[Any, ...]], fields: Sequence[pa.Field]) -> pa.Ta
         except (pa.ArrowTypeError, OverflowError):  # ids and times may be JSON numbers
             texts = [None if value is None else str(value) for value in values]
             columns[field.name] = pa.array(texts, field.type)
+    if "text" in columns and columns["platform"][0].as_py() == "x":
+        mark_clipped(columns)
     return pa.table(columns | {name: tidied(columns[name]) for name in ("id", "author")})
 
 
@@ -125,6 +130,13 @@ class Format(NamedTuple):
 
 def skipped(name: str, marks: str, reason: str) -> Format:
     return Format(name, marks, Fields, lambda _record, found: found.skip(reason), alone=True)
+
+
+def mark_clipped(columns: dict[str, pa.Array]) -> None:
+    clipped = pc.match_substring_regex(columns["text"], r"…(?: https?://\S+)?$")
+    if clipped.true_count:
+        marks = pc.if_else(clipped, CLIPPED, None)
+        columns["revision"] = pc.coalesce(columns.get("revision", marks), marks)
 
 
 def quoting(text: str | None, handle: Id, quoted: str | None) -> str | None:

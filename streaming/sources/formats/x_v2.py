@@ -158,7 +158,12 @@ def _read(tweet: Tweet, handles: Handles, context: dict[Id, Tweet], found: Found
 
 
 def read_flat(tweet: Tweet, found: Found) -> None:
-    _read(tweet, {}, {}, found)
+    _read(tweet, *found.included or ({}, {}), found)
+
+
+def by_id(includes: Includes) -> tuple[Handles, dict[Id, Tweet]]:
+    handles: Handles = {user.id: user.username for user in includes.users or () if user.id}
+    return handles, {tweet.id: tweet for tweet in includes.tweets or includes.posts or ()}
 
 
 def read_response(response: Response, found: Found) -> None:
@@ -167,8 +172,7 @@ def read_response(response: Response, found: Found) -> None:
     if isinstance(data, Datum) and data.id is None and any(getattr(data, key) for key in EVENTS):
         _read_compliance(data, found)
         return
-    handles: Handles = {user.id: user.username for user in includes.users or () if user.id}
-    context = {tweet.id: tweet for tweet in includes.tweets or includes.posts or ()}
+    handles, context = by_id(includes)
     for tweet in data if isinstance(data, list) else [data]:
         _read(tweet, handles, context, found)
     if not data:

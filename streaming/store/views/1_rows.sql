@@ -3,7 +3,11 @@
 CREATE OR REPLACE MACRO internal.fact(wanted) AS
 (SELECT value FROM internal.facts WHERE name = wanted);
 
-CREATE OR REPLACE MACRO internal.pseudonym(author) AS printf('%016x', author);
+-- The author of posts that have none. They count for topics, and for no person.
+CREATE OR REPLACE MACRO internal.no_one() AS 18446744073709551615::UBIGINT;
+
+CREATE OR REPLACE MACRO internal.pseudonym(author) AS
+printf('%016x', nullif(author, internal.no_one()));
 
 CREATE OR REPLACE MACRO internal.role_name(role) AS ['public', 'audience', 'politician'][role + 1];
 

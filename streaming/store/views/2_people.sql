@@ -104,7 +104,7 @@ CREATE OR REPLACE MACRO internal.binned(posters) AS TABLE
 SELECT
     start, topic,
     CASE WHEN score IS NOT NULL THEN greatest(-12, least(11, floor(score * 4))) END::TINYINT AS bin,
-    count(*) AS authors,
+    count(*) FILTER (author <> internal.no_one()) AS authors,
     sum(posts)::BIGINT AS posts,
     sum(estimate) AS sum_x,
     sum(estimate * estimate) AS sum_xx,

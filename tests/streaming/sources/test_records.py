@@ -29,7 +29,6 @@ BAD = {
     line(id=""): "no id",
     line(id="NA"): "no id",
     line(id=True): "no id",
-    line(author=" "): "no author",
     line(created_at="2099-01-01T00:00:00Z"): "created_at is in the future",
     line(created_at="2024-02-30T00:00:00Z"): "created_at is not a date",
     line(created_at=0): "created_at is not a date",
@@ -42,6 +41,8 @@ BAD = {
 }
 ODD = [
     line(id=100),
+    line(author=" "),
+    line(author=None),
     line(repost_of="a", reply_to=" b "),
     line(repost_of="a", reply_to="b", lang="en"),
     line(lang=float("nan"), text="NaN"),

@@ -76,8 +76,7 @@ def test_whatever_the_csv_module_writes_is_read_back(saved, texts, separator, qu
         ("3,al,2024-11-05", "no text"),
         ("1.23E+18,al,2024-11-05,Text", "the id was rounded"),
         ("NA,al,2024-11-05,Text", "no id"),
-        ("3,NA,2024-11-05,Text", "no author"),
-        ("Total: 2", "no author"),
+        ("Total: 2", "no created_at"),
     ],
 )
 def test_a_bad_row_costs_only_itself(saved, row, reason):
@@ -124,7 +123,7 @@ def test_stray_quotes_stay_in_the_text(saved):
             HEADER + "".join(f"12316543210987{n}0000,a,2024-11-05,Text\n" for n in range(3)),
             "rounded by a spreadsheet",
         ),
-        (b"PK\x03\x04", "Save it as CSV"),
+        (b"PK\x03\x04", "save it as CSV"),
         (b"PAR1", "damaged Parquet"),
         (lines([{"id": "1", "who": "a", "created_at": "2024-11-05", "text": ""}]), "no author"),
     ],
@@ -334,7 +333,7 @@ def test_options_become_settings():
     [
         ("a.csv", "id,text\n1,one\n2,two\n", "unknown"),
         ("a.jsonl", '{"id": "1", "text": "one"}\n{"id": "2", "text": "two"}\n', "unknown"),
-        ("a.csv", "id,text,user\n1,one,ann\n2,two,ann\n3,three,\n", "ann"),
+        ("a.csv", "id,text,user\n1,one,ann\n2,two,ann\n", "ann"),
     ],
 )
 def test_assumed_values_fill_only_the_columns_that_a_file_lacks(tmp_path, name, content, author):
