@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 # Columns of the tables in which an axis gets its own.
 TAKEN_NAMES = re.compile(
     r"author|name|handle|party|posts|terms|links|counted|ideology|left_out|start|end|change|p|"
-    r"edition|(closest_party|party|se|blend|network)(_.*)?|.*_(se|network)",
+    r"edition|key|axes|(closest_party|party|se|blend|network)(_.*)?|.*_(se|network)",
     re.IGNORECASE,
 )
 
@@ -175,9 +175,8 @@ def _with_order(roster: Roster, positions: Floats) -> Roster:
     """If none was given, the parties stand where their members were found."""
     if roster.order:
         return roster
-    party, placed = _parties(roster), ~np.isnan(positions)
-    names = sorted(set(party[placed].tolist()) - {""})
-    found = {name: float(np.median(positions[placed & (party == name)])) for name in names}
+    everyone = dict.fromkeys(sorted(filter(None, roster.party)), 0.0)
+    found = replace(roster, order=everyone).medians(positions)
     if len(found) < 2:
         raise FitError("Politicians of at most one party were placed. Give those of two or more.")
     log.warning("No --order was given, so which end of the axis is called left is arbitrary.")

@@ -26,6 +26,7 @@ from .store import Store
 from .store import editions as stored
 from .store.citizens import Citizens
 from .store.files import Connection
+from .store.profiles import packed
 from .store.terms import count_terms, read_samples, read_terms
 
 MIN_POSTS = 1_000  # for any edition, and between live ones
@@ -79,7 +80,17 @@ class Editions:
     def scored(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
         """The posts, with their evidence under the edition in force."""
         posts = posts.append_column("model_terms", posts["terms"])
-        return _with(posts, self._evidence(posts, tokens)) if self.edition else posts
+        posts = _with(posts, self._evidence(posts, tokens)) if self.edition else posts
+        return self._profiled(posts, tokens)
+
+    def _profiled(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
+        """With their evidence of party and further axes, if the model has any."""
+        spectrum = (self.edition and self.edition.spectrum) or (
+            self._model and self._model.spectrum
+        )
+        return (
+            posts.append_column("profile", packed(spectrum.evidence(tokens))) if spectrum else posts
+        )
 
     def _evidence(self, posts: pa.Table, tokens: Tokens) -> Evidence:
         assert self._model and self._model.lexicon
@@ -181,13 +192,18 @@ class Editions:
         store = self._store
         first, total = store.facts["rescored_to"], store.facts["posts"]
         where = f"serial >= {first} AND serial < {first + most}"
-        found = read_terms(store.personal, self._cipher, where, "author, politician, terms, weight")
-        if pairs := [(old, _with(old, self._evidence(old, tokens))) for old, tokens in found]:
+        columns = "author, politician, terms, weight, profile"
+        found = read_terms(store.personal, self._cipher, where, columns)
+        if pairs := [(old, self._rescored(old, tokens)) for old, tokens in found]:
             old, new = map(pa.concat_tables, zip(*pairs, strict=True))
             self._posts.rescore(new, self._citizens.rescore(old, new))
         store.remember(rescored_to=first + most if first + most < total else None)
         if not self.rescoring and (before := self._scores_before) is not None:
             stored.record_moves(store, before, self._citizens.some_scores()[: len(before)])
+
+    def _rescored(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
+        posts = _with(posts.drop_columns("profile"), self._evidence(posts, tokens))
+        return self._profiled(posts, tokens)
 
     def close(self) -> None:
         self._learner.shutdown()

@@ -18,6 +18,7 @@ from .stages import NOBODY
 from .store.blocks import Block
 from .store.citizens import Standing, text_scores
 from .store.database import Store, append, update_posts
+from .store.profiles import packed_standing
 from .store.removal import bury
 from .store.setup import party_names
 from .store.tally import Minutes
@@ -111,7 +112,10 @@ class StoredPosts:
             terms_so_far, self._store.facts.get("correction")
         )
         stood[by_citizen] = np.where(standing.terms >= self._min_terms, estimate, np.nan)
-        return {
+        further = {"profile": posts["profile"]} if "profile" in posts.column_names else {}
+        if standing.axes is not None:
+            further["axis_standing"] = packed_standing(standing.axes, by_citizen, ~np.isnan(stood))
+        return further | {
             "terms": terms.astype(np.int32),
             "weight": weight,
             "ideology": nullable(ideology.astype(np.float32)),

@@ -136,10 +136,14 @@ class Roster:
         has learned their habits, and would make every citizen look like a centrist.
         """
         positions = self.network if np.isnan(self.left_out).all() else self.left_out
+        medians = map(Party._make, self.medians(positions).items())
+        return sorted(medians, key=lambda party: party.position)
+
+    def medians(self, positions: Floats) -> dict[str, float]:
+        """Of each party of the order that has a member with a position."""
         party, placed = np.array(self.party, object), ~np.isnan(positions)
         members = {name: positions[placed & (party == name)] for name in self.order}
-        medians = [Party(name, float(np.median(x))) for name, x in members.items() if len(x)]
-        return sorted(medians, key=lambda party: party.position)
+        return {name: float(np.median(x)) for name, x in members.items() if len(x)}
 
     def closest_party(self, position: float) -> str:
         return min(self.parties(), key=lambda party: abs(party.position - position)).name

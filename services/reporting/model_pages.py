@@ -162,11 +162,9 @@ def _politicians(
         plots.Point(float(x[at]), float(y[at]), roster.label(at), _party(roster, at))
         for at in np.argsort(roster.party_position, kind="stable")
     ]
-    party = np.array(roster.party, object)
-    for name in roster.order if with_parties else ():
-        if (own := (party == name) & ~np.isnan(x + y)).any():
-            middle = float(np.median(x[own])), float(np.median(y[own]))
-            points.append(plots.Point(*middle, name, name, labelled=True))
+    if with_parties:
+        across, up = roster.medians(x + 0 * y), roster.medians(y + 0 * x)  # of those with both
+        points += [plots.Point(across[name], up[name], name, name, True) for name in across]
     return plots.scatter(points, x_title, y_title, colours=_colours(roster))
 
 

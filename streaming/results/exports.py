@@ -20,6 +20,8 @@ DATABASE_EXPORTS = {
     "tracker-windows": "FROM tracker_windows(?)",
     "tracker-topics": "FROM tracker_topics()",
     "share-of-voice": "FROM share_of_voice(?)",
+    "party-windows": "FROM party_windows(?)",
+    "citizen-parties": "FROM citizen_parties ORDER BY author, party",
     "distribution": "SELECT * EXCLUDE (topic) FROM ideology_distribution(?)",
     "volume": "FROM volume(?) ORDER BY ALL",
 }

@@ -38,7 +38,8 @@ _IN_TURN = """
 _UNSEALED = """
     SELECT (internal.fact('identities') ->> '$') = 'none' AND (
         SELECT coalesce(sum(posts), 0) FROM internal.sealed
-        WHERE minutes = 1 AND topic IS NULL AND internal.within(start, {since}, {until})
+        WHERE minutes = 1 AND topic IS NULL AND axis IS NULL
+            AND internal.within(start, {since}, {until})
     ) < (
         SELECT coalesce(sum(posts), 0) FROM internal.minutes
         WHERE role < 2 AND internal.within(minute, {since}, {until})

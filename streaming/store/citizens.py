@@ -15,6 +15,7 @@ from ...schemas.batches import NO_ONE
 from ..stages import NOBODY
 from .database import Store, append, run
 from .links import Links
+from .profiles import ProfileSums
 from .removal import Removals
 from .tally import stamped
 
@@ -40,12 +41,14 @@ class Standing(NamedTuple):
     terms: Ints
     ideology: Floats
     se: Floats
+    axes: Floats | None  # a column for each further one
 
 
 class Citizens:
     def __init__(self, store: Store, model: Model | None) -> None:
         self._store, self._model = store, model
         self._links = Links(store, model.network) if model and model.network else None
+        self._profiles = ProfileSums(model.spectrum) if model and model.spectrum else None
         self._index = KeyTable()
         self._rows: Array = np.zeros(0, _CITIZEN)
         self._changed: list[Indices] = []
@@ -63,7 +66,7 @@ class Citizens:
         """Count these posts anew, in order, with other evidence."""
         by_citizen = numbers(old["politician"]) == NOBODY
         rows = self._touch(numbers(old["author"])[by_citizen])
-        self._accumulate(rows, old.filter(by_citizen), -1)
+        self._take_back(rows, old.filter(by_citizen))
         return self._standing(rows, new.filter(by_citizen))
 
     def some_scores(self, most: int = 50_000) -> Floats:
@@ -75,7 +78,14 @@ class Citizens:
     def _standing(self, rows: Indices, posts: pa.Table) -> Standing:
         count, terms, weight = self._accumulate(rows, posts, 1)
         terms[numbers(posts["author"]) == NO_ONE] = 0
-        return Standing(count, terms, *text_scores(self._model, terms, weight, count))
+        profiles = self._profiles
+        axes = profiles.standing(profiles.add(rows, posts["profile"], 1)) if profiles else None
+        return Standing(count, terms, *text_scores(self._model, terms, weight, count), axes)
+
+    def _take_back(self, rows: Indices, posts: pa.Table) -> None:
+        self._accumulate(rows, posts, -1)
+        if self._profiles:
+            self._profiles.add(rows, posts["profile"], -1)
 
     def follow(self, notices: pa.Table, times: pa.Array) -> None:
         if self._links:
@@ -103,12 +113,14 @@ class Citizens:
     def _subtract(self, posts: pa.Table) -> None:
         """Take posts out again. Politicians' posts among them are passed over."""
         posts = posts.filter(numbers(posts["politician"]) == NOBODY)
-        self._accumulate(self._touch(numbers(posts["author"])), posts, -1)
+        self._take_back(self._touch(numbers(posts["author"])), posts)
 
     def _empty(self, authors: Keys) -> None:
         rows = self._touch(authors[self._index.find(authors) >= 0])
         for name in SUMS:
             self._rows[name][rows] = 0
+        if self._profiles:
+            self._profiles.put(rows, pa.nulls(len(rows), pa.binary()))
 
     def write(self) -> None:
         """Log the citizens who changed, and erase those of whom nothing is left."""
@@ -130,19 +142,19 @@ class Citizens:
             for table in ("citizens", "names"):
                 statement = f"DELETE FROM internal.{table} WHERE author IN (FROM gone)"
                 run(personal, statement, gone={"author": citizens["author"][~present]})
-            citizens = citizens[present]
+            citizens, rows = citizens[present], rows[present]
         if commit in self._logged:  # expiry has changed citizens that this commit already logged
             again = (
                 f"DELETE FROM internal.citizens WHERE commit = {commit} AND author IN (FROM again)"
             )
             run(personal, again, again={"author": citizens["author"].copy()})
-        append(personal, "citizens", stamped(self._scored(citizens), commit))
+        append(personal, "citizens", stamped(self._scored(citizens, rows), commit))
         self._logged[commit] += len(citizens)
         self._changed, self._new_names = [], []
 
     def _load(self) -> None:
         reader = self._store.personal.sql(
-            f"SELECT author, commit, {', '.join(SUMS)} FROM internal.citizens"
+            f"SELECT author, commit, profile, {', '.join(SUMS)} FROM internal.citizens"
         ).to_arrow_reader(500_000)
         for logged in reader:
             rows = self._number(numbers(logged["author"]))
@@ -151,6 +163,8 @@ class Citizens:
             latest = self._rows["commit"][rows] == commits
             for name in ("author", *SUMS):
                 self._rows[name][rows[latest]] = numbers(logged[name])[latest]
+            if self._profiles:
+                self._profiles.put(rows[latest], logged["profile"].filter(latest))
             distinct, counts = np.unique(commits, return_counts=True)
             self._logged.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
 
@@ -190,7 +204,7 @@ class Citizens:
         rows = self._index.find(numbers(gone["author"]))
         return [rows[: _keep_latest(self._rows, rows, numbers(gone["commit"]).copy())]]
 
-    def _scored(self, citizens: Array) -> pa.Table:
+    def _scored(self, citizens: Array, rows: Indices) -> pa.Table:
         columns = {name: np.ascontiguousarray(citizens[name]) for name in ("author", *SUMS)}
         text = text_scores(self._model, columns["terms"], columns["weight"], columns["posts"])
         scores = {"ideology": text[0], "se": text[1]}
@@ -198,7 +212,8 @@ class Citizens:
             network = self._model.network.score(columns["links"], columns["link_sum"])
             scores["network"], scores["network_se"] = network
             scores["blend"], scores["blend_se"] = self._model.blend(*text, *network)
-        return pa.table(columns | {name: nullable(values) for name, values in scores.items()})
+        further = self._profiles.columns(rows) if self._profiles else {}
+        return pa.table(columns | {name: nullable(x) for name, x in scores.items()} | further)
 
 
 def text_scores(

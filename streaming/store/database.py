@@ -21,6 +21,7 @@ from .files import (
     Connection,
     busy,
     connect,
+    create_views,
     first_line,
     is_empty,
     prepare_log,
@@ -123,7 +124,7 @@ class Store:
                 self.durable.execute("CREATE SCHEMA internal;" + script("schema"))
                 self.remember(format=FORMAT)
             if outdated:
-                self.durable.execute(script("views"))
+                create_views(self.durable)
                 self.remember(views=views_digest())
             yield
         if outdated:
@@ -136,7 +137,7 @@ class Store:
         self.personal.execute("CREATE SCHEMA internal;" + script("schema", "personal.sql"))
         for table, stored in self.durable.execute(_DURABLE_TABLES).fetchall():
             self.personal.execute(f"CREATE VIEW IF NOT EXISTS internal.{table} AS FROM {stored}")
-        self.personal.execute(script("views"))
+        create_views(self.personal)
 
     @contextmanager
     def transaction(self, *, wait: bool = True) -> Iterator[None]:

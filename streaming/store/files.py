@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -85,7 +85,7 @@ def _shown(connection: Connection, path: Path) -> Connection:
         from .forgetting import hide  # it needs Numba, which readers seldom wait for
 
         hide(connection, people)
-    connection.execute(script("views"))
+    create_views(connection)
     for schema, table in _own_tables(connection):
         connection.execute(
             f"CREATE VIEW IF NOT EXISTS {schema}.{table} AS FROM stored.{schema}.{table}"
@@ -171,7 +171,7 @@ def _copy(connection: Connection, copy: Path, mode: int, *, is_backup: bool) -> 
             connection.execute(f"INSERT INTO internal.{table} BY NAME FROM memory.internal.{table}")
         for schema, table in _own_tables(connection):
             connection.execute(f"CREATE TABLE {schema}.{table} AS FROM stored.{schema}.{table}")
-        connection.execute(script("views"))
+        create_views(connection)
         facts = {"views": views_digest(), "bytes_of_forgotten": False, "is_backup": is_backup}
         for name, value in facts.items():
             connection.execute("DELETE FROM internal.facts WHERE name = ?", [name])
@@ -273,6 +273,28 @@ def script(folder: str, only: str | None = None) -> str:
     """The SQL of `schema` or `views`."""
     parts = sorted((files(__package__) / folder).iterdir(), key=lambda part: part.name)
     return "\n".join(part.read_text("utf-8") for part in parts if only in (None, part.name))
+
+
+def create_views(connection: Connection) -> None:
+    connection.execute(script("views"))
+    name_axes(connection, read_facts(connection))
+
+
+def name_axes(connection: Connection, facts: Mapping[str, Any]) -> None:
+    """Give each further axis its own columns in `citizens`. A fit allows only plain names."""
+    if "axes" not in facts:
+        return
+    columns, joins = ["citizen.* EXCLUDE (key, axes, axes_se)"], ""
+    for number, axis in enumerate(facts["axes"], 1):
+        columns.append(f'axes[{number}]::DOUBLE AS "{axis["name"]}"')
+        columns.append(f'axes_se[{number}]::DOUBLE AS "{axis["name"]}_se"')
+    for number, axis in enumerate(facts["network_axes"]):
+        columns.append(f'n{number}.position AS "{axis["name"]}_network"')
+        joins += f" LEFT JOIN internal.network_axis({number}) n{number} ON n{number}.author = key"
+    described = f"internal.described_citizens AS citizen{joins}"
+    connection.execute(
+        f"CREATE OR REPLACE VIEW citizens AS SELECT {', '.join(columns)} FROM {described}"
+    )
 
 
 def views_digest() -> str:

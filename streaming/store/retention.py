@@ -100,11 +100,19 @@ _KEPT = f"key, revision, {UNDO}"
 def seal(store: Store, before: int) -> pa.Table:
     """Delete the posts from before this whole hour, and return their rows."""
     until = moment(before)
+    axes = ["NULL", *(f"'{axis['name']}'" for axis in store.facts.get("axes", ()))]
+
+    def keep(table: str, sums: str) -> None:
+        append(store.durable, table, stamped(run(store.personal, f"SELECT {sums}"), store.commit))
+
     for minutes in SEALED_WIDTHS:
         for how in ("false, 1", "true, 1", "true, 1, tracked := true"):  # all, topics, trackers
-            people = f"internal.people({minutes}, NULL, {until}, {how})"
-            sums = run(store.personal, f"SELECT {minutes} AS minutes, * FROM {people}")
-            append(store.durable, "sealed", stamped(sums, store.commit))
+            for axis in axes:
+                people = f"internal.people({minutes}, NULL, {until}, {how}, along := {axis})"
+                keep("sealed", f"{minutes} AS minutes, lower({axis}) AS axis, * FROM {people}")
+        if store.facts.get("estimated_parties"):
+            parties = f"internal.party_sums({minutes}, NULL, {until}, 1, NULL)"
+            keep("sealed_parties", f"{minutes} AS minutes, * FROM {parties}")
     run(store.personal, f"DELETE FROM internal.matches WHERE minute < {before // MINUTE:d}")
     statement = f"DELETE FROM internal.posts WHERE created_at < {until} RETURNING {_KEPT}"
     posts = mark_stale(store, run(store.personal, statement))

@@ -16,6 +16,7 @@ from ..identity import Identity
 from .database import Store, append
 from .editions import record_edition, store_model
 from .forgotten import list_paths
+from .profiles import describe_axes
 
 Frozen = TypeVar("Frozen", bound=Section)
 
@@ -123,3 +124,4 @@ def _describe(store: Store, model: Model) -> None:
     append(store.durable, "politicians", columns.append_column("politician", [range(len(roster))]))
     parties = {"party": range(len(names)), "name": names, "position": [*map(positions.get, names)]}
     append(store.durable, "parties", pa.table(parties))
+    describe_axes(store, model)

@@ -30,6 +30,7 @@ LARGE = {
     "posts",
     "rejects",
     "sealed",
+    "sealed_parties",
     "tombstones",
     "tracker_minutes",
     "vocabulary",

@@ -21,6 +21,7 @@ CREATE TABLE internal.sealed (
     minutes INTEGER NOT NULL,        -- the window's width
     start TIMESTAMPTZ NOT NULL,
     topic INTEGER,                   -- null for all topics together
+    axis VARCHAR,                    -- in lower case; null for left and right
     bin TINYINT,
     authors BIGINT NOT NULL,
     posts BIGINT NOT NULL,
@@ -33,6 +34,20 @@ CREATE TABLE internal.sealed (
     sum_lean_lean DOUBLE,
     sum_posts_lean DOUBLE,
     sum_posts_lean_lean DOUBLE
+);
+
+-- Likewise for `internal.party_sums`.
+CREATE TABLE internal.sealed_parties (
+    commit INTEGER NOT NULL,
+    minutes INTEGER NOT NULL,
+    start TIMESTAMPTZ NOT NULL,
+    party VARCHAR NOT NULL,
+    authors BIGINT NOT NULL,
+    sum_v DOUBLE,
+    sum_w DOUBLE,
+    sum_vv DOUBLE,
+    sum_vw DOUBLE,
+    sum_ww DOUBLE
 );
 
 CREATE TABLE internal.words (

@@ -15,6 +15,8 @@ CREATE TABLE internal.posts (
     created_at TIMESTAMPTZ NOT NULL USING COMPRESSION rle,
     topic INTEGER NOT NULL USING COMPRESSION uncompressed,   -- before any merge; -1 for none
     probability FLOAT USING COMPRESSION uncompressed,
+    profile BLOB USING COMPRESSION uncompressed,             -- see streaming/store/profiles.py
+    axis_standing BLOB USING COMPRESSION uncompressed,
     language TINYINT NOT NULL USING COMPRESSION rle,         -- among the model's; -1 for another
     words INTEGER NOT NULL USING COMPRESSION uncompressed,
     model_terms INTEGER USING COMPRESSION uncompressed,      -- as `minutes` counted; or `terms`
@@ -49,6 +51,13 @@ CREATE TABLE internal.citizens (
     se DOUBLE USING COMPRESSION uncompressed,
     network DOUBLE USING COMPRESSION uncompressed,
     network_se DOUBLE USING COMPRESSION uncompressed,
+    profile BLOB USING COMPRESSION uncompressed,
+    party SMALLINT,                  -- the likeliest, among the fact `estimated_parties`
+    party_chances FLOAT[],
+    party_votes FLOAT[],
+    axes FLOAT[],
+    axes_se FLOAT[],
+    axes_reliability FLOAT[],
     blend DOUBLE USING COMPRESSION uncompressed,
     blend_se DOUBLE USING COMPRESSION uncompressed
 );

@@ -34,23 +34,34 @@ SELECT
 FROM internal.parties
 WHERE position IS NOT NULL;
 
-CREATE OR REPLACE VIEW citizens AS
+CREATE OR REPLACE MACRO internal.estimated_parties() AS
+internal.fact('estimated_parties')::VARCHAR[];
+
+CREATE OR REPLACE VIEW internal.described_citizens AS
 SELECT
+    citizen.author AS key, axes, axes_se,
     coalesce(names.name, internal.pseudonym(citizen.author)) AS author,
     posts, terms, ideology, se,
     links, network, network_se,
     coalesce(blend, ideology) AS blend,
     coalesce(blend_se, se) AS blend_se,
-    (SELECT list(party ORDER BY border) FROM internal.territories)[
-        len(list_filter(
-            (SELECT list(border) FROM internal.territories),
-            lambda border: border <= coalesce(blend, ideology)
-        ))
-    ] AS closest_party,
+    coalesce(
+        internal.estimated_parties()[citizen.party + 1],
+        (SELECT list(party ORDER BY border) FROM internal.territories)[
+            len(list_filter(
+                (SELECT list(border) FROM internal.territories),
+                lambda border: border <= coalesce(blend, ideology)
+            ))
+        ]
+    ) AS closest_party,
     internal.counted(terms, links) AS counted,
     internal.fact('edition')::INTEGER AS edition
 FROM internal.latest_citizens AS citizen
 LEFT JOIN internal.names USING (author);
+
+-- `name_axes` adds the columns of a model's further axes to this.
+CREATE OR REPLACE VIEW citizens AS
+SELECT * EXCLUDE (key, axes, axes_se) FROM internal.described_citizens;
 
 CREATE OR REPLACE VIEW internal.named_topics AS
 SELECT coalesce(labels.label, topics.label) AS topic_label, topics.* EXCLUDE (label)

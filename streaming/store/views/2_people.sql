@@ -98,6 +98,25 @@ SELECT
     if(links = 0, sharpness, network_sharpness) * coalesce(blend / blend_se, ideology / se) AS odds
 FROM internal.citizens, internal.correction;
 
+CREATE OR REPLACE MACRO internal.axis_number(wanted) AS
+coalesce(
+    list_position(
+        list_transform(internal.fact('axes')::JSON[], lambda axis: lower(axis ->> 'name')),
+        lower(wanted)
+    ),
+    error('The model has no further axis of that name. The view `axes` lists them.')
+);
+
+-- Here and below, `along` names a further axis, to take the place of left and right.
+CREATE OR REPLACE MACRO internal.scores_along(along) AS TABLE
+FROM internal.scores WHERE along IS NULL
+UNION ALL
+SELECT
+    commit, author, if(internal.counted(terms, 0), axes[number], NULL), axes_se[number],
+    axes[number] / axes_reliability[number], 1.7 * axes[number] / axes_se[number]
+FROM internal.citizens, (SELECT internal.axis_number(along::VARCHAR) AS number)
+WHERE along IS NOT NULL;
+
 -- Sums per window, topic and quarter-unit bin of the scale. `bin` is null for too little evidence.
 -- `posters` names a table with a row for each person in each window and topic.
 CREATE OR REPLACE MACRO internal.binned(posters) AS TABLE
@@ -120,7 +139,8 @@ GROUP BY ALL;
 
 -- Those sums, for the posts whose rows are stored. Someone who only pasted has no say.
 CREATE OR REPLACE MACRO internal.people(
-    minutes, since, until, by_topic, sample, only_on := NULL, tracked := false
+    minutes, since, until, by_topic, sample, only_on := NULL, tracked := false,
+    along := NULL
 ) AS TABLE
 WITH activity AS (
     SELECT
@@ -135,7 +155,7 @@ WITH activity AS (
     SELECT author, true AS wrote, unnest(arg_max(
         {'score': score, 'error': error, 'estimate': estimate, 'odds': odds}, commit
     ))
-    FROM internal.scores
+    FROM internal.scores_along(along)
     SEMI JOIN activity USING (author)
     WHERE author <= internal.last_sampled(sample)
     GROUP BY author
@@ -144,14 +164,23 @@ WITH activity AS (
 )
 FROM internal.binned('scored');
 
-CREATE OR REPLACE MACRO internal.sealed_parts(width_minutes, since, until, by_topic, tracked)
+-- The widest sealed windows that fit whole into those asked for.
+CREATE OR REPLACE MACRO internal.sealed_width(width_minutes, since, until) AS (
+    SELECT max(rung.minutes) FROM internal.sealed AS rung
+    WHERE internal.within(rung.start, since, until)
+        AND width_minutes % rung.minutes = 0
+        AND coalesce(internal.minute_number(since), 0) % rung.minutes = 0
+        AND coalesce(internal.minute_number(until), 0) % rung.minutes = 0
+);
+
+CREATE OR REPLACE MACRO internal.sealed_parts(width_minutes, since, until, by_topic, tracked, along)
 AS TABLE
 SELECT
     hash(commit, sealed.start, sealed.topic) AS part,
     1::DOUBLE AS share,
     internal.window_start(sealed.start, width_minutes, since) AS start,
     coalesce(topics.current, sealed.topic) AS topic,
-    sealed.* EXCLUDE (commit, minutes, start, topic) REPLACE (  -- format 1 sealed no corrections
+    sealed.* EXCLUDE (commit, minutes, start, topic, axis) REPLACE (  -- format 1 sealed no corrections
         coalesce(sum_lean, authors * sign(bin + 0.5)) AS sum_lean,
         coalesce(sum_lean_lean, authors) AS sum_lean_lean,
         coalesce(sum_posts_lean, posts * sign(bin + 0.5)) AS sum_posts_lean,
@@ -161,24 +190,21 @@ FROM internal.sealed
 LEFT JOIN internal.topics USING (topic)
 WHERE (sealed.topic IS NOT NULL) = by_topic AND internal.within(sealed.start, since, until)
     AND (coalesce(sealed.topic, 0) < -1) = tracked
-    AND minutes = (  -- the widest sealed windows that fit whole into those asked for
-        SELECT max(rung.minutes) FROM internal.sealed AS rung
-        WHERE internal.within(rung.start, since, until)
-            AND width_minutes % rung.minutes = 0
-            AND coalesce(internal.minute_number(since), 0) % rung.minutes = 0
-            AND coalesce(internal.minute_number(until), 0) % rung.minutes = 0
-    );
+    AND sealed.axis IS NOT DISTINCT FROM lower(along::VARCHAR)
+    AND minutes = internal.sealed_width(width_minutes, since, until);
 
 -- The table of sums that `stored` names, and the windows that were sealed, which do not tell
 -- platforms apart. One person may be in several parts of a window. A few latecomers join the main
 -- part all the same, since counting some of them twice changes little.
 CREATE OR REPLACE MACRO internal.with_sealed(
-    stored, width_minutes, since, until, by_topic, sample, tracked := false, only_on := NULL
+    stored, width_minutes, since, until, by_topic, sample, tracked := false, only_on := NULL,
+    along := NULL
 ) AS TABLE
 WITH separate AS MATERIALIZED (
     SELECT 0::UBIGINT AS part, sample::DOUBLE AS share, * FROM query_table(stored)
     UNION ALL BY NAME
-    FROM internal.sealed_parts(width_minutes, since, until, by_topic, tracked) WHERE only_on IS NULL
+    FROM internal.sealed_parts(width_minutes, since, until, by_topic, tracked, along)
+    WHERE only_on IS NULL
 ), sizes AS (
     SELECT start, topic, part, share, sum(authors) / share AS people
     FROM separate
@@ -197,16 +223,18 @@ FROM separate
 LEFT JOIN main ON main.start = separate.start AND main.topic IS NOT DISTINCT FROM separate.topic;
 
 CREATE OR REPLACE MACRO internal.parts(
-    width_minutes, since, until, by_topic, sample, only_on := NULL, tracked := false
+    width_minutes, since, until, by_topic, sample, only_on := NULL, tracked := false,
+    along := NULL
 ) AS TABLE
 WITH stored_sums AS (
     FROM internal.people(
-        width_minutes, since, until, by_topic, sample, only_on := only_on, tracked := tracked
+        width_minutes, since, until, by_topic, sample, only_on := only_on, tracked := tracked,
+        along := along
     )
 )
 FROM internal.with_sealed(
     'stored_sums', width_minutes, since, until, by_topic, sample, tracked := tracked,
-    only_on := only_on
+    only_on := only_on, along := along
 );
 
 CREATE OR REPLACE MACRO internal.as_share(tilt) AS

@@ -23,7 +23,7 @@ GROUP BY ALL
 HAVING sum(posts) > 0;
 
 CREATE OR REPLACE MACRO internal.summary(
-    width, since, until, by_topic, sample, only_on, tracked := false
+    width, since, until, by_topic, sample, only_on, tracked := false, along := NULL
 ) AS TABLE
 WITH counts AS (
     SELECT
@@ -49,7 +49,7 @@ WITH counts AS (
 ), window_parts AS (
     FROM internal.parts(
         internal.minutes_in(width), since, until, by_topic, sample, only_on := only_on,
-        tracked := tracked
+        tracked := tracked, along := along
     )
 )
 SELECT
@@ -68,29 +68,33 @@ FROM counts
 LEFT JOIN internal.leanings('window_parts') AS leanings
     ON leanings.start = counts.start AND leanings.topic IS NOT DISTINCT FROM counts.topic;
 
-CREATE OR REPLACE MACRO windows(width, since := NULL, until := NULL, sample := 1, platform := NULL)
-AS TABLE
-SELECT * EXCLUDE (topic) FROM internal.summary(width, since, until, false, sample, platform)
+CREATE OR REPLACE MACRO windows(
+    width, since := NULL, until := NULL, sample := 1, platform := NULL, axis := NULL
+) AS TABLE
+SELECT * EXCLUDE (topic)
+FROM internal.summary(width, since, until, false, sample, platform, along := axis)
 ORDER BY start;
 
 CREATE OR REPLACE MACRO topic_windows(
-    width, since := NULL, until := NULL, sample := 1, platform := NULL
+    width, since := NULL, until := NULL, sample := 1, platform := NULL, axis := NULL
 ) AS TABLE
 SELECT
     start, topic, topic_label, known,
     citizen_posts / nullif(sum(citizen_posts) OVER (PARTITION BY start), 0) AS citizen_salience,
     politician_posts / nullif(sum(politician_posts) OVER (PARTITION BY start), 0) AS politician_salience,
     summary.* EXCLUDE (start, topic)
-FROM internal.summary(width, since, until, true, sample, platform) AS summary
+FROM internal.summary(width, since, until, true, sample, platform, along := axis) AS summary
 JOIN internal.named_topics USING (topic)
 ORDER BY start, topic;
 
 CREATE OR REPLACE MACRO ideology_distribution(
-    width, since := NULL, until := NULL, sample := 1, by_topic := false, platform := NULL
+    width, since := NULL, until := NULL, sample := 1, by_topic := false, platform := NULL,
+    axis := NULL
 ) AS TABLE
 WITH window_parts AS (
     FROM internal.parts(
-        internal.minutes_in(width), since, until, by_topic, sample, only_on := platform
+        internal.minutes_in(width), since, until, by_topic, sample, only_on := platform,
+        along := axis
     )
 )
 FROM internal.distribution('window_parts')

@@ -29,12 +29,14 @@ WHERE minute >= coalesce(began, '-infinity')
 GROUP BY ALL;
 
 CREATE OR REPLACE MACRO tracker_windows(
-    width, since := NULL, until := NULL, sample := 1, platform := NULL
+    width, since := NULL, until := NULL, sample := 1, platform := NULL, axis := NULL
 ) AS TABLE
 SELECT
     summary.start, saved.name AS tracker, summary.posts / stream.posts AS stream_share,
     summary.* EXCLUDE (start, topic)
-FROM internal.summary(width, since, until, true, sample, platform, tracked := true) AS summary
+FROM internal.summary(
+    width, since, until, true, sample, platform, tracked := true, along := axis
+) AS summary
 JOIN internal.trackers AS saved ON saved.tracker = summary.topic
 JOIN internal.since_trackers(width, since, until, platform) AS stream
     ON stream.start = summary.start AND stream.began IS NOT DISTINCT FROM saved.began

@@ -1,8 +1,10 @@
 """Politicians and citizens whose true positions are known."""
 
+import functools
 import itertools
 
 import numpy as np
+from hustings.services import fit
 
 SYLLABLES = ["ba", "do", "fi", "gu", "ko", "lu", "mo", "na", "pi", "ro", "tu", "zo"]
 WORDS = ["".join(parts) + "k" for parts in itertools.product(SYLLABLES, repeat=3)][:300]
@@ -91,3 +93,25 @@ def in_language(posts, french):
         post | {"text": f"nous les {translated(post['text'])}" if chosen else f"the {post['text']}"}
         for post, chosen in zip(posts, french, strict=True)
     ]
+
+
+ORDER, IDENTITY = "Red,Rose,Teal,Blue", "Rose=1,Red=0,Teal=0,Blue=1"
+PARTY, PLACES = followers_of(dict.fromkeys(CORNERS, 12))
+MEMBERS = [{"author": who, "party": name, "name": f"Dr {who}"} for who, name in PARTY.items()]
+SPEECHES = posts_on_map(PLACES, each=12)
+
+
+def follows_on_map(places):
+    chance = np.random.default_rng(0)
+    return [
+        {"follower": fan, "followed": who}
+        for fan, own in places.items()
+        for who, place in PLACES.items()
+        if chance.random() < np.exp(-((own - place) ** 2).sum() / 2)
+    ]
+
+
+@functools.cache
+def two_axes():
+    poles = {"identity": "federalist, sovereigntist"}
+    return fit(SPEECHES, MEMBERS, ORDER, axes={"identity": IDENTITY}, poles=poles, seeds="none")

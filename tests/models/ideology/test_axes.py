@@ -1,5 +1,3 @@
-import functools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,18 +11,8 @@ from hustings.services import fit
 from hustings.services.cli import main
 
 from tests.models.ideology import simulated
+from tests.models.ideology.simulated import IDENTITY, MEMBERS, ORDER, PLACES, SPEECHES, two_axes
 from tests.reference import reference
-
-PARTY, PLACES = simulated.followers_of(dict.fromkeys(simulated.CORNERS, 12))
-TABLE = [{"author": who, "party": name, "name": f"Dr {who}"} for who, name in PARTY.items()]
-SPEECHES = simulated.posts_on_map(PLACES, each=12)
-ORDER, IDENTITY = "Red,Rose,Teal,Blue", "Rose=1,Red=0,Teal=0,Blue=1"
-
-
-@functools.cache
-def model():
-    poles = {"identity": "federalist, sovereigntist"}
-    return fit(SPEECHES, TABLE, ORDER, axes={"identity": IDENTITY}, poles=poles, seeds="none")
 
 
 def placed(fitted, places, each):
@@ -36,17 +24,17 @@ def placed(fitted, places, each):
 
 def test_a_second_axis_is_found_and_does_not_repeat_the_first():
     truth = np.random.default_rng(0).normal(size=(400, 2))
-    _, profiles = placed(model(), dict(enumerate(truth)), each=12)
+    _, profiles = placed(two_axes(), dict(enumerate(truth)), each=12)
     along, across = np.corrcoef(profiles.positions[:, 0], truth.T)[0, 1:]
     assert across > 0.85 and abs(along) < 0.2
-    assert model().axes[0].poles == ("federalist", "sovereigntist")
+    assert two_axes().axes[0].poles == ("federalist", "sovereigntist")
 
 
 def test_probabilities_are_calibrated_and_shares_are_corrected():
     sizes = {"Red": 1400, "Rose": 200, "Teal": 200, "Blue": 200}
     party, places = simulated.followers_of(sizes, seed=6)
-    _, profiles = placed(model(), places, each=2)
-    right = np.array(model().spectrum.party_names)[profiles.probabilities.argmax(axis=1)] == [
+    _, profiles = placed(two_axes(), places, each=2)
+    right = np.array(two_axes().spectrum.party_names)[profiles.probabilities.argmax(axis=1)] == [
         *party.values()
     ]
     balanced = np.repeat([1 / 7, 1, 1, 1], [*sizes.values()])
@@ -58,32 +46,27 @@ def test_probabilities_are_calibrated_and_shares_are_corrected():
 
 
 def test_the_model_depends_on_no_order_and_survives_its_file(tmp_path):
-    poles = {"identity": model().axes[0].poles}
+    poles = {"identity": two_axes().axes[0].poles}
     again = fit(
-        SPEECHES[::-1], TABLE, ORDER, axes={"identity": IDENTITY}, poles=poles, seeds="none"
+        SPEECHES[::-1], MEMBERS, ORDER, axes={"identity": IDENTITY}, poles=poles, seeds="none"
     )
-    assert again.politicians_table() == model().politicians_table()
-    model().save(tmp_path / "model")
+    assert again.politicians_table() == two_axes().politicians_table()
+    two_axes().save(tmp_path / "model")
     found = Model.load(tmp_path / "model").explain(*(post["text"] for post in SPEECHES[:12]))
-    assert found == model().explain(*(post["text"] for post in SPEECHES[:12]))
+    assert found == two_axes().explain(*(post["text"] for post in SPEECHES[:12]))
     assert found.closest_party == "Red" and found.parties["Red"] > 0.9
     assert found.axes["identity"][0] < -0.5
 
 
 def test_two_parties_need_nothing_more():
-    assert fit(SPEECHES, TABLE, "Red,Blue", seeds="none").spectrum is None
+    assert fit(SPEECHES, MEMBERS, "Red,Blue", seeds="none").spectrum is None
 
 
 def test_the_papers_method_finds_two_dimensions_in_words_and_in_follows():
-    chance = np.random.default_rng(0)
-    follows = [
-        {"follower": f"fan{number}", "followed": who}
-        for number, fan in enumerate(chance.normal(size=(300, 2)))
-        for who, place in PLACES.items()
-        if chance.random() < np.exp(-((fan - place) ** 2).sum() / 2)
-    ]
+    fans = np.random.default_rng(0).normal(size=(300, 2))
+    follows = simulated.follows_on_map({f"fan{n}": place for n, place in enumerate(fans)})
     words = Settings().updated(ideology={"method": "paper", "ngrams": [1]})
-    found = fit(SPEECHES, TABLE, follows=follows, dimensions=2, seeds="none", settings=words)
+    found = fit(SPEECHES, MEMBERS, follows=follows, dimensions=2, seeds="none", settings=words)
     table, truth = found.politicians_table().to_pandas(), np.array([*PLACES.values()])
     for plane in (["ideology", "axis2"], ["network", "axis2_network"]):
         _, residuals, *_ = np.linalg.lstsq(np.c_[table[plane], np.ones(len(table))], truth)
@@ -109,13 +92,13 @@ def test_the_papers_method_finds_two_dimensions_in_words_and_in_follows():
 )
 def test_axes_that_cannot_be_fitted_are_refused(options, error, message):
     with pytest.raises(error, match=message):
-        fit(SPEECHES, TABLE, **{"order": ORDER, "seeds": "none"} | options)
+        fit(SPEECHES, MEMBERS, **{"order": ORDER, "seeds": "none"} | options)
 
 
 def test_the_command_draws_the_map_and_names_the_politicians(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pd.DataFrame(SPEECHES).to_csv("posts.csv")
-    pd.DataFrame(TABLE).to_csv("people.csv")
+    pd.DataFrame(MEMBERS).to_csv("people.csv")
     line = (
         f"fit posts.csv --politicians people.csv --order {ORDER} --axis identity:{IDENTITY} "
         "--poles identity:no,yes --seeds none --out a.model --report fit.html"
@@ -128,7 +111,7 @@ def test_the_command_draws_the_map_and_names_the_politicians(tmp_path, monkeypat
 
 
 def test_an_order_that_the_words_contradict_is_pointed_out(caplog):
-    assert not summary.contradictions(model().roster)
+    assert not summary.contradictions(two_axes().roster)
     folder = reference("data/de2021")
     inputs = [folder / "posts.jsonl.gz"], folder / "politicians.csv"
     fit(*inputs, "Linke,B90Grune,SPD,CDU,FDP,CSU,AfD", language="de", seeds="none")
