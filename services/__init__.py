@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .reporting import report, word_counts
     from .running import run
     from .tracking import track, untrack
+    from .trends import author_scores
     from .validating import validate
     from .web import serve
 
@@ -26,6 +27,7 @@ _HOMES = {
     "HustingsError": "..schemas.errors",
     "Model": "..models.model",
     "Settings": "..schemas.settings",
+    "author_scores": ".trends",
     "backtest": ".alerts",
     "collect_bluesky": ".collecting",
     "backup": ".editing",
@@ -52,6 +54,7 @@ __all__ = [
     "HustingsError",
     "Model",
     "Settings",
+    "author_scores",
     "backtest",
     "backup",
     "collect_bluesky",

@@ -15,6 +15,7 @@ from ..models.ideology.network_fit import link_table
 from ..models.ideology.validation import BlendChoice
 from ..models.labels import label_key
 from ..models.model import Model
+from ..models.text.mentions import REPOSTED, Named
 from ..schemas.arrays import Floats
 from ..schemas.errors import InputError
 from ..schemas.settings import Settings
@@ -66,6 +67,7 @@ def validate(
     follows: Any = None,
     column: str | None = None,
     labels: Mapping[str, str] | None = None,
+    axis: str | None = None,
     sample: int = 1000,
     settings: Settings | None = None,
 ) -> Validation | AreaValidation:
@@ -83,6 +85,7 @@ def validate(
         follows: `follower, followed`.
         column: The column to compare with, if it has another name.
         labels: The model's party for each label that spells it otherwise, or "" to leave it out.
+        axis: A further axis to check, in place of left and right.
         sample: The most people on whom the Wordfish baselines run; 0 skips them.
     """
     settings = settings or Settings()
@@ -95,10 +98,11 @@ def validate(
         coded = pa.table({"text": listed["text"], "topic": listed[column or "topic"]})
         return validate_areas(model, coded, settings)
     file = Path(reference).name if isinstance(reference, str | Path) else "a table"
+    fitted, model = model, model if axis is None else _along(model, axis)
     people = People(listed, file, column, labels or {}, model, settings)
     table = read_texts(posts, settings) if given(posts) else None
     corpus = None if table is None else people.corpus(table)
-    text = _by_words(model, people, corpus, settings)
+    text = _by_words(model, people, corpus, settings, axis)
     network = _by_links(model, people, table, follows, settings)
     if np.isnan(text).all() and np.isnan(network).all():
         raise InputError(
@@ -107,13 +111,13 @@ def validate(
         )
 
     estimates = {"dynamic lexicon": text}
-    if corpus is not None and model.lexicon is not None and sample:
+    if corpus is not None and model.lexicon is not None and sample and axis is None:
         recipe = settings.updated(ideology={"method": model.method}).ideology.recipe
         estimates |= validation.baselines(
             corpus, text, people.reference, model.lexicon, sample, recipe.min_politician_share
         )
     estimates["network"] = network
-    if blend := _blend(text, network, people):
+    if blend := _blend(text, network, people) if axis is None else None:
         both = ~np.isnan(blend.blended)
         for name in ("dynamic lexicon", "network"):
             if (~np.isnan(estimates[name]) != both).any():
@@ -121,8 +125,31 @@ def validate(
         estimates["blend"] = blend.blended
     notes = [*_notes(model, people, blend, settings)]
     used = settings.ideology.model_dump(include={"min_terms", "min_links"})
-    used |= {"reference": people.described, "labels": labels, "sample": sample}
-    return Validation(model, people.compare(estimates), blend, notes, used)
+    used |= {"reference": people.described, "labels": labels, "axis": axis, "sample": sample}
+    return Validation(fitted, people.compare(estimates), blend, notes, used)
+
+
+def _along(model: Model, name: str) -> Model:
+    """The model with this axis as its only further one, and in the place of left and right."""
+    words = [axis for axis in model.axes if axis.name.lower() == name.lower()]
+    links = [axis for axis in model.network_axes if axis.name.lower() == name.lower()]
+    if not words and not links:
+        names = [axis.name for axis in model.axes] or [axis.name for axis in model.network_axes]
+        raise InputError(
+            f"The model has no axis {name!r}. It has: {', '.join(names) or 'no other'}."
+        )
+    roster, unplaced = model.roster, np.full(len(model.roster), np.nan)
+    left_out, network = (
+        words[0].left_out if words else unplaced,
+        links[0].positions if links else unplaced,
+    )
+    order = (words and words[0].order) or roster.medians(left_out if words else network)
+    return replace(
+        model,
+        roster=replace(roster, order=order, left_out=left_out, network=network),
+        spectrum=model.spectrum and replace(model.spectrum, axes=tuple(words)),
+        network=links[0].network if links else None,
+    )
 
 
 def _is_of_posts(reference: pa.Table, column: str | None) -> bool:
@@ -135,10 +162,16 @@ def _is_of_posts(reference: pa.Table, column: str | None) -> bool:
     return "author" not in filled or ({"text", "topic"} <= filled and not filled & _OF_PEOPLE)
 
 
-def _by_words(model: Model, people: People, corpus: Corpus | None, settings: Settings) -> Floats:
+def _by_words(
+    model: Model, people: People, corpus: Corpus | None, settings: Settings, axis: str | None
+) -> Floats:
     positions = np.full(people.size, np.nan)
     if corpus is not None and model.lexicon:
         terms, positions, _ = model.lexicon.place(corpus.tokens, corpus.authors, corpus.size)
+        if axis is not None and model.spectrum:
+            positions = model.spectrum.place(corpus.tokens, corpus.authors, corpus.size).positions[
+                :, 0
+            ]
         positions[terms < settings.ideology.min_terms] = np.nan
     return np.where(people.politician >= 0, model.roster.left_out[people.politician], positions)
 
@@ -157,6 +190,8 @@ def _by_links(
         pairs.append(np.stack((people.find(followers), followed)))
     if posts is not None:
         reposted = by_id_or_handle(roster.find, posts["repost_of"], posts["repost_of_handle"])
+        in_text = Named.of(posts["text"], roster.find).first(REPOSTED, len(posts))
+        reposted = np.where(reposted < 0, in_text, reposted)
         pairs.append(np.stack((people.authors(posts), reposted)))
     links = np.hstack(pairs)
     person, politician = links[:, (links >= 0).all(axis=0)]

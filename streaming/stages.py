@@ -10,8 +10,8 @@ from ..models.ideology.editions import LOTS
 from ..models.model import Model
 from ..models.text import Analyzer, Tokens
 from ..models.text.copies import Fingerprints
-from ..models.text.scanner import handles
-from ..schemas.arrays import Indices, numbers
+from ..models.text.mentions import MENTIONED, REPOSTED, Named
+from ..schemas.arrays import Bools, Indices, numbers
 from ..schemas.batches import POSTS, PostBatch, Receipt
 from ..schemas.settings import Settings
 from .deletions import local_ids
@@ -71,6 +71,9 @@ class TextStage:
         reposts = numbers(pc.starts_with(posts["text"], "RT @"))
         for column in ("repost_of", "repost_of_handle"):
             reposts |= numbers(posts[column].is_valid())
+        named = Named.of(
+            posts["text"] if self._model else pa.array([], pa.string()), self._politicians
+        )
         return pa.table(
             {
                 "key": keys,
@@ -87,9 +90,9 @@ class TextStage:
                 "repost": reposts,
                 **Fingerprints.of(tokens, reposts).columns(),
                 "politician": self._politicians(posts["author"], posts["handle"]),
-                "reposted": self._politicians(posts["repost_of"], posts["repost_of_handle"]),
-                "addressed": self._addressed(posts),
-                "named": self._named(posts),
+                "reposted": self._reposted(posts, named),
+                "addressed": self._addressed(posts, named, reposts),
+                "named": self._named(posts, named),
             }
         )
 
@@ -116,7 +119,11 @@ class TextStage:
                 found = np.where(found == NOBODY, self._model.roster.find(column), found)
         return found
 
-    def _addressed(self, posts: pa.Table) -> Indices:
+    def _reposted(self, posts: pa.Table, named: Named) -> Indices:
+        found = self._politicians(posts["repost_of"], posts["repost_of_handle"])
+        return np.where(found == NOBODY, named.first(REPOSTED, len(posts)), found)
+
+    def _addressed(self, posts: pa.Table, named: Named, reposts: Bools) -> Indices:
         """The politician whom a post answers, or else the first that it mentions."""
         found = self._politicians(posts["reply_to"], posts["reply_to_handle"])
         if posts["mentions"].null_count < len(posts):
@@ -126,18 +133,19 @@ class TextStage:
             rows, first = np.unique(rows, return_index=True)
             unset = found[rows] == NOBODY
             found[rows[unset]] = mentioned[mentioned != NOBODY][first[unset]]
-        return found
+        by_text = (found == NOBODY) & numbers(posts["mentions"].is_null()) & ~reposts
+        return np.where(by_text, named.first(MENTIONED, len(posts)), found)
 
-    def _named(self, posts: pa.Table) -> pa.ListArray:
+    def _named(self, posts: pa.Table, in_text: Named) -> pa.ListArray:
         """The politicians whom a post reposts, answers or mentions, in a field or in its text."""
-        places = [handles(posts["text"])] if self._model else []
+        places = []
         for name in ("repost_of", "repost_of_handle", "reply_to", "reply_to_handle"):
             if posts[name].null_count < len(posts):
                 places.append((np.arange(len(posts)), posts[name]))
         if posts["mentions"].null_count < len(posts):
             mentions = posts["mentions"].combine_chunks()
             places.append((numbers(pc.list_parent_indices(mentions)), pc.list_flatten(mentions)))
-        pairs = [np.zeros(0, np.int64)]
+        pairs = [in_text.posts.astype(np.int64) << 32 | in_text.accounts]
         for rows, accounts in places:
             found = self._politicians(accounts)
             pairs.append((rows << 32 | found)[found != NOBODY])

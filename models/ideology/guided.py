@@ -101,6 +101,25 @@ def harmonised(
     return result
 
 
+def fold_weights(
+    counts: "csr_array", positions: Floats, languages: Array, min_authors: int
+) -> tuple[Floats, Ints]:
+    """A column of θ without each fold and then one with all, and each politician's fold."""
+    folds = folds_of(positions, min(FOLDS, len(positions)))
+    inside = (folds != fold for fold in range(folds.max() + 1))
+    columns = [
+        term_weights(counts[rows], positions[rows], languages, min_authors) for rows in inside
+    ]
+    weights = np.column_stack([*columns, term_weights(counts, positions, languages, 1)])
+
+    def sums(table: Floats) -> Array:
+        parts = counts @ (~np.isnan(table) * 1.0), counts @ np.nan_to_num(table)
+        return np.array(parts)[:, np.arange(len(folds)), folds]
+
+    weights = harmonised(weights, languages, sums, positions)
+    return np.rint(weights * UNIT) / UNIT, folds  # rounded, so that sums of them are exact
+
+
 @dataclass(frozen=True)
 class Guided:
     """A fit, and what the guides look like to lexicons that were fitted without them."""
@@ -120,19 +139,8 @@ def fit_guided(
     min_authors: int,
 ) -> Guided:
     """Cross-validate too: score each fold by a lexicon from the others."""
-    folds = folds_of(positions, min(FOLDS, len(positions)))
+    weights, folds = fold_weights(counts, positions, languages, min_authors)
     inside = [folds != fold for fold in range(folds.max() + 1)]
-    columns = [
-        term_weights(counts[rows], positions[rows], languages, min_authors) for rows in inside
-    ]
-    weights = np.column_stack([*columns, term_weights(counts, positions, languages, 1)])
-
-    def sums(table: Floats) -> Array:
-        parts = counts @ (~np.isnan(table) * 1.0), counts @ np.nan_to_num(table)
-        return np.array(parts)[:, np.arange(len(folds)), folds]
-
-    weights = harmonised(weights, languages, sums, positions)
-    weights = np.rint(weights * UNIT) / UNIT  # so that sums of them are exact
     best, parts = np.full(len(positions), np.nan), []
     terms, weight = np.zeros((2, len(authors)))
     for rows, column in zip(inside, weights.T, strict=False):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, numbers
 from ..compiled.hashing import KeyTable
 from ..compiled.kernels import bare
-from .query import Account, Logic, Node, Phrase, Query, Word, leaves
+from .query import Account, Language, Logic, Node, Phrase, Query, Word, leaves
 from .stemming import WordStemmer
 from .tokens import BREAK, HASHTAG, PART, Tokens
 
@@ -33,6 +33,7 @@ class Matcher:
         found = dict.fromkeys(leaf for tree in self._trees for leaf in leaves(tree))
         self._phrases = [leaf for leaf in found if isinstance(leaf, Phrase)]
         self.accounts = [leaf for leaf in found if isinstance(leaf, Account)]
+        self._languages = [leaf for leaf in found if isinstance(leaf, Language)]
         # A slot is one word of one phrase.
         self._words = [word for phrase in self._phrases for word in phrase.words]
         self._bounds = np.cumsum([0, *(len(phrase.words) for phrase in self._phrases)])
@@ -58,6 +59,8 @@ class Matcher:
         phrases = self._firsts, self._begun, self._bounds, self._fits, self._needs
         _find(*map(_read_only, posts), kinds, *phrases, found)
         known: dict[Node, Bools] = {**dict(zip(self._phrases, found, strict=True)), **(named or {})}
+        for leaf in self._languages:  # a foreign post is stemmed as the first language
+            known[leaf] = np.maximum(tokens.languages, 0) == leaf.number
         return [_evaluate(tree, known) for tree in self._trees]
 
     def _examine(self, tokens: Tokens) -> None:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ...schemas.errors import QueryError
 from ...schemas.settings.text import TextSettings
 from .analyzer import Analyzer
-from .stemming import WordStemmer
+from .stemming import WordStemmer, by_language, frozen
 from .tokens import BREAK, HASHTAG, PART
 
 if TYPE_CHECKING:
@@ -55,12 +56,19 @@ class Account(NamedTuple):
     wrote: bool
 
 
+@dataclass(frozen=True)
+class Language:
+    """A post that was read in the model's language with this number."""
+
+    number: int
+
+
 class Logic(NamedTuple):
     operator: Literal["OR", "AND", "NOT"]
     parts: tuple["Node", ...]
 
 
-Node = Phrase | Account | Logic
+Node = Phrase | Account | Language | Logic
 
 
 class Query(NamedTuple):
@@ -82,7 +90,9 @@ class QueryReader:
         settings: TextSettings | None = None,
         find_politician: Callable[[str], int] = lambda account: -1,
     ) -> None:
-        self._analyzer, self._find_politician = Analyzer(settings), find_politician
+        first, *further = by_language(frozen(settings or TextSettings()))
+        self._analyzer, self._find_politician = Analyzer(first), find_politician
+        self._further = [QueryReader(language, find_politician) for language in further]
         self._accounts: dict[str, int] = {}
         self.stemmer = WordStemmer(self._analyzer.settings)
 
@@ -94,8 +104,28 @@ class QueryReader:
             raise QueryError(problem, text, MOST_CHARACTERS, len(text))
         if stray := re.search("[\ud800-\udfff\0]", text):
             raise QueryError("This is not text. Type it again in UTF-8.", text, *stray.span())
-        tree, reading = self._node(text, _parse(text))
+        tree, reading = (
+            self._in_each_language(text) if self._further else self._node(text, _parse(text))
+        )
         return Query(text, tree, reading, self._accounts)
+
+    def _in_each_language(self, text: str) -> tuple[Node, str]:
+        """A post meets the query as its own language reads it. In one, it may be all stop words."""
+        trees, readings, faults = [], [], []
+        for number, reader in enumerate([self, *self._further]):
+            try:
+                if reader is self:
+                    tree, reading = self._node(text, _parse(text))
+                else:
+                    _, tree, reading, self._accounts = reader.read(text, self._accounts)
+            except QueryError as fault:
+                faults.append(fault)
+            else:
+                trees.append(Logic("AND", (Language(number), tree)))
+                readings.append(reading)
+        if not trees:
+            raise faults[0]
+        return Logic("OR", tuple(trees)), readings[0]
 
     def _node(self, text: str, node: "lark.ParseTree | lark.Token") -> tuple[Node, str]:
         if isinstance(node, str):
@@ -169,7 +199,7 @@ class QueryReader:
         return Account(politician, wrote=token.startswith("from:")), str(token)
 
 
-def leaves(node: Node) -> Iterator[Phrase | Account]:
+def leaves(node: Node) -> Iterator[Phrase | Account | Language]:
     if isinstance(node, Logic):
         for part in node.parts:
             yield from leaves(part)

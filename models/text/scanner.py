@@ -98,22 +98,6 @@ def scan(texts: pa.Array, split_hashtags: bool, keep_initials: bool) -> Spans:
     return Spans(data, offsets, starts[:found], ends[:found], flags[:found], breaks)
 
 
-def handles(texts: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.StringArray]:
-    """Each `@name` without its sign, and which text it is in.
-
-    >>> rows, names = handles(pa.array(["Hello", "cc @ada, @bo.example.org. Not me@example.org"]))
-    >>> rows.tolist(), names.to_pylist()
-    ([1, 1], ['ada', 'bo.example.org'])
-    """
-    data, bounds = string_buffers(texts)
-    signs = np.flatnonzero(data[bounds[0] : bounds[-1]] == _AT) + bounds[0]
-    rows = bounds.searchsorted(signs, "right") - 1
-    starts, ends = (signs + 1).astype(np.int32), np.empty(len(signs), np.int32)
-    _handle_ends(data, bounds, character_classes(), rows, starts, ends)
-    found = np.flatnonzero(ends > starts).astype(np.int32)
-    return rows[found], substrings(data, starts, ends, found)
-
-
 @inline
 def _byte(data: Bytes, at: int) -> int:
     return int(np.int64(data[np.uint64(at)]))  # unsigned, to skip the check for a negative index
@@ -289,15 +273,3 @@ def _scan(
 def _hash_spans(data: Bytes, starts: Indices, ends: Indices, keys: Keys) -> None:
     for span in range(len(keys)):
         keys[span] = hash_span(data, starts[span], ends[span])
-
-
-@bare
-def _handle_ends(
-    data: Bytes, bounds: Indices, classes: Bytes, rows: Ints, starts: Indices, ends: Indices
-) -> None:
-    for handle in range(len(rows)):
-        row, start = rows[handle], int(np.int64(starts[handle]))
-        before = _byte(data, start - 2) if start - 1 > bounds[row] else _BLANK
-        in_address = before < 0x80 and (classes[before] >= DIGIT or before == _SLASH)
-        end = int(np.int64(bounds[row + 1]))
-        ends[handle] = start if in_address else address_end(data, classes, start, end)

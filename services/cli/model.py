@@ -143,6 +143,25 @@ def explain_command(texts: tuple[str, ...], model: Path, top: int, as_json: bool
     print_table(pa.Table.from_pylist(rows), floats="z.3f")
 
 
+@click.command("scores")
+@click.argument("posts", nargs=-1, required=True)
+@click.option("--model", type=_options.FILE, required=True, help="The model file.")
+@click.option("--width", default="1 month", show_default=True, help="Of a period, as in '2 weeks'.")
+@click.option("--out", type=_options.FILE, required=True, help="A .csv, .jsonl or .parquet file.")
+@_options.config
+@_options.files
+def scores_command(
+    posts: tuple[str, ...], config: Path | None, input: dict[str, Any], **options: Any
+) -> None:
+    """Score each author of the POSTS in each period, and test for change."""
+    from ...schemas.settings import Settings
+    from ..trends import author_scores
+
+    settings = Settings.load(config).updated(input=input)
+    table = author_scores(list(posts), settings=settings, **options)
+    click.echo(f"Wrote {len(table):,} rows to {options['out']}.", err=True)
+
+
 @click.command("validate")
 @click.argument("posts", nargs=-1)
 @click.option("--model", type=_options.FILE, required=True, help="The model file.")
@@ -154,6 +173,7 @@ def explain_command(texts: tuple[str, ...], model: Path, top: int, as_json: bool
     "one of text,topic.",
 )
 @click.option("--column", metavar="NAME", help="The reference's column, if it has another name.")
+@click.option("--axis", metavar="NAME", help="Check a further axis, in place of left and right.")
 @click.option(
     "--label",
     "labels",

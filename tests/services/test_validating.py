@@ -62,6 +62,17 @@ def test_labels_give_an_auc_and_groups_get_their_own_rows():
     assert keen.group == "keen" and keen.own_side > everyone.own_side > 0.8
 
 
+def test_a_further_axis_is_checked_like_the_first():
+    party, places = simulated.followers_of(dict.fromkeys(simulated.CORNERS, 25), "of")
+    table = [{"author": who, "party": party[who], "y": y} for who, (_, y) in places.items()]
+    arguments = simulated.two_axes(), table, simulated.posts_on_map(places, each=5)
+    (by_position,) = validate(*arguments, column="y", axis="Identity").rows
+    (by_party,) = validate(*arguments, axis="identity").rows
+    assert by_position.r > 0.85 and by_party.auc > 0.97 and by_party.own_side > 0.9
+    with pytest.raises(InputError, match="It has: identity"):
+        validate(*arguments, axis="economy")
+
+
 def test_ties_count_as_half_as_in_scikit_learn():
     chance = np.random.default_rng(0)
     values, sides = chance.integers(4, size=50) * 1.0, chance.integers(2, size=50) * 1.0

@@ -3,6 +3,8 @@ import pyarrow as pa
 import pytest
 from hustings.models.text import Analyzer
 from hustings.models.text.languages import SNOWBALL, detectable, stop_words
+from hustings.models.text.matcher import Matcher
+from hustings.models.text.query import QueryReader
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings.text import TextSettings
 from hustings.services import query
@@ -108,3 +110,19 @@ def test_real_german_is_foreign_and_real_english_is_not():
     assert Analyzer().analyze(german).foreign.mean() > 0.97
     openings = [" ".join(text.split()[:5]) for text in english]
     assert Analyzer().analyze(english + openings).foreign.mean() < 0.002
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [
+        ("impôts", [0, 1, 0]),
+        ("car", [1, 0, 0]),
+        ("trudeau -impôts", [1, 0, 1]),
+        ("gouvern*", [0, 0, 1]),
+    ],
+)
+def test_a_search_is_read_in_each_language(wanted, expected):
+    texts = ["The car of Trudeau", "Les impôts de Trudeau, car", "Le gouvernement de Trudeau"]
+    reader = QueryReader(TextSettings(language="en,fr"))
+    matcher = Matcher([reader.read(wanted)], reader.stemmer)
+    assert matcher(analyzer(language="en,fr").analyze(texts))[0].tolist() == expected

@@ -2,7 +2,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from hustings.models.ideology.roster import Roster
-from hustings.models.text.mentions import named_in
+from hustings.models.text.mentions import MENTIONED, REPOSTED, Named
+
+from tests.support import post, rows, score, tiny_model
 
 ROSTER = Roster.listing([("ann", "A"), ("bo.bsky.social", "B"), ("cy@host.example", "C")])
 
@@ -24,8 +26,22 @@ ROSTER = Roster.listing([("ann", "A"), ("bo.bsky.social", "B"), ("cy@host.exampl
 )
 def test_accounts_are_read_from_the_text(text, reposted, addressed):
     texts = pa.array(["@ann", "RT", text, "x"])[1:]
-    assert np.array(named_in(texts, ROSTER.find)).T.tolist() == [
+    found = [Named.of(texts, ROSTER.find).first(kind, 3) for kind in (REPOSTED, MENTIONED)]
+    assert np.array(found).T.tolist() == [
         [-1, -1],
         [reposted, addressed],
         [-1, -1],
     ]
+
+
+def test_a_plain_post_has_an_audience_and_links_unless_a_field_says_otherwise(tmp_path):
+    posts = [
+        post(1, "ann", "@left_1 why?"),
+        post(2, "bo", "RT @right_1: ask @left_1"),
+        post(3, "cy", "ask @left_1") | {"repost_of": "stranger"},
+        post(4, "di", "ask @left_1") | {"mentions": ["right_1"]},
+    ]
+    score(db := tmp_path / "db", posts, model=tiny_model(follows=True))
+    parties = [row["party"] for row in rows(db, "FROM posts ORDER BY serial")]
+    assert parties == ["Left", None, None, "Right"]
+    assert sum(row["links"] for row in rows(db, "FROM citizens")) == 1
