@@ -1,5 +1,7 @@
 """When two spellings name the same account: case, Unicode form, blanks and a leading `@` aside."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,7 +11,7 @@ from .compiled.hashing import FNV_OFFSET, FNV_PRIME, account_span, lower_case, s
 from .compiled.kernels import bare
 from .compiled.strings import string_buffers
 
-Accounts = pa.Array | pa.ChunkedArray
+Accounts: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def folded(account: str) -> str:

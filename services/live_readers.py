@@ -20,7 +20,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 import duckdb
 import psutil
@@ -40,7 +40,7 @@ READER_MB = 200  # what a reader needs besides DuckDB's share: Python, and the r
 CHECK_SECONDS = 0.02
 STOPPED = "The run stopped before it had answered. Try again."
 
-Frame = bytes | pa.Buffer
+Frame: TypeAlias = bytes | pa.Buffer
 Stream = IO[bytes] | BufferedIOBase
 
 

@@ -8,6 +8,8 @@ mixed with that of a platform. The post is deleted if they have a mark in common
 marks, so this is part of their format.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -75,7 +77,7 @@ def owners(authors: Keys, local: Bools | bool) -> Array:
 def current_posts(posts: pa.Table, notices: pa.Table) -> pa.Table:
     """Each post once, in its latest version, without those that a notice deletes."""
     identity, salt = Identity("keep"), salts(posts["platform"])
-    subjects = {
+    subjects: dict[NoticeKind, Callable[[pa.Table], Keys]] = {
         NoticeKind.DELETE: lambda rows: identity.post_keys(rows["id"]),
         NoticeKind.DELETE_ACCOUNT: lambda rows: account_subjects(
             identity.author_keys(rows["author"])

@@ -173,10 +173,10 @@ class Store:
             self._finishing.result()
 
     @contextmanager
-    def _explaining(self, *others: type[Exception]) -> Iterator[None]:
+    def _explaining(self, also: type[Exception] = duckdb.Error) -> Iterator[None]:
         try:
             yield
-        except (duckdb.Error, *others) as error:
+        except (duckdb.Error, also) as error:
             raise StoreError(
                 f"Cannot write {self.path}: {first_line(error)} What was committed is safe: "
                 "remove the cause and run the same command again."

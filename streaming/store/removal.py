@@ -66,8 +66,7 @@ class Removals:
     @property
     def people(self) -> Keys:
         """Those whose accounts go on every platform."""
-        closed = self.closed
-        return numbers(closed["author"])[numbers(closed["platform"]) == 0]
+        return numbers(self.closed.filter(pc.equal(self.closed["platform"], 0))["author"])
 
     def supersede(self, keys: Keys, revisions: Ints) -> None:
         for key, revision in zip(keys.tolist(), revisions.tolist(), strict=True):
