@@ -108,8 +108,11 @@ class Topic(Reply):
 
 
 class Salience(Topic):
-    """A topic in one period. Shares are of the posts that have a topic."""
+    """A topic in one period. Shares are of the posts that have a topic. A known topic is a policy
+    area, and also counts those of its posts that have a story."""
 
+    areas: dict[str, float]
+    """The areas that hold a tenth or more of a story's posts, with their shares, largest first."""
     share: float | None
     """Of citizens' posts."""
     politician_share: float | None

@@ -25,6 +25,8 @@ class Score(Result):
     """The topic that it was given, which may later merge into another."""
     topic_label: str | None
     """That topic's label at the time."""
+    area: str | None
+    """The label of its policy area, whether or not it has a story."""
     terms: int = Field(ge=0)
     """How many of its terms the lexicon knows."""
     ideology: float | None

@@ -10,7 +10,7 @@ from ..models.model import Model
 from ..models.text import Tokens
 from ..models.text.copies import FREE, Fingerprints
 from ..models.topics import Assignments
-from ..schemas.arrays import Array, Bools, nullable, numbers
+from ..schemas.arrays import Array, Bools, Indices, nullable, numbers
 from ..schemas.batches import NO_ONE
 from ..schemas.settings import Settings
 from .identity import Cipher
@@ -67,6 +67,7 @@ class StoredPosts:
         posts: pa.Table,
         tokens: Tokens,
         topics: Assignments,
+        areas: Indices,
         standing: Standing,
         originals: pa.Table,
     ) -> Scored:
@@ -85,6 +86,7 @@ class StoredPosts:
                 "role": roles.astype(np.int8),
                 "party": self._parties[np.where(politician != NOBODY, politician, addressed)],
                 "topic": topics.topic,
+                "area": areas,
                 "probability": topics.probability,
                 "language": tokens.languages,
                 "words": tokens.lengths.astype(np.int32),

@@ -20,6 +20,7 @@ from ..schemas.errors import InputError, StoreError
 from ..schemas.settings import Settings
 from ..schemas.settings.trackers import TrackerSettings
 from .admission import Admission
+from .areas import Areas
 from .clock import EventClock
 from .editions import Editions
 from .identity import key_path
@@ -117,6 +118,7 @@ class Scorer:
         self._posts = StoredPosts(store, model, settings, cipher)
         self._citizens = Citizens(store, model)
         self._editions = Editions(store, model, settings, cipher, self._posts, self._citizens)
+        self._areas = Areas(store, model, settings)
         self._topics = StoredTopics(store, model.topics if model else None, settings)
         self._words = WordCounts(store)
         self._trackers = Trackers(store, cipher)
@@ -195,8 +197,10 @@ class Scorer:
         self._retention.observe(times)
         posts = self._editions.scored(posts, tokens)
         standing = self._citizens.add(_filtered(posts, numbers(posts["politician"]) == NOBODY))
-        topics = self._topics.sampler.assign(tokens, times)
-        scored = self._posts.build(posts, tokens, topics, standing, originals)
+        verdict = self._areas.verdict(posts, tokens)
+        topics = self._topics.sampler.assign(tokens, times, verdict)
+        areas = self._areas.of(verdict, topics)
+        scored = self._posts.build(posts, tokens, topics, areas, standing, originals)
         self._words.add(scored.posts, self._posts.sides(scored), tokens)
         self._pending.append(scored)
 
@@ -265,6 +269,7 @@ class Scorer:
         if added:
             self._words.write()
         if added or not store.facts["posts"]:
+            self._areas.write()
             self._topics.write(self._words.spellings)
 
         # 2. Deletions and edits.

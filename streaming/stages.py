@@ -14,6 +14,7 @@ from ..models.text.mentions import MENTIONED, REPOSTED, Named
 from ..schemas.arrays import Bools, Indices, numbers
 from ..schemas.batches import POSTS, PostBatch, Receipt
 from ..schemas.settings import Settings
+from .areas import AreaColumns
 from .deletions import local_ids
 from .identity import Identity, lots
 
@@ -26,8 +27,8 @@ class TermsBatch:
 
     `posts` has `key, id, local_id, revision, author, name, platform, created_at`; the evidence
     `terms, weight` under the model's lexicon; the author's `lot`; whether it is a `repost`; the
-    columns of its `Fingerprints`; and the politician who wrote it, whom it `reposted` and whom it
-    `addressed`, and all whom it `named`.
+    columns of its `Fingerprints` and `AreaColumns`; and the politician who wrote it, whom it
+    `reposted` and whom it `addressed`, and all whom it `named`.
     `notices` has `kind, key, author, name, politician, platform, after_posts`.
     """
 
@@ -44,7 +45,7 @@ class TextStage:
     def __init__(self, model: Model | None, settings: Settings, identity: Identity) -> None:
         self._kept = POSTS.names if settings.store.keep_text else ["text"]
         self._model = model
-        self._identity = identity
+        self._identity, self._areas = identity, AreaColumns(model, settings)
         self._analyzer = Analyzer(model.text if model else settings.text)
 
     def __call__(self, batch: PostBatch) -> TermsBatch:
@@ -89,6 +90,7 @@ class TextStage:
                 "lot": lots(posts["author"], LOTS),
                 "repost": reposts,
                 **Fingerprints.of(tokens, reposts).columns(),
+                **self._areas(tokens),
                 "politician": self._politicians(posts["author"], posts["handle"]),
                 "reposted": self._reposted(posts, named),
                 "addressed": self._addressed(posts, named, reposts),

@@ -91,7 +91,10 @@ def report_command(out: Path | None, tables: Path | None, **options: Any) -> Non
 @click.command("words")
 @_options.db
 @click.option(
-    "--by", default="", metavar="NAME,...", help="Any of hour, topic, role, party, platform, side."
+    "--by",
+    default="",
+    metavar="NAME,...",
+    help="Any of hour, topic, area, role, party, platform, side.",
 )
 @_options.since
 @_options.until

@@ -74,7 +74,7 @@ def compare(election: Election, model: Model, db: Path) -> Findings:
         tables.register("truth", election.truth)
         tables.register("post_truth", election.post_truth)
         tables.register("politicians", model.politicians_table())
-        tables.register("posts", query("SELECT author, created_at, topic FROM posts", db))
+        tables.register("posts", query("SELECT author, created_at, topic, area FROM posts", db))
         for view in ("topics", "citizens"):
             tables.register(view, query(f"FROM {view}", db))
         tables.execute(Path(__file__).with_name("findings.sql").read_text(encoding="utf-8"))

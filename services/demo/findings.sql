@@ -22,9 +22,9 @@ WHERE role = whose;
 
 CREATE MACRO accuracy(chatter, unseeded) AS TABLE
 SELECT
-    avg((topic_label IS NOT DISTINCT FROM true_topic)::INTEGER)
+    avg((area IS NOT DISTINCT FROM true_topic)::INTEGER)
         FILTER (NOT list_contains(unseeded, true_topic)),
-    avg((known IS NOT true)::INTEGER) FILTER (true_topic = chatter)
+    avg((area IS NULL)::INTEGER) FILTER (true_topic = chatter)
 FROM streamed;
 
 CREATE MACRO story(name) AS TABLE

@@ -80,7 +80,7 @@ def word_counts(
     """How often each word was used, in every whole hour that the period touches.
 
     Args:
-        by: Any of `hour, topic, role, party, platform, side`.
+        by: Any of `hour, topic, area, role, party, platform, side`.
         top: Keep only this many words of each group.
         out: A CSV, JSON Lines or Parquet file to write as well.
     """

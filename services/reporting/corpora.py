@@ -32,6 +32,8 @@ class TopicRows:
         self._rows = np.full(max((t.topic for t in readings.topics), default=0) + 2, -1)
         for topic in readings.topics:
             self._rows[topic.topic] = rows[topic.current]
+        self._areas = {topic.label: row for row, topic in enumerate(self.all) if topic.known}
+        self._correction = readings.correction
         self.known: Bools = np.array([topic.known for topic in self.all], bool)
         self.posts = self.totals(readings.volume, np.ones(len(readings.volume))).astype(np.int64)
         # Each corpus has the same say in which topics matter, whatever its size.
@@ -53,14 +55,20 @@ class TopicRows:
         return self.all[row]
 
     def summing(self, cells: pa.Table, weights: Array) -> sparse.csr_array:
-        """A matrix that adds up weighted cells by topic."""
-        rows = self._rows[numbers(cells["topic"].fill_null(-1))]
-        kept = np.flatnonzero((rows >= 0) & (weights > 0))
-        shape = len(self.all), len(cells)
-        return sparse.csr_array((weights[kept], (rows[kept], kept)), shape, float)
+        """A matrix that adds up weighted cells by topic. A story's count for their area too."""
+        topics = self._rows[numbers(cells["topic"].fill_null(-1))]
+        areas = np.array([self._areas.get(label, -1) for label in cells["area"].to_pylist()], int)
+        rows = np.stack((topics, np.where(areas == topics, -1, areas)))
+        wanted = (rows >= 0) & (weights > 0)
+        kept, shape = np.nonzero(wanted)[1], (len(self.all), len(cells))
+        return sparse.csr_array((weights[kept], (rows[wanted], kept)), shape, float)
 
     def totals(self, volume: pa.Table, weights: Array) -> Floats:
         return np.asarray(self.summing(volume, weights) @ numbers(volume["posts"]))
+
+    def corrected(self, volume: pa.Table, weights: Array) -> Floats:
+        ids, everything = [topic.topic for topic in self.all], weights @ numbers(volume["posts"])
+        return self._correction(ids, self.totals(volume, weights), everything)
 
 
 class Origin(NamedTuple):
@@ -74,9 +82,12 @@ class Corpus:
     name: str
     origin: Origin
     size: int  # all its posts, also those without a topic
+    with_topic: int
+    effective: float  # the same, weighted
     posts: Ints  # by topic
-    weighted: Floats  # by topic; it differs from `posts` in a balanced audience
+    weighted: Floats  # by topic; balancing, or a checked sample, makes it differ from `posts`
     words: sparse.csr_array  # weighted uses, by topic and stem
+    all_words: Floats  # the same by stem alone, with each post once
     balanced: bool = False
 
     @property
@@ -106,11 +117,14 @@ class Stems:
 
 def survey_corpus(seeded: SeededTopics, topics: TopicRows, stems: Stems) -> Corpus:
     cells = pa.table({"topic": np.arange(len(seeded.labels)), "posts": seeded.sizes})
+    cells = cells.append_column("area", pa.nulls(len(cells)))
     everything = np.ones(len(cells))
     sizes = topics.totals(cells, everything)
     words = stems.placed(sparse.csr_array(seeded.counts.T), seeded.keys)
     words = topics.summing(cells, everything) @ words
-    return Corpus("Survey", Origin(SURVEY, None), int(sizes.sum()), sizes.astype(int), sizes, words)
+    size = int(sizes.sum())
+    posts = size, size, size, sizes.astype(int), sizes
+    return Corpus("Survey", Origin(SURVEY, None), *posts, words, words.sum(axis=0))
 
 
 def posted_corpora(
@@ -122,28 +136,36 @@ def posted_corpora(
     origins = sorted(
         posted.origins, key=lambda o: ([*ROLES].index(o.role), o.platform or "", o.party or "")
     )
-    corpora = []
+    corpora, topical = [], numbers(volume["posts"]) * has_topic(volume)
     for origin in origins:
         parties = _party_weights(volume, origin) if balance and origin.role == "audience" else None
-        own = posted.weights(origin)
+        own, weights = posted.weights(origin), posted.weights(origin, parties)
+        said = spoken.weights(origin, parties)
         corpora.append(
             Corpus(
                 _name(origin, several=len({other.platform for other in origins}) > 1),
                 origin,
                 int(own @ numbers(volume["posts"])),
+                int(own @ topical),
+                float(weights @ topical),
                 topics.totals(volume, own).astype(np.int64),
-                topics.totals(volume, posted.weights(origin, parties)),
-                topics.summing(readings.words.cells, spoken.weights(origin, parties)) @ stems.uses,
+                topics.corrected(volume, weights),
+                topics.summing(readings.words.cells, said) @ stems.uses,
+                said * has_topic(readings.words.cells) @ stems.uses,
                 parties is not None,
             )
         )
     return corpora
 
 
+def has_topic(cells: pa.Table) -> Bools:
+    return numbers(cells["topic"].fill_null(-1)) >= 0
+
+
 def comparable(corpora: list[Corpus]) -> list[Corpus]:
     """The survey and the largest corpora, in the order given."""
-    ranked = sorted(corpora, key=lambda corpus: (not corpus.is_survey, -corpus.posts.sum()))
-    kept = {c.origin for c in ranked[:MOST_CORPORA] if c.is_survey or c.posts.sum() >= MIN_POSTS}
+    ranked = sorted(corpora, key=lambda corpus: (not corpus.is_survey, -corpus.with_topic))
+    kept = {c.origin for c in ranked[:MOST_CORPORA] if c.is_survey or c.with_topic >= MIN_POSTS}
     return [corpus for corpus in corpora if corpus.origin in kept]
 
 

@@ -17,7 +17,7 @@ from ...schemas.arrays import Array, Floats, Ints
 from ...schemas.batches import TIME
 from ...streaming.results.report import Readings
 from ...streaming.results.selection import FEWEST_PEOPLE
-from .corpora import MIN_POSTS, Corpus, Stems, TopicRows, origins_of
+from .corpora import MIN_POSTS, Corpus, Stems, TopicRows, has_topic, origins_of
 
 Rows = Iterable[Sequence[Any]]
 
@@ -74,7 +74,7 @@ def table(name: str, rows: Rows) -> pa.Table:
 
 def sizes(corpora: list[Corpus], compared: list[Corpus]) -> Rows:
     for corpus in corpora:
-        counts = corpus.size, corpus.posts.sum(), corpus.weighted.sum()
+        counts = corpus.size, corpus.with_topic, corpus.effective
         used = any(corpus is other for other in compared)
         role, platform, party = corpus.origin
         yield corpus.name, role, platform, *counts, corpus.balanced, used, party
@@ -97,7 +97,7 @@ def volume(readings: Readings, corpora: list[Corpus], by_party: bool) -> Rows:
 
 def salience(topics: TopicRows, corpora: list[Corpus]) -> Rows:
     others = sorted(set(topics.posts.nonzero()[0]) - set(topics.compared))
-    totals = [(corpus.weighted.sum(), corpus.weighted[topics.known].sum()) for corpus in corpora]
+    totals = [(corpus.effective, corpus.weighted[topics.known].sum()) for corpus in corpora]
     for place, row in enumerate([*topics.compared, *others]):
         topic = topics[row]
         about = topic.topic, topic.label, topic.known, place < len(topics.compared)
@@ -190,7 +190,7 @@ def regression(topics: TopicRows, corpora: list[Corpus], cells: list[Similarity]
 def topic_words(topics: TopicRows, stems: Stems, cells: pa.Table) -> Rows:
     """What sets each topic's posts apart from all the others."""
     uses = topics.summing(cells, np.ones(len(cells))) @ stems.uses
-    overall = uses.sum(axis=0)
+    overall = has_topic(cells).astype(float) @ stems.uses
     for row in topics.compared:
         for word in _against_the_rest(uses, row, overall, stems.words):
             yield topics[row].topic, topics[row].label, *word
@@ -199,7 +199,7 @@ def topic_words(topics: TopicRows, stems: Stems, cells: pa.Table) -> Rows:
 def corpus_words(corpora: list[Corpus], stems: Stems) -> Rows:
     if not corpora:
         return
-    uses = sparse.csr_array(np.stack([corpus.words.sum(axis=0) for corpus in corpora]))
+    uses = sparse.csr_array(np.stack([corpus.all_words for corpus in corpora]))
     for row, corpus in enumerate(corpora):
         for word in _against_the_rest(uses, row, uses.sum(axis=0), stems.words):
             yield corpus.name, *word

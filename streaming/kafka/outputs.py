@@ -54,7 +54,8 @@ class Outputs:
         """The fields of `schemas.results.Score`."""
         posts = scored.posts
         topics, times = posts["topic"].combine_chunks(), posts["created_at"].combine_chunks()
-        label_rows = pc.index_in(topics, labels["assigned"].combine_chunks())
+        ids, names = (labels[name].combine_chunks() for name in ("assigned", "topic_label"))
+        label_rows, area_rows = pc.index_in(topics, ids), pc.index_in(posts["area"], ids)
         anonymous = self._mode == "none"
         standing = np.full((2, len(posts)), np.nan)
         if not anonymous:
@@ -65,9 +66,8 @@ class Outputs:
             "author": pa.nulls(len(posts)) if anonymous else self._authors(scored),
             "created_at": _iso(pc.floor_temporal(times, unit="minute") if anonymous else times),
             "topic": pa.array(numbers(topics), mask=numbers(topics) < 0),
-            "topic_label": pa.DictionaryArray.from_arrays(
-                label_rows, labels["topic_label"].combine_chunks()
-            ),
+            "topic_label": pa.DictionaryArray.from_arrays(label_rows, names),
+            "area": pa.DictionaryArray.from_arrays(area_rows.combine_chunks(), names),
             "terms": posts["terms"].combine_chunks(),
             "ideology": _rounded(numbers(posts["ideology"])),
             "author_ideology": _rounded(standing[0]),

@@ -1,9 +1,11 @@
 """How much was posted in a period, about what, and which topics stand out."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...models.topics import UNASSIGNED
 from ...schemas import api
 from ...schemas.arrays import Array, Floats, Ints, numbers
 from ..clock import MINUTE
@@ -11,7 +13,7 @@ from .periods import Period, moment, windows_to_pool
 from .selection import FEWEST_PEOPLE, Selection
 from .sql import Ask
 from .timeline import Gap, Timeline, read_gaps
-from .topics import StoredTopic, Topics
+from .topics import Correction, StoredTopic, Topics
 from .trends import growth
 
 LEAST_OBSERVED = 1 / 3  # of a window, for it to have a rate
@@ -25,20 +27,22 @@ RISE_Z = 4  # hundreds of topics are tried at once
 
 _COUNTS = """
     SELECT
-        internal.minute_number(start) AS start,
-        coalesce(topic, -1) AS topic,
-        coalesce(sum(posts) FILTER (role <> 'politician'), 0)::BIGINT AS citizens,
-        coalesce(sum(posts) FILTER (role = 'politician'), 0)::BIGINT AS politicians,
+        internal.minute_number(internal.window_start(minute, {minutes}, {since})) AS start,
+        topic, again,
+        coalesce(sum(posts) FILTER (role < 2), 0)::BIGINT AS citizens,
+        coalesce(sum(posts) FILTER (role = 2), 0)::BIGINT AS politicians,
         sum(covered)::BIGINT AS covered,
         sum(copies)::BIGINT AS copies
-    FROM volume('{minutes} minutes', {since}, {until})
-    GROUP BY ALL
+    FROM internal.under_topics('internal.minutes', true)
+    WHERE internal.within(minute, {since}, {until})
+    GROUP BY ALL HAVING sum(posts) > 0
 """
+_AREAS = "FROM internal.story_areas({since}, {until}) ORDER BY share DESC, label"
 # Within a selection, the floor holds for each topic too.
 _SELECTED_COUNTS = """
     WITH chosen AS (
-        SELECT created_at, author, role, terms, copied, coalesce(current, -1) AS topic
-        FROM internal.posts LEFT JOIN internal.topics USING (topic)
+        SELECT created_at, author, role, terms, copied, topic, again
+        FROM internal.under_topics('internal.posts', true)
         WHERE internal.within(created_at, {since}, {until}) AND {where}
     ), shown AS (
         SELECT topic FROM chosen WHERE role < 2 GROUP BY topic
@@ -47,6 +51,7 @@ _SELECTED_COUNTS = """
     SELECT
         internal.minute_number(internal.window_start(created_at, {minutes}, {since})) AS start,
         if(role = 2 OR topic < 0 OR topic IN (FROM shown), topic, {nameless}) AS topic,
+        again,
         count(*) FILTER (role < 2) AS citizens,
         count(*) FILTER (role = 2) AS politicians,
         count(*) FILTER (terms > 0) AS covered,
@@ -55,6 +60,24 @@ _SELECTED_COUNTS = """
     GROUP BY ALL
 """
 NAMELESS = 2**31 - 1  # in place of a topic that too few of the selected people posted on
+
+
+class Tally(NamedTuple):
+    """Posts by window. One with a story counts in its area's row too."""
+
+    ids: Ints
+    posts: Ints  # a row for each of `ids`
+    everything: Ints
+
+    def on(self, topic: int | None) -> Ints:
+        return self.everything if topic is None else self.posts[self.ids == topic].sum(axis=0)
+
+    @property
+    def with_topic(self) -> Ints:
+        return self.everything - self.on(UNASSIGNED)
+
+    def summed(self, add_up: Callable[[Ints], Ints]) -> "Tally":
+        return Tally(self.ids, add_up(self.posts), add_up(self.everything))
 
 
 class Counts:
@@ -70,21 +93,28 @@ class Counts:
 
         windows = (numbers(rows["start"]) - period.since) // period.width
         ids, topics = np.unique(numbers(rows["topic"]), return_inverse=True)
-        citizens, politicians = np.zeros((2, len(ids), len(period.starts)), int)
-        citizens[topics, windows] = numbers(rows["citizens"])
-        politicians[topics, windows] = numbers(rows["politicians"])
-        self._ids, self._posts, self._politicians = ids, citizens + politicians, politicians
-        self._covered = int(numbers(rows["covered"]).sum())
-        self._copies = np.bincount(topics, numbers(rows["copies"]), len(ids))
-        kept = ids >= 0  # shares are of the posts that have a topic
+        once = ~numbers(rows["again"])
+
+        def tally(column: str) -> Tally:
+            posts = np.zeros((len(ids), len(period.starts)), int)
+            np.add.at(posts, (topics, windows), numbers(rows[column]))
+            everything = np.bincount(windows, numbers(rows[column]) * once, len(period.starts))
+            return Tally(ids, posts, everything.astype(int))
+
+        citizens, self._politicians = tally("citizens"), tally("politicians")
+        self._citizens, self._copies = citizens, tally("copies")
+        self._covered = int(tally("covered").everything.sum())
+        # The sample that was checked says nothing of a selection's errors.
+        correction = None if selection else Correction(ask)
+        areas = [*zip(*ask(period.fill(_AREAS)).to_pydict().values(), strict=True)]
         self._salience = Salience(
-            period, self._topics, ids[kept], citizens[kept], politicians[kept]
+            period, self._topics, citizens, self._politicians, correction, areas
         )
 
         since, until = period.since * MINUTE, period.until * MINUTE
         gaps = [gap for gap in read_gaps(ask) if gap.until >= since and gap.since < until]
         self._lost = sum(gap.lost for gap in gaps)
-        self._stream, self._narrowing = self._posts.sum(axis=0), None
+        self._stream, self._narrowing = self._posts(None), None
         if selection:
             start = max(selection.since or period.since, period.since)
             gaps += [Gap(since, start * MINUTE, "posts are no longer stored one by one", 0)]
@@ -105,16 +135,15 @@ class Counts:
         return self._replies[topic]
 
     def _reply(self, topic: int | None) -> api.Activity:
-        chosen = slice(None) if topic is None else self._ids == topic
-        posts, all_posts = self._posts[chosen].sum(axis=0), self._posts.sum(axis=0)
+        posts, all_posts = self._posts(topic), self._posts(None)
         return api.Activity(
             period=self._period.reply(),
             topic=topic,
             narrowing=self._narrowing,
             posts=posts.sum(),
-            politician_posts=self._politicians[chosen].sum(),
+            politician_posts=self._politicians.on(topic).sum(),
             coverage=self._covered / all_posts.sum() if all_posts.any() else None,
-            copy_share=self._copies[chosen].sum() / posts.sum() if posts.any() else None,
+            copy_share=self._copies.on(topic).sum() / posts.sum() if posts.any() else None,
             lost_posts=self._lost,
             windows=self._windows(posts, self._stream),
             outages=[
@@ -126,6 +155,9 @@ class Counts:
             topics=self._salience.of_listed(also=topic),
             **self._salience.lists,
         )
+
+    def _posts(self, topic: int | None) -> Ints:
+        return self._citizens.on(topic) + self._politicians.on(topic)
 
     def _windows(self, posts: Ints, all_posts: Ints) -> list[api.Window]:
         observed = self._observed_minutes / self._period.width
@@ -143,27 +175,37 @@ class Counts:
 
 
 class Salience:
-    """`citizens` and `politicians` hold posts: a row for each of `ids`, a column per window."""
+    """Shares are of the posts that have a topic. `areas` are rows of `internal.story_areas`."""
 
     def __init__(
-        self, period: Period, topics: Topics, ids: Ints, citizens: Ints, politicians: Ints
+        self,
+        period: Period,
+        topics: Topics,
+        citizens: Tally,
+        politicians: Tally,
+        correction: Correction | None,
+        areas: list[tuple[int, str, float]],
     ) -> None:
-        self._period, self._topics, self._ids = period, topics, ids
-        recent = _recent_window(citizens.sum(axis=0))
+        self._period, self._topics, self._ids, self._areas = period, topics, citizens.ids, areas
+        recent = _recent_window(citizens.with_topic)
         self.recent_since = moment(period.starts[recent])
-        self._sizes = (citizens + politicians).sum(axis=1)
-        pooled = windows_to_pool(citizens.sum(axis=0), period.width, FEWEST_POSTS)
+        self._sizes = (citizens.posts + politicians.posts).sum(axis=1)
+        pooled = windows_to_pool(citizens.with_topic, period.width, FEWEST_POSTS)
         self.share_minutes, windows = pooled * period.width, len(period.starts)
         firsts = range(0, windows, pooled)
         # By the field of `api.Salience` that is their share.
-        self._posts = {
-            "share": citizens.sum(axis=1),
-            "politician_share": politicians.sum(axis=1),
-            "earlier_share": citizens[:, :recent].sum(axis=1),
-            "recent_share": citizens[:, recent:].sum(axis=1),
-            "shares": np.add.reduceat(citizens, firsts, axis=1).repeat(pooled, axis=1)[:, :windows],
+        self._tallies = {
+            "share": citizens.summed(lambda posts: posts.sum(-1)),
+            "politician_share": politicians.summed(lambda posts: posts.sum(-1)),
+            "earlier_share": citizens.summed(lambda posts: posts[..., :recent].sum(-1)),
+            "recent_share": citizens.summed(lambda posts: posts[..., recent:].sum(-1)),
+            "shares": citizens.summed(
+                lambda posts: np.add.reduceat(posts, firsts, -1).repeat(pooled, -1)[..., :windows]
+            ),
         }
-        self._totals = {name: _total(posts) for name, posts in self._posts.items()}
+        self._correction = correction
+        self._posts = {name: self._corrected(tally) for name, tally in self._tallies.items()}
+        self._totals = {name: _total(tally) for name, tally in self._tallies.items()}
         self.lists = self._ranked()
 
     def of_listed(self, also: int | None) -> list[api.Salience]:
@@ -176,7 +218,15 @@ class Salience:
             name: with_nulls(posts[row].sum(axis=0) / self._totals[name])
             for name, posts in self._posts.items()
         }
-        return api.Salience(**topic.described(), **shares, posts=self._sizes[row].sum())
+        areas = {label: share for story, label, share in self._areas if story == topic.topic}
+        return api.Salience(
+            **topic.described(), **shares, posts=self._sizes[row].sum(), areas=areas
+        )
+
+    def _corrected(self, tally: Tally) -> Array:
+        ids, posts, everything = tally
+        counts = self._correction(ids.tolist(), posts, everything) if self._correction else posts
+        return np.asarray(np.minimum(counts, tally.with_topic))
 
     def _share(self, name: str) -> Floats:
         shares: Floats = self._posts[name] / self._totals[name]
@@ -186,14 +236,15 @@ class Salience:
         period, sizes = self._period, self._sizes
         story, discovered = self._topics.watched(self._ids), self._topics.discovered(self._ids)
 
-        earlier, recent = self._posts["earlier_share"], self._posts["recent_share"]
+        then, now = self._tallies["earlier_share"], self._tallies["recent_share"]
+        earlier, recent = then.posts, now.posts
         before, after = self._share("earlier_share"), self._share("recent_share")
-        ratio, z = growth(recent, earlier, max(recent.sum(), 1) / max(earlier.sum(), 1))
+        exposure = np.maximum(now.with_topic, 1) / np.maximum(then.with_topic, 1)
+        ratio, z = growth(recent, earlier, exposure)
         rose = (ratio >= RISE) & (after > before) & (recent >= RISE_POSTS) & (z >= RISE_Z)
 
-        births = [
-            id != NAMELESS and (self._topics.all[id].born_at or 0) for id in self._ids.tolist()
-        ]
+        topics = map(self._topics.all.get, self._ids.tolist())
+        births = [(topic and topic.born_at) or 0 for topic in topics]
         age = period.until - np.array(births) / MINUTE
         new = discovered & (age > 0) & (age <= period.length * YOUNG) & (sizes >= FEWEST_POSTS)
 
@@ -218,10 +269,9 @@ def _recent_window(posts: Ints) -> int:
     return int(max(active[-1] - max(round((active[-1] - active[0]) * RECENT), 1), 0))
 
 
-def _total(posts: Ints) -> Floats:
-    """Over all topics; NaN if too few to take a share of."""
-    total = posts.sum(axis=0)
-    return np.where(total >= FEWEST_POSTS, total, np.nan)
+def _total(tally: Tally) -> Floats:
+    """NaN if too few to take a share of."""
+    return np.where(tally.with_topic >= FEWEST_POSTS, tally.with_topic, np.nan)
 
 
 def with_nulls(values: Array) -> Any:

@@ -49,6 +49,9 @@ _CELLS = f"""
     FROM people GROUP BY ALL ORDER BY ALL
 """
 _STORED = "SELECT cells FROM internal.measures WHERE minutes = {minutes:d}"
+# An area's cell holds the posts of its stories too.
+_STORIES = "(SELECT * REPLACE (if(topic = area, -1, topic) AS topic) FROM {posts})"
+_AREAS = "(SELECT * REPLACE (area AS topic) FROM {posts} WHERE area >= 0)"
 _MATCHED = """(
     SELECT posts.* REPLACE (tracker AS topic)
     FROM {posts} AS posts JOIN internal.matches USING (serial)
@@ -109,11 +112,14 @@ def measure_trackers(
 def _with_trackers(
     ask: Ask, posts: str, trackers: Collection[int], since: int, until: int, width: int
 ) -> Ints:
-    cells = _cells(ask, posts, "(number, author),", since, until, width)
-    if not trackers:
-        return cells
-    cells = np.concatenate((cells, measure_trackers(ask, trackers, since, until, width, posts)))
-    return cells[np.argsort(cells[:, WINDOW], kind="stable")]
+    parts = [
+        _cells(ask, _STORIES.format(posts=posts), "(number, author),", since, until, width),
+        _cells(ask, _AREAS.format(posts=posts), "", since, until, width),
+    ]
+    if trackers:
+        parts.append(measure_trackers(ask, trackers, since, until, width, posts))
+    cells = np.concatenate(parts)
+    return cells[np.lexsort((cells[:, TOPIC], cells[:, WINDOW]))]
 
 
 def _cells(ask: Ask, posts: str, whole: str, since: int, until: int, width: int) -> Ints:

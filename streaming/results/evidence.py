@@ -42,10 +42,10 @@ _SAMPLED = """
     {where} AND if(politician < 0, author <= internal.last_sampled({citizens}),
         key <= internal.last_sampled({politicians}))
 """
-_IN_TOPIC = """topic IN (
-    SELECT topic FROM internal.topics
+_IN_TOPIC = """list_has_any([topic, area], (
+    SELECT list(topic) FROM internal.topics
     WHERE current = (SELECT current FROM internal.topics WHERE topic = {topic:d})
-)"""
+))"""
 _BYLINE = """
     SELECT politicians.author, politicians.party, created_at, platforms.name AS platform
     FROM internal.posts

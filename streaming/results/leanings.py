@@ -31,8 +31,8 @@ LISTED_TOPICS = 50
 WINDOW_POSTS = 2 * FEWEST_PEOPLE  # since some people post twice
 
 _POSTS = """
-    SELECT internal.minute_number(created_at) AS minute, topic, author, copied
-    FROM internal.citizen_posts({since}, {until}, {sample}) WHERE {where}
+    SELECT internal.minute_number(created_at) AS minute, topic, again, author, copied
+    FROM internal.citizen_posts({since}, {until}, {sample}, areas_too := true) WHERE {where}
 """
 _SELECTED = "SELECT count(*) FROM internal.citizen_posts({since}, {until}, 1) WHERE {where}"
 _PARTS = """
@@ -81,10 +81,12 @@ class Leanings:
         first = max(timeline.first, selection.since or 0) if selection else timeline.first
         compared = first <= period.since - period.length // 2
         with_previous = replace(whole, since=period.since - period.length) if compared else whole
-        posts = _scored_posts(cursor, scores, with_previous, sample, where)
+        under_topics = _scored_posts(cursor, scores, with_previous, sample, where)
+        once = under_topics.filter(~numbers(under_topics["again"]))
 
         def sums(period: Period, by_topic: bool, widths: Ints | None = None) -> pa.Table:
             sql = period.fill(_PARTS, by_topic=by_topic, sample=sample, with_sealed=not selection)
+            posts = under_topics if by_topic else once
             return run(cursor, sql, posters=_posters(posts, period, by_topic, widths))
 
         def figures(parts: pa.Table) -> pa.Table:
@@ -93,7 +95,7 @@ class Leanings:
         self._widths: dict[int | None, int] = {}
         widths = None
         if selection or not any_sealed(asking(cursor)):  # sealed windows have widths of their own
-            self._widths, widths = _widths(posts, period, by_topic)
+            self._widths, widths = _widths(under_topics if by_topic else once, period, by_topic)
         wholes = sums(with_previous, by_topic)
         self._windows, self._wholes = figures(sums(period, by_topic, widths)), figures(wholes)
         self._bins = run(cursor, _BINS, parts=wholes)

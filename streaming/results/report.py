@@ -14,11 +14,11 @@ from ..store.breakdowns import BREAKDOWNS
 from .periods import Bounds, any_sealed, minutes, moment, window_width
 from .sql import Ask
 from .timeline import Timeline, read_gaps, read_timeline
-from .topics import StoredTopic, Topics
+from .topics import Correction, StoredTopic, Topics
 from .words import Stream, WordMatrix, read_words
 
 _VOLUME = """
-    SELECT start, topic, role, party, platform, posts
+    SELECT start, topic, area, role, party, platform, posts
     FROM volume('{minutes} minutes', {since}, {until}) ORDER BY ALL
 """
 # Rounded, because the last digits of a parallel sum differ from one reading to the next.
@@ -80,6 +80,7 @@ class Readings:
     leanings: list[dict[str, Any]]  # of all citizens, with no topic, and then by topic
     make_up: list[dict[str, Any]]  # by window and topic
     topics: list[StoredTopic]
+    correction: Correction
     gaps: int  # outages that touch the period
     in_turn: bool  # one corpus had all been streamed before another began
     unsealed: bool  # some posts' authors are known only to the run's memory, or were lost with it
@@ -108,6 +109,7 @@ def read_report(ask: Ask, stream: Stream, bounds: Bounds) -> Readings | None:
         make_up=_leanings(ask, Bounds(bounds.since, last), width, True),
         # After those, so that on a live database it has every topic that they name.
         topics=[*Topics(ask).all.values()],
+        correction=Correction(ask),
         gaps=sum(
             from_microseconds(gap.until) > windows.since
             and from_microseconds(gap.since) < windows.until

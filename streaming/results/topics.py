@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas import api
-from ...schemas.arrays import Bools, Ints
+from ...schemas.arrays import Array, Bools, Floats, Ints
 from ...schemas.times import from_microseconds
+from ..store.areas import NO_AREA
 from .sql import Ask
 
 _TOPICS = """
@@ -87,6 +88,23 @@ class Topics:
                 since, heir = max(since, heir.merged_at), self.all[heir.merged_into]
                 rows.append((heir.topic, absorbed.topic, since))
         return np.array(rows, np.int64).reshape(-1, 3)
+
+
+class Correction:
+    """Of the areas' counts, by a checked sample. Without one it changes nothing."""
+
+    def __init__(self, ask: Ask) -> None:
+        self._weights = ask("SELECT area, given, weight FROM internal.area_weights").to_pylist()
+
+    def __call__(self, topics: Sequence[int], posts: Array, everything: Array | float) -> Floats:
+        """`posts` has a row for each of `topics`. `everything` also counts those with no topic."""
+        corrected, rows = posts.astype(float), {topic: row for row, topic in enumerate(topics)}
+        counts = dict(zip(topics, posts, strict=True)) | {NO_AREA: everything}
+        weights = [weight for weight in self._weights if weight["area"] in rows]
+        corrected[[rows[weight["area"]] for weight in weights]] = 0
+        for area, given, weight in (weight.values() for weight in weights):
+            corrected[rows[area]] += weight * counts.get(given, 0)
+        return corrected.clip(0)
 
 
 def read_topics(ask: Ask) -> list[api.Topic]:

@@ -16,8 +16,8 @@ DELETED = np.iinfo(np.int64).max  # the revision that no other can follow
 
 # What it takes to undo a post.
 UNDO = """
-    serial, author, politician, created_at, topic, role, party, platform, language, copied, words,
-    terms, weight, profile, coalesce(model_terms, terms) AS model_terms
+    serial, author, politician, created_at, topic, area, role, party, platform, language, copied,
+    words, terms, weight, profile, coalesce(model_terms, terms) AS model_terms
 """
 
 _SUPERSEDED = f"""

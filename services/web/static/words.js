@@ -61,6 +61,12 @@ export function credit({ activity, evidence, status }, chart) {
 }
 
 /** The heading of what is open, and a line about it. */
+/** A topic's top words, and the policy areas that a story falls in. */
+function about({ words, areas }) {
+  const shares = Object.entries(areas).map(([area, share]) => `${area} (${percent(share)})`);
+  return [words.join(", "), shares.length && `In ${shares.join(", ")}`].filter(Boolean).join(". ");
+}
+
 export function subject({ activity, alerts }) {
   const { q, tracker, alert: id } = currentView();
   const { period, narrowing } = activity;
@@ -70,7 +76,7 @@ export function subject({ activity, alerts }) {
   const label = activity.topic !== null && (topic?.label ?? `There is no topic ${activity.topic}`);
   const details = [
     narrowing?.reading && narrowing.reading !== q && `Looks for ${narrowing.reading}`,
-    topic?.words.join(", "),
+    topic && about(topic),
     narrowing?.since && `Reaches back to ${fullTime(narrowing.since)}`,
   ];
   const [names, lines] = [[tracker, q, label], details].map((parts) => parts.filter(Boolean));
@@ -181,7 +187,7 @@ export function rising({ activity }) {
       [tag, topic.label],
       { topic: id },
       change,
-      element("p", { className: "words" }, topic.words.join(", ")),
+      element("p", { className: "words" }, about(topic)),
     );
   });
   return [caption, element("ol", {}, ...items)];

@@ -67,7 +67,7 @@ def show_as_current(connection: duckdb.DuckDBPyConnection, version: int) -> None
         connection.execute("UPDATE internal.facts SET value = ? WHERE name = 'format'", [FORMAT])
     for table, _ in connection.execute(_TABLES, ["memory"]).fetchall():
         if table in LARGE and table in stored:
-            _show_stored_rows(connection, table)
+            show_stored_rows(connection, table)
 
 
 def steps(version: int) -> list[str]:
@@ -77,11 +77,13 @@ def steps(version: int) -> list[str]:
     return [name for target, name in numbered if target > version]
 
 
-def _show_stored_rows(connection: duckdb.DuckDBPyConnection, table: str) -> None:
+def show_stored_rows(connection: duckdb.DuckDBPyConnection, table: str, more: str = "") -> None:
+    """Make a large table a view of its stored rows, with `more` columns worked out from them."""
     stored = connection.table(f"old.{table}").columns
     columns = ", ".join(
         f'({f"kept.{name}" if name in stored else default})::{kind} AS "{name}"'
         for name, kind, default in connection.execute(_COLUMNS, ["memory", table]).fetchall()
     )
     connection.execute(f"DROP TABLE internal.{table}")
-    connection.execute(f"CREATE VIEW internal.{table} AS SELECT {columns} FROM old.{table} AS kept")
+    rows = f"SELECT {columns}, {more} FROM old.{table} AS kept"
+    connection.execute(f"CREATE VIEW internal.{table} AS {rows}")

@@ -14,6 +14,7 @@ CREATE TABLE internal.posts (
     platform INTEGER NOT NULL USING COMPRESSION rle,
     created_at TIMESTAMPTZ NOT NULL USING COMPRESSION rle,
     topic INTEGER NOT NULL USING COMPRESSION uncompressed,   -- before any merge; -1 for none
+    area INTEGER NOT NULL USING COMPRESSION uncompressed,    -- a known topic, or -1
     probability FLOAT USING COMPRESSION uncompressed,
     profile BLOB USING COMPRESSION uncompressed,             -- see streaming/store/profiles.py
     axis_standing BLOB USING COMPRESSION uncompressed,

@@ -45,6 +45,9 @@ CREATE TABLE internal.topics (
     merged_at TIMESTAMPTZ
 );
 
+-- From a checked sample: each post `given` an area, or none (-1), counts `weight` towards `area`.
+CREATE TABLE internal.corrections (area INTEGER NOT NULL, given INTEGER NOT NULL, weight DOUBLE NOT NULL);
+
 CREATE TABLE internal.labels (topic INTEGER NOT NULL, label VARCHAR NOT NULL);
 
 -- The topic sampler's arrays: see streaming/store/snapshots.py.

@@ -74,18 +74,34 @@ SELECT given.topic AS assigned, present.topic, present.topic_label, present.know
 FROM internal.topics AS given
 JOIN internal.named_topics AS present ON present.topic = given.current;
 
-CREATE OR REPLACE VIEW topics AS
+-- The rows of a table of posts or sums, each under the topic that it belongs to now. With
+-- `areas_too`, those of a story come `again` under their area, so that no story takes from it.
+CREATE OR REPLACE MACRO internal.under_topics(source, areas_too) AS TABLE
+SELECT given.* REPLACE (coalesce(topics.current, -1) AS topic), false AS again
+FROM query_table(source) AS given LEFT JOIN internal.topics USING (topic)
+UNION ALL
+SELECT given.* REPLACE (areas.current AS topic), true
+FROM query_table(source) AS given
+JOIN internal.topics AS stories ON stories.topic = given.topic
+JOIN internal.topics AS areas ON areas.topic = given.area
+WHERE areas_too AND given.area <> given.topic AND areas.current <> stories.current;
+
+-- An area's corrected posts are `weight` times those of each area `given`, plus the same of all
+-- posts (-1).
+CREATE OR REPLACE VIEW internal.area_weights AS
+WITH merged AS (
+    SELECT
+        areas.current AS area, coalesce(sources.current, -1) AS given,
+        sum(weight) / count(DISTINCT corrections.given) AS weight
+    FROM internal.corrections
+    JOIN internal.topics AS areas ON areas.topic = corrections.area
+    LEFT JOIN internal.topics AS sources ON sources.topic = corrections.given
+    GROUP BY 1, 2
+)
 SELECT
-    named.topic, topic_label, known, coalesce(sizes.posts, 0)::BIGINT AS posts, top_words,
-    born_at, retired
-FROM internal.named_topics AS named
-LEFT JOIN (
-    SELECT topics.current AS topic, sum(posts) AS posts
-    FROM internal.minutes JOIN internal.topics USING (topic)
-    GROUP BY ALL
-) AS sizes USING (topic)
-WHERE named.topic = named.current
-ORDER BY posts DESC, topic;
+    area, given,
+    weight - if(given < 0, 0, sum(weight) FILTER (given < 0) OVER (PARTITION BY area)) AS weight
+FROM merged;
 
 CREATE OR REPLACE VIEW merged_topics AS
 SELECT topic, current AS merged_into, merged_at FROM internal.topics WHERE topic <> current;
@@ -102,9 +118,11 @@ SELECT
     platforms.name AS platform,
     post.serial,
     post.copied,
+    areas.topic_label AS area,
     internal.fact('edition')::INTEGER AS edition
 FROM internal.posts AS post
 LEFT JOIN internal.successors ON successors.assigned = post.topic
+LEFT JOIN internal.successors AS areas ON areas.assigned = post.area
 LEFT JOIN internal.politicians ON politicians.politician = post.politician
 LEFT JOIN internal.names ON names.author = post.author
 LEFT JOIN internal.parties ON parties.party = post.party

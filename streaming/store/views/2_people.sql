@@ -52,12 +52,11 @@ WHERE internal.within_minutes(minute, since, until) AND internal.within(created_
 
 -- Here and below, with `tracked` a tracker takes the place of the topic.
 CREATE OR REPLACE MACRO internal.citizen_posts(
-    since, until, sample, only_on := NULL, tracked := false
+    since, until, sample, only_on := NULL, tracked := false, areas_too := false
 ) AS TABLE
-SELECT created_at, topic, author, copied, serial, politician, chosen.platform
+SELECT created_at, topic, again, author, copied, serial, politician, chosen.platform
 FROM (
-    SELECT posts.* REPLACE (coalesce(topics.current, -1) AS topic)
-    FROM internal.posts LEFT JOIN internal.topics USING (topic)
+    FROM internal.under_topics('internal.posts', areas_too)
     WHERE NOT tracked
     UNION ALL BY NAME
     SELECT * EXCLUDE (tracker) REPLACE (tracker AS topic)
@@ -149,7 +148,9 @@ WITH activity AS (
         author,
         count(*) AS posts,
         bool_or(NOT copied) AS wrote
-    FROM internal.citizen_posts(since, until, sample, only_on := only_on, tracked := tracked)
+    FROM internal.citizen_posts(
+        since, until, sample, only_on := only_on, tracked := tracked, areas_too := by_topic
+    )
     GROUP BY ALL
 ), latest AS (
     SELECT author, true AS wrote, unnest(arg_max(

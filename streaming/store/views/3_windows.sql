@@ -2,25 +2,66 @@
 
 CREATE OR REPLACE MACRO volume(width, since := NULL, until := NULL) AS TABLE
 SELECT
-    start, successors.topic, topic_label, known,
+    start, successors.topic, successors.topic_label, successors.known,
     internal.role_name(role) AS role,
     parties.name AS party,
     platforms.name AS platform,
-    sum(COLUMNS('^(posts|covered|copies|foreign_posts|words|terms)$'))::BIGINT
+    sum(COLUMNS('^(posts|covered|copies|foreign_posts|words|terms)$'))::BIGINT,
+    areas.topic_label AS area
 FROM (
     SELECT
         internal.window_start(minute, internal.minutes_in(width), since) AS start,
-        topic AS assigned, role, party, platform,
+        topic AS assigned, area AS assigned_area, role, party, platform,
         sum(COLUMNS('^(posts|covered|copies|foreign_posts|words|terms)$'))
     FROM internal.minutes
     WHERE internal.within(minute, since, until)
     GROUP BY ALL
 )
 LEFT JOIN internal.successors USING (assigned)
+LEFT JOIN internal.successors AS areas ON areas.assigned = assigned_area
 LEFT JOIN internal.parties USING (party)
 LEFT JOIN internal.platforms USING (platform)
 GROUP BY ALL
 HAVING sum(posts) > 0;
+
+-- The areas that hold a tenth of a story's posts, or more.
+CREATE OR REPLACE MACRO internal.story_areas(since, until) AS TABLE
+WITH parts AS (
+    SELECT stories.topic, areas.topic_label AS label, sum(posts) AS posts
+    FROM (
+        SELECT topic, area, sum(posts) AS posts FROM internal.minutes
+        WHERE topic <> area AND internal.within(minute, since, until)
+        GROUP BY topic, area
+    ) AS sums
+    JOIN internal.successors AS stories ON stories.assigned = sums.topic
+    LEFT JOIN internal.successors AS areas ON areas.assigned = sums.area
+    WHERE NOT stories.known
+    GROUP BY stories.topic, areas.topic_label
+)
+SELECT topic, label, posts / nullif(sum(posts) OVER (PARTITION BY topic), 0) AS share
+FROM parts
+QUALIFY label IS NOT NULL AND share >= 0.1;
+
+CREATE OR REPLACE VIEW topics AS
+SELECT
+    named.topic, topic_label, known, coalesce(sizes.posts, 0)::BIGINT AS posts, top_words,
+    born_at, retired, areas,
+    CASE WHEN known THEN coalesce(with_stories, 0) END::BIGINT AS area_posts
+FROM internal.named_topics AS named
+LEFT JOIN (
+    SELECT topic, sum(posts) FILTER (NOT again) AS posts, sum(posts) AS with_stories
+    FROM internal.under_topics('internal.minutes', true)
+    GROUP BY ALL
+) AS sizes USING (topic)
+LEFT JOIN (
+    SELECT
+        topic,
+        string_agg(printf('%s %.0f%%', label, 100 * share), ', ' ORDER BY share DESC, label) AS areas
+    FROM internal.story_areas(NULL, NULL)
+    GROUP BY topic
+) USING (topic)
+WHERE named.topic = named.current
+ORDER BY coalesce(sizes.posts, 0) DESC, topic;
 
 CREATE OR REPLACE MACRO internal.summary(
     width, since, until, by_topic, sample, only_on, tracked := false, along := NULL
@@ -37,8 +78,7 @@ WITH counts AS (
         sum(covered) / sum(posts) AS coverage,
         sum(terms) / nullif(sum(words), 0) AS terms_per_word
     FROM (
-        SELECT minutes.* REPLACE (coalesce(topics.current, -1) AS topic)
-        FROM internal.minutes LEFT JOIN internal.topics USING (topic)
+        FROM internal.under_topics('internal.minutes', by_topic)
         WHERE NOT tracked
         UNION ALL BY NAME
         SELECT tracker AS topic, * FROM internal.tracker_minutes WHERE tracked
@@ -75,15 +115,50 @@ SELECT * EXCLUDE (topic)
 FROM internal.summary(width, since, until, false, sample, platform, along := axis)
 ORDER BY start;
 
+-- Shares of the posts that have a topic. An area's are corrected, if a sample has been checked.
+CREATE OR REPLACE MACRO internal.salience(width, since, until, only_on) AS TABLE
+WITH counts AS (
+    SELECT
+        internal.window_start(minute, internal.minutes_in(width), since) AS start, topic, again,
+        coalesce(sum(posts) FILTER (role < 2), 0) AS citizens,
+        coalesce(sum(posts) FILTER (role = 2), 0) AS politicians
+    FROM internal.under_topics('internal.minutes', true)
+    WHERE internal.within(minute, since, until) AND internal.on_platform(platform, only_on)
+    GROUP BY ALL
+), sizes AS (
+    SELECT start, topic, sum(citizens) AS citizens, sum(politicians) AS politicians
+    FROM (
+        FROM counts WHERE topic >= 0
+        UNION ALL SELECT * REPLACE (-1 AS topic) FROM counts WHERE NOT again
+    )
+    GROUP BY ALL
+), corrected AS (
+    SELECT
+        start, area AS topic,
+        sum(weight * citizens) AS citizens, sum(weight * politicians) AS politicians
+    FROM sizes JOIN internal.area_weights ON given = sizes.topic
+    GROUP BY start, area
+), totals AS (
+    SELECT start, nullif(sum(citizens), 0) AS citizens, nullif(sum(politicians), 0) AS politicians
+    FROM counts WHERE topic >= 0 AND NOT again
+    GROUP BY ALL
+)
+SELECT
+    start, topic,
+    least(greatest(coalesce(corrected.citizens, sizes.citizens), 0), totals.citizens)
+        / totals.citizens AS citizen_salience,
+    least(greatest(coalesce(corrected.politicians, sizes.politicians), 0), totals.politicians)
+        / totals.politicians AS politician_salience
+FROM sizes JOIN totals USING (start) LEFT JOIN corrected USING (start, topic);
+
 CREATE OR REPLACE MACRO topic_windows(
     width, since := NULL, until := NULL, sample := 1, platform := NULL, axis := NULL
 ) AS TABLE
 SELECT
-    start, topic, topic_label, known,
-    citizen_posts / nullif(sum(citizen_posts) OVER (PARTITION BY start), 0) AS citizen_salience,
-    politician_posts / nullif(sum(politician_posts) OVER (PARTITION BY start), 0) AS politician_salience,
+    start, topic, topic_label, known, citizen_salience, politician_salience,
     summary.* EXCLUDE (start, topic)
 FROM internal.summary(width, since, until, true, sample, platform, along := axis) AS summary
+JOIN internal.salience(width, since, until, platform) USING (start, topic)
 JOIN internal.named_topics USING (topic)
 ORDER BY start, topic;
 

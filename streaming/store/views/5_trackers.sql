@@ -72,12 +72,14 @@ LEFT JOIN counts ON counts.start = totals.start AND counts.tracker = rivals.trac
 ORDER BY totals.start, totals.rivalry, rivals.tracker DESC;
 
 CREATE OR REPLACE MACRO tracker_topics(since := NULL, until := NULL) AS TABLE
-WITH counts AS (
-    SELECT tracker, topics.current AS topic, count(*) AS posts
-    FROM internal.tracked_posts(since, until) LEFT JOIN internal.topics USING (topic)
+WITH matched_posts AS (
+    SELECT tracker, topic, area FROM internal.tracked_posts(since, until)
+), counts AS (
+    SELECT tracker, topic, count(*) AS posts, count(*) FILTER (NOT again) AS own
+    FROM internal.under_topics('matched_posts', true)
     GROUP BY ALL
 ), shares AS (
-    SELECT *, posts / sum(posts) OVER (PARTITION BY tracker) AS share FROM counts
+    SELECT *, posts / sum(own) OVER (PARTITION BY tracker) AS share FROM counts
 )
 SELECT saved.name AS tracker, topic, topic_label, known, posts, share
 FROM shares JOIN internal.trackers AS saved USING (tracker) JOIN internal.named_topics USING (topic)

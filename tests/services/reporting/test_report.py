@@ -57,6 +57,12 @@ def posts(night, election):
     return posts.assign(weight=posts.weight.where(posts.role == "audience", 1))
 
 
+def under_topics(posts):
+    """The posts, and again under their area if they have a story."""
+    again = posts.dropna(subset="area").query("area != topic_label")
+    return pd.concat([posts, again.assign(topic_label=again.area)])
+
+
 def page(tmp_path, *arguments, **options):
     """The report's text, after checking that it is sound."""
     found = report(*arguments, out=tmp_path / "page.html", tables=tmp_path / "tables", **options)
@@ -78,7 +84,7 @@ def test_volume_counts_every_post_once(tables, posts):
 def test_salience_is_the_weighted_share_of_posts(tables, posts, election):
     found = tables["salience"].set_index(["corpus", "topic_label"]).salience
     for corpus, own in posts.dropna(subset="topic").groupby("corpus"):
-        expected = own.groupby("topic_label").weight.sum() / own.weight.sum()
+        expected = under_topics(own).groupby("topic_label").weight.sum() / own.weight.sum()
         assert found[corpus][expected.index].to_list() == pytest.approx(expected.to_list())
     answers = election.seeds.to_pandas().topic.value_counts(normalize=True)
     assert found["Survey"].to_dict() == pytest.approx(answers.to_dict())
@@ -88,8 +94,9 @@ def test_a_period_without_balancing_is_plain_counting(night, posts):
     since, until = SCENARIO.time(7), SCENARIO.time(33)
     found = report(*night, since=since, until=until, balance=False).tables["salience"].to_pandas()
     own = posts.query("corpus == 'Audience on agora' and @since <= created_at < @until")
-    found = found.query("corpus == 'Audience on agora' and posts > 0").set_index("topic").salience
-    assert found.to_dict() == pytest.approx(own.topic.value_counts(normalize=True).to_dict())
+    found = found.query("corpus == 'Audience on agora' and posts > 0")
+    expected = under_topics(own).topic_label.value_counts() / own.topic.count()
+    assert found.set_index("topic_label").salience.to_dict() == pytest.approx(expected.to_dict())
 
 
 def test_correlations_are_scipys(tables):
@@ -111,7 +118,7 @@ def test_cosines_are_those_of_the_texts(tables, posts, election, night):
         return uses
 
     answers = election.seeds.to_pandas().assign(corpus="Survey", weight=1)
-    health = pd.concat([answers.query("topic == 'Health'"), posts.query("topic_label == 'Health'")])
+    health = pd.concat([answers.query("topic == 'Health'"), posts.query("area == 'Health'")])
     uses = pd.DataFrame({name: stems(own) for name, own in health.groupby("corpus")}).fillna(0)
     cells = tables["similarity"].query("topic_label == 'Health'")
     assert len(cells) == 21
@@ -151,7 +158,7 @@ def test_the_regression_is_statsmodels(tables):
 
 def test_leanings_count_each_citizen_once(tables, posts, night):
     scores = query("FROM citizens WHERE counted", night[0]).to_pandas().set_index("author").blend
-    people = scores[scores.index.isin(posts.query("topic_label == 'Crime'").author)]
+    people = scores[scores.index.isin(posts.query("area == 'Crime'").author)]
     (found,) = tables["leanings"].query("topic_label == 'Crime'").itertuples()
     expected = len(people), people.mean(), (people < 0).mean()
     assert (found.people, found.ideology, found.left_share) == pytest.approx(expected)

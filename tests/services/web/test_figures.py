@@ -8,6 +8,7 @@ import pytest
 from hustings.services.web import downloads, queries
 from scipy.stats import binomtest
 
+from tests.streaming.test_areas import checked_model, news
 from tests.support import START, post, stream
 
 HEALTH, SCHOOLS = "hospital doctors nurses patients", "teachers pupils classroom homework"
@@ -47,6 +48,18 @@ def test_counts_and_shares_match_the_posts(site):
         assert topic["share"] == pytest.approx(labels[topic["label"]] / labels.total())
         assert site.figures("activity", topic=topic["topic"])["posts"] == labels[topic["label"]]
     assert activity["rising"] == activity["outages"] == []
+
+
+def test_an_area_counts_its_stories_and_is_corrected_as_in_sql(site):
+    site = site(news(), model=checked_model)
+    activity = site.figures("activity")
+    topics = {topic["label"]: topic for topic in activity["topics"]}
+    (health,) = rows(site, "FROM topic_windows('1 day') WHERE topic_label = 'Health'")
+    assert activity["posts"] == 3041 and topics["Health"]["posts"] == health["posts"]
+    assert topics["Health"]["share"] == pytest.approx(health["citizen_salience"])
+    assert {"Health": 1} in [topic["areas"] for topic in topics.values()]
+    overall = site.figures("ideology", topic=health["topic"])["overall"]
+    assert overall["scored_posts"] == health["scored_posts"]
 
 
 def test_ideology_matches_the_citizens(site):
