@@ -14,6 +14,7 @@ from ..streaming.export import write_table
 from ..streaming.results.exports import DATABASE_EXPORTS, MODEL_EXPORTS, PERSONAL_EXPORTS
 from ..streaming.results.overview import read_sources
 from .control import reading
+from .destinations import check_model_destination
 
 if TYPE_CHECKING:
     from ..models.model import Model
@@ -51,7 +52,12 @@ def export(
     model: "Model | Path | str | None" = None,
     width: str = "1 hour",
 ) -> int:
-    """Write a table as CSV, JSON Lines or Parquet, and return its number of rows."""
+    """Write a table as CSV, JSON Lines or Parquet, and return its number of rows.
+
+    The table `model` is a model file with the edition in force, and its rows are its terms.
+    """
+    if table == "model":
+        return _export_model(out, db)
     check_table_destination(out, db)
     if table in MODEL_EXPORTS:
         if model is None:
@@ -63,10 +69,22 @@ def export(
             model.terms_table() if table == "terms" else model.politicians_table(), out
         )
     if table not in DATABASE_EXPORTS:
-        known = ", ".join([*MODEL_EXPORTS, *DATABASE_EXPORTS])
+        known = ", ".join([*MODEL_EXPORTS, *DATABASE_EXPORTS, "model"])
         raise SettingsError(f"There is no table {table!r} to export. Choose one of: {known}.")
     if db is None:
         raise SettingsError(f"The {table} table is part of the database. Name it with --db.")
     sql = DATABASE_EXPORTS[table]
     with rows_of(sql, Path(db), [width] * sql.count("?")) as rows:
         return write_table(rows, out, private=table in PERSONAL_EXPORTS)
+
+
+def _export_model(out: Path | str, db: Path | str | None) -> int:
+    from ..streaming.store.editions import model_in_force
+
+    if db is None:
+        raise SettingsError("An edition is part of the database. Name it with --db.")
+    check_model_destination(out, db)
+    with reading(db) as reader:
+        model = model_in_force(reader.ask)
+    model.save(out)
+    return len(model.lexicon.keys) if model.lexicon else 0

@@ -22,6 +22,7 @@ from ..schemas.settings import Settings
 from .clock import MINUTE
 from .identity import Cipher
 from .posts import StoredPosts
+from .results.sql import asking
 from .store import Store
 from .store import editions as stored
 from .store.citizens import Citizens
@@ -61,7 +62,7 @@ class Editions:
         self._interval = settings.ideology.edition_minutes * MINUTE
         self._horizon = settings.store.terms_horizon
         self._renews = bool(model and model.usage) and not store.facts["frozen"]
-        self.edition = stored.stored_edition(store.durable)
+        self.edition = stored.stored_edition(asking(store.durable))
         self._learner = ThreadPoolExecutor(1, "edition")
         self._learning: Future[Attempt] | None = None
         self._learned: Attempt | None = None

@@ -34,7 +34,9 @@ def query_command(sql: str, db: Path, out: Path | None) -> None:
 
 # `topic_windows`, the name of the view, is taken for `topic-windows`.
 @click.command("export", context_settings={"token_normalize_func": lambda s: s.replace("_", "-")})
-@click.argument("table", type=click.Choice([*MODEL_EXPORTS, *DATABASE_EXPORTS]), metavar="TABLE")
+@click.argument(
+    "table", type=click.Choice([*MODEL_EXPORTS, *DATABASE_EXPORTS, "model"]), metavar="TABLE"
+)
 @click.option("--out", type=_options.FILE, required=True, help="A .csv, .jsonl or .parquet file.")
 @click.option("--model", type=_options.FILE, help="The model file.")
 @click.option("--db", type=_options.FILE, help="The database, stopped or live.")
@@ -43,8 +45,9 @@ def export_command(table: str, out: Path, model: Path | None, db: Path | None, w
     """Write a table to a file.
 
     From --model: politicians, terms. From --db: citizens, posts, topics, ingest, rejects, gaps,
-    alerts, trackers, tracker-topics, and by window: windows, topic-windows, tracker-windows,
-    share-of-voice, distribution, volume.
+    alerts, editions, trackers, tracker-topics, and by window: windows, topic-windows,
+    tracker-windows, share-of-voice, distribution, volume. `model` writes a model file with the
+    edition in force.
     """
     from ..querying import export
 

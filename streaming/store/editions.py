@@ -15,9 +15,9 @@ from ...models.model import Model
 from ...schemas.arrays import Floats
 from ...schemas.errors import StoreError
 from ...schemas.times import from_microseconds
+from ..results.sql import Ask
 from .blocks import in_pieces
 from .database import Store, append, run
-from .files import Connection
 
 _STORED = Path("What the database holds")  # for a message if it is damaged
 
@@ -26,8 +26,8 @@ def store_model(store: Store, model: Model) -> None:
     _put(store, "model", model.to_bytes())
 
 
-def stored_model(connection: Connection) -> Model | None:
-    data = _get(connection, "model")
+def stored_model(ask: Ask) -> Model | None:
+    data = _get(ask, "model")
     return Model.load(_STORED, data) if data else None
 
 
@@ -36,20 +36,19 @@ def store_edition(store: Store, edition: Edition | None) -> None:
     _put(store, "edition", archive.to_bytes(layout.EDITION.write(edition)) if edition else b"")
 
 
-def stored_edition(connection: Connection) -> Edition | None:
-    data = _get(connection, "edition")
+def stored_edition(ask: Ask) -> Edition | None:
+    data = _get(ask, "edition")
     return layout.EDITION.read(archive.read(_STORED, data)) if data else None
 
 
-def model_in_force(connection: Connection) -> Model:
+def model_in_force(ask: Ask) -> Model:
     """The run's model, with the lexicon of its present edition."""
-    if (model := stored_model(connection)) is None:
+    if (model := stored_model(ask)) is None:
         raise StoreError(
             "This database holds no model. If it was started with one by an earlier release, run "
             "it once more with that --model."
         )
-    edition = stored_edition(connection)
-    if edition is None:
+    if (edition := stored_edition(ask)) is None:
         return model
     return replace(model, lexicon=edition.lexicon, spectrum=edition.spectrum or model.spectrum)
 
@@ -105,8 +104,8 @@ def _put(store: Store, name: str, data: bytes) -> None:
     append(store.durable, "files", in_pieces(pa.compress(data, "zstd", asbytes=True), name=name))
 
 
-def _get(connection: Connection, name: str) -> bytes:
-    pieces = run(connection, f"SELECT piece FROM internal.files WHERE name = '{name}'")["piece"]
+def _get(ask: Ask, name: str) -> bytes:
+    pieces = ask(f"SELECT piece FROM internal.files WHERE name = '{name}'")["piece"]
     packed = pa.py_buffer(b"".join(pieces.to_pylist()))
     data: bytes = pa.input_stream(packed, "zstd").read() if len(pieces) else b""
     return data

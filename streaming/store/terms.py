@@ -87,7 +87,7 @@ def recent_copies(store: Store, cipher: Cipher) -> RecentCopies:
     copies, where = RecentCopies(), f"serial >= {store.facts['posts'] - MEMORY}"
     for posts, tokens in read_terms(store.personal, cipher, where, "author"):
         prints = Fingerprints.of(tokens, numbers(posts["repost"]))
-        copies.recall(prints, *(numbers(posts[name]) for name in ("author", "serial", "earlier")))
+        copies.find(prints, *(numbers(posts[name]) for name in ("author", "serial", "earlier")))
     return copies
 
 

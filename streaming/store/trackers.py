@@ -20,6 +20,7 @@ from ...schemas.errors import InputError
 from ...schemas.settings.text import TextSettings
 from ..clock import MINUTE, SECOND
 from ..identity import Cipher
+from ..results.sql import asking
 from .blocks import READ_POSTS
 from .database import Store, append, replace, run
 from .editions import stored_model
@@ -161,7 +162,7 @@ def query_reader(connection: Connection) -> QueryReader:
 
     @cache
     def politicians() -> Roster:
-        if model := stored_model(connection):
+        if model := stored_model(asking(connection)):
             return model.roster
         listed = run(connection, "SELECT author FROM internal.politicians ORDER BY politician")
         return Roster.listing((author, None) for author in listed["author"].to_pylist())

@@ -1,0 +1,228 @@
+"""A campaign in which each side takes up words that no politician of the fit had used."""
+
+import random
+import shutil
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hustings.schemas.settings import Settings
+from hustings.services import Model, export, fit, forget, query, run
+from hustings.streaming import editions
+from hustings.streaming.identity import Identity
+from hustings.streaming.scorer import Scorer
+from hustings.streaming.store import blocks
+from hustings.streaming.store.files import connect
+from hustings.streaming.store.terms import read_terms
+from sklearn.metrics import roc_auc_score
+
+from tests.support import batch, post, rows
+
+CONSONANTS = "bdfgkmprtvz"
+WORDS = [f"{a}o{b}u{c}ak" for a in CONSONANTS for b in CONSONANTS for c in CONSONANTS]
+OLD, NEW, NEUTRAL = (WORDS[:40], WORDS[40:80]), (WORDS[80:100], WORDS[100:120]), WORDS[120:700]
+ROSTER = [{"author": f"member{n}", "party": "LR"[n % 2]} for n in range(30)]
+KEEP = {"identities": "keep"}
+SCORES = "SELECT author, posts, terms, ideology, se FROM citizens ORDER BY author"
+
+
+def text(chance, side, old=3, new=0, loyalty=0.75):
+    def leaning(words, loyalty):
+        return chance.choice(words[side if chance.random() < loyalty else 1 - side])
+
+    words = [leaning(OLD, loyalty) for _ in range(old)] + [leaning(NEW, 0.9) for _ in range(new)]
+    words += chance.sample(NEUTRAL, 8)
+    return " ".join(chance.sample(words, len(words)))
+
+
+def speeches(count, minute, seed=0, members=ROSTER, turned=False, **words):
+    chance = random.Random(seed)
+    return [
+        post(f"{minute}-{n}-{seed}", member["author"], text(chance, side, **words), minute)
+        for n in range(count)
+        for member in [members[n % len(members)]]
+        for side in [(member["party"] == "R") != turned]
+    ]
+
+
+def campaign(count=6000, people=2000, right=0.5, seed=0, minutes=60):
+    """The citizens whose number is under `right` times `people` are on the right."""
+    chance = random.Random(seed)
+    return [
+        post(
+            f"{seed}-{n}", f"c{who}", text(chance, who < right * people, new=3), minutes * n / count
+        )
+        for n in range(count)
+        for who in [chance.randrange(people)]
+    ]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(speeches(3000, -1000), ROSTER, "L,R", seeds="none")
+
+
+POSTS = campaign() + speeches(300, 30, new=1)
+
+
+@pytest.fixture(scope="module")
+def night(model, tmp_path_factory):
+    run(POSTS, db := tmp_path_factory.mktemp("editions") / "night", model, **KEEP)
+    return db
+
+
+def auc(db, right=1000):
+    people = [row for row in rows(db, SCORES) if row["author"][1:].isdigit()]
+    sides = [int(row["author"][1:]) < right for row in people]
+    return roc_auc_score(sides, [row["ideology"] for row in people])
+
+
+def last_edition(db):
+    return rows(db, "FROM editions")[-1]
+
+
+def test_an_edition_learns_the_new_words_and_frozen_does_not(model, night, tmp_path):
+    run(POSTS[:3000], db := tmp_path / "frozen", model, frozen=True, **KEEP)
+    run(POSTS[3000:], db, model, **KEEP)  # it stays frozen
+    assert auc(db) < 0.95 and auc(night) > 0.98
+    assert [row["fingerprint"] for row in rows(db, "FROM editions")] == [model.lexicon_fingerprint]
+    edition = last_edition(night)
+    assert set(edition["to_left"]) <= set(NEW[0]) and set(edition["to_right"]) <= set(NEW[1])
+    assert edition["edition"] == 1 and edition["new_terms"] >= 40 and edition["moved"] > 0.1
+    assert edition["post_agreement"] > last_edition(db)["post_agreement"] > 0.7
+
+
+def test_an_edition_depends_only_on_the_set_of_posts(model, night, tmp_path, monkeypatch):
+    monkeypatch.setattr(editions, "FILE_SLICE", 1700)
+    extra = campaign(50, seed=1)
+    shuffled = random.Random(0).sample(POSTS + extra, len(POSTS + extra))
+    deletions = [{"notice": "delete", "id": one["id"]} for one in extra]
+    for part in (shuffled[:2500], shuffled[2000:] + deletions):
+        run(part, db := tmp_path / "night", model)  # under another key, too
+    assert last_edition(db)["edition"] == 2
+    assert last_edition(db)["fingerprint"] == last_edition(night)["fingerprint"]
+    sql = "SELECT posts, terms, ideology, se FROM citizens ORDER BY ALL"
+    assert query(sql, db) == query(sql, night)
+    run(shuffled[:10], db, model)
+    assert last_edition(db)["edition"] == 2
+
+
+def test_nobody_is_scored_by_what_they_taught(model, tmp_path):
+    """Those who share a word of their own fall into five folds, and each has too few others."""
+    chance = random.Random(0)
+    circle = [
+        post(f"x{who}-{n}", f"x{who}", text(chance, 1, 6, 6, 1) + " zyxwvut")
+        for who in range(5)
+        for n in range(4)
+    ]
+    probes = [post(f"probe{who}", f"x{who}", "zyxwvut") for who in range(5)]
+    run(POSTS + circle + probes, db := tmp_path / "night", model, **KEEP)
+    export("model", out := tmp_path / "edition.model", db=db)
+    assert Model.load(out).explain("zyxwvut").ideology > 0
+    assert rows(db, "SELECT max(terms) AS n FROM posts WHERE id LIKE 'probe%'") == [{"n": 0}]
+
+
+def test_an_edition_that_disorders_politicians_is_not_adopted(model, tmp_path):
+    run(speeches(9000, 5, turned=True), db := tmp_path / "night", model)
+    assert last_edition(db)["edition"] == 0 and last_edition(db)["post_agreement"] < 0.3
+
+
+@pytest.mark.parametrize("right", [0.0, 0.1, 0.5, 0.9])
+def test_shares_are_right_whatever_the_mix(model, tmp_path, right):
+    run(posts := campaign(9000, 4000, right), db := tmp_path / "night", model, **KEEP)
+    counted = [row["author"] for row in rows(db, "FROM citizens WHERE counted")]
+    truth = np.mean([int(author[1:]) < right * 4000 for author in counted])
+    (window,) = rows(db, "FROM windows('1 day')")
+    assert window["posts"] == len(posts) and abs(window["right_share"] - truth) < 0.03
+    assert window["right_share_low"] <= truth <= window["right_share_high"]
+
+
+def test_a_platform_has_its_own_figures(model, tmp_path):
+    posts = [one | {"platform": ["X", "Y"][int(one["author"][1:]) >= 900]} for one in campaign()]
+    run(posts, db := tmp_path / "night", model)
+    (x,), (y,) = (rows(db, f"FROM windows('1 day', platform := '{name}')") for name in "xy")
+    assert x["posts"] == sum(one["platform"] == "X" for one in posts)
+    assert x["right_share"] > 0.97 and y["right_share"] == pytest.approx(1 / 11, abs=0.03)
+    assert rows(db, "FROM topic_windows('1 day', platform := 'z')") == []
+
+
+def test_pasted_texts_move_neither_the_figures_nor_the_edition(model, night, tmp_path):
+    chance, slogan = random.Random(0), " ".join(OLD[1][:8] + NEW[0][:2] + NEUTRAL[:4])
+    pasted = [
+        post(
+            f"bot{n}", f"bot{n // 2}", f"{chance.choice(WORDS)} {slogan} {chance.choice(WORDS)}", 40
+        )
+        for n in range(3000)
+    ]
+    shutil.copy(night, db := tmp_path / "night")
+    run(pasted[:1000], db, model, **KEEP)
+    run(pasted[1000:], db, model, **KEEP)
+    (before,), (after,) = (rows(one, "FROM windows('1 day')") for one in (night, db))
+    assert after["scored_authors"] - before["scored_authors"] <= 10
+    assert after["right_share"] == pytest.approx(before["right_share"], abs=0.01)
+    assert before["copy_share"] == 0 and after["copy_share"] == pytest.approx(3000 / 9300, abs=0.01)
+    assert last_edition(db)["citizens"] - last_edition(night)["citizens"] <= 10
+
+    reposts = [one | {"id": f"re{one['id']}", "repost_of": "member1"} for one in pasted]
+    run(reposts, db, model, **KEEP)
+    assert rows(db, "SELECT bool_or(copied) AS any FROM posts WHERE id LIKE 're%'") == [
+        {"any": False}
+    ]
+
+
+def test_a_live_run_renews_in_slices_and_survives_a_crash(model, night, tmp_path, monkeypatch):
+    monkeypatch.setattr(editions, "LIVE_SLICE", 2000)
+    settings, db = Settings().updated(store=KEEP), tmp_path / "night"
+    with Scorer(db, model, settings, live=True) as scorer:
+        scorer.submit(batch(POSTS))
+        while not scorer.store.facts["edition"]:
+            time.sleep(0.01)
+            scorer.commit()
+        assert scorer.store.facts["rescored_to"] == 2000
+    assert query(SCORES, db) != query(SCORES, night)
+    with Scorer(db, model, settings, live=True) as scorer:
+        for _ in range(3):
+            scorer.commit()
+    assert query(SCORES, db) == query(SCORES, night)
+
+
+def stored_words(db):
+    """All that the key would reveal, deleted or not."""
+    cipher = Identity.load(Settings().store, db).cipher
+    with closing(connect(db, read_only=True)) as connection:
+        stored = blocks._stored(connection, cipher, "terms", "true")
+        readable = sum(len(tokens) for _, tokens in read_terms(connection, cipher))
+    return {word for block in stored for word in block.tokens.words.to_pylist()}, readable
+
+
+def test_terms_are_encrypted_and_leave_with_their_posts(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "LOOSE_BLOCKS", 3)
+    secrets = ["deletedword", "forgottenword", "expiredword", "keptword"]
+    posts = [post(word, word, word, -3000 * (word == "expiredword")) for word in secrets]
+    with Scorer(db := tmp_path / "night", model, Settings(), live=True) as scorer:
+        for one in posts + campaign(6):
+            scorer.submit(batch([one]))
+    assert stored_words(db)[0] >= set(secrets) and b"keptword" not in db.read_bytes()
+    settings = Settings().updated(store={"retention_days": 1})
+    run(
+        [*campaign(40, seed=1), {"notice": "delete", "id": "deletedword"}],
+        db,
+        model,
+        settings=settings,
+    )
+    forget("forgottenword", db)
+    words, readable = stored_words(db)
+    assert words & set(secrets) == {"keptword"} and readable == 47
+
+
+def test_posts_beyond_the_horizon_keep_their_sums(model, tmp_path):
+    settings = Settings().updated(store={"terms_horizon": 4000})
+    early = [post("early", "early", " ".join(OLD[1][:5] + NEW[0][:5]))]
+    with Scorer(db := tmp_path / "night", model, settings.updated(store=KEEP)) as scorer:
+        for start in range(0, len(POSTS), 2000):
+            scorer.submit(batch((early + POSTS)[start : start + 2000]))
+        scorer.commit(final=True)
+    (kept,) = rows(db, "FROM citizens WHERE author = 'early'")
+    assert kept["ideology"] == pytest.approx(model.explain(early[0]["text"]).ideology)
+    assert kept["edition"] == 1
