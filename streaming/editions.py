@@ -7,8 +7,9 @@ or a crash can come at any point.
 
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -26,13 +27,15 @@ from .results.sql import asking
 from .store import Store
 from .store import editions as stored
 from .store.citizens import Citizens
+from .store.database import usable_cores
 from .store.files import Connection
 from .store.profiles import packed
 from .store.terms import count_terms, read_samples, read_terms
 
 MIN_POSTS = 1_000  # for any edition, and between live ones
-FIRST_ON_FILES = 16_000  # a file is read in seconds, so its editions come at fixed counts
-GROWTH = 2
+# A file is read in seconds, so its editions come at fixed counts of posts, and not many.
+FIRST_ON_FILES, FILE_GROWTH = 50_000, 4
+LIVE_GROWTH = 2
 LIVE_SLICE, FILE_SLICE = 150_000, 1_000_000  # posts rescored in one commit
 RESPITE = 3  # times as long as a live edition took, before the next is begun
 
@@ -71,7 +74,7 @@ class Editions:
 
     @property
     def rescoring(self) -> bool:
-        return self._store.facts.get("rescored_to") is not None
+        return self._store.facts.get("to_rescore") is not None
 
     @property
     def unfinished(self) -> bool:
@@ -107,7 +110,10 @@ class Editions:
         """On files: the count of posts at which an edition is due, if so many have passed it."""
         rung = following = FIRST_ON_FILES
         while following <= posts:
-            rung, following = following, following + min((GROWTH - 1) * following, self._horizon)
+            rung, following = (
+                following,
+                following + min((FILE_GROWTH - 1) * following, self._horizon),
+            )
         return rung if self._renews and self._tried < rung <= posts else None
 
     @property
@@ -123,14 +129,15 @@ class Editions:
             self._learning.exception()
             self._learning = None
         attempted = self._tried, self._store.facts.get("tried_rows")
-        self._learned = self._attempt(self._store.personal, before, attempted)
+        with ThreadPoolExecutor(usable_cores()) as cores:
+            self._learned = self._attempt(self._store.personal, before, attempted, cores.map)
 
     def learn_if_due(self, now: int | None) -> None:
         """On live input: learn on another thread, once there are enough posts or it is time."""
         facts = self._store.facts
         posts, waited = facts["posts"], (now or 0) - (facts.get("tried_at") or 0)
         ready = self._renews and not (self._learning or self.rescoring)
-        due = posts >= GROWTH * self._tried or waited >= self._interval
+        due = posts >= LIVE_GROWTH * self._tried or waited >= self._interval
         if (
             ready
             and due
@@ -138,20 +145,22 @@ class Editions:
             and time.monotonic() > self._rest_until
         ):
             self._begun, cursor = time.monotonic(), self._store.cursor()
-            self._learning = self._learner.submit(self._attempt, cursor, posts, None)
+            self._learning = self._learner.submit(self._attempt, cursor, posts, None, map)
             self._learning.add_done_callback(lambda _: cursor.close())
 
-    def _attempt(self, connection: Connection, before: int, attempted: object) -> Attempt:
+    def _attempt(
+        self, connection: Connection, before: int, attempted: object, spread: Callable[..., Any]
+    ) -> Attempt:
         model, rows = self._model, count_terms(connection, before)
         assert model and model.lexicon and model.usage
         if rows < MIN_POSTS or (before, rows) == attempted:
             return Attempt(None, before, rows)
-        samples = read_samples(connection, self._cipher, before, model.usage.until)
-        return Attempt(
-            editions.learn(model.lexicon, model.usage, model.roster, *samples, model.spectrum),
-            before,
-            rows,
+        politicians, citizens = read_samples(connection, self._cipher, before, model.usage.until)
+        citizens, fitted = (
+            citizens._replace(spread=spread),
+            (model.lexicon, model.usage, model.roster),
         )
+        return Attempt(editions.learn(*fitted, politicians, citizens, model.spectrum), before, rows)
 
     # In a commit
 
@@ -185,20 +194,21 @@ class Editions:
         old, self.edition = old or self._lexicon, edition
         stored.store_edition(self._store, edition)
         stored.record_edition(self._store, self._model, edition, old, now)
-        self._store.remember(rescored_to=max(self._store.facts["posts"] - self._horizon, 0))
+        posts = self._store.facts["posts"]
+        self._store.remember(to_rescore=[max(posts - self._horizon, 0), posts])
         self._scores_before = self._citizens.some_scores()
         log.info("Edition %d of the lexicon is in force.", self._store.facts["edition"])
 
     def _rescore(self, most: int) -> None:
         store = self._store
-        first, total = store.facts["rescored_to"], store.facts["posts"]
-        where = f"serial >= {first} AND serial < {first + most}"
+        first, end = store.facts["to_rescore"]
+        where = f"serial >= {first} AND serial < {min(first + most, end)}"
         columns = "author, politician, terms, weight, profile"
         found = read_terms(store.personal, self._cipher, where, columns)
         if pairs := [(old, self._rescored(old, tokens)) for old, tokens in found]:
             old, new = map(pa.concat_tables, zip(*pairs, strict=True))
             self._posts.rescore(new, self._citizens.rescore(old, new))
-        store.remember(rescored_to=first + most if first + most < total else None)
+        store.remember(to_rescore=[first + most, end] if first + most < end else None)
         if not self.rescoring and (before := self._scores_before) is not None:
             stored.record_moves(store, before, self._citizens.some_scores()[: len(before)])
 

@@ -11,9 +11,6 @@ from ..text.tokens import Tokens
 from .scale import UNIT, Scale
 from .terms import Vocabulary, in_table
 
-NORMAL_SHARPNESS = 1.7  # at which the logistic curve is closest to the normal one
-UNMEASURED_DOUBT = 0.5  # citizens use words otherwise than politicians, by about this much
-
 
 class Evidence(NamedTuple):
     """What each post says about its author. Sums of these are all that a score needs."""
@@ -39,8 +36,8 @@ class Lexicon:
     right_stretch: float = 1.0
     # The log odds of someone's being right of zero are `sharpness` times their score over its
     # error, give or take `doubt` for everyone alike. Only an edition can measure them.
-    sharpness: float = NORMAL_SHARPNESS
-    doubt: float = UNMEASURED_DOUBT
+    sharpness: float | None = None
+    doubt: float | None = None
     languages: Array | None = None  # per term, as in `Tokens`, if there are several
 
     @property

@@ -1,27 +1,28 @@
 """Who uses which terms, counted in whole numbers so that the order of posts cannot matter."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Array, Floats, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bools, Bytes, Floats, Indices, Ints, Keys
 from ..compiled.hashing import KeyTable
 from ..compiled.kernels import bare
 from ..compiled.lanes import prefetch
 from ..text.tokens import Bags, Tokens
-from .terms import grams, spelt
+from .terms import Vocabulary, grams, spelt
 
 _WHOLE = 1 << 10  # one use
 _DAMPED = np.rint(_WHOLE * (1 + np.log(np.arange(1, 1 << 14)))).astype(np.int64)
-_STEPS = np.diff(_DAMPED, prepend=0, append=_DAMPED[-1]).astype(
-    np.uint32
-)  # what each further use adds
+# What each further use adds.
+_STEPS = np.diff(_DAMPED, prepend=0, append=_DAMPED[-1]).astype(np.uint32)
 # `last` is the term's latest user, and `repeats` counts their uses.
 _CELL = np.dtype([(name, np.uint32) for name in ("uses", "people", "last", "repeats")])
-_TOP_BITS = np.uint64(42)
+_COUNTERS = 1 << 22
+_KEYS_PER_COUNTER = np.uint64(2**64 // _COUNTERS)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,40 @@ class Usage:
         return Bags(self.offsets, self.terms)
 
 
+class Sample(NamedTuple):
+    """Posts, with an entry for each in every array.
+
+    Their tokens stay in `parts`, which fit the processor's cache, and which `spread` maps over.
+    """
+
+    parts: list[Tokens]
+    authors: Array  # a politician's number in the roster, or any key for a citizen
+    lots: Array
+    reposts: Bools
+    spread: Callable[..., Iterable[Any]] = map
+
+    def filter(self, wanted: Bools) -> "Sample":
+        parts = self._over(lambda part, at: part.filter(wanted[at]))
+        return Sample(
+            parts, self.authors[wanted], self.lots[wanted], self.reposts[wanted], self.spread
+        )
+
+    def each(self, measure: Callable[[Tokens, slice], Sequence[Array]]) -> list[Array]:
+        """Columns with an entry for each post, from those of each part and its place."""
+        return [*map(np.concatenate, zip(*self._over(measure), strict=True))]
+
+    def bags(self, vocabulary: Vocabulary) -> list[tuple[Bags, Array]]:
+        """The terms of some posts, and the authors of those."""
+        found = self._over(
+            lambda part, at: [(b, self.authors[at]) for b in vocabulary.by_length(part)]
+        )
+        return [pair for pairs in found for pair in pairs]
+
+    def _over(self, work: Callable[[Tokens, slice], Any]) -> list[Any]:
+        bounds = np.cumsum([0, *map(len, self.parts)])
+        return [*self.spread(work, self.parts, [slice(*pair) for pair in pairwise(bounds)])]
+
+
 class Tally(NamedTuple):
     """Groups × terms. In `uses`, a person's `n` uses count as `1 + ln n`."""
 
@@ -64,22 +99,51 @@ def tally(parts: Iterable[tuple[Bags, Array]], groups: Array, shape: tuple[int, 
     return Tally(cells["uses"] / _WHOLE, cells["people"])
 
 
-def common_terms(
-    tokens: Tokens, lengths: Sequence[int], least: int
+def new_terms(
+    known: Keys, posts: Sample, lengths: Sequence[int], least: int
 ) -> tuple[Keys, pa.Array, Array]:
-    """The keys, spellings and languages of the terms that these posts hold so many times."""
-    keys, spellings, languages = [], [], []
-    for length in lengths:
+    """The keys, spellings and languages of the unknown terms that the posts hold so many times.
+
+    They are in order of key. Most runs of words are used once, and counting by part of the key
+    spares those the table. So a few rarer ones, which share a counter, are among them.
+    """
+    table, counts = KeyTable(4 * len(known)), np.zeros(_COUNTERS, np.uint8)
+    table.add(known)
+    keys, spellings, languages = [known[:0]], [pa.array([], pa.string())], [np.zeros(0, np.int8)]
+    for tokens, length in product(posts.parts, lengths):
+        _count_keys(counts, grams(tokens, length)[1])
+    for tokens, length in product(posts.parts, lengths):
         firsts, found = grams(tokens, length)
-        # Most runs of words are used once. Counting by part of the key spares them the table.
-        cells = (found >> _TOP_BITS).view(np.int64)
-        likely = np.flatnonzero((np.bincount(cells) >= least)[cells])
-        numbers, examples = KeyTable().meet(found[likely])
-        examples = likely[examples[np.bincount(numbers) >= least]]
-        keys.append(found[examples])
-        spellings.append(spelt(tokens, firsts[examples], length))
-        languages.append(tokens.languages_at(firsts[examples]))
-    return np.concatenate(keys), pa.concat_arrays(spellings), np.concatenate(languages)
+        _, new = table.meet(found[: _keep_repeated(counts, min(least, 255), firsts, found)])
+        keys.append(found[new])
+        spellings.append(spelt(tokens, firsts[new], length))
+        languages.append(tokens.languages_at(firsts[new]))
+    order = np.argsort(all_keys := np.concatenate(keys))
+    return (
+        all_keys[order],
+        pa.concat_arrays(spellings).take(order),
+        np.concatenate(languages)[order],
+    )
+
+
+def by_person(per_post: Sequence[Array], people: Array, size: int) -> Ints:
+    """Exact, since the sums are whole numbers that a float holds."""
+    return np.array([np.bincount(people, values, size) for values in per_post], np.int64)
+
+
+@bare
+def _count_keys(counts: Bytes, keys: Keys) -> None:
+    for key in keys:
+        counts[key // _KEYS_PER_COUNTER] += counts[key // _KEYS_PER_COUNTER] < 255
+
+
+@bare
+def _keep_repeated(counts: Bytes, least: int, firsts: Indices, keys: Keys) -> int:
+    kept = np.uint64(0)
+    for at in range(len(keys)):
+        firsts[kept], keys[kept] = firsts[at], keys[at]
+        kept += np.uint64(counts[keys[at] // _KEYS_PER_COUNTER] >= least)
+    return int(np.int64(kept))
 
 
 @bare

@@ -4,7 +4,7 @@ A block is read only through the rows of `internal.posts`, so a deleted post is 
 once. Its serial waits in `internal.stale` until `purge` has written its block again without it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -64,7 +64,7 @@ class Blocks:
         self._loose += 1
         if self._loose > LOOSE_BLOCKS:
             blocks, self._loose = [*self._take(f"first >= {self._loose_from}"), *blocks], 1
-        joined = [*_gathered(blocks)]
+        joined = [*gathered(blocks)]
         self._put(joined)
         if len(joined) > 1 or len(joined[0].posts) >= BLOCK_POSTS:
             self._loose = 0
@@ -178,12 +178,14 @@ def _stored(connection: Connection, cipher: Cipher, kind: str, where: str) -> li
     return sorted(blocks, key=lambda block: block.serials[0])
 
 
-def _gathered(blocks: Sequence[Block]) -> Iterator[Block]:
+def gathered(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Joined into blocks of `BLOCK_POSTS` or more, but for the last."""
     group: list[Block] = []
     size = 0
     for block in blocks:
         group.append(block)
-        size += len(block.posts)
-        if size >= BLOCK_POSTS or block is blocks[-1]:
+        if (size := size + len(block.posts)) >= BLOCK_POSTS:
             yield Block.joined(group)
             group, size = [], 0
+    if size:
+        yield Block.joined(group)

@@ -4,15 +4,18 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+import numpy as np
 import pyarrow as pa
 
-from ...models.ideology.editions import FOLDS, LOTS, Sample
+from ...models.ideology.editions import LOTS
+from ...models.ideology.teachers import FOLDS
+from ...models.ideology.usage import Sample
 from ...models.text import Tokens
 from ...models.text.copies import MEMORY, Fingerprints, RecentCopies
 from ...schemas.arrays import numbers
 from ...schemas.batches import NO_ONE
 from ..identity import Cipher
-from .blocks import BLOCK_POSTS, Block, Blocks, purge, read_blocks
+from .blocks import BLOCK_POSTS, Block, Blocks, gathered, purge, read_blocks
 from .database import Store
 from .files import Connection
 
@@ -69,11 +72,13 @@ def read_samples(
 
     def sample(where: str, author: str, lots: float = LOTS) -> Sample:
         found = read_blocks(connection, cipher, "terms", f"serial < {before} AND {where}", author)
-        if not (blocks := [block.filter(numbers(block.posts["lot"]) < lots) for block in found]):
-            return Sample.empty()
-        posts, tokens = Block.joined(blocks)
-        assert tokens is not None
-        return Sample(tokens, *(numbers(posts[name]) for name in (author, "lot", "repost")))
+        blocks = [*gathered(block.filter(numbers(block.posts["lot"]) < lots) for block in found)]
+        if not blocks:
+            nothing = np.zeros(0, np.int32)
+            return Sample([Tokens.joined([])], nothing, nothing, nothing > 0)
+        posts = pa.concat_tables(block.posts for block in blocks)
+        parts = [block.tokens for block in blocks if block.tokens is not None]
+        return Sample(parts, *(numbers(posts[name]) for name in (author, "lot", "repost")))
 
     news = f"politician >= 0 AND created_at > make_timestamptz({fitted_until})"
     citizen = f"politician < 0 AND author <> {NO_ONE}"

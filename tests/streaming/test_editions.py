@@ -179,7 +179,7 @@ def test_a_live_run_renews_in_slices_and_survives_a_crash(model, night, tmp_path
         while not scorer.store.facts["edition"]:
             time.sleep(0.01)
             scorer.commit()
-        assert scorer.store.facts["rescored_to"] == 2000
+        assert scorer.store.facts["to_rescore"] == [2000, len(POSTS)]
     assert query(SCORES, db) != query(SCORES, night)
     with Scorer(db, model, settings, live=True) as scorer:
         for _ in range(3):
