@@ -117,7 +117,6 @@ def _tables(model: Lexicon, teachers: Guides | Public, weights: Floats) -> tuple
         weights=units[:, -1] / UNIT,
         popularity=np.log(uses / uses.sum()),
         languages=None if model.languages is None else teachers.languages[known],
-        sharpness=None,
         doubt=None,
     )
     return lexicon, np.ascontiguousarray(units[:, :-1])

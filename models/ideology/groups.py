@@ -10,18 +10,18 @@ at even odds. If those are calibrated, `lean` has the mean `±E[lean²]` on the 
 ratio is right for any mixture. It is the first step of the estimator of Saerens and others (2002).
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.arrays import Array, Floats
+from ...schemas.arrays import Array, Bools, Floats
 from .lexicon import Lexicon
 from .network import Network
 from .roster import Roster
 from .scale import UNIT
 
-USUAL_TERMS, USUAL_POSTS = 30.0, 2  # the thin evidence for which the corrections are exact
+USUAL_TERMS = 30.0  # where the curve of reliability is exact
 NORMAL_SHARPNESS = 1.7  # at which the logistic curve is closest to the normal one
 UNMEASURED_DOUBT = 0.7  # in log odds: citizens use words otherwise than politicians do
 
@@ -53,42 +53,50 @@ def correction(
     A score from `n` terms has the reliability `ceiling · n / (n + half_terms)`: that much of the
     distance between the poles is left in it. One from `n` links has `n / (n + half_links)`.
     """
-    ceiling, half_terms, sharpness = 1.0, 0.0, NORMAL_SHARPNESS
+    ceiling, half_terms = 1.0, 0.0
     # A forced fit may leave the poles in the wrong order, and they then correct nothing.
     if lexicon and (np.diff(poles := Poles.of(lexicon, roster)) > 0).all():
-        usual, se = _scores(lexicon, poles, USUAL_TERMS)
-        ceiling = float(np.diff(_scores(lexicon, poles, 1e9)[0])[0] / np.diff(poles.positions)[0])
-        half_terms = USUAL_TERMS * float(
-            ceiling * np.diff(poles.positions)[0] / np.diff(usual)[0] - 1
-        )
-        sharpness = lexicon.sharpness or _log_odds(lexicon, roster, poles) / np.mean(
-            abs(usual) / se
-        )
+        terms = np.array([USUAL_TERMS, 1e9])
+        left, right = (lexicon.score(terms, terms * rate * UNIT, terms)[0] for rate in poles.rates)
+        usual, ceiling = ((right - left) / np.diff(poles.positions)).tolist()
+        half_terms = USUAL_TERMS * (ceiling / usual - 1)
     return {
         "ceiling": ceiling,
         "half_terms": half_terms,
         "half_links": network.variance if network else 0.0,
         "network_share": network_share,
-        "sharpness": float(sharpness),
+        "sharpness": (lexicon and lexicon.sharpness) or NORMAL_SHARPNESS,
         "network_sharpness": NORMAL_SHARPNESS,
         "doubt": (lexicon and lexicon.doubt) or UNMEASURED_DOUBT,
     }
 
 
-def _scores(lexicon: Lexicon, poles: Poles, terms: float) -> tuple[Floats, Floats]:
-    """Of someone at each pole."""
-    return lexicon.score(np.full(2, terms), terms * poles.rates * UNIT, np.full(2, USUAL_POSTS))
-
-
-def _log_odds(lexicon: Lexicon, roster: Roster, poles: Poles) -> float:
-    """In the usual evidence, if citizens are spread about the poles as politicians are."""
-    rates, sides = lexicon.rate_at(roster.left_out), roster.sides * roster.guides
-    spread = np.nanmean([np.nanvar(rates[sides == side]) for side in (-1, 1)])
-    noise = np.interp(poles.rates, lexicon.scale.mean, lexicon.scale.variance).mean() / USUAL_TERMS
-    design_effect = 1 + lexicon.clustering * (USUAL_TERMS / USUAL_POSTS - 1)
-    return float(np.diff(poles.rates)[0] ** 2 / 2 / (spread + noise * design_effect))
-
-
 def reliability(terms: Array, numbers: Mapping[str, float] | None) -> Floats | float:
     """Of scores from so many terms, by the `numbers` of a `correction`."""
     return numbers["ceiling"] * terms / (terms + numbers["half_terms"]) if numbers else 1.0
+
+
+def sharpness(lexicon: Lexicon, sums: Sequence[Array], right: Bools) -> float | None:
+    """As `Lexicon.sharpness`, from the terms, weight and posts of tests whose side is known."""
+    if not 0 < right.sum() < len(right):
+        return None
+    score, se = lexicon.score(*sums)
+    (slope,) = balanced_logit((score / se)[:, None], right).tolist()
+    return round(slope, 3) if slope > 0 else None
+
+
+def balanced_logit(features: Floats, right: Bools) -> Floats:
+    """A logistic regression without intercept, in which both sides weigh the same."""
+    order = np.lexsort((*features.T, right))  # so that the sums' last bits follow no other order
+    features, right = features[order], right[order]
+    weights = np.where(right, 0.5 / right.mean(), 0.5 / (1 - right.mean()))
+    spread = np.sqrt((features**2).mean(axis=0))
+    features, slopes = features / spread, np.zeros(features.shape[1])
+    ridge = np.eye(len(slopes)) / 100  # keeps the slopes finite when the sides do not overlap
+    for _ in range(15):  # Newton's method
+        chance = (1 + np.tanh(features @ slopes / 2)) / 2
+        curvature = (features.T * (weights * chance * (1 - chance))) @ features + ridge
+        gradient = features.T @ (weights * (right - chance)) - ridge @ slopes
+        slopes += np.linalg.solve(curvature, gradient)
+    found: Floats = slopes / spread
+    return found

@@ -128,6 +128,7 @@ class Guided:
     left_out: Floats  # NaN for one who shares no term with the others
     residuals: Residuals
     middle: float  # the mean weight at which the sides meet
+    posts: tuple[Floats, Floats]  # the terms and weight of each
 
 
 def fit_guided(
@@ -158,7 +159,7 @@ def fit_guided(
         parts.append(residuals)
     used = terms > 0
     middle = middle_post(weight[used] / terms[used], authors[used], positions)
-    return Guided(weights[:, -1], best, Residuals.joined(parts), middle)
+    return Guided(weights[:, -1], best, Residuals.joined(parts), middle, (terms, weight))
 
 
 def middle_post(rates: Floats, authors: Array, positions: Floats) -> float:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.arrays import Array, Bools, Floats, Ints
+from .groups import balanced_logit, sharpness
 from .lexicon import Lexicon
 from .scale import UNIT, in_units
 from .usage import by_person
@@ -61,14 +62,16 @@ class Halves:
         if shift is None or loose is None:
             return None
         (terms, weight, count), right = self._tests(SURE)
-        score, se = lexicon.score(terms, weight - shift * terms, count)
-        (sharpness,) = _balanced_logit((score / se)[:, None], right)
+        sums = terms, weight - shift * terms, count
+        score, se = lexicon.score(*sums)
+        if (slope := sharpness(lexicon, sums, right)) is None:
+            return None
         # In log odds, for a typical test: what the choice of threshold does to zero, and chance.
         other, _ = lexicon.score(terms, weight - loose * terms, count)
-        unsettled = sharpness * np.median(np.abs(other - score) / se) / 2
+        unsettled = slope * np.median(np.abs(other - score) / se) / 2
         chance = 4 * (1 / right.sum() + 1 / (~right).sum())
         doubt = np.sqrt(MIN_DOUBT**2 + unsettled**2 + chance)
-        return Calibration(shift, round(float(sharpness), 3), round(float(doubt), 3))
+        return Calibration(shift, slope, round(float(doubt), 3))
 
     def _two_sided(self) -> bool:
         """On a stream of one side, those who seem to be of the other are only unlucky."""
@@ -81,22 +84,5 @@ class Halves:
         """In units, from zero to the mean weight at which either side is as likely."""
         (terms, weight, _), right = self._tests(deviations)
         features = np.stack((weight / UNIT - self._zero * terms, terms)) / (terms + 2 * THIN_TERMS)
-        slope, tilt = _balanced_logit(features.T, right)
+        slope, tilt = balanced_logit(features.T, right)
         return int(in_units(np.round(-tilt / slope, 5))) if slope > 0 else None
-
-
-def _balanced_logit(features: Floats, right: Bools) -> Floats:
-    """A logistic regression without intercept, in which both sides weigh the same."""
-    order = np.lexsort((*features.T, right))  # so that the sums' last bits follow no other order
-    features, right = features[order], right[order]
-    weights = np.where(right, 0.5 / right.mean(), 0.5 / (1 - right.mean()))
-    spread = np.sqrt((features**2).mean(axis=0))
-    features, slopes = features / spread, np.zeros(features.shape[1])
-    ridge = np.eye(len(slopes)) / 100  # keeps the slopes finite when the sides do not overlap
-    for _ in range(15):  # Newton's method
-        chance = (1 + np.tanh(features @ slopes / 2)) / 2
-        curvature = (features.T * (weights * chance * (1 - chance))) @ features + ridge
-        gradient = features.T @ (weights * (right - chance)) - ridge @ slopes
-        slopes += np.linalg.solve(curvature, gradient)
-    found: Floats = slopes / spread
-    return found

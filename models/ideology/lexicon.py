@@ -35,7 +35,7 @@ class Lexicon:
     left_stretch: float = 1.0
     right_stretch: float = 1.0
     # The log odds of someone's being right of zero are `sharpness` times their score over its
-    # error, give or take `doubt` for everyone alike. Only an edition can measure them.
+    # error, give or take `doubt` for everyone alike. Only an edition can measure that.
     sharpness: float | None = None
     doubt: float | None = None
     languages: Array | None = None  # per term, as in `Tokens`, if there are several

@@ -11,6 +11,7 @@ from ...schemas.errors import FitError
 from ...schemas.settings.ideology import IdeologySettings
 from . import guided
 from .counting import Corpus
+from .groups import sharpness
 from .lexicon import Lexicon
 from .order import agreement, large_parties, require_separation
 from .scale import UNIT, Residuals, Scale, in_units
@@ -127,6 +128,12 @@ def _guided(
         clustering=fit.residuals.clustering(),
         left_stretch=left_stretch,
         right_stretch=right_stretch,
+    )
+    terms, weight = fit.posts
+    tests = terms >= max(np.median(terms), 1)  # as citizens, too, count only with some evidence
+    sums = terms[tests], weight[tests] * UNIT, np.ones(tests.sum())
+    lexicon = replace(
+        lexicon, sharpness=sharpness(lexicon, sums, positions[table.authors[tests]] > 0)
     )
     ideology, se = _place(lexicon, corpus)
     left_out = ideology.copy()

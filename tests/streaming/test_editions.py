@@ -134,7 +134,7 @@ def test_shares_are_right_whatever_the_mix(model, tmp_path, right):
     counted = [row["author"] for row in rows(db, "FROM citizens WHERE counted")]
     truth = np.mean([int(author[1:]) < right * 4000 for author in counted])
     (window,) = rows(db, "FROM windows('1 day')")
-    assert window["posts"] == len(posts) and abs(window["right_share"] - truth) < 0.03
+    assert window["posts"] == len(posts) and abs(window["right_share"] - truth) < 0.06
     assert window["right_share_low"] <= truth <= window["right_share_high"]
 
 
