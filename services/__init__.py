@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .querying import export, query
     from .reporting import report, word_counts
     from .running import run
-    from .tracking import track, untrack
+    from .tracking import track, tracker_words, untrack
     from .trends import author_scores
     from .validating import validate
     from .web import serve
@@ -45,6 +45,7 @@ _HOMES = {
     "send_test_alert": ".alerts",
     "status": ".distributed",
     "track": ".tracking",
+    "tracker_words": ".tracking",
     "untrack": ".tracking",
     "validate": ".validating",
     "word_counts": ".reporting",
@@ -72,6 +73,7 @@ __all__ = [
     "serve",
     "status",
     "track",
+    "tracker_words",
     "untrack",
     "validate",
     "word_counts",

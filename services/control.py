@@ -72,6 +72,15 @@ def edit(
         return stopped(store, **arguments)
 
 
+def consult(db: Path | str, method: str, stopped: Callable[..., Any], **arguments: Any) -> Any:
+    """As `edit`, for a reader that is more than SQL: `stopped` gets a read-only connection."""
+    with _reached(Path(db)) as reached:
+        if isinstance(reached, _Run):
+            (result,) = reached.frames(method=method, arguments=arguments)
+            return json.loads(result)
+        return stopped(reached, **arguments)
+
+
 def copy(db: Path, out: Path, settings: StoreSettings) -> None:
     with _reached(db) as reached:
         if isinstance(reached, _Run):

@@ -25,6 +25,7 @@ from .clock import EventClock
 from .editions import Editions
 from .identity import key_path
 from .posts import Scored, StoredPosts
+from .results.periods import Bounds, Moment
 from .stages import NOBODY, TermsBatch, TextStage
 from .store import Store, forgetting
 from .store.citizens import Citizens
@@ -361,6 +362,13 @@ class Scorer:
         with self.exclusive():
             self.commit()
             self._trackers.apply(change)
+
+    def tracker_words(self, names: list[str], since: Moment, until: Moment) -> list[dict[str, Any]]:
+        """For another process, which may lack the key. Scoring goes on meanwhile."""
+        from .results.evidence import read_tracker_words
+
+        with closing(self.store.cursor()) as cursor:
+            return read_tracker_words(cursor, self.identity.cipher, names, Bounds.of(since, until))
 
     def untrack(self, name: str) -> None:
         with self.exclusive():

@@ -77,16 +77,20 @@ def export_command(table: str, out: Path, model: Path | None, db: Path | None, w
     default=None,
     help="Make each party's politicians a corpus; by default, if there is no other.",
 )
-def report_command(out: Path | None, tables: Path | None, **options: Any) -> None:
+@_options.config
+def report_command(
+    out: Path | None, tables: Path | None, config: Path | None, **options: Any
+) -> None:
     """Compare what politicians and the public talk about.
 
     The database may be stopped or live.
     """
     if not out and not tables:
         raise click.UsageError("Give --out for the page, --tables for its tables, or both.")
+    from ...schemas.settings import Settings
     from ..reporting import report
 
-    for note in report(out=out, tables=tables, **options).notes:
+    for note in report(out=out, tables=tables, settings=Settings.load(config), **options).notes:
         click.echo(note, err=True)
     click.echo(f"Wrote {' and '.join(str(path) for path in (out, tables) if path)}.", err=True)
 
@@ -103,11 +107,29 @@ def report_command(out: Path | None, tables: Path | None, **options: Any) -> Non
 @_options.until
 @click.option("--top", type=click.IntRange(min=1), help="Keep this many words of each group.")
 @click.option("--out", type=_options.FILE, required=True, help="A .csv, .jsonl or .parquet file.")
-def words_command(out: Path, **options: Any) -> None:
+@click.option(
+    "--tracker", multiple=True, help="Instead, each side's words in this tracker's posts."
+)
+@_options.config
+def words_command(
+    out: Path, tracker: tuple[str, ...], config: Path | None, db: Path, **options: Any
+) -> None:
     """Write how often each word was used.
 
     It counts every whole hour that the period touches.
     """
-    from ..reporting import word_counts
+    if not tracker:
+        from ..reporting import word_counts
 
-    click.echo(f"Wrote {len(word_counts(out=out, **options)):,} rows to {out}.", err=True)
+        rows = len(word_counts(db, out=out, **options))
+    elif options.pop("by") not in ("", "side") or options.pop("top"):
+        raise click.UsageError("--tracker lists the top words by side. Leave out --by and --top.")
+    else:
+        from ...schemas.settings import Settings
+        from ...streaming.export import write_table
+        from ..querying import check_table_destination
+        from ..tracking import tracker_words
+
+        check_table_destination(out, db)
+        rows = write_table(tracker_words(tracker, db, Settings.load(config), **options), out)
+    click.echo(f"Wrote {rows:,} rows to {out}.", err=True)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ...models.model import Model
 from ...schemas.arrays import numbers
 from ...schemas.errors import SettingsError
+from ...schemas.settings import Settings
 from ...streaming.export import write_table
 from ...streaming.results.periods import Bounds, Moment
 from ...streaming.results.words import read_words
@@ -17,7 +18,9 @@ from ...streaming.store.words import CELL
 from ..control import reading
 from ..destinations import check_page_ending
 from ..querying import check_table_destination
+from ..tracking import tracker_words
 from .analysis import Report, analyse
+from .trackers import largest
 
 __all__ = ["Report", "report", "word_counts"]
 
@@ -33,6 +36,7 @@ def report(
     title: str | None = None,
     out: Path | str | None = None,
     tables: Path | str | None = None,
+    settings: Settings | None = None,
 ) -> Report:
     """Compare the corpora of a stopped or live database.
 
@@ -44,6 +48,7 @@ def report(
         parties: Make each party's politicians a corpus; by default, if there is no other.
         out: The HTML page to write.
         tables: A folder in which to write each table as CSV.
+        settings: Where the database's key is, which the trackers' words need.
     """
     check_page_ending(out)
     bounds = Bounds.of(since, until)
@@ -51,6 +56,14 @@ def report(
         model = Model.load(model)
     with reading(db) as reader:
         found = analyse(reader.ask, reader.rows, model, bounds, balance, parties)
+    if found.timeline and (names := [row["tracker"] for row in largest(found.tables["trackers"])]):
+        since, until, *_ = found.timeline
+        try:
+            found.tables["tracker_words"] = tracker_words(
+                names, db, settings, since=since, until=until
+            )
+        except SettingsError as error:
+            found.notes.append(f"The trackers' words are left out. {error}")
     if tables is not None:
         try:
             Path(tables).mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,7 @@ from ...streaming.results.words import Stream
 from . import tables
 from .corpora import Stems, TopicRows, comparable, origins_of, posted_corpora, survey_corpus
 from .tables import COLUMNS, Rows, table
+from .trackers import tracker_tables
 
 LARGE_CORPUS = 0.01  # of all posts; a smaller one does not shorten the period
 FEWEST_FOR_SPAN = 50  # posts
@@ -48,7 +49,8 @@ def analyse(
     shared, narrowing = _shared_period(read_spans(ask, bounds), bounds)
     readings = read_report(ask, stream, shared)
     if readings is None:
-        return Report({name: table(name, []) for name in COLUMNS}, None, [_no_posts(ask)], {})
+        empty = {name: table(name, []) for name in COLUMNS} | tracker_tables({})
+        return Report(empty, None, [_no_posts(ask)], {})
 
     seeded = (model and model.topics) or SeededTopics.empty()
     if parties is None:  # where there is nothing else to compare
@@ -77,6 +79,7 @@ def analyse(
     since, until = (f"{end:%Y-%m-%dT%H:%M}Z" for end in readings.timeline[:2])
     settings |= {"since": since, "until": until, "balance": balance, "parties": parties}
     found = {name: table(name, rows[name]) for name in COLUMNS}
+    found |= tracker_tables(readings.trackers)
     return Report(found, readings.timeline, notes, settings)
 
 

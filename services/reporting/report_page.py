@@ -21,6 +21,7 @@ from .pages import figure, render, write_page
 from .plots import Estimate, Line, heat_map, intervals, lines, shares
 from .svg import COLOURS, GREY, LEFT, RIGHT
 from .tables import EVERYONE, MIN_OBSERVATIONS
+from .trackers import TrackerFigures
 
 Row = dict[str, Any]
 
@@ -46,6 +47,7 @@ def write_report(report: Report, title: str, path: Path) -> None:
         settings=report.settings,
         timeline=timeline,
         figures=timeline and Figures(report, timeline),
+        trackers=timeline and TrackerFigures(report.tables, timeline),
         window=timeline and _spoken(timeline.width // timedelta(minutes=1)),
         hours=timeline and Bounds(timeline.since, timeline.until).widened(timedelta(hours=1)),
         files={

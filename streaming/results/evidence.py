@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -21,9 +21,10 @@ from ..store.blocks import Block, read_blocks
 from ..store.database import run
 from ..store.files import Connection
 from ..store.texts import read_text
+from ..store.trackers import named, read_trackers
 from .leanings import sample_for
 from .overview import keeps_text
-from .periods import Period, minutes
+from .periods import Bounds, Period, minutes
 from .selection import FEWEST_PEOPLE, SIDES, WITHIN, Selection, side_sql
 from .sql import asking
 
@@ -46,6 +47,10 @@ _IN_TOPIC = """list_has_any([topic, area], (
     SELECT list(topic) FROM internal.topics
     WHERE current = (SELECT current FROM internal.topics WHERE topic = {topic:d})
 ))"""
+_TRACKED = """
+    politician < 0 AND internal.within(created_at, {since}, {until})
+    AND serial IN (SELECT serial FROM internal.matches WHERE tracker = {tracker:d})
+"""
 _BYLINE = """
     SELECT politicians.author, politicians.party, created_at, platforms.name AS platform
     FROM internal.posts
@@ -84,14 +89,10 @@ def read_evidence(
         where += f" AND {selection.where}"
     if topic is not None:
         where += f" AND {_IN_TOPIC.format(topic=topic)}"
-    sizes = run(cursor, _SIZES.format(where=where)).columns
-    share, politicians = (sample_for(size[0].as_py(), MOST_POSTS) for size in sizes)
-    where = _SAMPLED.format(where=where, citizens=share, politicians=politicians)
+    sample, share = _sampled(cursor, cipher, where)
     reply = api.Evidence(period=period.reply(), sample=share)
-    if not (blocks := [*read_blocks(cursor, cipher, "terms", where, "author, politician")]):
+    if sample is None:
         return Evidence(reply, [] if kept else None)
-
-    sample = _Sample(Block.joined(blocks), run(cursor, side_sql(where)))
     reply = reply.model_copy(
         update={
             "words": sample.words_by_side(),
@@ -103,6 +104,28 @@ def read_evidence(
         return Evidence(reply, None)
     enough = len(np.unique(sample.people[sample.by_citizen])) >= FEWEST_PEOPLE
     return Evidence(reply, [*_quotations(cursor, cipher, sample, sample.by_citizen & enough)])
+
+
+def read_tracker_words(
+    cursor: Connection, cipher: Cipher, names: Sequence[str], bounds: Bounds
+) -> list[dict[str, Any]]:
+    """The words that each side's citizens use in these trackers' posts."""
+    trackers, rows = read_trackers(cursor), []
+    for tracker in (named(trackers, name) for name in names):
+        sample, _ = _sampled(cursor, cipher, bounds.fill(_TRACKED, tracker=tracker.tracker))
+        words = sample.words_by_side() if sample else []
+        rows += [{"tracker": tracker.name, **word.model_dump()} for word in words]
+    return rows
+
+
+def _sampled(cursor: Connection, cipher: Cipher, where: str) -> tuple["_Sample | None", float]:
+    """These posts, or those of a share of their citizens; and that share."""
+    sizes = run(cursor, _SIZES.format(where=where)).columns
+    share, politicians = (sample_for(size[0].as_py(), MOST_POSTS) for size in sizes)
+    where = _SAMPLED.format(where=where, citizens=share, politicians=politicians)
+    if not (blocks := [*read_blocks(cursor, cipher, "terms", where, "author, politician")]):
+        return None, share
+    return _Sample(Block.joined(blocks), run(cursor, side_sql(where))), share
 
 
 class _Sample:

@@ -15,6 +15,7 @@ from .periods import Bounds, any_sealed, minutes, moment, window_width
 from .sql import Ask
 from .timeline import Timeline, read_gaps, read_timeline
 from .topics import Correction, StoredTopic, Topics
+from .voice import read_tracker_report
 from .words import Stream, WordMatrix, read_words
 
 _VOLUME = """
@@ -81,6 +82,7 @@ class Readings:
     make_up: list[dict[str, Any]]  # by window and topic
     topics: list[StoredTopic]
     correction: Correction
+    trackers: dict[str, list[dict[str, Any]]]  # by table
     gaps: int  # outages that touch the period
     in_turn: bool  # one corpus had all been streamed before another began
     unsealed: bool  # some posts' authors are known only to the run's memory, or were lost with it
@@ -107,6 +109,7 @@ def read_report(ask: Ask, stream: Stream, bounds: Bounds) -> Readings | None:
         words=read_words(ask, stream, [*BREAKDOWNS, "side"], posted),
         leanings=_leanings(ask, whole, length, False) + _leanings(ask, whole, length, True),
         make_up=_leanings(ask, Bounds(bounds.since, last), width, True),
+        trackers=read_tracker_report(ask, whole, Bounds(bounds.since, last), width),
         # After those, so that on a live database it has every topic that they name.
         topics=[*Topics(ask).all.values()],
         correction=Correction(ask),

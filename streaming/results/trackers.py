@@ -3,18 +3,12 @@
 from typing import Any, NamedTuple
 
 from ...models.text.matcher import Matcher
-from ...schemas.arrays import Ints, numbers
+from ...schemas.arrays import Ints
 from ..clock import MINUTE
 from ..identity import Cipher
 from ..store.files import Connection
-from ..store.trackers import matching_stored, named, query_reader, read_trackers, searchable_since
-from .periods import Bounds
-from .sql import Ask, asking
-
-_MATCHES = """
-    SELECT serial FROM internal.matches
-    WHERE tracker = {tracker:d} AND internal.within_minutes(minute, {since}, {until})
-"""
+from ..store.trackers import matching_stored, query_reader, searchable_since
+from .sql import Ask
 
 
 class Found(NamedTuple):
@@ -29,13 +23,6 @@ def search(cursor: Connection, cipher: Cipher, text: str, where: str = "true") -
     query, since = reader.read(text), searchable_since(cursor)
     (serials,) = matching_stored(cursor, cipher, Matcher([query], reader.stemmer), where)
     return Found(serials, query.reading, since and since // MINUTE)
-
-
-def tracked(cursor: Connection, name: str, bounds: Bounds) -> Found:
-    """A tracker's stored posts, within whole minutes."""
-    tracker = named(read_trackers(cursor), name)
-    serials = asking(cursor)(bounds.fill(_MATCHES, tracker=tracker.tracker))["serial"]
-    return Found(numbers(serials), tracker.reading, tracker.began and tracker.began // MINUTE)
 
 
 def describe_trackers(ask: Ask) -> list[dict[str, Any]]:

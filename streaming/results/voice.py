@@ -1,6 +1,7 @@
 """Trackers side by side: their posts, their share of voice, and their people's sides."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,15 @@ from ..store.files import Connection
 from ..store.trackers import Tracker, read_trackers
 from .activity import FEWEST_POSTS, with_nulls
 from .leanings import leanings_of, sample_for
-from .periods import Filter, Period, windows_to_pool
+from .periods import Bounds, Filter, Period, windows_to_pool
 from .selection import FEWEST_PEOPLE, WITHIN, Selection
 from .sql import Ask, asking, literal
 from .timeline import Timeline
+from .trackers import describe_trackers
+
+Rows = list[dict[str, Any]]
+
+TOP_TOPICS = 10
 
 _COUNTS = """
     SELECT
@@ -36,6 +42,20 @@ _PARTS = """
     FROM internal.parts(
         {minutes}, {since}, {until}, true, {sample}, only_on := {platform}, tracked := true
     )
+"""
+# Rounded, because the last digits of a parallel sum differ from one reading to the next.
+_WINDOWS = f"""
+    SELECT start, tracker, posts, stream_share, authors,
+        CASE WHEN scored_authors >= {FEWEST_PEOPLE}
+            THEN round(COLUMNS('^(ideology|right_share(_low|_high)?)$'), 9)
+        END AS "\\0"
+    FROM tracker_windows('{{minutes}} minutes', {{since}}, {{until}})
+"""
+_VOICE = "FROM share_of_voice('{minutes} minutes', {since}, {until})"
+_TOPICS = f"""
+    FROM tracker_topics({{since}}, {{until}})
+    QUALIFY row_number() OVER (PARTITION BY tracker ORDER BY posts DESC, topic) <= {TOP_TOPICS}
+    ORDER BY tracker, posts DESC, topic
 """
 
 
@@ -114,3 +134,25 @@ def _enough(ask: Ask, matched: str, doubtful: list[int]) -> list[int]:
     """Those of these trackers on which enough citizens posted."""
     sql = _ENOUGH.format(matched=matched, doubtful=doubtful, fewest=FEWEST_PEOPLE)
     return list(ask(sql)[0].to_pylist()) if doubtful else []
+
+
+def read_tracker_report(ask: Ask, whole: Bounds, plotted: Bounds, width: int) -> dict[str, Rows]:
+    """By the report's tables: over the `whole` period, and in windows of so many minutes."""
+    if not (trackers := describe_trackers(ask)):
+        return {}
+
+    def read(sql: str, bounds: Bounds, minutes: int) -> Rows:
+        return list(ask(bounds.fill(sql, minutes=minutes)).to_pylist())
+
+    assert whole.since and whole.until
+    length = (whole.until - whole.since) // timedelta(minutes=1)
+    totals = {row["tracker"]: row for row in read(_WINDOWS, whole, length)}
+    voices = {row["tracker"]: row["share"] for row in read(_VOICE, whole, length)}
+    for row in trackers:
+        row.update(totals.get(row["tracker"], {"posts": 0}), voice=voices.get(row["tracker"]))
+    return {
+        "trackers": trackers,
+        "tracker_windows": read(_WINDOWS, plotted, width),
+        "share_of_voice": read(_VOICE, plotted, width),
+        "tracker_topics": read(_TOPICS, whole, length),
+    }

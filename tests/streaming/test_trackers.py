@@ -5,12 +5,11 @@ import pytest
 from click.testing import CliRunner
 from hustings.schemas.errors import HustingsError, InputError, QueryError
 from hustings.schemas.settings import Settings
-from hustings.services import backtest, forget, run, track, untrack
+from hustings.services import backtest, forget, report, run, track, tracker_words, untrack
 from hustings.services.cli import main
 from hustings.services.control import listening
 from hustings.services.running import Watcher
-from hustings.streaming.results.periods import Bounds
-from hustings.streaming.results.trackers import search, tracked
+from hustings.streaming.results.trackers import search
 from hustings.streaming.scorer import Scorer
 
 from tests.streaming.alerts.test_watch import (
@@ -22,7 +21,7 @@ from tests.streaming.alerts.test_watch import (
     monitor,
     stored,
 )
-from tests.support import START, batch, post, rows, score, stream, tiny_model
+from tests.support import SIDES, START, batch, post, rows, score, stream, tiny_model
 
 POSTS = stream(600, authors=40, minutes=180)
 TRACKERS = {
@@ -208,8 +207,8 @@ def test_an_unsaved_search_finds_what_a_tracker_does(tmp_path):
         scorer.submit(batch(POSTS))
         with scorer.store.cursor() as cursor:
             found = search(cursor, scorer.identity.cipher, "hospital OR nurs*")
-            saved = tracked(cursor, "wards", Bounds(None, None))
-    assert found.serials.tolist() == saved.serials.tolist() and found[1:] == saved[1:]
+    saved = rows(tmp_path / "db", "FROM tracker_posts WHERE tracker = 'Wards' ORDER BY serial")
+    assert found.serials.tolist() == [row["serial"] for row in saved]
 
 
 def test_the_commands(tmp_path):
@@ -229,6 +228,34 @@ def test_the_commands(tmp_path):
     assert hustings("track", "Bad", "cats or dogs").output.endswith("  cats or dogs\n       ^^\n")
     assert hustings("untrack", "Wards").exit_code == 0 and sizes(db) == {}
     assert "no tracker" in hustings("untrack", "Wards").output
+
+
+def test_each_sides_words_stopped_and_live(night, tmp_path):
+    words = tracker_words("all", night)
+    for side, own in SIDES.items():
+        listed = {row["word"] for row in words.to_pylist() if row["side"] == side.lower()}
+        assert listed <= set(own.split())
+    settings = Settings().updated(trackers=TRACKERS)
+    with Scorer(db := tmp_path / "db", tiny_model(), settings) as scorer, listening(scorer):
+        scorer.submit(batch(POSTS))
+        live = tracker_words(["All"], db, until="2024-06-01 20:30")
+    assert len(live) and live == tracker_words("All", db, until="2024-06-01 20:30")
+    arguments = ["words", "--tracker", "All", "--db", str(db), "--out", str(tmp_path / "w.csv")]
+    assert CliRunner().invoke(main, arguments).exit_code == 0
+
+
+def test_the_report_has_them_even_without_the_key(tmp_path):
+    few = {"<b>Few</b>": "hospital nurses clinic union tonight", "None": "zebra"}
+    score(db := tmp_path / "db", POSTS, trackers=TRACKERS | few)
+    tables = report(db, out=tmp_path / "page.html").tables
+    listed = {row["tracker"]: row for row in tables["trackers"].to_pylist()}
+    assert {name: listed[name]["posts"] for name in TRACKERS} == expected(POSTS)
+    assert listed["Wards"]["voice"] + listed["Lessons"]["voice"] == pytest.approx(1)
+    assert listed["Wards"]["right_share"] > 0 and listed["<b>Few</b>"]["right_share"] is None
+    page = (tmp_path / "page.html").read_text()
+    assert "Share of voice: Services" in page and "<b>Few" not in page
+    (tmp_path / "db.key").unlink()
+    assert "words are left out" in report(db).notes[-1]
 
 
 def saying(word, records):
