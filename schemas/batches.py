@@ -31,6 +31,7 @@ POSTS = pa.schema(
         ("reply_to", pa.string()),  # the answered account
         ("reply_to_handle", pa.string()),
         ("mentions", pa.list_(pa.string())),  # ids, handles or both
+        ("global_id", pa.string()),  # the same on every server, where `id` is not
     ]
 )
 
@@ -38,6 +39,7 @@ POSTS = pa.schema(
 class NoticeKind(StrEnum):
     DELETE = "delete"  # `id`: a post, or a follow that was given an id
     DELETE_ACCOUNT = "delete_account"  # `author`
+    DEACTIVATE_ACCOUNT = "deactivate_account"  # `author`, whose later posts count again
     FOLLOW = "follow"  # `author` follows `target`; `id` if the platform undoes it by id
     UNFOLLOW = "unfollow"  # `author` no longer follows `target`
 

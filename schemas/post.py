@@ -50,17 +50,19 @@ class Post(Record):
     """Its handle, if `reply_to` is an id."""
     mentions: list[str] | None = None
     """The accounts that are mentioned: ids, handles or both."""
+    global_id: str | None = None
+    """Where each server gives a post its own `id`, what they all call it. Copies count once."""
 
 
 class Notice(Record):
     """A deletion, or a change in who follows whom."""
 
-    notice: Literal["delete", "delete_account", "follow", "unfollow"]
+    notice: Literal["delete", "delete_account", "deactivate_account", "follow", "unfollow"]
     """What happened."""
     id: str | None = None
     """The post that is deleted. A follow may have one too, so that a `delete` can undo it."""
     author: str | None = None
-    """The account that is deleted, or that follows or unfollows."""
+    """The account that is deleted or deactivated, or that follows or unfollows."""
     target: str | None = None
     """The account that is followed or unfollowed."""
     platform: str | None = None

@@ -12,11 +12,11 @@ from pydantic import TypeAdapter
 
 from .alerts import Alert
 from .post import Notice, Post
-from .results import Rejection, Score
+from .results import Rejection, Retraction, Score
 
 RECORDS: dict[str, Any] = {
     "posts": Post | Notice,
-    "scores": Score,
+    "scores": Score | Retraction,
     "rejects": Rejection,
     "alerts": Alert,
 }

@@ -1,6 +1,7 @@
 """What Hustings writes to Kafka for other consumers. Each record may come more than once."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -35,6 +36,17 @@ class Score(Result):
     """From all of a citizen's posts so far; null for politicians and under `--identities none`."""
     author_se: float | None
     """Its standard error."""
+    edition: int | None
+    """The edition of the lexicon that gave these scores. Later editions do not send them again."""
+
+
+class Retraction(Result):
+    """On the `scores` topic: the post was deleted, or its author's account was. Drop its score."""
+
+    key: str = Field(pattern="^[0-9a-f]{16}$")
+    """The post's, as in its score."""
+    retracted: Literal[True]
+    """Only a retraction has this field."""
 
 
 class Rejection(Result):

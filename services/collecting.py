@@ -342,4 +342,4 @@ def _write_follows(
         "follower": pa.array([follower for follower, _ in pairs], pa.string()),
         "followed": pa.array([followed for _, followed in pairs], pa.string()),
     }
-    result.follows = write_table(pa.table(columns), path)
+    result.follows = write_table(pa.table(columns), path, private=True)

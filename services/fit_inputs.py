@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..models.accounts import account_keys
+from ..models.accounts import account_keys, folded
 from ..models.ideology.counting import Corpus
 from ..models.ideology.order import Order, party_positions
 from ..models.ideology.roster import Roster
@@ -162,7 +162,10 @@ def read_seeds(seeds: Any, language: str, settings: Settings) -> tuple[list[str]
     return complete["text"].to_pylist(), complete["topic"].to_pylist()
 
 
-def read_corpus(posts: Any, roster: Roster, analyzer: Analyzer, settings: Settings) -> Corpus:
+def read_corpus(
+    posts: Any, roster: Roster, analyzer: Analyzer, settings: Settings
+) -> tuple[Corpus, Roster]:
+    """The politicians' posts, and the roster with the DIDs that these show."""
     table = read_texts(posts, settings)
     authors = by_id_or_handle(roster.find, table["author"], table["handle"])
     listed = authors >= 0
@@ -177,7 +180,16 @@ def read_corpus(posts: Any, roster: Roster, analyzer: Analyzer, settings: Settin
     _check_language(tokens, analyzer.settings.language)
     times = np.sort(numbers(table["created_at"])[listed])
     latest = times[-1 - len(times) // STRAY_DATES]
-    return Corpus(tokens, authors[listed], len(roster), int(latest))
+    corpus = Corpus(tokens, authors[listed], len(roster), int(latest))
+    return corpus, _with_dids(roster, table["author"], authors)
+
+
+def _with_dids(roster: Roster, ids: pa.ChunkedArray, owners: Indices) -> Roster:
+    """Bluesky's feed has no handles. Other ids are not taken: another platform may use them too."""
+    new = (owners >= 0) & numbers(pc.starts_with(ids, "did:")) & (roster.find(ids) < 0)
+    dids = dict(zip(ids.filter(new).to_pylist(), owners[new], strict=True))
+    owners = np.array([*roster.owners, *dids.values()], np.int32)
+    return replace(roster, accounts=[*roster.accounts, *map(folded, dids)], owners=owners)
 
 
 def _check_language(tokens: Tokens, language: str) -> None:

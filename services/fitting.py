@@ -155,7 +155,7 @@ def _fitted(
     network = lexicon = usage = spectrum = tokens = None
     further: list[NetworkAxis] = []
     if given(posts):
-        corpus = read_corpus(posts, roster, analyzer, settings)
+        corpus, roster = read_corpus(posts, roster, analyzer, settings)
         tokens = corpus.tokens
         lexicon, usage, roster = _fit_words(corpus, roster, settings)
         if usage:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ from .deletions import (
     salts,
 )
 from .stages import TermsBatch
+from .store.aliases import Aliases
 from .store.database import Store
 from .store.platforms import Platforms
 from .store.removal import (
@@ -29,6 +31,7 @@ from .store.removal import (
     Removals,
     as_stored,
     deleted_accounts,
+    keys_of_accounts,
     on_any_platform,
     recent_keys,
 )
@@ -67,16 +70,18 @@ class Admission:
         self._gone = KeyTable()
         self._gone.add(deleted_accounts(store))
         self._removals = Removals()
+        self._aliases, self._deactivations = Aliases(store, horizon), Deactivations()
         self._anywhere: list[Keys] = []  # the ids in deletions that name no platform
         for rows in recent_keys(store, horizon):
             owned = owners(numbers(rows["author"]), True)
             self._seen.admit(numbers(rows["key"]), numbers(rows["revision"]), owned)
 
     def __call__(self, batch: TermsBatch) -> Admitted:
-        posts = self._platforms.numbered(as_stored(self._store, batch.posts))
-        notices = as_stored(self._store, batch.notices)
+        given = self._aliases.of_posts(batch.posts)
+        posts = self._platforms.numbered(as_stored(self._store, given))
+        notices = as_stored(self._store, self._aliases.of_notices(batch.notices))
         keys, revisions = numbers(posts["key"]), numbers(posts["revision"])
-        ids, salt = numbers(batch.posts["key"]), self._salts(posts)
+        ids, salt = numbers(given["key"]), self._salts(posts)
         owned = owners(numbers(posts["author"]), numbers(posts["local_id"]))
         outcomes: Counter[tuple[str, str]] = Counter()
         gone = self._is_gone(posts)
@@ -116,6 +121,8 @@ class Admission:
         # Also where the first version lies beyond the horizon.
         edits = wanted & replacing
         self._removals.supersede(keys[edits], revisions[edits])
+        if self._deactivations or _of_kind(notices, NoticeKind.DEACTIVATE_ACCOUNT):
+            self._deactivations.observe(posts, wanted, self._platforms.numbered(notices))
         return Admitted(posts, wanted, follows, outcomes)
 
     def write(self) -> Removals:
@@ -126,6 +133,11 @@ class Admission:
             keys = on_any_platform(self._store, ids, self._platforms.salts)
             self._removals.supersede(keys, np.full(len(keys), DELETED))
         self._anywhere = []
+        self._aliases.write()
+        if self._deactivations:
+            keys = self._deactivations.take(self._store)
+            self._seen.admit(keys, gone := np.full(len(keys), DELETED))
+            self._removals.supersede(keys, gone)
         removals, self._removals = self._removals, Removals()
         return removals
 
@@ -170,6 +182,47 @@ class Admission:
         if (unnamed := salt == NO_PLATFORM).any():
             self._anywhere.append(ids[unnamed])
         return marks, numbers(notices["after_posts"]).repeat(2)
+
+
+class Deactivations:
+    """Accounts that lose what they have posted so far, and may go on posting.
+
+    Rows are removed at the commit, so it remembers which of them came after the notice.
+    """
+
+    def __init__(self) -> None:
+        self._accounts: set[tuple[int, int]] = set()  # author and platform
+        self._later: dict[int, list[tuple[int, int]]] = {}  # per author: platform and key
+
+    def __bool__(self) -> bool:
+        return bool(self._later)
+
+    def observe(self, posts: pa.Table, wanted: Bools, notices: pa.Table) -> None:
+        notices = _of_kind(notices, NoticeKind.DEACTIVATE_ACCOUNT, NoticeKind.FOLLOW)
+        leaving = numbers(_of_kind(notices, NoticeKind.DEACTIVATE_ACCOUNT)["author"])
+        authors = np.append(leaving, np.array([*self._later], np.uint64))
+        rows = np.flatnonzero(wanted & np.isin(numbers(posts["author"]), authors))
+        events = notices.filter(np.isin(numbers(notices["author"]), authors)).to_pylist()
+        theirs = posts.select(["author", "platform", "key"]).take(rows)
+        events += theirs.append_column("after_posts", [rows]).to_pylist()
+        for event in sorted(events, key=itemgetter("after_posts")):
+            author, platform = event["author"], event["platform"]
+            if event.get("kind") == NoticeKind.DEACTIVATE_ACCOUNT:
+                self._accounts.add((author, platform))
+                later = self._later.get(author, [])
+                self._later[author] = [
+                    row for row in later if platform and row[0] not in (0, platform)
+                ]
+            elif author in self._later and event["key"] is not None:
+                self._later[author].append((platform, event["key"]))
+
+    def take(self, store: Store) -> Keys:
+        """The keys of the posts and links that are to go."""
+        authors, platforms = zip(*self._accounts, strict=True)
+        closed = pa.table({"author": np.array(authors, np.uint64), "platform": platforms})
+        later = np.array([key for rows in self._later.values() for _, key in rows], np.uint64)
+        self._accounts, self._later = set(), {}
+        return np.setdiff1d(keys_of_accounts(store, closed), later)
 
 
 def _come_after(marks: Keys, places: Ints, subjects: Keys, salt: Keys) -> Bools:

@@ -75,7 +75,10 @@ def owners(authors: Keys, local: Bools | bool) -> Array:
 
 
 def current_posts(posts: pa.Table, notices: pa.Table) -> pa.Table:
-    """Each post once, in its latest version, without those that a notice deletes."""
+    """Each post once, in its latest version, without those that a notice deletes.
+
+    The notices' `after_posts` count all of these posts.
+    """
     identity, salt = Identity("keep"), salts(posts["platform"])
     subjects: dict[NoticeKind, Callable[[pa.Table], Keys]] = {
         NoticeKind.DELETE: lambda rows: identity.post_keys(rows["id"]),
@@ -89,8 +92,19 @@ def current_posts(posts: pa.Table, notices: pa.Table) -> pa.Table:
             marks = KeyTable()
             marks.add(marks_left(subjects_of(given), salts(given["platform"])).ravel())
             deleted |= bear(marks, subjects_of(posts), salt)
+    if len(given := notices.filter(pc.equal(notices["kind"], NoticeKind.DEACTIVATE_ACCOUNT.value))):
+        authors_of, marks = subjects[NoticeKind.DELETE_ACCOUNT], KeyTable()
+        left = marks.add(marks_left(authors_of(given), salts(given["platform"])).ravel())
+        left_at = np.zeros(len(marks) + 1, np.int64)
+        np.maximum.at(left_at, left, numbers(given["after_posts"]).repeat(2))
+        for borne in marks_borne(authors_of(posts), salt):
+            deleted |= np.arange(len(posts)) < left_at[marks.find(borne)]
     order = np.argsort(-numbers(posts["revision"].fill_null(0)), kind="stable")
     keys = identity.post_keys(posts["id"]) ^ salt
+    if posts["global_id"].null_count < len(posts):
+        names = pc.coalesce(posts["global_id"], posts["id"])
+        copies, first = KeyTable().meet(identity.post_keys(names) ^ salt)
+        keys, deleted = keys[first][copies], np.isin(copies, copies[deleted])
     owned = owners(identity.author_keys(posts["author"]), local_ids(posts["id"]))
     alike, first = KeyTable().meet(keys)
     others = (owned != 0) & (owned[first][alike] != 0) & (owned != owned[first][alike])

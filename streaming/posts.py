@@ -40,6 +40,7 @@ class Scored:
     by_citizen: Bools
     standing: Standing  # of the citizens among them
     terms: Block  # what is kept of their words
+    edition: int | None  # of the lexicon that scored them
 
 
 class StoredPosts:
@@ -101,7 +102,13 @@ class StoredPosts:
             | {name: posts[name] for name in ("lot", "repost", "named")}
         )
         return Scored(
-            rows, tokens, posts["name"], politician == NOBODY, standing, Block(kept, tokens)
+            rows,
+            tokens,
+            posts["name"],
+            politician == NOBODY,
+            standing,
+            Block(kept, tokens),
+            self._store.facts.get("edition"),
         )
 
     def _scores(self, posts: pa.Table, standing: Standing) -> dict[str, Array | pa.Array]:

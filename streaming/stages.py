@@ -91,12 +91,19 @@ class TextStage:
                 "repost": reposts,
                 **Fingerprints.of(tokens, reposts).columns(),
                 **self._areas(tokens),
+                **self._global_keys(posts["global_id"]),
                 "politician": self._politicians(posts["author"], posts["handle"]),
                 "reposted": self._reposted(posts, named),
                 "addressed": self._addressed(posts, named, reposts),
                 "named": self._named(posts, named),
             }
         )
+
+    def _global_keys(self, ids: pa.ChunkedArray) -> dict[str, pa.Array]:
+        """A column that few batches need: see `Aliases`."""
+        if ids.null_count == len(ids):
+            return {}
+        return {"global_key": pc.if_else(ids.is_valid(), self._identity.post_keys(ids), None)}
 
     def _notices(self, notices: pa.Table, posts: int) -> pa.Table:
         ids, authors = notices["id"], notices["author"]

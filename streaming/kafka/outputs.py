@@ -17,6 +17,7 @@ from ..results.sql import asking
 from ..results.topics import read_labels
 from ..scorer import Commit, Scorer
 from ..stages import NOBODY
+from ..store.removal import take_retractions
 from .session import Session
 
 DECIMALS = 4
@@ -30,20 +31,28 @@ class Outputs:
         self._encoder = duckdb.connect(config={"threads": 1})
         session.open("rejects")
         if session.settings.scores:
+            scorer.store.remember(retracting=True)
+        if scorer.store.facts.get("retracting"):  # also what it sent before `scores` was turned off
             session.open("scores")
 
     def write(self, commit: Commit) -> None:
         rejects = [msgspec.json.encode(reject._asdict()) for reject in commit.receipt.rejects]
         self._session.send("rejects", rejects)
         if commit.batches and self._session.settings.scores:
-            labels = read_labels(asking(commit.store.durable))
+            self._send_scores(commit)
+        if keys := pseudonyms(take_retractions(commit.store)):
+            flags = pa.repeat(True, len(keys))
+            self._session.send("scores", self._json_rows({"key": keys, "retracted": flags}))
 
-            def encode(scored: Scored) -> list[bytes]:
-                return self._json_rows(self._scores(scored, labels))
+    def _send_scores(self, commit: Commit) -> None:
+        labels = read_labels(asking(commit.store.durable))
 
-            with ThreadPoolExecutor(1) as encoder:  # works on while Kafka takes the last batch
-                for records in encoder.map(encode, commit.batches):
-                    self._session.send("scores", records)
+        def encode(scored: Scored) -> list[bytes]:
+            return self._json_rows(self._scores(scored, labels))
+
+        with ThreadPoolExecutor(1) as encoder:  # works on while Kafka takes the last batch
+            for records in encoder.map(encode, commit.batches):
+                self._session.send("scores", records)
 
     def _json_rows(self, columns: dict[str, pa.Array]) -> list[bytes]:
         rows = self._encoder.from_arrow(pa.table(columns)).set_alias("row").select("to_json(row)")
@@ -72,6 +81,7 @@ class Outputs:
             "ideology": _rounded(numbers(posts["ideology"])),
             "author_ideology": _rounded(standing[0]),
             "author_se": _rounded(standing[1]),
+            "edition": pa.repeat(pa.scalar(scored.edition, pa.int32()), len(posts)),
         }
 
     def _authors(self, scored: Scored) -> pa.Array:

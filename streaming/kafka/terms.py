@@ -1,6 +1,7 @@
 """The records of the `terms` topic: a `TermsBatch`, and the offsets of `posts` that it covers.
 
-A record's key is the agent's `Setup` as JSON. Its value is MessagePack around Arrow IPC streams.
+A record's key is the agent's `Setup` as JSON. Its value is MessagePack around Arrow IPC streams,
+encrypted: whoever could match its words to `posts` would learn the authors' pseudonyms.
 """
 
 import hashlib
@@ -43,7 +44,6 @@ class Envelope(msgspec.Struct):
     passed: list[tuple[str, str, int]]
     gaps: list[Gap]
     tables: Streams
-    originals: bytes  # encrypted
 
 
 def analyse(runs: list[Run], stage: TextStage, settings: Settings) -> TermsBatch:
@@ -79,23 +79,21 @@ def place_of(topic: str, partition: int, offset: int) -> str:
 
 def encode(batch: TermsBatch, spans: list[Span], cipher: Cipher) -> bytes:
     receipt = batch.receipt
-    streams = pack({"posts": batch.posts, "notices": batch.notices} | token_tables(batch.tokens))
+    tables = {"posts": batch.posts, "notices": batch.notices, "originals": batch.originals}
+    streams = pack(tables | token_tables(batch.tokens))
     passed = [(*outcome, count) for outcome, count in receipt.passed.items()]
-    originals = cipher.seal(msgspec.msgpack.encode(pack({"posts": batch.originals})))
-    return msgspec.msgpack.encode(
-        Envelope(spans, receipt.rejects, passed, receipt.gaps, streams, originals)
-    )
+    envelope = Envelope(spans, receipt.rejects, passed, receipt.gaps, streams)
+    return cipher.seal(msgspec.msgpack.encode(envelope))
 
 
 def decode(record: bytes, cipher: Cipher) -> tuple[TermsBatch, list[Span]]:
     """Raises `ValueError` if the record is not what `encode` makes."""
     try:
-        envelope = msgspec.msgpack.decode(record, type=Envelope)
+        envelope = msgspec.msgpack.decode(cipher.open(memoryview(record)), type=Envelope)
         tokens = tokens_from(tables := unpack(envelope.tables))
         passed = Counter({(outcome, reason): n for outcome, reason, n in envelope.passed})
         receipt = Receipt(envelope.rejects, passed, envelope.gaps)
-        originals = unpack(msgspec.msgpack.decode(cipher.open(envelope.originals), type=Streams))
-        batch = TermsBatch(tables["posts"], tokens, tables["notices"], receipt, originals["posts"])
+        batch = TermsBatch(tables["posts"], tokens, tables["notices"], receipt, tables["originals"])
         return batch, envelope.spans
     except (KeyError, OSError, StoreError, pa.ArrowException) as error:
         raise ValueError("not a terms batch") from error

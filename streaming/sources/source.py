@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...schemas.batches import POSTS, PostBatch, Reject
 from ...schemas.errors import InputError, SettingsError
@@ -154,12 +155,18 @@ def read_posts(locations: Any, settings: InputSettings | None = None) -> pa.Tabl
     source = open_source(locations, settings)
     if source.live:
         raise InputError("A live source never ends. Save its posts to a file, and name that.")
-    posts, notices = [NO_POSTS], [NO_NOTICES]
+    posts, notices, count = [NO_POSTS], [NO_NOTICES], 0
     reasons: Counter[str] = Counter()
     examples: dict[str, Reject] = {}
     for batch in source.batches({}, by_time=False):
+        after = pc.add(batch.notices["after_posts"].fill_null(len(batch.posts)), count)
+        notices.append(
+            batch.notices.drop_columns("after_posts").append_column(
+                "after_posts", after.cast("int32")
+            )
+        )
         posts.append(batch.posts)
-        notices.append(batch.notices)
+        count += len(batch.posts)
         for reject in batch.receipt.rejects:
             reasons[reject.reason] += 1
             examples.setdefault(reject.reason, reject)

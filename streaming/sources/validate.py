@@ -36,6 +36,7 @@ TOO_LARGE = "the record is larger than input.max_record_bytes"
 NOTICE_NEEDS = {
     "delete": ("id",),
     "delete_account": ("author",),
+    "deactivate_account": ("author",),
     "follow": ("author", "target"),
     "unfollow": ("author", "target"),
 }

@@ -23,7 +23,7 @@ UNDO = """
 _SUPERSEDED = f"""
     DELETE FROM internal.posts USING newer
     WHERE posts.key = newer.key AND posts.revision < newer.revision
-    RETURNING {UNDO}
+    RETURNING key, {UNDO}
 """
 OF_CLOSED = """
     WHERE EXISTS (
@@ -115,7 +115,9 @@ def remove_posts(store: Store, removals: Removals, horizon: int) -> list[pa.Tabl
     deleted = newer.filter(pc.equal(newer["revision"], DELETED))
     serials = pa.repeat(store.facts["posts"], len(deleted))
     bury(store, deleted.append_column("serial", serials), horizon)
-    return [mark_stale(store, run(store.personal, _SUPERSEDED, newer=newer))]
+    rows = run(store.personal, _SUPERSEDED, newer=newer)
+    _retract(store, rows.filter(pc.is_in(rows["key"], deleted["key"].combine_chunks())))
+    return [mark_stale(store, rows.drop_columns("key"))]
 
 
 def bury(store: Store, posts: pa.Table, horizon: int) -> None:
@@ -135,8 +137,29 @@ def remove_accounts(store: Store, removals: Removals) -> list[pa.Table]:
     for table in ("citizens", "names", "links") if len(removals.people) else ():
         statement = f"DELETE FROM internal.{table} WHERE author IN (FROM gone)"
         run(store.personal, statement, gone={"author": removals.people})
-    statement = f"DELETE FROM internal.posts AS own {OF_CLOSED} RETURNING {UNDO}"
-    return [mark_stale(store, run(store.personal, statement, closed=removals.closed))]
+    statement = f"DELETE FROM internal.posts AS own {OF_CLOSED} RETURNING key, {UNDO}"
+    _retract(store, rows := run(store.personal, statement, closed=removals.closed))
+    return [mark_stale(store, rows.drop_columns("key"))]
+
+
+def keys_of_accounts(store: Store, closed: pa.Table) -> Keys:
+    """Of the posts and links of these accounts: `author`, and `platform` or 0 for all."""
+    statements = [
+        f"SELECT key FROM internal.{rows} AS own {OF_CLOSED}" for rows in ("posts", "links")
+    ]
+    found = pa.concat_tables(run(store.personal, sql, closed=closed) for sql in statements)
+    return numbers(found["key"].drop_null())
+
+
+def _retract(store: Store, posts: pa.Table) -> None:
+    """Once scores have gone out to Kafka, even a stopped database must queue their removal."""
+    if store.facts.get("retracting"):
+        append(store.durable, "retractions", posts.select(["key"]))
+
+
+def take_retractions(store: Store) -> Keys:
+    """Empty the queue, in the transaction at hand."""
+    return numbers(run(store.durable, "DELETE FROM internal.retractions RETURNING key")["key"])
 
 
 def as_stored(store: Store, rows: pa.Table) -> pa.Table:

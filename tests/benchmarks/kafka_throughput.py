@@ -16,9 +16,10 @@ from pathlib import Path
 
 from hustings.models.text import Analyzer
 from hustings.services import export
+from hustings.streaming.identity import Identity
 from hustings.streaming.kafka import terms
 from kafka import KafkaConsumer
-from msgspec import json, msgpack
+from msgspec import json
 
 from tests.benchmarks.processes import fit_congress
 from tests.reference import reference
@@ -86,7 +87,9 @@ def first_batch(pipeline):
     consumer = KafkaConsumer(
         topic.name, bootstrap_servers=pipeline.broker.address, auto_offset_reset="earliest"
     )
-    spans = msgpack.decode(next(consumer).value, type=terms.Envelope).spans
+    _, spans = terms.decode(
+        next(consumer).value, Identity.load(pipeline.settings.store, None).cipher
+    )
     consumer.close()
     return sum(span.end - span.start for span in spans)
 

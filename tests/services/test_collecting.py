@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
@@ -123,7 +124,7 @@ def bluesky(monkeypatch, tmp_path):
 
 
 def table(path):
-    with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
+    with Path(path).open(encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
@@ -162,6 +163,7 @@ def test_lists_and_starter_packs_give_parties_and_followers_are_capped(bluesky):
     in_both = {"user1.example.org": ""}
     assert parties == {row["author"]: row["party"] for row in POLITICIANS} | in_both
     follows = table("follows.csv")
+    assert Path("follows.csv").stat().st_mode & 0o777 == 0o600
     assert len(follows) == found.follows == 24 * 20
     assert {row["follower"] for row in follows} == {f"did:plc:{n}" for n in range(1001, 1021)}
     assert {row["followed"] for row in follows} == parties.keys()
@@ -262,9 +264,7 @@ def test_a_first_election_is_three_commands(bluesky, tmp_path):
             "--out posts.jsonl"
         )
         assert "Wrote 720 posts to posts.jsonl" in printed
-        hustings(
-            "fit posts.jsonl --politicians posts.accounts.csv --order Left,Right --out us.model"
-        )
+        hustings("fit posts.jsonl --politicians politicians.csv --order Left,Right --out us.model")
         hustings("run bluesky --model us.model --db night.duckdb --identities keep")
     citizens = rows("night.duckdb", "SELECT author, ideology FROM citizens")
     assert {row["author"]: row["ideology"] > 0 for row in citizens} == {

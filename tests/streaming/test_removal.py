@@ -8,6 +8,7 @@ from hustings.streaming.sources import read_posts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.streaming.sources.lookalikes import Said, mastodon
 from tests.support import batch, post, rows, score, stream, tiny_model
 
 KEEP = {"identities": "keep"}
@@ -240,3 +241,52 @@ def test_a_deletion_without_a_platform_costs_the_same_however_many_there_are(tmp
 def test_a_gap_with_impossible_dates_is_rejected(start, end):
     receipt = batch([notice("gap", source="x", reason="outage", start=start, end=end)]).receipt
     assert (receipt.gaps, len(receipt.rejects)) == ([], 1)
+
+
+@pytest.mark.parametrize("size", [1, 3, 99])
+def test_a_deactivated_account_loses_what_it_posted_and_may_come_back(tmp_path, size):
+    def says(id, author="ann", platform="bluesky"):
+        return post(id, author, "union workers", platform=platform)
+
+    def follows(id, target):
+        return notice("follow", id=id, author="ann", target=target, platform="bluesky")
+
+    leaves = notice("deactivate_account", author="Ann", platform="bluesky")
+    kept = [says("b", "bo"), says("x", platform="x"), follows("f2", "left_1"), says(3)]
+    records = [says(1), follows("f1", "right_1"), kept[0], leaves, says(2), kept[1], leaves]
+    records += [*kept[2:], says(1)]
+    options = {"model": tiny_model(follows=True), "store": KEEP}
+    commits = (records[at : at + size] for at in range(0, len(records), size))
+    score(tmp_path / "left", *commits, **options)
+    score(tmp_path / "left", [says(2)], **options)  # sent again after a restart
+    score(tmp_path / "never", kept, **options)
+    assert results(tmp_path / "left") == results(tmp_path / "never")
+    assert read_posts(records)["id"].to_pylist() == ["b", "x", "3"]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_mastodon_post_from_two_servers_is_one_whichever_edits_or_deletes_it(tmp_path, restarts):
+    def copy(number, server, text="union", **fields):
+        return mastodon(Said(str(number), 1, text)) | {"id": f"{server}{number}"} | fields
+
+    edit = copy(2, "b", "union workers", edited_at="2024-11-05T22:00:00Z")
+    steps = [
+        [copy(number, "a") for number in range(4)],
+        [*(copy(number, "b") for number in range(4)), {"event": "delete", "payload": "a0"}],
+        [{"event": "delete", "payload": "b1"}, edit, edit | {"id": "a2"}, copy(1, "c")],
+    ]
+    records = [record for step in steps for record in step]
+    for step in steps if restarts else [records]:
+        score(tmp_path / "db", step, store=KEEP)
+    stored = rows(tmp_path / "db", "SELECT id, terms FROM posts ORDER BY id")
+    assert [(row["id"], row["terms"] > 1) for row in stored] == [("a3", False), ("b2", True)]
+    counts = rows(
+        tmp_path / "db", "SELECT outcome, sum(count) AS n FROM ingest GROUP BY 1 ORDER BY 1"
+    )
+    assert [tuple(row.values()) for row in counts] == [
+        ("duplicate", 5),
+        ("kept", 4),
+        ("notice", 3),
+        ("skipped", 1),
+    ]
+    assert sorted(read_posts(records)["id"].to_pylist()) == ["a3", "b2"]

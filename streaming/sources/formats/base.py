@@ -48,6 +48,7 @@ class Row(msgspec.Struct, gc=False, kw_only=True):
     reply_to: Id = None
     reply_to_handle: str | None = None
     mentions: list[str] | None = None
+    global_id: str | None = None
 
 
 class Found:

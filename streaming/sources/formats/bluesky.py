@@ -24,6 +24,9 @@ WANTED = POST, REPOST, FOLLOW = (
 ACCOUNT_NOTICES = {
     "deleted": "delete_account",
     "takendown": "delete_account",
+    "deactivated": "deactivate_account",
+    "suspended": "deactivate_account",
+    None: "deactivate_account",
 }
 BACKDATED_US = 24 * 3_600_000_000  # from here on Bluesky's own app calls a post archived
 LATE_US = 600_000_000

@@ -1,7 +1,7 @@
 """Mastodon statuses, alone or as the events of its streaming API.
 
-A post goes by the id that the server gave it, because a deletion carries nothing else. An account
-goes by `name@server`, which is the same everywhere.
+A post goes by the id that the server gave it, because a deletion carries nothing else. Its `uri`
+and its author's `name@server` are the same everywhere.
 """
 
 import re
@@ -29,6 +29,7 @@ class Quote(Fields):
 
 class Status(Fields):
     id: Id = None
+    uri: str | None = None
     account: Account | None = None
     created_at: str | None = None
     edited_at: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
@@ -104,6 +105,7 @@ def read_status(status: Status, found: Found) -> None:
         repost_of=_address(status.reblog.account) if status.reblog else None,
         reply_to=_address(answered) if answered else None,
         mentions=list(filter(None, map(_address, words.mentions))) if words.mentions else None,
+        global_id=status.uri or None,
     )
     found.posts.append(row)
 

@@ -85,3 +85,9 @@ CREATE TABLE internal.tombstones (
     revision BIGINT USING COMPRESSION rle,
     serial BIGINT
 );
+
+-- Keys that stand for a post's first copy: see streaming/store/aliases.py.
+CREATE TABLE internal.aliases (alias UBIGINT NOT NULL, key UBIGINT NOT NULL, serial BIGINT NOT NULL);
+
+-- Removed posts that Kafka's `scores` topic has yet to hear of.
+CREATE TABLE internal.retractions (key UBIGINT NOT NULL);

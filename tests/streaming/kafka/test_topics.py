@@ -7,9 +7,10 @@ from datetime import datetime
 import jsonschema
 import pytest
 from hustings.schemas.published import RECORDS, json_schema
+from hustings.services import forget
+from hustings.streaming.identity import Identity
 from hustings.streaming.kafka import terms
 from kafka.admin import ConfigResource
-from msgspec import msgpack
 
 from tests.reference import ROOT
 from tests.streaming.kafka.broker import require
@@ -53,7 +54,8 @@ def test_kcat_sends_posts_in_every_codec_and_reads_their_scores(pipeline):
     stored = rows(pipeline.db, "FROM posts ORDER BY serial")
     assert len(scores) == 500
     for score, row in zip(scores, stored, strict=True):
-        for name in ("id", "author", "topic", "topic_label", "terms"):
+        assert score["key"] == row["id"]
+        for name in ("author", "topic", "topic_label", "terms", "edition"):
             assert score[name] == row[name]
         assert datetime.fromisoformat(score["created_at"]) == row["created_at"]
         assert score["ideology"] == pytest.approx(row["ideology"], abs=1e-4)
@@ -72,8 +74,13 @@ def test_terms_scores_and_rejects_follow_the_identity_setting(ordered, identitie
     scores, (reject,) = valid(ordered, "scores"), valid(ordered, "rejects")
     assert len({score["key"] for score in scores}) == 32
     assert reject["place"].endswith("offset 32")
+    cipher = Identity.load(
+        ordered.settings.updated(store={"identities": identities}).store, None
+    ).cipher
     for name in ("terms", "scores", "rejects"):
-        written = b"".join(record.value for record in ordered.read(name))
+        values = [record.value for record in ordered.read(name)]
+        assert not any(b"union" in value for value in values if name == "terms")
+        written = b"".join(map(cipher.open, values) if name == "terms" else values)
         assert (b"citizen" in written) == (identities == "keep")
         assert (b"s0-17" in written) == (identities == "keep" and name != "rejects")
     if identities == "none":
@@ -86,7 +93,7 @@ def test_terms_scores_and_rejects_follow_the_identity_setting(ordered, identitie
     if identities == "keep":
         assert scores[1]["author"] == AWKWARD["author"]
     record = ordered.read("terms")[0]
-    assert msgpack.decode(record.value, type=terms.Envelope).spans == [(0, 0, 33)]
+    assert terms.decode(record.value, cipher)[1] == [(0, 0, 33)]
     assert json.loads(record.key)["identities"] == identities
 
 
@@ -144,3 +151,33 @@ def test_segments_are_short_enough_for_the_retention_in_new_and_older_topics(ord
     )
     ordered.until(lambda: configs("scores").get("segment.ms") == f"{hour}")
     assert configs("terms")["segment.ms"] == "99999"
+
+
+@pytest.mark.kafka
+def test_a_reader_of_scores_can_keep_just_the_posts_that_the_database_keeps(ordered):
+    def standing():
+        latest = {record["key"]: record for record in valid(ordered, "scores")}
+        return {key for key, record in latest.items() if "retracted" not in record}
+
+    posts = stream(200)
+    ordered.send(posts)
+    with ordered.running():
+        ordered.settle()
+        ordered.send(
+            [
+                {"notice": "delete", "id": posts[0]["id"]},
+                {"notice": "delete", "id": "never sent"},
+                {"notice": "delete_account", "author": "citizen_1"},
+                {"notice": "deactivate_account", "author": "citizen_2"},
+                *(post | {"revision": 1} for post in posts[100:]),
+            ]
+        )
+        ordered.settle()
+        assert forget("citizen_3", ordered.db, settings=ordered.settings)
+    assert forget("citizen_4", ordered.db, settings=ordered.settings)  # while it is stopped
+    before = standing()
+    with ordered.running():
+        ordered.until(lambda: standing() < before)
+    assert standing() == {row["id"] for row in rows(ordered.db, "FROM posts")}
+    retracted = [record["key"] for record in valid(ordered, "scores") if "retracted" in record]
+    assert len(retracted) == len(set(retracted)) == 200 - len(standing())

@@ -225,6 +225,13 @@ GONE = {"active": False, "status": "deleted"}
             EVENT | {"commit": REPOST | {"operation": "delete"}},
             ("delete", REPOST_URI, "did:plc:1", None, "bluesky"),
         ),
+        *(
+            (
+                EVENT | {"account": GONE | {"status": status}},
+                ("deactivate_account", None, "did:plc:1", None, "bluesky"),
+            )
+            for status in ("deactivated", "suspended")
+        ),
         (EVENT | {"account": GONE}, ("delete_account", None, "did:plc:1", None, "bluesky")),
     ],
 )
@@ -347,6 +354,14 @@ def test_a_page_from_blueskys_own_server():
         "He is wrong QT @bob.test Cut the harbour toll",
         "Good news QT @link Night buses return",
     ]
+
+
+def test_filters_see_each_of_a_posts_languages_and_its_text_without_entities():
+    events = [bluesky_event(langs=langs) for langs in (["es", "en-GB"], ["es", "fr"], ["en"], [])]
+    assert parse(*events, languages=["en"]).posts["lang"].to_pylist() == ["es,en", "en", None]
+    toots = [like.mastodon(Said("1", 1, text)) for text in ("AT&T", "1 < 2", "amp lt")]
+    assert len(parse(*toots, keywords=["AT&T"]).posts) == 1
+    assert parse(*toots, keywords=["amp", "lt"]).posts["text"].to_pylist() == ["amp lt"]
 
 
 def test_the_reference_cases_of_bluesky_and_mastodon():

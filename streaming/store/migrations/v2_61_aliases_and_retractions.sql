@@ -1,0 +1,2 @@
+CREATE TABLE internal.aliases (alias UBIGINT NOT NULL, key UBIGINT NOT NULL, serial BIGINT NOT NULL);
+CREATE TABLE internal.retractions (key UBIGINT NOT NULL);
