@@ -13,22 +13,25 @@ from uuid import UUID
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...models.compiled.strings import holding
+from ...models.compiled.strings import places_of, string_buffers
 
-PADDING = " \t\r\n\u00a0\u200b\ufeff"
-PADDING_BYTES = b" \t\r\n\xa0\x8b\xbf"  # the last byte of each in UTF-8
+PADDING = " \0\t\r\n\u00a0\u200b\ufeff"
+PADDING_BYTES = b" \0\t\r\n\xa0\x8b\xbf"  # the last byte of each in UTF-8
 # What keeps a spreadsheet from reading a cell as a number or a formula: '123 and ="123".
 GUARDED = r"""^(?:'([-+=@\d].*)|="(.*)")$"""
 NO_TEXT = pa.nulls(1, pa.string())[0]
 # How R, pandas, spreadsheets and SQL write a missing value.
 MISSING = ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"]
 LONGEST_MISSING = max(map(len, MISSING))
-# What platforms leave in place of an author or a text that has gone.
-GONE = ["[deleted]", "[removed]"]
-NOBODY = [*GONE, "[unknown]", "[unavailable]", "Deleted Account", "Deleted User", "Anonymous"]
-ATTRIBUTES = r"(?:\s+[\w-]+=[^<>]*)?\s*/?>"
-LINE_TAG = r"(?i)</?(?:br|p|div|li|[uo]l|h[1-6]|hr|blockquote|pre|t[rdh]|table)" + ATTRIBUTES
-TAG = r"(?i)</?(?:[abisu]|em|strong|span|code|del|su[bp]|font|wbr|img)" + ATTRIBUTES
+# What platforms leave in place of an author.
+NOBODY = ["[deleted]", "[removed]", "[unknown]", "Deleted Account", "Deleted User", "Anonymous"]
+MARKUP = re.compile(
+    r"</?(?:(?P<line>br|p|div|li|[uo]l|h[1-6r]|blockquote|pre|t[rdh]|table)"
+    r"|[abisu]|em|strong|span|code|del|su[bp]|font|wbr|img)(?:\s+[\w-]+=[^<>]*)?\s*/?>"
+    r"|<U\+(?P<code>(?!D[89A-F])[0-9A-F]{4}|000[1-9A-F][0-9A-F]{4})>"  # as R writes on Windows
+    r"|\A\[(?:deleted|removed)\]\Z",
+    re.IGNORECASE,
+)
 ACCOUNT_KEYS = "screen_name|username|handle|acct|user_id|id_str|id|did"
 
 
@@ -129,13 +132,17 @@ def without_markup(column: pa.Array) -> pa.Array:
     ['1 < 2\\nSay yes', '']
     """
     texts = as_text(column)
-    suspect = pc.or_(holding(texts, b"<"), pc.equal(pc.binary_length(texts), len(GONE[0])))
-    if not (suspect := suspect.fill_null(False)).true_count:
-        return texts
-    marked = texts.filter(suspect)
-    bare = pc.replace_substring_regex(pc.replace_substring_regex(marked, LINE_TAG, "\n"), TAG, "")
-    bare = pc.if_else(pc.is_in(bare, pa.array(GONE)), "", bare)
-    return texts if bare == marked else pc.replace_with_mask(texts, suspect, bare)
+    data, bounds = string_buffers(texts)
+    suspect = bounds[1:] - bounds[:-1] == len("[removed]")
+    places = places_of(ord("<"), data[bounds[0] : bounds[-1]]) + bounds[0]
+    suspect[bounds.searchsorted(places, "right") - 1] = True
+    marked = texts.filter(suspect).to_pylist() if suspect.any() else []
+    bare = [MARKUP.sub(_in_place_of, text) for text in marked]
+    return texts if bare == marked else pc.replace_with_mask(texts, suspect, pa.array(bare))
+
+
+def _in_place_of(markup: re.Match[str]) -> str:
+    return chr(int(markup["code"], 16)) if markup["code"] else "\n" * bool(markup["line"])
 
 
 def language_codes(column: pa.Array) -> pa.Array:

@@ -86,18 +86,16 @@ class Mapped(NamedTuple):
 def _complete(columns: dict[str, pa.Array]) -> None:
     """An author that is missing or a placeholder is empty: the post is nobody's."""
     if "title" in columns:
-        both = pc.binary_join_element_wise(
-            columns["title"], columns["text"], "\n", null_handling="replace"
-        )
-        columns["text"] = pc.utf8_trim(both, "\n")
+        parts = (columns[name].fill_null("") for name in ("title", "text"))
+        columns["text"] = pc.utf8_trim(pc.binary_join_element_wise(*parts, "\n"), "\n")
     if "address" in columns:
         columns["author"] = pc.struct_field(pc.extract_regex(columns["address"], POST_ADDRESS), 0)
     elif "author" in columns:
         author = columns["author"]
         if author.null_count:
             author = pc.coalesce(author, columns.get("handle", author), "")
-        if (nobody := pc.is_in(author, pa.array(cells.NOBODY))).true_count:
-            author = pc.if_else(nobody, "", author)
+        if cells.holds_any(author, [b"[", b" ", b"Anonymous"]):
+            author = pc.if_else(pc.is_in(author, pa.array(cells.NOBODY)), "", author)
         columns["author"] = author
 
 
@@ -118,7 +116,7 @@ OPTIONAL = set(POSTS.names) - set(REQUIRED)
 READERS: Mapping[str, Callable[[pa.Array], pa.Array]] = {
     "created_at": _times,
     "text": cells.without_markup,
-    "title": cells.without_markup,
+    **dict.fromkeys(("title", *LONGER_TEXTS), lambda one: cells.without_markup(cells.tidied(one))),
     "lang": cells.language_codes,
     "reply_to": cells.first_names,
     "repost_of": cells.first_names,

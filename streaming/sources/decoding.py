@@ -3,16 +3,19 @@
 A stream is an iterator of pieces. An empty piece means that nothing more has arrived yet.
 """
 
+import bz2
 import codecs
 import csv
 import io
 import itertools
+import lzma
 import queue
 import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from typing import IO, Protocol
+from functools import partial
+from typing import IO, Any
 
 import numpy as np
 from isal import igzip_lib
@@ -22,59 +25,30 @@ from ...schemas.arrays import Ints
 from ...schemas.errors import InputError
 from .validate import NOT_TEXT
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 Pieces = Iterator[bytes]
 PIECE_BYTES = 1 << 18
 PIPE_WAIT_SECONDS = 0.02
 PIPE_BATCH_SECONDS = 0.1
 PARQUET = b"PAR1"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_zstd = partial(zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31})
+SIGNATURES: dict[bytes, Callable[[], Any]] = {
+    b"\x1f\x8b": partial(igzip_lib.IgzipDecompressor, flag=igzip_lib.DECOMP_GZIP),
+    b"\x28\xb5\x2f\xfd": _zstd,
+    b"\x50\x2a\x4d\x18": _zstd,  # the skippable frame that pzstd starts with
+    **{b"BZh%d" % level: bz2.BZ2Decompressor for level in range(1, 10)},
+    b"\xfd7zX": lzma.LZMADecompressor,
+}
+PACKED = (*SIGNATURES, *WORKBOOKS)
 
 
 class CutOffError(Exception):
     """A compressed stream ends in the middle."""
-
-
-class Decompressor(Protocol):
-    @property
-    def eof(self) -> bool: ...
-    @property
-    def needs_input(self) -> bool: ...
-    @property
-    def unused_data(self) -> bytes: ...
-    def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
-
-
-def _gzip() -> Decompressor:
-    return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)
-
-
-def _zstd() -> Decompressor:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})
-
-
-def _bzip2() -> Decompressor:
-    import bz2
-
-    return bz2.BZ2Decompressor()
-
-
-def _xz() -> Decompressor:
-    import lzma
-
-    return lzma.LZMADecompressor()
-
-
-SIGNATURES: dict[bytes, Callable[[], Decompressor]] = {
-    b"\x1f\x8b": _gzip,
-    b"\x28\xb5\x2f\xfd": _zstd,
-    b"\x50\x2a\x4d\x18": _zstd,  # the skippable frame that pzstd starts with
-    **{b"BZh%d" % level: _bzip2 for level in range(1, 10)},
-    b"\xfd7zX": _xz,
-}
 
 
 def pipe_pieces(pipe: IO[bytes]) -> Generator[bytes]:
@@ -114,7 +88,7 @@ def decoded(pieces: Pieces, encoding: str, name: str) -> Pieces:
         yield b""
     pieces = itertools.chain([head] if head else [], pieces)
     if head.startswith(WORKBOOKS):
-        yield _sheet_as_csv(b"".join(pieces), name)
+        yield from _sheet_as_csv(pieces, name)
         return
     for start, new in SIGNATURES.items():
         if head.startswith(start):
@@ -123,25 +97,24 @@ def decoded(pieces: Pieces, encoding: str, name: str) -> Pieces:
     yield from pieces if is_utf8 else _in_utf8(pieces, encoding, name)
 
 
-def _sheet_as_csv(workbook: bytes, name: str) -> bytes:
-    """Its largest sheet: the others are usually notes."""
-    from python_calamine import CalamineError, CalamineWorkbook
+def _sheet_as_csv(pieces: Pieces, name: str) -> Pieces:
+    """A workbook's largest sheet: the others are usually notes."""
+    from python_calamine import CalamineError, load_workbook
 
+    workbook, text = io.BytesIO(), io.StringIO()
+    yield from (b"" for piece in pieces if not workbook.write(piece))
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(workbook))
-        sheets = [
-            book.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
-            for sheet in book.sheet_names
-        ]
+        book = load_workbook(io.BytesIO(workbook.getvalue()))
+        sheets = [book.get_sheet_by_name(one, load_merged_cells=False) for one in book.sheet_names]
     except CalamineError:
         raise InputError(
-            f"{name} is a zip archive or a damaged workbook. Unpack it, or save it as CSV."
+            f"{name} is a zip archive or damaged. Unpack it, or save it as CSV."
         ) from None
-    csv.writer(text := io.StringIO()).writerows(max(sheets, key=len, default=[]))
-    return text.getvalue().encode()
+    csv.writer(text).writerows(max(sheets, key=lambda sheet: sheet.height).to_python())
+    yield text.getvalue().encode()
 
 
-def _decompressed(pieces: Pieces, new: Callable[[], Decompressor], name: str) -> Pieces:
+def _decompressed(pieces: Pieces, new: Callable[[], Any], name: str) -> Pieces:
     member = None
     for data in pieces:
         if not data:

@@ -36,7 +36,7 @@ from .parts import (
     stored_cursors,
 )
 from .tables import ParquetFile
-from .validate import NO_NOTICES, NO_POSTS, Draft, refuse_if_hopeless, settled
+from .validate import Draft, refuse_if_hopeless, settled
 
 BATCH_BYTES = 8 << 20  # later stages do some work for each distinct word of a batch
 OPEN_FILES = 32
@@ -129,10 +129,7 @@ class Scan:
         _, draft = self.framer.cut(intake.data, final=True)
         if intake.cut_off:
             draft = draft or Draft(lambda _record: f"the end of {self.name}")
-            draft.faults = [
-                *draft.faults[:-1],
-                (draft.faults[-1][0] if draft.faults else 0, CUT_OFF),
-            ]
+            draft.faults[-1:] = [(draft.faults[-1][0] if draft.faults else 0, CUT_OFF)]
         if draft:
             cursor.tail, cursor.finished = (len(intake.data), crc32(intake.data)), True
             yield draft, cursor
@@ -151,14 +148,11 @@ class Scan:
 
 class TextFile(Rereadable):
     def __init__(self, path: Path, settings: InputSettings) -> None:
-        self.path = path
-        self.key = printable(path.resolve())
-        self.name = printable(path)
+        self.path, self.name, self.key = path, printable(path), printable(path.resolve())
         self._given = self._settings = settings
         stat = path.stat()
         self._size, self.inode = stat.st_size, stat.st_ino
-        self._done = 0
-        self._inspected = False
+        self._done, self._inspected = 0, False
         self._first_times: Ints = np.zeros(0, np.int64)
         self._head = first_cursor(settings)  # after the first records
         self._framer: Framer | None = None
@@ -186,9 +180,8 @@ class TextFile(Rereadable):
             if untouched and untouched.finished:
                 self._done = self._size
                 return
-            with closing(
-                self._pieces() if among <= OPEN_FILES else self._pieces_apart(size)
-            ) as raw:
+            pieces = self._pieces() if among <= OPEN_FILES else self._pieces_apart(size)
+            with closing(pieces) as raw:
                 scan = Scan(raw, self.name, self._given, self.inode)
                 yield from scan.begin()
                 scan.cursor.stamp = stamp
@@ -199,23 +192,19 @@ class TextFile(Rereadable):
                         stored = replace(stored, stamp=stamp, finished=False)
                     if stored and positions.get(self.key) != stored.encode():  # also if renamed
                         receipt = Receipt(positions={self.key: stored.encode()})
-                        yield PostBatch(NO_POSTS, NO_NOTICES, receipt)
+                        yield PostBatch(receipt=receipt)
                     yield from scan.batches(self.key, self._settings, self._inspected, size)
                     return
 
     def sample_times(self, positions: Mapping[str, str]) -> Iterator[Ints]:
-        stamp = stamp_of(self.path, self._given)
-        if any(
-            old and old.finished and 0 != stamp == old.stamp for old in self._cursors(positions)
-        ):
+        stamp, stored = stamp_of(self.path, self._given), filter(None, self._cursors(positions))
+        if stamp and any(old.finished and old.stamp == stamp for old in stored):
             return
         yield self._first_times
-        if (
-            self._framer and not self._head.finished
-        ):  # a record that a sample cuts is merely rejected
+        if self._framer and not self._head.finished:
             samples = b"".join(map(_whole_lines, self._samples(self._head)))
-            _, draft = copy(self._framer).cut(samples, final=True)
-            if draft:
+            # A record that a sample cuts is merely rejected.
+            if draft := copy(self._framer).cut(samples, final=True)[1]:
                 yield np.append(self._first_times, draft.times(self._settings))
 
     def _samples(self, after: Cursor) -> Iterator[bytes]:
@@ -246,18 +235,14 @@ class TextFile(Rereadable):
     def _is_seekable(self) -> bool:
         """Whether its bytes are read as they lie."""
         with self._opened() as file:
-            packed = os.pread(file.fileno(), 4, 0).startswith(
-                (*decoding.SIGNATURES, *decoding.WORKBOOKS)
-            )
+            packed = file.read(4).startswith(decoding.PACKED)
         return not packed and self._given.encoding == InputSettings().encoding
 
     def _jump(self, scan: Scan, stored: Cursor) -> None:
         head = scan.intake.data
         if self._is_seekable() and stored.offset > len(head) and not scan.intake.ended:
             scan.intake.take(len(head))
-            scan.cursor = replace(
-                scan.cursor, offset=stored.offset, checksum=stored.checksum, head=stored.head
-            )
+            scan.cursor = replace(stored, inode=self.inode, tail=None, finished=False)
             self._done = stored.offset
 
     def _pieces(self) -> Generator[bytes]:
@@ -308,10 +293,7 @@ class Pipe:
     live = False
 
     def __init__(self, pipe: IO[bytes], name: str, settings: InputSettings) -> None:
-        self.name = name
-        self._pipe = pipe
-        self._settings = settings
-        self._done = 0
+        self.name, self._pipe, self._settings, self._done = name, pipe, settings, 0
 
     def read(self, positions: Mapping[str, str]) -> Reading:
         scan = Scan(self._pieces(), self.name, self._settings)
@@ -388,11 +370,8 @@ def open_file(path: Path, settings: InputSettings, text: type[TextFile] = TextFi
             from .archive import Archive
 
             return Archive(path, settings)
-        return (
-            ParquetFile(path, settings)
-            if head.startswith(PARQUET)
-            else text(path, _with_owner(path, settings))
-        )
+        settings = _with_owner(path, settings)
+        return (ParquetFile if head.startswith(PARQUET) else text)(path, settings)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 

@@ -3,7 +3,6 @@
 import functools
 import re
 from pathlib import PurePath
-from typing import Protocol
 
 import msgspec
 import numpy as np
@@ -33,50 +32,39 @@ SCRIPT = re.compile(rb"(?:var |const )?[\w.]+ = (?=[\[{])")  # JSON as a program
 EVENT = re.compile(rb"(?:\s*:[^\n]*\n)*\s*event:")
 
 
-class Framer(Protocol):
-    count: int  # lines or records so far
+class Framer:
+    """Cuts a stream into records: by default, one a line."""
+
+    BEFORE_NUMBER, BOUNDARY = ":", re.compile(b"\n")
+
+    def __init__(self, name: str, reader: RecordReader) -> None:
+        self.name, self.reader, self.limit = name, reader, reader.settings.max_record_bytes
+        self.count = 0  # lines or records so far
+        self._discarding = False
 
     def cut(self, data: bytes, final: bool) -> tuple[int, Draft | None]:
         """Read the whole records at the start of `data`, or all of it if `final`. Returns how many
         bytes were used; there is a draft only if they end between two records."""
-
-
-class Lines:
-    """One record a line."""
-
-    def __init__(self, name: str, reader: RecordReader) -> None:
-        self.name = name
-        self.reader = reader
-        self.limit = reader.settings.max_record_bytes
-        self.count = 0
-        self._discarding = False
-
-    def cut(self, data: bytes, final: bool) -> tuple[int, Draft | None]:
-        place = numbered(f"{self.name}:", self.count)
+        place = numbered(f"{self.name}{self.BEFORE_NUMBER}", self.count)
         if self._discarding:
-            end = data.find(b"\n") + 1
-            if not end and not final:
-                return len(data), None
-            self._discarding = False
-            self.count += 1
-            return end or len(data), Draft(place, faults=[(0, TOO_LARGE)])
+            if not (following := self.BOUNDARY.search(data)) and not final:
+                return max(len(data) - SEAM_BYTES, 0), None
+            self._discarding, self.count = False, self.count + 1
+            end = following.end() if following else len(data)
+            return end, Draft(place, faults=[(0, TOO_LARGE)])
         whole = data + b"\n" if final and data and not data.endswith(b"\n") else data
         used, draft = self._read(whole, final, place)
-        if not used and len(data) > self.limit:
-            self._discarding = True
-            return len(data), None
-        return min(used, len(data)), draft
+        self._discarding = not used and len(data) > self.limit
+        return len(data) - SEAM_BYTES if self._discarding else min(used, len(data)), draft
 
     def _read(self, data: bytes, final: bool, place: Place) -> tuple[int, Draft | None]:
-        ends = line_ends(data)
-        if not len(ends):
+        if not len(ends := line_ends(data)):
             return 0, None
         self.count += len(ends)
-        used = int(ends[-1]) + 1
-        return used, self.reader.read_lines(data, ends, place)
+        return int(ends[-1]) + 1, self.reader.read_lines(data, ends, place)
 
 
-class Events(Lines):
+class Events(Framer):
     """Server-sent events, read as the `{"event", "payload"}` records of Mastodon's WebSocket."""
 
     def _read(self, data: bytes, final: bool, place: Place) -> tuple[int, Draft | None]:
@@ -103,14 +91,12 @@ class Events(Lines):
         return used, self.reader.read_lines(joined, line_ends(joined), place)
 
 
-class Delimited(Lines):
+class Delimited(Framer):
     """The rows of a table, below its header."""
 
     def __init__(self, name: str, reader: RecordReader, header: Header, mapped: Mapped) -> None:
         super().__init__(name, reader)
-        self.header = header
-        self.mapped = mapped
-        self.count = header.lines
+        self.header, self.mapped, self.count = header, mapped, header.lines
 
     def _read(self, data: bytes, final: bool, place: Place) -> tuple[int, Draft | None]:
         wanted = list(dict.fromkeys(self.mapped.sources.values()))
@@ -124,39 +110,22 @@ class Delimited(Lines):
         return rows.used_bytes, draft
 
 
-class Documents:
+class Documents(Framer):
     """Objects in an array or one after another, however they are spread over lines."""
 
-    def __init__(self, name: str, reader: RecordReader) -> None:
-        self.name = name
-        self.reader = reader
-        self.count = 0
-        self._discarding = False
+    BEFORE_NUMBER, BOUNDARY = ", record ", NEXT_OBJECT
 
-    def cut(self, data: bytes, final: bool) -> tuple[int, Draft | None]:
-        place = numbered(f"{self.name}, record ", self.count)
-        if self._discarding:
-            if not (following := NEXT_OBJECT.search(data)) and not final:
-                return max(len(data) - SEAM_BYTES, 0), None
-            self._discarding = False
-            self.count += 1
-            return following.end() if following else len(data), Draft(
-                place, faults=[(0, TOO_LARGE)]
-            )
+    def _read(self, data: bytes, final: bool, place: Place) -> tuple[int, Draft | None]:
         starts, ends = find_records(data, final)
-        limit = self.reader.settings.max_record_bytes
-        if (ends[0] - starts[0] if ends else len(data)) > limit:
+        if (ends[0] - starts[0] if ends else len(data)) > self.limit:
             # An export too large to hold, with its posts in a list: go inside.
-            if inside := LIST_INSIDE.search(data, 0, min(limit, HEAD_BYTES)):
+            if inside := LIST_INSIDE.search(data, 0, min(self.limit, HEAD_BYTES)):
                 return inside.end(), None
-        elif large := np.flatnonzero(np.subtract(ends, starts) > limit).tolist():
-            starts, ends = starts[: large[0]], ends[: large[0]]
-        if not ends:
-            self._discarding = len(data) > limit
-            return (len(data) - SEAM_BYTES) * self._discarding, None
+        elif large := np.flatnonzero(np.subtract(ends, starts) > self.limit).tolist():
+            ends = ends[: large[0]]
         self.count += len(ends)
         records = list(map(data.__getitem__, map(slice, starts, ends)))
-        return ends[-1], self.reader.read_records(records, place)
+        return (ends[-1], self.reader.read_records(records, place)) if ends else (0, None)
 
 
 def find_records(text: bytes, final: bool) -> tuple[list[int], list[int]]:
@@ -262,7 +231,7 @@ def choose_framer(head: bytes, name: str, reader: RecordReader) -> tuple[Framer,
     if EVENT.match(head):
         return Events(name, reader), start
     if is_json(head, name):
-        return (Lines if _is_one_a_line(head, name) else Documents)(name, reader), start
+        return (Framer if _is_one_a_line(head, name) else Documents)(name, reader), start
     require_text(head, name)
     header = find_header(head, name, lambda names: match_layout(names, settings))
     return Delimited(name, reader, header, match_layout(header.names, settings)), start + header.end

@@ -36,7 +36,7 @@ Shapes = dict[tuple[str, ...], list[tuple[int, Object]]]  # numbered records, by
 
 BOM = b"\xef\xbb\xbf"
 RETURN, OPEN, CLOSE = b"\r{}"
-FEW = 200  # messages, which take less time to decode than Arrow's reader takes to start
+FEW = 1000  # messages, which take less time to decode than Arrow's reader takes to start
 SAMPLE_RECORDS, SAMPLE_BYTES = 16, 100_000
 DEEPEST = 6  # keys above a list of posts
 UNREADABLE = (ValueError, RecursionError)
@@ -45,6 +45,7 @@ SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f
 STRING = rb'("(?:[^"\\]++|\\.)*+"?)'
 EMPTY = re.compile(STRING + rb"|\{\s*\}")
 NOT_NUMBERS = re.compile(STRING + rb"|NaN|-?Infinity")
+LAST_COMMA = re.compile(rb",(?=\s*[}\]])")
 TABLE_FORMATS = {"auto", *(layout.name for layout in LAYOUTS)}
 # The types that each of our columns may have in JSON, the usual one first.
 TYPES: dict[str, dict[type, pa.DataType]] = {
@@ -76,8 +77,7 @@ class RecordReader:
     """Records of no platform are rows of a table whose columns are their keys."""
 
     def __init__(self, settings: InputSettings, source: str = "") -> None:
-        self.settings = settings
-        self.source = source
+        self.settings, self.source = settings, source
         self.undelivered: int | None = None
         self.included: Any = None  # see `Found`
         self._renamed = not settings.columns.keys().isdisjoint(CHOOSABLE)
@@ -191,9 +191,8 @@ class RecordReader:
 
     def _read_one(self, record: bytes, found: Found, shapes: Shapes) -> None:
         """Recognise a record, and read it."""
-        record = mended(record)
         try:
-            fields = msgspec.json.decode(record)
+            fields = msgspec.json.decode(record := mended(record))
         except UNREADABLE as error:
             return found.reject(_why_not_json(record, error))
         if not isinstance(fields, dict):
@@ -240,9 +239,8 @@ class RecordReader:
             if any(self._lacks(item) <= lacking for item in objects):
                 posts += items
             else:
-                posts += [
-                    post for item in objects for post in self._posts_in(item, lacking, depth + 1)
-                ]
+                for item in objects:
+                    posts += self._posts_in(item, lacking, depth + 1)
         return posts
 
     def _lacks(self, fields: Object) -> int:
@@ -369,13 +367,8 @@ def _cell(value: Any, name: str) -> str | None:
 
 @functools.cache
 def _formats(name: str, renamed: bool) -> list[Format]:
-    return [
-        format
-        for format in FORMATS
-        if format.name == name
-        or format is GAP
-        or (name == "auto" and (format.proof or not renamed))
-    ]
+    automatic = [one for one in FORMATS if name == "auto" and (one.proof or not renamed)]
+    return [one for one in FORMATS if one.name == name or one is GAP or one in automatic]
 
 
 @functools.cache
@@ -389,6 +382,8 @@ def mended(record: bytes) -> bytes:
         record = SURROGATES.sub(lambda match: match[1] or rb"\ufffd", record)
     if b"NaN" in record or b"Infinity" in record:
         record = NOT_NUMBERS.sub(lambda match: match[1] or b"null", record)
+    if LAST_COMMA.search(record):
+        record = re.sub(STRING + b"|" + LAST_COMMA.pattern, lambda match: match[1] or b"", record)
     return record.removeprefix(BOM).rstrip().removesuffix(b",")
 
 

@@ -109,12 +109,10 @@ def _in_memory(data: Any) -> pa.Table:
     if not all(isinstance(row, dict) for row in rows):
         raise InputError("Each row of a table must be a dict of its cells.")
     names = dict.fromkeys(name for row in rows for name in row)
-    return pa.table(
-        {
-            str(name): pa.array([cells.json_text(row.get(name)) for row in rows], pa.string())
-            for name in names
-        }
-    )
+    columns = [
+        pa.array([cells.json_text(row.get(name)) for row in rows], "string") for name in names
+    ]
+    return pa.table(columns, [*map(str, names)])
 
 
 def _from_file(

@@ -74,11 +74,8 @@ class Run(NamedTuple):
     def at(self, places: Ints) -> "Run":
         is_post, notices = self.is_post[places], np.flatnonzero(~self.is_post)
         before = np.searchsorted(notices, places)
-        return Run(
-            self.posts.take((places - before)[is_post]),
-            self.notices.take(before[~is_post]),
-            is_post,
-        )
+        posts = self.posts.take((places - before)[is_post])
+        return Run(posts, self.notices.take(before[~is_post]), is_post)
 
     def mark(self, count: int) -> str:
         """How many records, with a checksum of which they are."""
@@ -86,9 +83,7 @@ class Run(NamedTuple):
             return ""
         posts, notices, _ = self.between(0, count)
         names = [notices[name] for name in ("kind", "id", "author", "target")]
-        said = (
-            pc.binary_join_element_wise(*names, " ", null_handling="replace") if notices else None
-        )
+        said = notices and pc.binary_join_element_wise(*names, " ", null_handling="replace")
         return f"{count} {_checksum(posts['id'])} {_checksum(said)}"
 
 

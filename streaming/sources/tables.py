@@ -52,20 +52,17 @@ class Table(Rereadable):
             refuse_if_hopeless(first, self._settings)
 
     def _pieces(self, size: int, columns: list[str]) -> Iterator[pa.Table]:
-        return (
-            self._table.select(columns).slice(start, size) for start in range(0, self._rows, size)
-        )
+        table = self._table.select(columns)
+        return (table.slice(start, size) for start in range(0, self._rows, size))
 
     def _drafts(self, start: int, size: int) -> Iterator[tuple[Draft, int]]:
         end = 0
         for piece in self._pieces(size, list(dict.fromkeys(self._mapped.sources.values()))):
             end += len(piece)
             if end > start:
-                first = max(start, end - len(piece))
+                rows = np.arange(max(start, end - len(piece)), end)
                 draft = Draft(numbered(f"{self.name}, row ", 0))
-                self._mapped.add(
-                    draft, piece.slice(len(piece) - end + first), np.arange(first, end)
-                )
+                self._mapped.add(draft, piece.slice(len(piece) - len(rows)), rows)
                 yield draft, end
 
     def sample_times(self, positions: Mapping[str, str]) -> Iterator[Ints]:
@@ -129,9 +126,7 @@ class Records:
     live = False
 
     def __init__(self, records: Iterable[Any], settings: InputSettings) -> None:
-        self._records = records
-        self._settings = settings
-        self._done = 0
+        self._records, self._settings, self._done = records, settings, 0
 
     def read(self, positions: Mapping[str, str]) -> Reading:
         reader = RecordReader(self._settings)

@@ -45,10 +45,13 @@ def whole_text(columns: Columns) -> None:
 
 def reposts(columns: Columns) -> None:
     """`RT @name:` may be a repost's only sign, and is not among its words."""
-    if holds_any(columns["text"], [b"RT @"]):
-        named = pc.struct_field(pc.extract_regex(columns["text"], REPOST_PREFIX.pattern), 0)
-        columns["repost_of_handle"] = pc.coalesce(columns.get("repost_of_handle", named), named)
-        columns["text"] = pc.replace_substring_regex(columns["text"], REPOST_PREFIX.pattern, "")
+    begun = pc.starts_with(columns["text"], "RT @").fill_null(False)
+    if len(texts := columns["text"].filter(begun)):
+        named = pc.struct_field(pc.extract_regex(texts, REPOST_PREFIX.pattern), 0)
+        known = columns.get("repost_of_handle", pa.nulls(len(begun), pa.string()))
+        columns["repost_of_handle"] = pc.coalesce(known, pc.replace_with_mask(known, begun, named))
+        bare = pc.replace_substring_regex(texts, REPOST_PREFIX.pattern, "")
+        columns["text"] = pc.replace_with_mask(columns["text"], begun, bare)
 
 
 def twarc(columns: Columns) -> None:
@@ -66,15 +69,6 @@ def rtweet_ids(columns: Columns) -> None:
     """`write_as_csv` puts an x before every id."""
     for name in {"id", "author", "repost_of", "reply_to"} & columns.keys():
         columns[name] = pc.replace_substring_regex(columns[name], r"^x(\d)", r"\1")
-
-
-def r_escapes(columns: Columns) -> None:
-    """R on Windows writes <U+00E9> for a character outside its code page."""
-    if holds_any(columns["text"], b"<") and holds_any(columns["text"], [b"<U+"]):
-        escape = re.compile(r"<U\+((?!D[89A-F])[0-9A-F]{4}|000[1-9A-F][0-9A-F]{4})>")
-        texts = columns["text"].to_pylist()
-        texts = [text and escape.sub(lambda code: chr(int(code[1], 16)), text) for text in texts]
-        columns["text"] = pa.array(texts, pa.string())
 
 
 def source_tweet(columns: Columns) -> None:
@@ -103,7 +97,8 @@ PEOPLE = "author user account from_user from sender commenter creator author_met
 ANSWERED = "in_reply_to in_reply_to_user reply_to reply_to_user"
 REPOSTED = "retweeted_status.user retweeted_tweet.user retweeted_user retweet_user"
 HANDLES = "screen_name username handle unique_id"
-TIMES = "created_at created date time timestamp datetime"
+UNIX = _each("created_at created date time timestamp", "unixtime unix epoch")
+UNIX += " unix_timestamp unix_time created_utc"
 
 # Ours -> theirs, the first that is present. Display names, such as `user.name`, are no accounts.
 GENERAL = {name: name for name in POSTS.names} | {
@@ -112,7 +107,7 @@ GENERAL = {name: name for name in POSTS.names} | {
     "author": _each(PEOPLE, "id_str id did channel_id channel_id.value"),
     "handle": f"handle screen_name {_each(PEOPLE, HANDLES)} username unique_id author_meta.name "
     "author user account",
-    "created_at": f"{_each(TIMES, 'unixtime unix epoch utc')} unix_timestamp unix_time created_at "
+    "created_at": f"{UNIX} created_at_utc timestamp_utc datetime_utc created_at "
     "timestamp datetime created posted_at published_at created_time creation_time create_time "
     "date time",
     "clock": "time",
@@ -147,7 +142,7 @@ class Layout:
 def _tool(
     name: str, marks: str, platform: str, *repairs: Callable[[Columns], None], **columns: str
 ) -> Layout:
-    general = (whole_text, reposts, r_escapes, date_and_time)
+    general = (whole_text, reposts, date_and_time)
     constants = {"platform": platform} if platform else {}
     return Layout(name, marks, GENERAL | columns, constants, (*repairs, *general))
 
@@ -155,7 +150,7 @@ def _tool(
 PLAIN = Layout(
     "plain",
     "id author created_at text",
-    {name: name for name in POSTS.names} | {"clock": "time"},
+    {name: name for name in POSTS.names} | {"clock": "time", "unix": f"{UNIX} timestamp ts time"},
     repairs=(date_and_time,),
 )
 NOTICES = Layout(

@@ -53,6 +53,7 @@ ODD = [
     line(likes={"count": [3]}),
     line(notice=None),
     line() + b",",
+    line()[:-1] + b", }",
     b"  " + line() + b" \r",
     b"\xef\xbb\xbf" + line(),
 ]

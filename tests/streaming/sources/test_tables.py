@@ -344,3 +344,9 @@ def test_assumed_values_fill_only_the_columns_that_a_file_lacks(tmp_path, name, 
     assert posts["created_at"] == [datetime(2020, 1, 1, tzinfo=UTC)] * 2
     with pytest.raises(InputError, match="no author"):
         read_posts(tmp_path / name, settings.model_copy(update={"columns": {"author": "by"}}))
+
+
+def test_the_hosts_limit_on_cells_is_left_alone(saved):
+    before = csv.field_size_limit()
+    batch = read(saved(HEADER + f'1,a,2024-11-05,5" {"x" * 140_000}\n'), max_text_characters=10**6)
+    assert (len(batch.posts), csv.field_size_limit()) == (1, before)
