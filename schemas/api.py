@@ -33,6 +33,16 @@ class Party(Reply):
     colour: str
 
 
+class Axis(Reply):
+    """A further one, beside left and right."""
+
+    name: str
+    poles: tuple[str, str]
+    """Its negative end, and its positive."""
+    parties: dict[str, float]
+    """Each one's place on it."""
+
+
 class Outcome(Reply):
     outcome: str
     """Kept, duplicate, notice, skipped or rejected."""
@@ -52,6 +62,9 @@ class Status(Reply):
     input: Literal["live", "files", "stopped"]
     parties: list[Party]
     """From left to right; empty if the run has no model."""
+    axes: list[Axis]
+    estimates_parties: bool
+    """Whether the model says whom people sound like. It takes three parties or more."""
     edition: int | None
     """Of the lexicon that everyone is scored by."""
     platforms: list[str]
@@ -336,12 +349,47 @@ class Term(Reply):
     """Its part of the score. The parts add up to `ideology`."""
 
 
+class PartyShare(Reply):
+    party: str
+    share: float
+    low: float | None
+    high: float | None
+    """The 95% interval; null where people can no longer be told apart."""
+
+
+class Cell(Reply):
+    """From `x` on left and right, and from `y` on a further axis."""
+
+    x: float
+    y: float
+    share: float
+
+
+class Parties(Reply):
+    """Whom the people who posted sound like, not how they vote. Empty for fewer than ten."""
+
+    period: TimeRange
+    sample: float
+    """The share of people who were looked at."""
+    people: int | None
+    shares: list[PartyShare]
+    """The largest first."""
+    cell: float
+    """The width and height of a map's cells."""
+    maps: dict[str, list[Cell]]
+    """For each further axis."""
+
+
 class Score(Reply):
     """Without a term of the lexicon, a text has no score."""
 
     ideology: float | None
     se: float | None
     closest_party: str | None
+    parties: dict[str, float]
+    """The probability of each, if the model has three or more."""
+    axes: dict[str, tuple[float, float]]
+    """The position on each further one, and its standard error."""
     terms: list[Term]
     """Strongest first."""
 

@@ -15,6 +15,7 @@ from .roster import Roster
 from .validation import correlation, right_side
 
 CENTRE = 0.25  # in standard deviations of the politicians' parties
+WELL_APART = 2 / 3  # standard deviations; near neighbours change places by less
 LEAST_SUPPORT = 0.4
 
 
@@ -63,7 +64,8 @@ def contradictions(roster: Roster) -> list[str]:
     inverted = [
         (found[left] - found[right], left, right)
         for left, right in permutations(found, 2)
-        if roster.order[left] < roster.order[right] and found[left] - found[right] > spread / 2
+        if roster.order[left] < roster.order[right]
+        and found[left] - found[right] > WELL_APART * spread
     ]
     evidence, warnings = "words" if by_words else "followers", []
     if inverted:

@@ -74,6 +74,20 @@ COLUMNS = {
     "voice": WINDOW | {"name": "Tracker", "group": "Group", "voice": "Share of voice"},
     "tracked": WINDOW | {"name": "Tracker", "query": "Query", "posts": "Posts"},
     "sides": {"name": "Tracker", "query": "Query"} | LEANING,
+    "parties": {
+        "party": "Party that they sound like",
+        "share": "Share of scored people",
+        "low": "Share, 95% from",
+        "high": "Share, 95% to",
+        "sample": LEANING["sample"],
+    },
+    "map": {
+        "axis": "Axis",
+        "x": "Left to right, from",
+        "y": "Position on the axis, from",
+        "share": "Share of scored people",
+        "sample": LEANING["sample"],
+    },
     "words": {
         "side": "Side",
         "word": "Word",
@@ -126,6 +140,11 @@ async def download(
         period = evidence.period
     elif routes.NEEDS.get(chart) == ["trackers"]:
         rows = [*_of_trackers(chart, await routes.trackers(queries, asked), asked.group)]
+    elif routes.NEEDS.get(chart) == ["parties"]:
+        found = await routes.parties(queries, asked)
+        cells = [dict(cell) | {"axis": axis} for axis in found.maps for cell in found.maps[axis]]
+        rows = cells if chart == "map" else [*map(dict, found.shares)]
+        rows = [row | {"sample": found.sample} for row in rows]
     elif chart in routes.NEEDS:
         ideology = await routes.ideology(queries, asked)
         rows = [row | {"sample": ideology.sample} for row in _of_people(chart, activity, ideology)]

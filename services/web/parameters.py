@@ -30,6 +30,8 @@ Chart = Literal[
     "voice",
     "tracked",
     "sides",
+    "parties",
+    "map",
 ]
 
 

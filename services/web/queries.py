@@ -21,6 +21,7 @@ from ...streaming.results.activity import Counts
 from ...streaming.results.evidence import Evidence, period_of_alert, read_evidence
 from ...streaming.results.leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanings
 from ...streaming.results.overview import Alerts, find_alert, read_edition
+from ...streaming.results.parties import read_spectrum
 from ...streaming.results.periods import Period, View, any_sealed, period_of
 from ...streaming.results.scores import Scores
 from ...streaming.results.selection import Searches, Selection, check, select
@@ -147,6 +148,13 @@ class Queries:
             )
 
         return self._about(self._people, (view, by_topic), view, read)
+
+    def parties(self, view: View, topic: int | None) -> Future[api.Parties]:
+        def read(cursor: Connection, timeline: Timeline, period: Period) -> api.Parties:
+            narrowed = self._select(cursor, view, period), topic
+            return read_spectrum(asking(cursor), timeline, period, *narrowed, self._most_posts)
+
+        return self._about(self._evidence, ("parties", view, topic), view, read)
 
     def trackers(self, view: View) -> Future[api.Trackers]:
         def read(cursor: Connection, timeline: Timeline, period: Period) -> api.Trackers:

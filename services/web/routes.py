@@ -34,6 +34,8 @@ NEEDS = {
     "voice": ["trackers"],
     "tracked": ["trackers"],
     "sides": ["trackers"],
+    "parties": ["parties"],
+    "map": ["parties"],
     "words": ["evidence"],
     "wording": ["evidence"],
     "politicians": ["evidence"],
@@ -57,6 +59,12 @@ async def ideology(queries: TheQueries, asked: TheView) -> api.Ideology:
     """The distribution of citizens' scores, its movement, and each topic's make-up."""
     leanings = await wrap_future(queries.leanings(asked.view, by_topic=asked.topic is not None))
     return leanings.about(asked.topic)
+
+
+@router.get("/parties")
+async def parties(queries: TheQueries, asked: TheView) -> api.Parties:
+    """Each party's share of those who posted, and their map on any further axes."""
+    return await wrap_future(queries.parties(asked.view, asked.topic))
 
 
 @router.get("/alerts")
@@ -96,7 +104,9 @@ async def events(
     """The events `status`, `activity`, `alerts` and `ideology`: at once, and as they change.
 
     With a topic, a search, a tracker or an alert there is also `evidence`, and otherwise
-    `trackers`. Each holds the whole reply of its route, so a new connection misses nothing.
+    `trackers`. With three parties or a further axis there is `parties`.
+
+    Each holds the whole reply of its route, so a new connection misses nothing.
     """
     view, topic = asked.view, asked.topic
     feeds: dict[str, Callable[[], Future[Any]]] = {
@@ -104,6 +114,7 @@ async def events(
         "activity": lambda: queries.counts(view),
         "alerts": lambda: queries.alerts(view),
         "ideology": lambda: queries.leanings(view, by_topic=topic is not None),
+        "parties": lambda: queries.parties(view, topic),
         "trackers": lambda: queries.trackers(view),
         "evidence": lambda: queries.evidence(view, topic, asked.alert),
     }
@@ -112,6 +123,8 @@ async def events(
     else:
         has_subject = topic is not None or asked.q or asked.tracker or asked.alert
         more = ["alerts", "ideology", "evidence" if has_subject else "trackers"]
+        status = await wrap_future(queries.status())
+        more += ["parties"] * bool(status.axes or status.estimates_parties)
     feeds = {name: feeds[name] for name in ("status", "activity", *more)}
     seen: dict[str, Future[Any]] = {}
     while not queries.closing.is_set():

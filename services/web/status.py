@@ -13,6 +13,7 @@ from ...schemas.errors import SettingsError
 from ...schemas.settings.server import ServerSettings
 from ...streaming.clock import SECOND, wall_time
 from ...streaming.results import overview
+from ...streaming.results.parties import estimated_parties, read_axes
 from ...streaming.results.periods import moment
 from ...streaming.results.selection import read_platforms
 from ...streaming.results.sql import Ask
@@ -90,6 +91,8 @@ def read_status(
         notice=settings.notice,
         source=settings.source,
         parties=parties,
+        axes=read_axes(ask),
+        estimates_parties=bool(estimated_parties(ask)),
         edition=overview.read_edition(ask) if parties else None,
         platforms=read_platforms(ask),
         first=moment(timeline.first) if begun else None,

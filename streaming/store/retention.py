@@ -111,8 +111,8 @@ def seal(store: Store, before: int) -> pa.Table:
                 people = f"internal.people({minutes}, NULL, {until}, {how}, along := {axis})"
                 keep("sealed", f"{minutes} AS minutes, lower({axis}) AS axis, * FROM {people}")
         if store.facts.get("estimated_parties"):
-            parties = f"internal.party_sums({minutes}, NULL, {until}, 1, NULL)"
-            keep("sealed_parties", f"{minutes} AS minutes, * FROM {parties}")
+            parties = f"internal.stored_party_sums({minutes}, NULL, {until}, 1, NULL)"
+            keep("sealed_parties", f"{minutes} AS minutes, * EXCLUDE (sampled) FROM {parties}")
     run(store.personal, f"DELETE FROM internal.matches WHERE minute < {before // MINUTE:d}")
     statement = f"DELETE FROM internal.posts WHERE created_at < {until} RETURNING {_KEPT}"
     posts = mark_stale(store, run(store.personal, statement))

@@ -8,12 +8,13 @@ import { drawEdits } from "./editing.js";
 import { $, element } from "./element.js";
 import * as evidence from "./evidence.js";
 import { distribution, makeup, movement } from "./ideology.js";
+import { map, parties } from "./parties.js";
 import { saveMenu } from "./publishing.js";
 import { sides, tracked, voice } from "./trackers.js";
 import { address, embedded, go, hasSubject } from "./view.js";
 import * as words from "./words.js";
 
-const CHARTS = { volume, agenda, salience, makeup, distribution, movement, words: evidence.words, voice, tracked, sides };
+const CHARTS = { volume, agenda, salience, makeup, distribution, movement, words: evidence.words, voice, tracked, sides, parties, map };
 const LISTS = {
   rising: words.rising,
   alerts: words.alerts,
@@ -132,6 +133,9 @@ function drawFigures() {
   $("#evidence").hidden = !hasSubject() && !embedded;
   // The row stays as it is while a new period is read, or the page would jump.
   if (hasSubject() || state.trackers) $("#trackers").hidden = !embedded && !state.trackers?.trackers.length;
+  $("#parties").hidden = !embedded && !state.status.estimates_parties;
+  $("#map").hidden = !embedded && !state.status.axes.length;
+  $("#beyond").hidden = $("#parties").hidden && $("#map").hidden;
   $("#citizens").hidden = !state.evidence?.citizens;
   $("#politicians").classList.toggle("wide", $("#citizens").hidden);
 

@@ -1,0 +1,93 @@
+"""Whom a period's speakers sound like, and where they stand on the map of the axes."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from ...schemas import api
+from .leanings import sample_for
+from .periods import Period
+from .selection import FEWEST_PEOPLE, Selection
+from .sql import Ask
+from .timeline import Timeline
+from .topics import Topics
+
+CELL = 0.25  # of the map, along each axis
+
+_SPEAKERS = """
+    speakers AS (
+        SELECT DISTINCT {since} AS start, author
+        FROM internal.citizen_posts({since}, {until}, {sample}, areas_too := true)
+        WHERE NOT copied AND {where}
+    )
+"""
+_SHARES = f"""
+    WITH {_SPEAKERS}, parts AS (
+        SELECT {{sample}}::DOUBLE AS sampled, * FROM internal.party_sums('speakers')
+        UNION ALL BY NAME
+        FROM internal.sealed_party_sums({{minutes}}, {{since}}, {{until}}) WHERE {{with_sealed}}
+    )
+    SELECT party, scored_authors, share, share_low AS low, share_high AS high
+    FROM internal.party_shares('parts')
+    WHERE largest_part >= {FEWEST_PEOPLE}
+"""
+_CELLS = f"""
+    WITH {_SPEAKERS}, latest AS (
+        SELECT author, unnest(arg_max(
+            {{{{'x': if(internal.counted(terms, 0), ideology, NULL), 'axes': axes}}}}, commit
+        ))
+        FROM internal.citizens SEMI JOIN speakers USING (author)
+        GROUP BY author
+    )
+    SELECT
+        floor(x / {CELL}) * {CELL} AS x, floor(axes[{{number}}] / {CELL}) * {CELL} AS y,
+        count(*) / sum(count(*)) OVER () AS share
+    FROM latest
+    WHERE x IS NOT NULL AND axes IS NOT NULL
+    GROUP BY 1, 2
+    QUALIFY sum(count(*)) OVER () >= {FEWEST_PEOPLE}
+    ORDER BY 1, 2
+"""
+
+
+def estimated_parties(ask: Ask) -> list[str]:
+    """Empty unless the model has three parties or more."""
+    return _fact(ask, "estimated_parties")
+
+
+def read_axes(ask: Ask) -> list[api.Axis]:
+    return [api.Axis(**axis) for axis in _fact(ask, "axes")]
+
+
+def read_spectrum(
+    ask: Ask,
+    timeline: Timeline,
+    period: Period,
+    selection: Selection | None,
+    topic: int | None,
+    most_posts: int,
+) -> api.Parties:
+    whole, where = replace(period, width=period.length), selection.where if selection else "true"
+    if topic is not None:
+        where += f" AND topic = {Topics(ask).current(topic):d}"
+    narrowed = where != "true"
+    sample = 1 if narrowed else sample_for(timeline.count(period.since, period.until), most_posts)
+    view = {"where": where, "sample": sample}
+    shares = ask(whole.fill(_SHARES, with_sealed=not narrowed, **view)).to_pylist()
+    maps = {
+        axis.name: ask(whole.fill(_CELLS, number=number, **view)).to_pylist()
+        for number, axis in enumerate(read_axes(ask), 1)
+    }
+    return api.Parties(
+        period=period.reply(),
+        sample=sample,
+        people=shares[0]["scored_authors"] if shares else None,
+        shares=sorted(shares, key=lambda row: -row["share"]),
+        cell=CELL,
+        maps=maps,
+    )
+
+
+def _fact(ask: Ask, name: str) -> list[Any]:
+    found: list[Any] = json.loads(ask(f"SELECT internal.fact('{name}')")[0][0].as_py() or "[]")
+    return found
