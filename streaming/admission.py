@@ -230,7 +230,7 @@ def _come_after(marks: Keys, places: Ints, subjects: Keys, salt: Keys) -> Bools:
     table, left_at = KeyTable(), np.full(len(marks) + 1, len(subjects))
     np.minimum.at(left_at, table.add(marks), places)
     own, shared = (left_at[table.find(borne)] for borne in marks_borne(subjects, salt))
-    return np.minimum(own, shared) <= np.arange(len(subjects))
+    return np.asarray(np.minimum(own, shared) <= np.arange(len(subjects)))
 
 
 def _of_kind(notices: pa.Table, *kinds: NoticeKind) -> pa.Table:

@@ -20,10 +20,8 @@ def db(tmp_path, monkeypatch):
     return tmp_path / "db"
 
 
-def test_forget_says_that_a_database_without_identities_holds_no_one(tmp_path):
-    score(tmp_path / "db", stream(100), store={"identities": "none"})
-    with pytest.raises(InputError, match="--identities none, so it stores no one"):
-        forget("citizen_1", tmp_path / "db")
+def test_forget_warns_if_no_post_was_stored(db, caplog):
+    assert forget("a_handle", db) == 0 and "not its handle" in caplog.text
 
 
 def test_forget_says_what_stays_of_a_politician(db, caplog):

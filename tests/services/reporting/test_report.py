@@ -218,7 +218,12 @@ def test_a_live_database_gives_the_same_report(tmp_path, election, night):
     with Scorer(tmp_path / "db", night[1], Settings()) as scorer, listening(scorer):
         scorer.submit(batch(election.posts[:3000].to_pylist()))
         live = report(**request)
-    assert live == report(**request)
+    stopped = report(**request)
+    assert (live.notes, live.tables.keys()) == (stopped.notes, stopped.tables.keys())
+    for name, table in stopped.tables.items():
+        for column, values in table.to_pydict().items():  # threads add up in any order
+            close = [pytest.approx(v, rel=1e-9) if isinstance(v, float) else v for v in values]
+            assert live.tables[name][column].to_pylist() == close, (name, column)
     assert len(live.tables["leanings"]) and len(live.tables["side_words"])
 
 
