@@ -38,26 +38,27 @@ _COUNTS = """
     GROUP BY ALL HAVING sum(posts) > 0
 """
 _AREAS = "FROM internal.story_areas({since}, {until}) ORDER BY share DESC, label"
-# Within a selection, the floor holds for each topic too.
+# Within a selection, the floor holds for each topic too. Each person sets one of 64 bits, so there
+# are at least as many people as bits, which is far cheaper to know than their exact number.
 _SELECTED_COUNTS = """
-    WITH chosen AS (
-        SELECT created_at, author, role, terms, copied, topic, again
-        FROM internal.under_topics('internal.posts', true)
+    WITH sums AS (
+        SELECT
+            internal.minute_number(internal.window_start(created_at, {minutes}, {since})) AS start,
+            topic, area,
+            count(*) FILTER (role < 2) AS citizens,
+            count(*) FILTER (role = 2) AS politicians,
+            count(*) FILTER (terms > 0) AS covered,
+            count(*) FILTER (copied) AS copies,
+            bit_or(1::UBIGINT << (author & 63)) FILTER (role < 2) AS people
+        FROM internal.posts
         WHERE internal.within(created_at, {since}, {until}) AND {where}
-    ), shown AS (
-        SELECT topic FROM chosen WHERE role < 2 GROUP BY topic
-        HAVING count(DISTINCT author) >= {fewest}
+        GROUP BY ALL
     )
-    SELECT
-        internal.minute_number(internal.window_start(created_at, {minutes}, {since})) AS start,
-        if(role = 2 OR topic < 0 OR topic IN (FROM shown), topic, {nameless}) AS topic,
-        again,
-        count(*) FILTER (role < 2) AS citizens,
-        count(*) FILTER (role = 2) AS politicians,
-        count(*) FILTER (terms > 0) AS covered,
-        count(*) FILTER (copied) AS copies
-    FROM chosen
-    GROUP BY ALL
+    SELECT * REPLACE (if(
+        {too_few} OR topic < 0 OR bit_count(bit_or(people) OVER (PARTITION BY topic)) >= {fewest},
+        topic, {nameless}
+    ) AS topic)
+    FROM internal.under_topics('sums', true)
 """
 NAMELESS = 2**31 - 1  # in place of a topic that too few of the selected people posted on
 
@@ -88,8 +89,8 @@ class Counts:
     ) -> None:
         self._period, self._replies = period, dict[int | None, api.Activity]()
         self._topics, sql = Topics(ask), _SELECTED_COUNTS if selection else _COUNTS
-        where = selection and selection.where
-        rows = ask(period.fill(sql, where=where, fewest=FEWEST_PEOPLE, nameless=NAMELESS))
+        only = {"where": selection.where, "too_few": selection.too_few} if selection else {}
+        rows = ask(period.fill(sql, **only, fewest=FEWEST_PEOPLE, nameless=NAMELESS))
 
         windows = (numbers(rows["start"]) - period.since) // period.width
         ids, topics = np.unique(numbers(rows["topic"]), return_inverse=True)
@@ -136,10 +137,13 @@ class Counts:
 
     def _reply(self, topic: int | None) -> api.Activity:
         posts, all_posts = self._posts(topic), self._posts(None)
+        narrowing = self._narrowing
+        if narrowing and not posts.any():  # a topic within the selection has its own floor
+            narrowing = narrowing.model_copy(update={"too_few": True})
         return api.Activity(
             period=self._period.reply(),
             topic=topic,
-            narrowing=self._narrowing,
+            narrowing=narrowing,
             posts=posts.sum(),
             politician_posts=self._politicians.on(topic).sum(),
             coverage=self._covered / all_posts.sum() if all_posts.any() else None,

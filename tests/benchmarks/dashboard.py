@@ -3,7 +3,8 @@
 A run with alerts and `serve` holds 10 million posts from the last six hours, and takes 15,000 more
 a second as JSON. Twenty viewers in another process behave as the page does: each follows a view's
 events for 5 to 25 seconds and then picks another. Each also asks for a route once a second.
-The texts are those of us2020/public, given new ids, authors and times.
+The texts are those of us2020/public, given new ids, authors and times. With `--search`, one
+viewer instead makes searches that nobody has made before, over all the posts.
 """
 
 import argparse
@@ -27,6 +28,7 @@ from hustings.schemas.settings import Settings
 from hustings.services import fit
 from hustings.services.cli._process import take_over
 from hustings.services.running import Watcher, monitoring
+from hustings.services.web.cache import WATCHED_SECONDS
 from hustings.streaming.scorer import Scorer
 from hustings.streaming.sources import parse_records, read_posts
 
@@ -35,6 +37,7 @@ from tests.reference import reference
 HISTORY_SECONDS = 6 * 3600
 SPANS = ("15m", "1h", "6h", "all")
 ROUTES = ("status", "activity", "ideology", "alerts")
+SEARCHES = ('"stop the steal"', "fraud OR rigged", "hunter laptop*", "covid NOT mask*", "biden")
 SETTINGS = Settings().updated(server={"port": 0})
 
 
@@ -142,7 +145,7 @@ class Viewer:
 
 
 def get(connection, route, view):
-    connection.request("GET", f"/api/{route}?{urlencode(view)}")
+    connection.request("GET", f"/api/{route}?{urlencode({} if route == 'status' else view)}")
     reply = connection.getresponse()
     assert reply.status == 200, reply.read()
     return reply
@@ -164,6 +167,21 @@ def watch(address, viewers, seconds):
     return timings
 
 
+def search(address):
+    timings = defaultdict(list)
+    for query in SEARCHES:
+        with closing(http.client.HTTPConnection(address, timeout=120)) as connection:
+            started, awaited = time.monotonic(), {"activity", "ideology", "evidence"}
+            for line in get(connection, "events", {"q": query}):
+                if (name := line.decode().removeprefix("event: ").strip()) in awaited:
+                    timings[f"First `{name}` of a search"].append(time.monotonic() - started)
+                    awaited.remove(name)
+                if not awaited:
+                    break
+        time.sleep(WATCHED_SECONDS)  # until the server lets go of it
+    return timings
+
+
 def report(timings):
     requests = [row for name, rows in timings.items() if "Between" not in name for row in rows]
     print("| | Count | Median, ms | p95, ms | Slowest, ms |\n|---|--:|--:|--:|--:|")
@@ -178,6 +196,7 @@ def main():
     parser.add_argument("--rate", type=int, default=15_000)
     parser.add_argument("--viewers", type=int, default=20)
     parser.add_argument("--seconds", type=int, default=80)
+    parser.add_argument("--search", action="store_true")
     parser.add_argument("--folder", type=Path, help="keep the database here, and use it again")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -192,7 +211,10 @@ def main():
         run = processes.Process(target=ingest, args=arguments, daemon=True)
         run.start()
         theirs.close()
-        report(watch(urlsplit(ours.recv()).netloc, options.viewers, options.seconds))
+        address = urlsplit(ours.recv()).netloc
+        report(
+            search(address) if options.search else watch(address, options.viewers, options.seconds)
+        )
         ours.send("stop")
         rate, behind = ours.recv()
         run.join()

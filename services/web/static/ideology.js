@@ -287,8 +287,9 @@ export function splitBars(listed, kind, sample, { activity, status }, space) {
         y,
         x1: "left_share_low",
         x2: "left_share_high",
-        stroke: "#16191d",
-        strokeWidth: rem(0.12),
+        dy: ((size.height - rem(1.7)) / rows.length) * 0.36 + rem(0.12), // under the bar
+        stroke: INK,
+        strokeWidth: rem(0.1),
       }),
       figure(0, "left", rem(0.3), status.parties[0].colour),
       figure(1, "right", -rem(0.3), status.parties.at(-1).colour),

@@ -118,7 +118,8 @@ export const answers = {
 
   about({ activity }) {
     const topic = topicOf(activity, activity.topic ?? activity.largest[0]);
-    if (!topic || topic.share === null) return ["–", "Too few posts with a topic."];
+    if (!topic || topic.share === null || activity.narrowing?.too_few)
+      return ["–", "Too few posts with a topic."];
     const lately =
       topic.recent_share === null
         ? ""
