@@ -14,7 +14,8 @@ from ...schemas.times import EPOCH, SEALED_WIDTHS
 from .sql import Ask
 
 FEWEST_WINDOWS, MOST_WINDOWS = 10, 100
-FEWEST_POOLED, ENOUGH_WINDOWS = 2, 0.75
+FEWEST_POOLED = 2  # windows
+SHOWN_SHARE = 0.85  # of a thin period's posts, which must lie in windows that have enough
 ROUND_WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 MINUTES_IN = {"m": 1, "h": 60, "d": 1440}
 
@@ -125,7 +126,7 @@ def window_width(minutes: float, sealed: bool = False) -> int:
 
 
 def windows_to_pool(counts: Ints, width: int, wanted: int) -> int:
-    """How many windows of this width make a round one, of which most that have any have `wanted`.
+    """How many windows of this width to join, for most posts to lie in one that has `wanted`.
 
     >>> windows_to_pool(np.full(60, 3), 1, wanted=20), windows_to_pool(np.full(60, 30), 1, 20)
     (10, 1)
@@ -135,7 +136,7 @@ def windows_to_pool(counts: Ints, width: int, wanted: int) -> int:
         if wider >= width and wider % width == 0 and wider // width * FEWEST_POOLED <= len(counts):
             pooled = wider // width
             sums = np.add.reduceat(counts, range(0, len(counts), pooled))
-            if np.count_nonzero(sums >= wanted) >= ENOUGH_WINDOWS * np.count_nonzero(sums):
+            if sums[sums >= wanted].sum() >= SHOWN_SHARE * sums.sum():
                 break
     return pooled
 

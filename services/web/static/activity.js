@@ -129,11 +129,11 @@ export function salience({ activity }, space) {
   return [`Share of ${whose(activity)}${widened}. Each row runs from 0 to ${percent(top)}.`, chart];
 }
 
-function noAgenda({ topic, politician_posts, topics }) {
+function noAgenda({ topic, politician_posts, topics, narrowing }) {
   if (topics.some(({ politician_share }) => politician_share !== null))
     return "The public posted too little in this period to compare.";
   return topic === null && !politician_posts
-    ? "No politician posted in this period."
+    ? `No politician posted ${narrowing ? "this " : ""}in this period.`
     : "Politicians posted too little in this period to compare.";
 }
 

@@ -30,12 +30,12 @@ export function words({ evidence, status }, { width, height }) {
     const gap = (out({ side }) * top) / 60;
     return [
       Plot.barX(own, { y: "rank", x1: gap, x2: (row) => gap + out(row) * row.share, fill }),
-      Plot.tickX(own, { y: "rank", x: (row) => gap + out(row) * row.other_share, stroke: INK }),
+      Plot.tickX(own.filter(({ other_share }) => other_share !== null), { y: "rank", x: (row) => gap + out(row) * row.other_share, stroke: INK }),
       Plot.text(own, {
         y: "rank",
         text: ({ word, share }) => `${percent(share)} ${word}`,
         title: ({ word, share, other_share }) =>
-          `${word}: ${percent(share)}, against ${percent(other_share)}`,
+          `${word}: ${percent(share)}, against ${other_share === null ? "under ten people" : percent(other_share)}`,
         frameAnchor,
         dx: out({ side }) * width * 0.34,
         fill: INK,
