@@ -129,7 +129,10 @@ async def events(
     seen: dict[str, Future[Any]] = {}
     while not queries.closing.is_set():
         for name, ask in feeds.items():
-            if (result := ask()).done() and result is not seen.get(name):
+            if not (result := ask()).done():
+                if name == "activity" and any(view.only):
+                    break  # a search's first chart gets the processor before the rest
+            elif result is not seen.get(name):
                 if isinstance(result.exception(), HustingsError):  # a tracker has gone, say
                     problem = api.Problem(detail=str(result.exception()))
                     yield ServerSentEvent(event="problem", raw_data=problem.model_dump_json())

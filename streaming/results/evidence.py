@@ -27,6 +27,7 @@ from .overview import keeps_text
 from .periods import Bounds, Period, minutes
 from .selection import FEWEST_PEOPLE, SIDES, WITHIN, Selection, side_sql
 from .sql import asking
+from .topics import Topics
 
 MOST_POSTS = 50_000  # of citizens, and again of politicians; more are sampled
 LISTED = 12  # words of each side, and runs of words
@@ -43,10 +44,7 @@ _SAMPLED = """
     {where} AND if(politician < 0, author <= internal.last_sampled({citizens}),
         key <= internal.last_sampled({politicians}))
 """
-_IN_TOPIC = """list_has_any([topic, area], (
-    SELECT list(topic) FROM internal.topics
-    WHERE current = (SELECT current FROM internal.topics WHERE topic = {topic:d})
-))"""
+_IN_TOPIC = "(topic IN {ids} OR area IN {ids})"
 _TRACKED = """
     politician < 0 AND internal.within(created_at, {since}, {until})
     AND serial IN (SELECT serial FROM internal.matches WHERE tracker = {tracker:d})
@@ -88,7 +86,9 @@ def read_evidence(
     if selection:
         where += f" AND {selection.where}"
     if topic is not None:
-        where += f" AND {_IN_TOPIC.format(topic=topic)}"
+        topics = Topics(asking(cursor))
+        ids = [id for id in topics.all if topics.current(id) == topics.current(topic)]
+        where += f" AND {_IN_TOPIC.format(ids=[topic, *ids])}"
     sample, share = _sampled(cursor, cipher, where)
     reply = api.Evidence(period=period.reply(), sample=share)
     if sample is None:

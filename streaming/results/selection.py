@@ -2,12 +2,10 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...schemas.errors import InputError
 from ..clock import MINUTE
@@ -41,6 +39,12 @@ _PEOPLE = """
     )
 """
 _ROWS_SINCE = "SELECT internal.minute_number(max(start)) + 1 FROM internal.sealed WHERE minutes = 1"
+_ON_SIDE = """
+    SELECT author FROM internal.scores GROUP BY author
+    HAVING (arg_max_null(score, commit) < 0) = {left}
+"""
+_BY_SIDE = """if(politician < 0, author IN (FROM sided),
+    politician IN (SELECT politician FROM internal.politicians WHERE (ideology < 0) = {left}))"""
 _TRACKED = "serial IN (SELECT serial FROM internal.matches WHERE tracker = {tracker:d})"
 
 
@@ -65,6 +69,16 @@ class Searches:
     def __init__(self, cipher: Callable[[], Cipher]) -> None:
         self._cipher, self._lock = cipher, threading.Lock()
         self._recent: dict[str, _Search] = {}  # in order of use
+        self._sides: dict[str, tuple[int, pa.Table]] = {}  # each as of a commit
+
+    def on_side(self, cursor: Connection, side: str) -> pa.Table:
+        """The citizens who are now scored there."""
+        ask = asking(cursor)
+        with self._lock:
+            commit = ask("SELECT internal.fact('commit')::BIGINT")[0][0].as_py()
+            if side not in self._sides or self._sides[side][0] != commit:
+                self._sides[side] = commit, ask(_ON_SIDE.format(left=side == "left"))
+            return self._sides[side][1]
 
     def find(self, cursor: Connection, text: str, since: int) -> Found:
         """At least the posts from this minute on. Some may have been deleted since."""
@@ -77,7 +91,8 @@ class Searches:
                     f"serial >= {known.searched} AND created_at >= internal.moment({known.since})"
                 )
                 found = search(cursor, self._cipher(), text, where)
-                found = found._replace(serials=np.append(known.found.serials, found.serials))
+                later = found.serials[found.serials >= known.searched]
+                found = found._replace(serials=np.append(known.found.serials, later))
                 known = _Search(found, known.since, posts)
             self._recent[text] = known
             while len(self._recent) > 1 and (
@@ -100,11 +115,11 @@ def check(cursor: Connection, wanted: Filter) -> None:
 
 def select(cursor: Connection, wanted: Filter, period: Period, searches: Searches) -> Selection:
     ask, conditions, readings = asking(cursor), ["true"], []
-    both = replace(period, since=period.since - period.length)
     limits = [ask(_ROWS_SINCE)[0][0].as_py()]
     if wanted.q:
-        found = searches.find(cursor, wanted.q, both.since)
-        conditions.append(_among(cursor, "found", pa.table({"serial": found.serials})))
+        found = searches.find(cursor, wanted.q, period.since - period.length)
+        cursor.register("found", pa.table({"serial": found.serials}))
+        conditions.append("serial IN (FROM found)")
         readings.append(found.reading)
         limits.append(found.since)
     if wanted.tracker:
@@ -115,9 +130,8 @@ def select(cursor: Connection, wanted: Filter, period: Period, searches: Searche
     if wanted.platform:
         conditions.append(f"platform = {platform_number(ask, wanted.platform):d}")
     if wanted.side:
-        sided = ask(side_sql(" AND ".join([both.fill(WITHIN), *conditions])))
-        sided = sided.filter(pc.field("side") == SIDES[wanted.side])
-        conditions = [_among(cursor, "sided", sided.select(["serial"]))]
+        cursor.register("sided", searches.on_side(cursor, wanted.side))
+        conditions.append(_BY_SIDE.format(left=wanted.side == "left"))
     if since := max(filter(None, limits), default=None):
         conditions.append(f"created_at >= internal.moment({since:d})")
     where = " AND ".join(conditions)
@@ -153,8 +167,3 @@ def platform_number(ask: Ask, name: str) -> int:
         known = ", ".join(read_platforms(ask)) or "no post names one"
         raise InputError(f"platform: no post has come from there. The platforms are: {known}.")
     return int(found[0][0].as_py())
-
-
-def _among(cursor: Connection, name: str, serials: pa.Table) -> str:
-    cursor.register(name, serials)
-    return f"serial IN (FROM {name})"

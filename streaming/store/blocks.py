@@ -114,15 +114,7 @@ def read_blocks(
 
     Both are SQL over `internal.posts`. Posts that have no block are left out.
     """
-    span = f"""
-        SELECT min(serial), max(serial) FROM internal.posts
-        WHERE ({where}) AND serial >= (SELECT min(first) FROM internal.blocks WHERE kind = '{kind}')
-    """
-    ((first, last),) = connection.execute(span).fetchall()
-    while first is not None and first <= last:
-        near = f"last >= {first} AND first < {min(first + READ_POSTS, last + 1)}"
-        blocks = _stored(connection, cipher, kind, near)
-        end = int(blocks[-1].serials[-1]) + 1 if blocks else first + READ_POSTS
+    for first, last, end, blocks in _stretches(connection, cipher, kind, where):
         within = f"serial >= {first} AND serial < {min(end, last + 1)} AND ({where})"
         rows = run(connection, f"SELECT serial, {columns} FROM internal.posts WHERE {within}")
         row_of = np.full(end - first + 1, -1)
@@ -135,6 +127,30 @@ def read_blocks(
                 for name in found.column_names[1:]:
                     posts = posts.append_column(name, found[name])
                 yield Block(posts, tokens)
+
+
+def read_whole_blocks(
+    connection: Connection, cipher: Cipher, kind: str, where: str
+) -> Iterator[Block]:
+    """The blocks that may hold such posts, with all their others, deleted ones too."""
+    for *_, blocks in _stretches(connection, cipher, kind, where):
+        yield from blocks
+
+
+def _stretches(
+    connection: Connection, cipher: Cipher, kind: str, where: str
+) -> Iterator[tuple[int, int, int, list[Block]]]:
+    """The first and last serial that is still wanted, the one after these blocks, and them."""
+    span = f"""
+        SELECT min(serial), max(serial) FROM internal.posts
+        WHERE ({where}) AND serial >= (SELECT min(first) FROM internal.blocks WHERE kind = '{kind}')
+    """
+    ((first, last),) = connection.execute(span).fetchall()
+    while first is not None and first <= last:
+        near = f"last >= {first} AND first < {min(first + READ_POSTS, last + 1)}"
+        blocks = _stored(connection, cipher, kind, near)
+        end = int(blocks[-1].serials[-1]) + 1 if blocks else first + READ_POSTS
+        yield first, last, end, blocks
         first = end
 
 
