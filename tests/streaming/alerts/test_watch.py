@@ -355,3 +355,10 @@ def test_a_backfill_raises_nothing(live):
     for now in range(50, 71, 5):
         live.at(now, chatter(40 if now == 50 else now - 5, now))
     assert states(live) == []
+
+
+def test_a_backfill_among_the_first_live_posts_raises_nothing(live):
+    old = in_order(chatter(-900, -860), chatter(-870, -860, 80, story=STORY, name="story"))
+    live.at(2, chatter(0, 1) + old + chatter(1, 2))
+    live.at(6, chatter(2, 6))
+    assert states(live) == []

@@ -7,7 +7,7 @@ from datetime import datetime
 import jsonschema
 import pytest
 from hustings.schemas.published import RECORDS, json_schema
-from hustings.services import forget
+from hustings.services import forget, track
 from hustings.streaming.identity import Identity
 from hustings.streaming.kafka import terms
 from kafka.admin import ConfigResource
@@ -118,6 +118,20 @@ def test_lag_raises_an_alert_on_the_alerts_topic(ordered):
         ordered.until(lambda: ordered.cluster.find("alerts") and ordered.read("alerts"))
     (alert,) = valid(ordered, "alerts")
     assert (alert["rule"], alert["id"]) == ("lag", ordered.read("alerts")[0].key.decode())
+
+
+@pytest.mark.kafka
+def test_trackers_count_on_kafka_and_alert_there(ordered):
+    claim = [post(f"claim{n}", f"reader{n}", "dam burst, @left_1", 41) for n in range(30)]
+    with ordered.running(trackers={"Dam": '"dam burst" @left_1'}):
+        ordered.send([*stream(200, minutes=40), *claim])
+        ordered.settle()
+        assert track("Late", "burst", ordered.db).posts == 30
+        ordered.send(post(f"after{n}", "ann", "burst", 46 + n / 100) for n in range(20))
+        ordered.settle()
+    assert [row["posts"] for row in rows(ordered.db, "FROM trackers")] == [30, 50]
+    alerts = [json.loads(record.value) for record in ordered.read("alerts")]
+    assert {a["tracker"] for a in alerts if a["kind"] == "tracker_appears"} == {"Dam", "Late"}
 
 
 @pytest.mark.kafka
