@@ -81,14 +81,21 @@ def read_follows(follows: Any, roster: Roster, settings: Settings) -> tuple[pa.A
 def read_politicians(politicians: Any, settings: Settings) -> pa.Table:
     """`author, party, name, handle`, and the profile's `address` if that is how they are listed."""
     listed = read_table(politicians, ("author", "party"), ("name", "handle"), settings.input)
-    written = pc.coalesce(listed["author"], listed["handle"])
+    authors, handles = (_filled(listed[name]) for name in ("author", "handle"))
+    written = pc.coalesce(authors, handles)
     if written.null_count == len(listed):
         raise InputError("The politicians table names no account. Give its rows an `author`.")
     if written.null_count:
         log.warning("%d politicians have no account, and were left out.", written.null_count)
-    accounts = {"author": _accounts(written), "handle": _accounts(listed["handle"])}
+    accounts = {"author": _accounts(written), "handle": _accounts(handles)}
     columns = {name: listed[name] for name in listed.column_names} | accounts
     return pa.table(columns | {"address": written}).filter(written.is_valid())
+
+
+def _filled(accounts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """People write a dash or a word where there is no account."""
+    blank = pc.match_substring_regex(accounts, r"(?i)^(?:[^\pL\pN_]*|none|n/?a|no account)$")
+    return pc.if_else(blank, None, accounts)
 
 
 def _accounts(written: pa.ChunkedArray) -> pa.Array:

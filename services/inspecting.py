@@ -23,8 +23,7 @@ FAR_ZONE = "Pacific/Kiritimati"  # if it changes a time, that time names no zone
 # The columns that complete a field, and what each does.
 HELPERS = {
     "title": "title",
-    "clock": "time of day",
-    "unix": "Unix time",
+    "clock": "time, if none",
     "full_text": "whole text",
     "long_text": "long text",
     "original_text": "reposted text",

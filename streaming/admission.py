@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..models.compiled.hashing import GOLDEN_RATIO, KeyTable
+from ..models.compiled.hashing import KeyTable
 from ..models.compiled.kernels import bare
 from ..schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, numbers
 from ..schemas.batches import CLIPPED, NoticeKind
@@ -32,6 +32,7 @@ from .store.removal import (
     as_stored,
     deleted_accounts,
     keys_of_accounts,
+    of_other_authors,
     on_any_platform,
     recent_keys,
 )
@@ -72,6 +73,7 @@ class Admission:
         self._removals = Removals()
         self._aliases, self._deactivations = Aliases(store, horizon), Deactivations()
         self._anywhere: list[Keys] = []  # the ids in deletions that name no platform
+        self._ids_are_shared = store.facts.get("ids_are_shared", False)
         for rows in recent_keys(store, horizon):
             owned = owners(numbers(rows["author"]), True)
             self._seen.admit(numbers(rows["key"]), numbers(rows["revision"]), owned)
@@ -105,7 +107,8 @@ class Admission:
         else:
             verdicts = self._seen.admit(keys, revisions, owned)
         if (others := verdicts == ANOTHERS).any():
-            keys = np.where(others, keys ^ owned * GOLDEN_RATIO, keys)
+            keys = np.where(others, keys ^ owned, keys)
+            self._ids_are_shared = True
             posts = posts.set_column(posts.column_names.index("key"), "key", [keys])
             verdicts[others] = self._seen.admit(keys[others], revisions[others])
         replacing = (revisions > 0) | (verdicts == EDIT)
@@ -133,6 +136,10 @@ class Admission:
             keys = on_any_platform(self._store, ids, self._platforms.salts)
             self._removals.supersede(keys, np.full(len(keys), DELETED))
         self._anywhere = []
+        if self._ids_are_shared:
+            self._store.remember(ids_are_shared=True)
+            keys = of_other_authors(self._store, self._removals)
+            self._removals.supersede(keys, np.full(len(keys), DELETED))
         self._aliases.write()
         if self._deactivations:
             keys = self._deactivations.take(self._store)

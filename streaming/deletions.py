@@ -108,7 +108,7 @@ def current_posts(posts: pa.Table, notices: pa.Table) -> pa.Table:
     owned = owners(identity.author_keys(posts["author"]), local_ids(posts["id"]))
     alike, first = KeyTable().meet(keys)
     others = (owned != 0) & (owned[first][alike] != 0) & (owned != owned[first][alike])
-    _, first = KeyTable().meet(np.where(others, keys ^ owned * GOLDEN_RATIO, keys)[order])
+    _, first = KeyTable().meet(np.where(others, keys ^ owned, keys)[order])
     latest = np.sort(order[first])
     latest = latest[~deleted[latest]]
     return posts if len(latest) == len(posts) else posts.take(latest)

@@ -24,7 +24,7 @@ NO_TEXT = pa.nulls(1, pa.string())[0]
 MISSING = ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"]
 LONGEST_MISSING = max(map(len, MISSING))
 # What platforms leave in place of an author.
-NOBODY = ["[deleted]", "[removed]", "[unknown]", "Deleted Account", "Deleted User", "Anonymous"]
+NOBODY = r"(?i)^(?:[\[<][\w ]+[\]>]|deleted (?:account|user)|anonymous)$"
 MARKUP = re.compile(
     r"</?(?:(?P<line>br|p|div|li|[uo]l|h[1-6r]|blockquote|pre|t[rdh]|table)"
     r"|[abisu]|em|strong|span|code|del|su[bp]|font|wbr|img)(?:\s+[\w-]+=[^<>]*)?\s*/?>"

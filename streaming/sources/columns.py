@@ -94,8 +94,8 @@ def _complete(columns: dict[str, pa.Array]) -> None:
         author = columns["author"]
         if author.null_count:
             author = pc.coalesce(author, columns.get("handle", author), "")
-        if cells.holds_any(author, [b"[", b" ", b"Anonymous"]):
-            author = pc.if_else(pc.is_in(author, pa.array(cells.NOBODY)), "", author)
+        if cells.holds_any(author, [b"[", b"<", b" ", b"nonymous"]):
+            author = pc.replace_substring_regex(author, cells.NOBODY, "")
         columns["author"] = author
 
 

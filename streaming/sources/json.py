@@ -358,7 +358,7 @@ def _cell(value: Any, name: str) -> str | None:
     if type(value) in (str, int):
         return str(value)
     if isinstance(value, list) and name == "text" and value:  # runs of plain and marked words
-        runs = [run.get("text") if isinstance(run, dict) else run for run in value]
+        runs: list[Any] = [run.get("text") if isinstance(run, dict) else run for run in value]
         return "".join(runs) if all(isinstance(run, str) for run in runs) else None
     if isinstance(value, list) and name not in REQUIRED:
         return msgspec.json.encode([item for item in value if item is not None]).decode()

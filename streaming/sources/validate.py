@@ -1,8 +1,10 @@
 """The checks that every post passes, whatever its form, and those on a file's first records."""
 
+import functools
 import hashlib
 import html
 import itertools
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -23,6 +25,7 @@ from ..clock import DAY, wall_time
 from .cells import as_text, holds_any
 from .times import date_orders, parse_times, true_times
 
+log = logging.getLogger(__name__)
 Place = Callable[[int], str]
 
 REQUIRED = ("id", "author", "created_at", "text")
@@ -49,6 +52,7 @@ NO_NOTICES = pa.Table.from_batches([], NOTICES)
 LONG_NUMBER, ZERO_FILLED = r"^\d{16,19}$", r"^\d{15}0+$"
 OBJECT = r"""^\{\s*["']\w+["']:"""  # as a data frame writes a nested value
 TELLING_ZEROS = 9  # one chance in a billion for true ids
+_nulls = functools.lru_cache(16)(pa.nulls)
 
 
 @dataclass
@@ -84,24 +88,20 @@ class Draft:
 
     def times(self, settings: InputSettings) -> Ints:
         """Those of its posts that can be read, in their order."""
-        tables = [
-            pa.table(
-                {"at": parse_times(columns["created_at"], settings)[0], "record": columns["record"]}
-            )
-            for columns in (_completed(table, POSTS) for table in self.posts)
-        ]
+        tables = []
+        for table in self.posts:
+            at, _ = parse_times(table["created_at"].combine_chunks(), settings)
+            tables.append(pa.table({"at": at, "record": table["record"]}))
         times = _in_order(tables)[0]["at"].drop_null() if tables else NO_POSTS["created_at"]
         return np.asarray(times.cast(pa.int64()))
 
     def _checked_posts(self, table: pa.Table, settings: InputSettings) -> pa.Table:
-        columns = _completed(table, POSTS)
+        columns = _completed(table, POSTS, "unix")
         if settings.columns.get("id") == BY_CONTENT:
             id_from_content(columns)
         columns["created_at"], faults = parse_times(columns["created_at"], settings)
-        if "unix" in table.column_names:
-            columns["created_at"] = true_times(
-                columns["created_at"], table["unix"].combine_chunks()
-            )
+        if "unix" in columns:
+            columns["created_at"] = true_times(columns["created_at"], columns.pop("unix"))
         for reason, rows in _post_faults(columns, settings):
             for row in pc.indices_nonzero(rows).to_pylist():
                 faults.setdefault(row, reason)
@@ -110,9 +110,8 @@ class Draft:
             wanted = {"und", *map(language_code, settings.languages)}
             marks = posts["lang"].unique().to_pylist()  # a post may have several: es,en
             fit = [m for m in marks if not m or wanted & {*map(language_code, m.split(","))}]
-            posts = self._only(
-                posts, pc.is_in(posts["lang"], pa.array(fit, pa.string())), "another language"
-            )
+            found = pc.is_in(posts["lang"], pa.array(fit, pa.string()))
+            posts = self._only(posts, found, "another language")
         if settings.keywords:
             pattern = _keyword_pattern(settings.keywords)
             found = pc.match_substring_regex(_unescaped(posts["text"]), pattern, ignore_case=True)
@@ -166,17 +165,12 @@ def numbered(prefix: str, before: int) -> Place:
     return lambda index: f"{prefix}{before + index + 1}"
 
 
-def _completed(table: pa.Table, schema: pa.Schema) -> dict[str, pa.Array]:
-    given = {
-        name: column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    }
-    return {
-        column.name: given[column.name]
-        if column.name in given
-        else pa.nulls(len(table), column.type)
-        for column in schema
-    } | {"record": given["record"]}
+def _completed(table: pa.Table, schema: pa.Schema, *kept: str) -> dict[str, pa.Array]:
+    columns = {column.name: _nulls(len(table), column.type) for column in schema}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if name in columns or name in ("record", *kept):
+            columns[name] = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return columns
 
 
 def _post_faults(
@@ -262,27 +256,24 @@ def settled(
 
 def _are_parents(tables: list[pa.Table]) -> bool:
     """Whether ids are shared by different posts, as that of a video is by its comments."""
-    names = ("id", "author", "text")
-    rows = [
-        row
-        for table in tables
-        for row in zip(*table.select(names).to_pydict().values(), strict=True)
-    ]
+    posts = pa.concat_tables(table.select(["id", "author", "text"]) for table in tables)
+    rows = set(zip(*posts.to_pydict().values(), strict=True))
     ids = {id for id, _, _ in rows}
     # Short ids may merely start again with each author, and the scorer keeps those apart.
     share = 0.5 if all(len(id or "") < GLOBAL_ID_BYTES for id in ids) else 0.95
-    return len(ids) < share * len(set(rows)) and len(ids) < len({row[:2] for row in rows})
+    return len(ids) < share * len(rows) and len(ids) < len({row[:2] for row in rows})
 
 
 def refuse_if_hopeless(first: Draft, settings: InputSettings) -> None:
     """Stop at once if every record is rejected, and an option would put that right."""
     batch = first.finish(settings)
-    texts = [sources["text"] for sources in first.formats.values() if "text" in sources]
-    if texts and len(batch.posts) > 1 and not any(map(str.strip, batch.posts["text"].to_pylist())):
-        raise InputError(
-            f"{first.place(0)}: the column {texts[0]} is empty here and below. "
-            "Name the text with --columns text=NAME."
-        )
+    for sources in first.formats.values() if len(batch.posts) > 1 else ():
+        for name in {"text", "author"} & sources.keys():
+            if not any(map(str.strip, batch.posts[name].to_pylist())):
+                empty = f"{first.place(0)}: the column {sources[name]} is empty here and below."
+                if name == "text":
+                    raise InputError(f"{empty} Name the text with --columns text=NAME.")
+                log.warning("%s These posts count for topics, and for no person.", empty)
     if not (len(batch.posts) or len(batch.notices) or batch.receipt.passed):
         if first.refusal:
             raise first.refusal

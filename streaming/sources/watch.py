@@ -158,7 +158,7 @@ class WatchedFile(TextFile):
         return [*stored] if self.stranger else [*stored, None]
 
     def _pieces(self) -> Generator[bytes]:
-        self._done, seen = 0, {}
+        self._done, seen = 0, {0: b""}  # the bytes before an offset
         with self._opened() as file:
             while True:
                 self.modified = os.fstat(file.fileno()).st_mtime

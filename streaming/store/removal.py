@@ -20,6 +20,7 @@ UNDO = """
     words, terms, weight, profile, coalesce(model_terms, terms) AS model_terms
 """
 
+_OWNER = "(author & 4294967295::UBIGINT) | 1::UBIGINT"
 _SUPERSEDED = f"""
     DELETE FROM internal.posts USING newer
     WHERE posts.key = newer.key AND posts.revision < newer.revision
@@ -105,6 +106,15 @@ def on_any_platform(store: Store, ids: Keys, salts: Keys) -> Keys:
         numbered = {"platform": np.arange(len(salts)), "salt": salts}
         keys.append(numbers(run(store.personal, statement, ids={"id": ids}, salts=numbered)["key"]))
     return np.concatenate(keys)
+
+
+def of_other_authors(store: Store, removals: Removals) -> Keys:
+    """The keys of the stored posts that share a deleted post's id: see `deletions.owners`."""
+    deleted = [key for key, revision in removals.revisions.items() if revision == DELETED]
+    if not deleted:
+        return np.zeros(0, np.uint64)
+    statement = f"SELECT key FROM internal.posts WHERE xor(key, {_OWNER}) IN (FROM ids)"
+    return numbers(run(store.personal, statement, ids={"id": np.array(deleted, np.uint64)})["key"])
 
 
 def remove_posts(store: Store, removals: Removals, horizon: int) -> list[pa.Table]:

@@ -10,6 +10,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ....models.compiled.strings import holding
 from ....schemas.batches import CLIPPED, NOTICES, POSTS, Gap
 from ..cells import tidied
 from ..times import MONTHS
@@ -134,9 +135,9 @@ def skipped(name: str, marks: str, reason: str) -> Format:
 
 
 def mark_clipped(columns: dict[str, pa.Array]) -> None:
-    clipped = pc.match_substring_regex(columns["text"], r"…(?: https?://\S+)?$")
-    if clipped.true_count:
-        marks = pc.if_else(clipped, CLIPPED, None)
+    if (suspect := holding(columns["text"], "…".encode()[-1:])).true_count:
+        ends = pc.match_substring_regex(columns["text"].filter(suspect), r"…(?: https?://\S+)?$")
+        marks = pc.if_else(pc.replace_with_mask(suspect, suspect, ends), CLIPPED, None)
         columns["revision"] = pc.coalesce(columns.get("revision", marks), marks)
 
 

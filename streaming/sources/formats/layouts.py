@@ -98,13 +98,13 @@ ANSWERED = "in_reply_to in_reply_to_user reply_to reply_to_user"
 REPOSTED = "retweeted_status.user retweeted_tweet.user retweeted_user retweet_user"
 HANDLES = "screen_name username handle unique_id"
 UNIX = _each("created_at created date time timestamp", "unixtime unix epoch")
-UNIX += " unix_timestamp unix_time created_utc"
+UNIX += " unix_timestamp unix_time created_utc time_parsed"
 
 # Ours -> theirs, the first that is present. Display names, such as `user.name`, are no accounts.
 GENERAL = {name: name for name in POSTS.names} | {
     # Beside the id of a comment, that of a post is its parent's.
-    "id": "comment_id id_str tweet_id status_id message_id id post_id uri",
-    "author": _each(PEOPLE, "id_str id did channel_id channel_id.value"),
+    "id": "comment_id id_str tweet_id status_id message_id id post_id uri cid aweme_id",
+    "author": _each(PEOPLE, "id_str id did uid channel_id channel_id.value"),
     "handle": f"handle screen_name {_each(PEOPLE, HANDLES)} username unique_id author_meta.name "
     "author user account",
     "created_at": f"{UNIX} created_at_utc timestamp_utc datetime_utc created_at "

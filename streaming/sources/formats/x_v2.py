@@ -158,7 +158,8 @@ def _read(tweet: Tweet, handles: Handles, context: dict[Id, Tweet], found: Found
 
 
 def read_flat(tweet: Tweet, found: Found) -> None:
-    _read(tweet, *found.included or ({}, {}), found)
+    handles, context = found.included or ({}, {})
+    _read(tweet, handles, context, found)
 
 
 def by_id(includes: Includes) -> tuple[Handles, dict[Id, Tweet]]:

@@ -188,6 +188,12 @@ def test_a_refusal_names_the_true_columns(saved, content, message):
         open_source(saved(content))
 
 
+def test_a_column_without_authors_is_named(saved, caplog):
+    batch = read(saved("id,user,date,text\n1,,2024-11-05,Yes\n2,<Deleted>,2024-11-05,No\n"))
+    assert batch.posts["author"].to_pylist() == ["", ""]
+    assert "the column user is empty" in caplog.text
+
+
 def test_a_stray_byte_among_utf8_costs_only_its_row(saved):
     data = table([post | {"text": "Café"} for post in simple(3)])
     batch = read(path := saved(data.replace("é".encode(), b"\x9d", 1)))
@@ -244,6 +250,10 @@ def test_a_short_id_with_another_author_is_another_post_even_after_a_restart(tmp
     tweets = [post(TWEET, author, "One tweet from two tools") for author in ("501", WREN)]
     edit = south[0] | {"revision": 1}
     commits = [north, [*south, *north, *tweets], [*south, edit, post(1, "[deleted]", "Post 1")]]
+    commits += [
+        [post(3, "north", "Post 3"), post(3, "south", "Post 3")],
+        [{"notice": "delete", "id": 3}],
+    ]
     for records in commits:
         score(tmp_path / "db", records, store={"identities": "keep"})
     expected = [("1", "north"), ("1", "south"), (TWEET, "501"), ("2", "north"), ("2", "south")]
@@ -290,10 +300,10 @@ def test_a_real_list_of_politicians_fits(posts, listed, options, caplog):
 
 
 def test_members_without_an_account_are_left_out(saved, caplog):
-    path = saved("Name,Twitter,Party,Handle\nAnn,x.com/ann/,A,\nBo,,B,\nCy,NA,B,@cy\n")
+    path = saved("Name,Twitter,Party,Handle\nAnn,x.com/ann/,A,\nBo,,B,\nCy,NA,B,@cy\nDi,-,A,\n")
     listed = read_politicians(path, Settings().updated(input={"columns": {"author": "Twitter"}}))
     assert listed["author"].to_pylist() == ["ann", "@cy"]
-    assert "1 politicians have no account" in caplog.text
+    assert "2 politicians have no account" in caplog.text
 
 
 def test_a_zip_archive_is_named_as_such(saved):
