@@ -212,8 +212,8 @@ class _Collector:
                     accounts[account.handle] = first._replace(party=None)
                     self.result.left_out["the parties of those in several lists"] += 1
         if not accounts:
-            account, why = next(iter(self.result.missing.items()), ("the list", "it is empty"))
-            raise InputError(f"No account was found ({account}: {why}).")
+            name, why = next(iter(self.result.missing.items()), ("the list", "it is empty"))
+            raise InputError(f"No account was found ({name}: {why}).")
         return [*accounts.values()]
 
     def _looked_up(self, account: Account) -> Account | None:

@@ -165,7 +165,7 @@ def _microseconds(written: Any) -> int | None:
         time = datetime.fromisoformat(written)
     except (TypeError, ValueError):
         return None
-    return to_microseconds(time if time.tzinfo else time.replace(tzinfo=UTC))
+    return round((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * 1e6)
 
 
 def _key_time(rkey: str | None) -> int | None:
