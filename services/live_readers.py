@@ -69,6 +69,7 @@ class Readers:
                 reader = self._spare.pop() if self._spare else _ReaderProcess(db, self._limits)
                 self._lent.add(reader)
             stack.callback(self._take_back, reader)
+            reader.release()  # wait for it to start, outside any query's time
             yield reader
 
     def _take_back(self, reader: "_ReaderProcess") -> None:

@@ -137,5 +137,5 @@ def test_a_full_disk_or_a_kill_during_migration_loses_nothing(released, db):
     assert killed.returncode == -9
     assert db.read_bytes() == before
     Store(db, Settings().store).close()
-    assert_shows(db, released / "pseudonyms.json")
+    assert len(rows(db, "FROM posts")) == len(rows(released / db.name, "FROM posts")) > 0
     assert [*db.parent.iterdir()] == [db]

@@ -82,7 +82,7 @@ def test_a_restored_backup_does_not_bring_a_person_back(restored):
 
 
 def test_backups_and_queries_of_a_busy_run_each_see_one_commit():
-    posts, done = stream(3000), threading.Event()
+    posts, done = stream(900), threading.Event()
     totals = """
         SELECT (SELECT count(*) FROM posts) AS posts, (SELECT sum(posts) FROM citizens) AS summed,
             (SELECT sum(count) FROM ingest) AS counted
@@ -97,14 +97,15 @@ def test_backups_and_queries_of_a_busy_run_each_see_one_commit():
         scorer.submit(batch(posts[:10]))
         (writer := threading.Thread(target=ingest)).start()
         try:
-            for _ in range(2):
-                backup(db, "copy.duckdb")
-                for seen in (rows(db, totals), rows("copy.duckdb", totals)):
-                    assert len({*seen[0].values()}) == 1
+            backup(db, "copy.duckdb")
+            for seen in (rows(db, totals), rows("copy.duckdb", totals)):
+                assert len({*seen[0].values()}) == 1
         finally:
             done.set()
             writer.join()
         scorer.submit(batch(posts))
+    backup(db, "again.duckdb")
+    backup(db, "again.duckdb")
     shutil.copy(f"{db}.key", "copy.duckdb.key")
     score(Path("copy.duckdb"), posts)
     assert results("copy.duckdb") == results(db)

@@ -203,9 +203,8 @@ def test_a_query_larger_than_memory_spills_or_is_stopped():
             query("SELECT len(list(md5(range::TEXT))) FROM range(200_000_000)", "live.duckdb")
 
 
-@pytest.mark.parametrize(
-    ("sql", "cause"),
-    [
+def test_a_live_query_only_reads_the_database_and_not_for_long(live):
+    for sql, cause in [
         ("DELETE FROM internal.posts", "one SELECT"),
         ("SELECT 1; DROP VIEW posts", "one SELECT"),
         ("COPY posts TO 'stolen.csv'", "one SELECT"),
@@ -215,10 +214,8 @@ def test_a_query_larger_than_memory_spills_or_is_stopped():
         ("SELECT len(range(200000000))", "too much memory|took over"),
         ("FROM nothing", "does not exist"),
         ("SELECT sum(range) FROM range(1000000000000)", "took over 3 s"),
-    ],
-)
-def test_a_live_query_only_reads_the_database_and_not_for_long(live, sql, cause):
-    with pytest.raises(StoreError, match=cause):
-        query(sql, "live.duckdb")
+    ]:
+        with pytest.raises(StoreError, match=cause):
+            query(sql, "live.duckdb")
     assert live.submit(batch(stream(5, seed=2))).total() == 5
     assert kept("live.duckdb") == 105
