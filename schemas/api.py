@@ -192,14 +192,14 @@ class Leaning(Reply):
     people: int | None
     """Those with enough evidence to be scored."""
     ideology: float | None
-    """Their mean. Left is negative, and politicians have a standard deviation of 1."""
+    """An estimate of their mean. Left is negative, and politicians have a standard deviation of 1."""
     low: float | None
     """With `high`, a 95% interval for the mean."""
     high: float | None
     left_share: float | None
-    """The share left of 0."""
+    """An estimate of the share left of 0, corrected for those whose side is misread."""
     left_share_low: float | None
-    """With `left_share_high`, Wilson's 95% interval."""
+    """With `left_share_high`, a 95% interval. It covers the lexicon's own doubt too."""
     left_share_high: float | None
     scored_posts: int
     """The posts of the scored people."""

@@ -141,7 +141,7 @@ def inspect_command(sources: tuple[str, ...], config: Path | None, input: dict[s
 
 @click.command("serve")
 @_options.db
-@click.option("--model", type=_options.FILE, help="Needed only to score texts through the API.")
+@click.option("--model", type=_options.FILE, help="To score texts, if the database holds no model.")
 @_options.config
 @click.option("--host", help="The address to listen on. Any but loopback needs HUSTINGS_TOKEN.")
 @click.option("--port", type=int, help="8765 by default; 0 picks a free one.")

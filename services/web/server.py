@@ -38,7 +38,8 @@ def serve(
 ) -> Iterator[str]:
     """Serve a stopped database, read-only. Yields the dashboard's address.
 
-    The model is needed only to score texts, and the key only for searches and evidence.
+    Its key is needed only for searches and evidence, and a model only to score texts if the
+    database holds none.
     """
     settings = settings or Settings()
     model = Model.load(model) if isinstance(model, Path | str) else model

@@ -26,7 +26,7 @@ from tests.benchmarks.tweets import TINY, prepared
 REPEATS = 5
 PAGES = ("/", "/docs", "/openapi.json", "/static/vendor/plot-0.6.19.min.js")
 MOST_POSTS, MOST_CHARACTERS = 25_000, 100_000
-EVENTS = 4  # kinds
+EVENTS = 5  # kinds
 
 
 def get(client, path, view):
@@ -68,10 +68,15 @@ def requests(client, posts, sent):
         view = {"until": next(ends).isoformat(), "topic": 0}
         yield f"GET {path}?topic=0", partial(get, client, path, view)
 
+    for path in ("/api/activity", "/api/evidence"):
+        view = {"until": next(ends).isoformat(), "q": "vote OR ballot*"}
+        yield f"GET {path}?q=", partial(get, client, path, view)
+
     text = " ".join(post["text"] for post in sent)[:MOST_CHARACTERS]
     bodies = {
         "/api/score": lambda _: {"text": text},
         "/api/posts": lambda round: [post | {"id": f"{round}-{post['id']}"} for post in sent],
+        "/api/trackers": lambda round: {"name": f"Fraud {round}", "query": "fraud OR rigged"},
     }
     assert bodies.keys() == {path for path in routes if "post" in routes[path]}
     for path, body in bodies.items():

@@ -22,7 +22,9 @@ export function wireControls(state, reopen) {
   $("#close-topic").onclick = () => go(address(NO_SUBJECT));
   const search = (event) => {
     event.preventDefault();
-    const [q, side, platform] = ["#q", "#only-side", "#platform"].map((id) => $(id).value.trim() || null);
+    const [q, side, platform] = ["#q", "#only-side", "#platform"].map(
+      (id) => $(id).value.trim() || null,
+    );
     go(address({ q, side, platform, alert: null }));
   };
   $("#search").onsubmit = $("#only-side").onchange = $("#platform").onchange = search;

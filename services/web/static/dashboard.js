@@ -14,7 +14,20 @@ import { sides, tracked, voice } from "./trackers.js";
 import { address, embedded, go, hasSubject } from "./view.js";
 import * as words from "./words.js";
 
-const CHARTS = { volume, agenda, salience, makeup, distribution, movement, words: evidence.words, voice, tracked, sides, parties, map };
+const CHARTS = {
+  volume,
+  agenda,
+  salience,
+  makeup,
+  distribution,
+  movement,
+  words: evidence.words,
+  voice,
+  tracked,
+  sides,
+  parties,
+  map,
+};
 const LISTS = {
   rising: words.rising,
   alerts: words.alerts,
@@ -132,7 +145,8 @@ function drawFigures() {
   drawEdits(state);
   $("#evidence").hidden = !hasSubject() && !embedded;
   // The row stays as it is while a new period is read, or the page would jump.
-  if (hasSubject() || state.trackers) $("#trackers").hidden = !embedded && !state.trackers?.trackers.length;
+  if (hasSubject() || state.trackers)
+    $("#trackers").hidden = !embedded && !state.trackers?.trackers.length;
   $("#parties").hidden = !embedded && !state.status.estimates_parties;
   $("#map").hidden = !embedded && !state.status.axes.length;
   $("#beyond").hidden = $("#parties").hidden && $("#map").hidden;
@@ -154,7 +168,8 @@ function drawFigures() {
       heldTimer = setTimeout(redraw, READING_MS, "touch");
     } else {
       drawFigure($(`#${id}`), state.status.now ? figure : () => ["", empty("No posts yet.")]);
-      drawnView[id] = state.ideology && state.alerts && (state.evidence || state.trackers) && address();
+      drawnView[id] =
+        state.ideology && state.alerts && (state.evidence || state.trackers) && address();
     }
   }
 }

@@ -79,7 +79,7 @@ export function textWidth(text, size, weight = "normal") {
 /** Lines that fit the width, broken between words where that is possible. */
 export function wrapped(text, width, size, weight) {
   const lines = [];
-  for (let rest = [...text.trim()]; rest.length; ) {
+  for (let rest = [...text.trim()]; rest.length;) {
     const fits = (length) => textWidth(rest.slice(0, length).join(""), size, weight) <= width;
     const longest = d3.bisector((length) => +!fits(length)).left(d3.range(1, rest.length + 1), 1);
     const blank = longest < rest.length ? rest.lastIndexOf(" ", longest) : -1;
@@ -126,7 +126,11 @@ export function topicRows(topics, { width, height }, rowHeight) {
 
 export function topicLabels(rows, { marginLeft }, open, channel = "y") {
   const fontSize = rem(0.85);
-  const texts = fitted(d3.map(rows, ({ label }) => label), marginLeft - rem(0.3), fontSize);
+  const texts = fitted(
+    d3.map(rows, ({ label }) => label),
+    marginLeft - rem(0.3),
+    fontSize,
+  );
   const label = (fill, wanted) =>
     Plot.text(
       rows.filter(({ topic }) => (topic === open) === wanted),

@@ -15,7 +15,8 @@ export function drawEdits(state) {
 
 function editsOf({ activity }) {
   const { q, tracker } = currentView();
-  if (tracker) return { "Edit tracker": () => editTracker(tracker), "Stop tracking": () => untrack(tracker) };
+  if (tracker)
+    return { "Edit tracker": () => editTracker(tracker), "Stop tracking": () => untrack(tracker) };
   if (q) return { "Save as tracker": () => saveSearch(q) };
   const topic = activity.topics.find(({ topic }) => topic === activity.topic);
   return topic ? topicEdits(topic) : {};
@@ -28,7 +29,10 @@ async function track(body) {
 
 function saveSearch(query) {
   const name = query.replace(/["“”]/g, "").slice(0, 40).trim();
-  const fields = { name: input("Name", name), group: input("Group, for share of voice", "", false) };
+  const fields = {
+    name: input("Name", name),
+    group: input("Group, for share of voice", "", false),
+  };
   ask("Save this search as a tracker", fields, (values) => track({ ...values, query }));
 }
 
@@ -62,7 +66,10 @@ function ask(title, fields, send) {
   $("#editing [type=button]").onclick = () => dialog.close();
   $("#editing form").onsubmit = async (event) => {
     event.preventDefault();
-    const values = Object.entries(fields).map(([name, { control }]) => [name, control.value.trim() || null]);
+    const values = Object.entries(fields).map(([name, { control }]) => [
+      name,
+      control.value.trim() || null,
+    ]);
     try {
       await send(Object.fromEntries(values));
       dialog.close();

@@ -15,13 +15,16 @@ export function words({ evidence, status }, { width, height }) {
     keyed("right", RIGHT),
     "; | marks the other side",
   ];
-  if (!status.parties.length) return [caption, empty("This run has no model, so no one has a side.")];
+  if (!status.parties.length)
+    return [caption, empty("This run has no model, so no one has a side.")];
   if (!evidence.words.length)
     return [caption, empty("No word sets ten people of one side apart from the other.")];
   const fit = Math.max(1, Math.floor(height / rem(1.45)));
   const rows = d3
     .groups(evidence.words, ({ side }) => side)
-    .flatMap(([, listed]) => d3.sort(listed.slice(0, fit), ({ share }) => -share).map((word, rank) => ({ ...word, rank })));
+    .flatMap(([, listed]) =>
+      d3.sort(listed.slice(0, fit), ({ share }) => -share).map((word, rank) => ({ ...word, rank })),
+    );
   const top = d3.max(rows, ({ share }) => share);
   const out = ({ side }) => (side === "left" ? -1 : 1);
   const marks = ["left", "right"].map((side) => {
@@ -30,7 +33,10 @@ export function words({ evidence, status }, { width, height }) {
     const gap = (out({ side }) * top) / 60;
     return [
       Plot.barX(own, { y: "rank", x1: gap, x2: (row) => gap + out(row) * row.share, fill }),
-      Plot.tickX(own.filter(({ other_share }) => other_share !== null), { y: "rank", x: (row) => gap + out(row) * row.other_share, stroke: INK }),
+      Plot.tickX(
+        own.filter(({ other_share }) => other_share !== null),
+        { y: "rank", x: (row) => gap + out(row) * row.other_share, stroke: INK },
+      ),
       Plot.text(own, {
         y: "rank",
         text: ({ word, share }) => `${percent(share)} ${word}`,
@@ -106,7 +112,12 @@ function quoted(posts, byline, { period }, otherwise) {
     return element(
       "li",
       {},
-      element("div", {}, keyed(byline(post), colour), element("span", { className: "change" }, aside)),
+      element(
+        "div",
+        {},
+        keyed(byline(post), colour),
+        element("span", { className: "change" }, aside),
+      ),
       element("p", { className: "post", dir: "auto" }, post.text),
     );
   });

@@ -4,7 +4,10 @@ export const MINUTE = 60_000;
 
 export const count = d3.format(",.0f");
 export const rate = (value) => (value < 10 ? d3.format(".1~f") : count)(value);
-export const score = (value) => d3.format("+.2f")(value).replace(/^[+−]0\.00$/, "0.00");
+export const score = (value) =>
+  d3
+    .format("+.2f")(value)
+    .replace(/^[+−]0\.00$/, "0.00");
 
 export function percent(share) {
   if (share > 0 && share < 0.0005) return "<0.1%";
@@ -27,7 +30,9 @@ export function fullTime(date) {
 
 export function fullPeriod({ since, until }) {
   const from = d3.timeFormat("%-d %b %Y, %H:%M")(since);
-  const to = d3.timeFormat(+d3.timeDay(since) === +d3.timeDay(until) ? "%H:%M" : "%-d %b %Y, %H:%M");
+  const to = d3.timeFormat(
+    +d3.timeDay(since) === +d3.timeDay(until) ? "%H:%M" : "%-d %b %Y, %H:%M",
+  );
   return `${from}${zone(since) === zone(until) ? "" : ` ${zone(since)}`} to ${to(until)} ${zone(until)}`;
 }
 

@@ -11,7 +11,10 @@ const BIN = 0.25;
 /** Why there is nothing to draw, if there is not. */
 export function lacking(state) {
   if (unscored(state) || state.ideology.overall) return unscored(state);
-  return tooFew(state.ideology.topic === null ? "in this period" : "in this topic", state.ideology.sample);
+  return tooFew(
+    state.ideology.topic === null ? "in this period" : "in this topic",
+    state.ideology.sample,
+  );
 }
 
 function unscored({ status, ideology }) {

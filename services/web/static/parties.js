@@ -14,7 +14,11 @@ function colours({ parties }) {
 export function parties({ parties: reply, status }, size) {
   if (!reply?.shares.length) return ["", empty(reply ? TOO_FEW : WAITING)];
   const { rows, size: room, layout } = draw.topicRows(reply.shares, size, 1.6);
-  const labels = draw.fitted(d3.map(rows, ({ party }) => party), layout.marginLeft - rem(0.6), rem(0.85));
+  const labels = draw.fitted(
+    d3.map(rows, ({ party }) => party),
+    layout.marginLeft - rem(0.6),
+    rem(0.85),
+  );
   const end = ({ share, high }) => high ?? share;
   const chart = plot(room, {
     ...layout,
@@ -24,9 +28,22 @@ export function parties({ parties: reply, status }, size) {
     color: { type: "identity" },
     marks: [
       Plot.gridX({ ticks: 5, stroke: RULE, strokeOpacity: 1 }),
-      Plot.barX(rows, { x: "share", y: "party", fill: ({ party }) => colours(status)(party), insetTop: 3, insetBottom: 3 }),
+      Plot.barX(rows, {
+        x: "share",
+        y: "party",
+        fill: ({ party }) => colours(status)(party),
+        insetTop: 3,
+        insetBottom: 3,
+      }),
       Plot.ruleY(rows, { x1: "low", x2: "high", y: "party", stroke: INK }),
-      Plot.text(rows, { x: end, y: "party", text: ({ share }) => percent(share), textAnchor: "start", dx: rem(0.4), fill: INK }),
+      Plot.text(rows, {
+        x: end,
+        y: "party",
+        text: ({ share }) => percent(share),
+        textAnchor: "start",
+        dx: rem(0.4),
+        fill: INK,
+      }),
       Plot.text(rows, {
         y: "party",
         text: (_, at) => labels[at],
@@ -38,24 +55,32 @@ export function parties({ parties: reply, status }, size) {
     ],
   });
   const who = reply.people === null ? "those who posted" : plural(reply.people, "person", "people");
-  return [`Shares of ${who}, with 95% intervals. This is whom they sound like, not how they vote.`, chart];
+  return [
+    `Shares of ${who}, with 95% intervals. This is whom they sound like, not how they vote.`,
+    chart,
+  ];
 }
 
 export function map({ parties: reply, status }, size) {
   if (!reply) return ["", empty(WAITING)];
-  const cells = status.axes.flatMap(({ name }) => reply.maps[name].map((cell) => ({ ...cell, axis: name })));
-  if (!cells.length) return ["", empty(status.axes.length ? TOO_FEW : "The model has only one axis.")];
+  const cells = status.axes.flatMap(({ name }) =>
+    reply.maps[name].map((cell) => ({ ...cell, axis: name })),
+  );
+  if (!cells.length)
+    return ["", empty(status.axes.length ? TOO_FEW : "The model has only one axis.")];
   const placed = status.axes.flatMap(({ name: axis, parties }) =>
     status.parties.flatMap(({ name, position, colour }) =>
       Object.hasOwn(parties, name) ? { axis, name, colour, x: position, y: parties[name] } : [],
     ),
   );
   const visible = [...cells.filter(({ share }) => share > 0.001), ...placed];
-  const reach = (side) => Math.ceil(d3.max(visible, (one) => Math.abs(one[side])) / reply.cell + 2) * reply.cell;
+  const reach = (side) =>
+    Math.ceil(d3.max(visible, (one) => Math.abs(one[side])) / reply.cell + 2) * reply.cell;
   const [across, up] = [reach("x"), reach("y")];
   const fullest = d3.max(cells, ({ share }) => share);
   const scale = (edge) => ({ domain: [-edge, edge], ticks: 5, tickSize: 0, label: null });
-  const end = (text, frameAnchor) => Plot.text(status.axes, { fx: "name", text, frameAnchor, fill: QUIET, stroke: PAPER });
+  const end = (text, frameAnchor) =>
+    Plot.text(status.axes, { fx: "name", text, frameAnchor, fill: QUIET, stroke: PAPER });
   const chart = plot(size, {
     marginLeft: rem(2.2),
     marginTop: rem(1.8),
@@ -78,12 +103,23 @@ export function map({ parties: reply, status }, size) {
       Plot.ruleX([0], { stroke: RULE }),
       Plot.ruleY([0], { stroke: RULE }),
       Plot.dot(placed, { fx: "axis", x: "x", y: "y", fill: "colour", stroke: PAPER, r: rem(0.4) }),
-      Plot.text(placed, { fx: "axis", x: "x", y: "y", text: "name", dy: -rem(0.9), fill: INK, stroke: PAPER }),
+      Plot.text(placed, {
+        fx: "axis",
+        x: "x",
+        y: "y",
+        text: "name",
+        dy: -rem(0.9),
+        fill: INK,
+        stroke: PAPER,
+      }),
       end(({ poles }) => `↑ ${poles[1]}`, "top"),
       end(({ poles }) => `↓ ${poles[0]}`, "bottom"),
       end(() => "← left", "left"),
       end(() => "right →", "right"),
     ],
   });
-  return ["The darker, the more of those who posted. Someone with few words stands nearer the middle.", chart];
+  return [
+    "The darker, the more of those who posted. Someone with few words stands nearer the middle.",
+    chart,
+  ];
 }

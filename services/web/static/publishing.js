@@ -16,7 +16,8 @@ export function saveMenu(id, title, picture, state, attempt) {
     SVG: picture && (() => save(drawing(id, title, picture, state), fileName(id, state, "svg"))),
     PNG:
       picture &&
-      (async () => save(await raster(drawing(id, title, picture, state)), fileName(id, state, "png"))),
+      (async () =>
+        save(await raster(drawing(id, title, picture, state)), fileName(id, state, "png"))),
     Embed: () => offerEmbed(id, title),
   };
   const menu = element("details", { className: "save" });
@@ -65,7 +66,11 @@ function save(blob, download) {
 function fileName(id, state, ending) {
   const until = d3.utcFormat("to %Y-%m-%d %H%M utc")(state.activity.period.until);
   const parts = [id, ...narrowing(state, id).map((part) => part.slice(0, 50)), until];
-  return `${parts.join(" ").toLowerCase().match(/[\p{L}\p{N}]+/gu).join("-")}.${ending}`;
+  return `${parts
+    .join(" ")
+    .toLowerCase()
+    .match(/[\p{L}\p{N}]+/gu)
+    .join("-")}.${ending}`;
 }
 
 /** The chart drawn afresh for paper, between its title and its source line. */
@@ -78,7 +83,10 @@ function drawing(id, title, picture, state) {
   let y = margin;
   const write = (text, size, fill, weight = "normal") => {
     for (const line of wrapped(text, width, size, weight)) {
-      const mark = svg.append("text").attr("x", margin).attr("y", (y += size * 1.3) - size * 0.3);
+      const mark = svg
+        .append("text")
+        .attr("x", margin)
+        .attr("y", (y += size * 1.3) - size * 0.3);
       mark.attr("font-size", size).attr("font-weight", weight).attr("fill", fill).text(line);
     }
   };
@@ -86,11 +94,21 @@ function drawing(id, title, picture, state) {
   write(notice ? `${title} (${notice})` : title, rem(1.5), INK, "bold");
   const keyed = [caption].flat().some((part) => part.tagName === "B");
   if (!keyed) write([caption].flat()[0], rem(0.95), QUIET);
-  else key(svg.append("text").attr("x", margin).attr("y", (y += rem(1.2))), caption);
+  else
+    key(
+      svg
+        .append("text")
+        .attr("x", margin)
+        .attr("y", (y += rem(1.2))),
+      caption,
+    );
   write(narrowing(state, id).join("; "), rem(0.95), INK, "bold");
   const group = svg.append("g").attr("transform", `translate(${margin},${(y += rem(0.8))})`);
   group.attr("color", QUIET).attr("fill", "currentColor").attr("text-anchor", "middle");
-  group.attr("font-size", rem(0.8)).node().append(...chart.querySelectorAll(":scope > :not(style)"));
+  group
+    .attr("font-size", rem(0.8))
+    .node()
+    .append(...chart.querySelectorAll(":scope > :not(style)"));
   y += +chart.getAttribute("height") + rem(0.6);
   for (const line of credit(state, id)) write(line, rem(0.8), QUIET);
 
@@ -119,10 +137,15 @@ function fixColours(svg) {
   const proof = document.body.appendChild(element("div", { className: "proof" }, svg));
   const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
   for (const name of ["color", "fill", "stroke"]) {
-    for (const mark of svg.querySelectorAll(`[${name}]:not([${name}=none], [${name}=currentColor])`)) {
+    for (const mark of svg.querySelectorAll(
+      `[${name}]:not([${name}=none], [${name}=currentColor])`,
+    )) {
       canvas.fillStyle = getComputedStyle(mark)[name];
       canvas.fillRect(0, 0, 1, 1);
-      mark.setAttribute(name, d3.rgb(...canvas.getImageData(0, 0, 1, 1).data.slice(0, 3)).formatHex());
+      mark.setAttribute(
+        name,
+        d3.rgb(...canvas.getImageData(0, 0, 1, 1).data.slice(0, 3)).formatHex(),
+      );
     }
   }
   proof.remove();

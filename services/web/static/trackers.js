@@ -23,7 +23,9 @@ function points(values, period, { windows }) {
   const heard = windows.filter(({ posts }) => posts !== null).map(({ start }) => +start);
   return values.map((value, at) => {
     const start = new Date(+period.since + at * period.width_minutes * MINUTE);
-    const observed = heard.some((time) => time >= start && time < +start + period.width_minutes * MINUTE);
+    const observed = heard.some(
+      (time) => time >= start && time < +start + period.width_minutes * MINUTE,
+    );
     return { start, x: middle(start, period), y: observed ? value : null };
   });
 }
@@ -31,7 +33,10 @@ function points(values, period, { windows }) {
 export function voice({ trackers: reply, activity }, size) {
   if (!reply) return ["", empty(WAITING)];
   const { period } = reply;
-  const groups = d3.group(reply.trackers.filter(({ group }) => group), ({ group }) => group);
+  const groups = d3.group(
+    reply.trackers.filter(({ group }) => group),
+    ({ group }) => group,
+  );
   const group = groups.has(currentView().group) ? currentView().group : [...groups.keys()][0];
   const others = [...groups.keys()]
     .filter((other) => other !== group)
@@ -39,7 +44,8 @@ export function voice({ trackers: reply, activity }, size) {
   const rivals = groups.get(group) ?? [];
   const about = `Each one’s share of the posts in “${group}”, in windows of ${duration(period.width_minutes * 60)}.`;
   const caption = group ? [about, ...(others.length ? [" Also:", ...others] : [])] : "";
-  if (rivals.length < 2) return [caption, empty("Give two trackers the same group to compare them.")];
+  if (rivals.length < 2)
+    return [caption, empty("Give two trackers the same group to compare them.")];
   if (rivals[0].voice === null) return [caption, empty("Too few posts in this period.")];
 
   const rows = asRows(rivals).map((row) => {
@@ -49,9 +55,16 @@ export function voice({ trackers: reply, activity }, size) {
   const marginRight = Math.min(size.width * 0.3, rem(9));
   const top = Math.min(1, d3.max(rows, ({ line }) => d3.max(line, ({ y }) => y)) * 1.1 || 1);
   const named = rows.slice(0, Math.floor((size.height - rem(2)) / rem(2.6)));
-  const labels = draw.fitted(d3.map(named, ({ name }) => name), marginRight - rem(0.8), rem(0.85));
+  const labels = draw.fitted(
+    d3.map(named, ({ name }) => name),
+    marginRight - rem(0.8),
+    rem(0.85),
+  );
   const tip = ({ start }, at) =>
-    [during(start, period), ...named.map(({ name, voices }) => `${name}: ${percent(voices[at] ?? 0)}`)].join("\n");
+    [
+      during(start, period),
+      ...named.map(({ name, voices }) => `${name}: ${percent(voices[at] ?? 0)}`),
+    ].join("\n");
   const chart = plot(size, {
     marginLeft: rem(2.6),
     marginRight,

@@ -41,13 +41,17 @@ function lookingBack({ activity, status }) {
 /** What a chart is narrowed to. A chart of topics marks the open one, but shows the others. */
 export function narrowing({ activity }, chart) {
   const { q, tracker, side, platform } = currentView();
-  const ofTopics = ["salience", "agenda", "makeup", "rising", "voice", "tracked", "sides"].includes(chart);
+  const ofTopics = ["salience", "agenda", "makeup", "rising", "voice", "tracked", "sides"].includes(
+    chart,
+  );
   const topic = ofTopics ? null : (topicOf(activity, activity.topic)?.label ?? activity.topic);
   const parts =
     chart === "alerts"
       ? { Tracker: tracker, Topic: topic }
       : { Search: q, Tracker: tracker, Side: side, Platform: platform, Topic: topic };
-  return Object.entries(parts).flatMap(([name, value]) => (value == null ? [] : `${name}: ${value}`));
+  return Object.entries(parts).flatMap(([name, value]) =>
+    value == null ? [] : `${name}: ${value}`,
+  );
 }
 
 /** The lines under a published chart. */
@@ -112,7 +116,9 @@ export const answers = {
     }
     return [
       `${rate(latest.posts_per_minute)} posts a minute`,
-      noted(`at ${when(latest.start, period)}; ${plural(posts, "post")} since ${when(period.since, period)}`),
+      noted(
+        `at ${when(latest.start, period)}; ${plural(posts, "post")} since ${when(period.since, period)}`,
+      ),
     ];
   },
 
@@ -137,16 +143,25 @@ export const answers = {
       : `; mean ${estimate(overall)}`;
     const detail = `of ${counted(overall, sample)}${mean}`;
     const { side } = currentView();
-    if (side) return [keyed(`Only the ${side}`, side === "left" ? LEFT : RIGHT), counted(overall, sample)];
+    if (side)
+      return [keyed(`Only the ${side}`, side === "left" ? LEFT : RIGHT), counted(overall, sample)];
     const [left, right] = split(overall.left_share);
     if (overall.perPost)
       return [[keyed(`${left} left`, LEFT), " · ", keyed(`${right} right`, RIGHT)], detail];
     // Rounded outwards, so that a range that holds a half is seen to.
-    const [low, high] = [Math.floor(100 * overall.left_share_low), Math.ceil(100 * overall.left_share_high)];
+    const [low, high] = [
+      Math.floor(100 * overall.left_share_low),
+      Math.ceil(100 * overall.left_share_high),
+    ];
     const [ofLeft, ofRight] = [`${low}–${high}% left`, `${100 - high}–${100 - low}% right`];
-    if (overall.left_share_low > 0.5) return [keyed(ofLeft, LEFT), `Most likely ${left}, ${detail}`];
-    if (overall.left_share_high < 0.5) return [keyed(ofRight, RIGHT), `Most likely ${right}, ${detail}`];
-    return [["No clear side: ", ofRight], `Too wide a range to name one. Most likely ${right}, ${detail}`];
+    if (overall.left_share_low > 0.5)
+      return [keyed(ofLeft, LEFT), `Most likely ${left}, ${detail}`];
+    if (overall.left_share_high < 0.5)
+      return [keyed(ofRight, RIGHT), `Most likely ${right}, ${detail}`];
+    return [
+      ["No clear side: ", ofRight],
+      `Too wide a range to name one. Most likely ${right}, ${detail}`,
+    ];
   },
 
   changed({ activity, alerts }) {

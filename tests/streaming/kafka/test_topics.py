@@ -10,6 +10,7 @@ from hustings.schemas.published import RECORDS, json_schema
 from hustings.services import forget, track
 from hustings.streaming.identity import Identity
 from hustings.streaming.kafka import terms
+from hustings.streaming.sources import read_posts
 from kafka.admin import ConfigResource
 
 from tests.reference import ROOT
@@ -69,7 +70,7 @@ def test_kcat_sends_posts_in_every_codec_and_reads_their_scores(pipeline):
 def test_terms_scores_and_rejects_follow_the_identity_setting(ordered, identities):
     speech = post("speech", "left_0", "union workers", minute=0.5)
     ordered.send([speech, AWKWARD, *stream(30), b"citizen_1 wrote this"])
-    with ordered.running(store={"identities": identities}):
+    with ordered.running(store={"identities": identities, "keep_text": identities == "keep"}):
         ordered.settle()
     scores, (reject,) = valid(ordered, "scores"), valid(ordered, "rejects")
     assert len({score["key"] for score in scores}) == 32
@@ -92,6 +93,7 @@ def test_terms_scores_and_rejects_follow_the_identity_setting(ordered, identitie
     assert scores[1]["id"] == (AWKWARD["id"] if identities == "keep" else None)
     if identities == "keep":
         assert scores[1]["author"] == AWKWARD["author"]
+        assert read_posts(ordered.db)["text"][1].as_py() == AWKWARD["text"]
     record = ordered.read("terms")[0]
     assert terms.decode(record.value, cipher)[1] == [(0, 0, 33)]
     assert json.loads(record.key)["identities"] == identities
