@@ -192,7 +192,7 @@ class Leaning(Reply):
     people: int | None
     """Those with enough evidence to be scored."""
     ideology: float | None
-    """An estimate of their mean. Left is negative, and politicians have a standard deviation of 1."""
+    """Their estimated mean. Left is negative; politicians have a standard deviation of 1."""
     low: float | None
     """With `high`, a 95% interval for the mean."""
     high: float | None

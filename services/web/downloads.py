@@ -222,12 +222,11 @@ def _of_people(chart: str, activity: api.Activity, ideology: api.Ideology) -> It
 
 
 def _of_trackers(chart: str, reply: api.Trackers, group: str | None) -> Iterator[Row]:
-    period, groups = reply.period, [tracker.group for tracker in reply.trackers if tracker.group]
-    group = group if group in groups else next(iter(groups), "")
-    for tracker in reply.trackers:
+    period = reply.period
+    for tracker in (routes.of_group(reply, group) if chart == "voice" else reply).trackers:
         if chart == "sides" and tracker.leaning:
             yield dict(tracker) | dict(tracker.leaning) | {"sample": reply.sample}
-        elif chart == "tracked" or (chart == "voice" and tracker.group == group):
+        elif chart != "sides":
             for at, (posts, voice) in enumerate(zip(tracker.windows, tracker.voices, strict=True)):
                 start = period.since + timedelta(minutes=at * period.width_minutes)
                 window = _window(start, period.width_minutes, period)

@@ -57,6 +57,7 @@ class Looking(Nothing):
     side: Literal["left", "right"] | None = None
     """Only the posts of those who are scored on this side."""
     platform: str | None = None
+    """Only this platform's posts."""
     group: str | None = None
     """The trackers whose share of voice is drawn; by default the first group."""
     alert: str | None = None

@@ -137,7 +137,7 @@ async def events(
                     problem = api.Problem(detail=str(result.exception()))
                     yield ServerSentEvent(event="problem", raw_data=problem.model_dump_json())
                     return
-                seen[name], reply = result, _reply(result.result(), request, topic)
+                seen[name], reply = result, _reply(result.result(), request, asked)
                 yield ServerSentEvent(event=name, raw_data=reply.model_dump_json())
         await asyncio.sleep(LOOK_SECONDS if len(seen) == len(feeds) else WAITING_LOOK_SECONDS)
 
@@ -153,16 +153,23 @@ async def embed(
     return api.Embed(address=f"embed?{urlencode(view | key, safe=':')}", sites=sites)
 
 
-def _reply(figures: Any, request: Request, topic: int | None) -> api.Reply:
+def _reply(figures: Any, request: Request, asked: Following) -> api.Reply:
     match figures:
         case api.Status():
             return _status(figures, request)
         case Evidence():
             return figures.shown(to_editor=request.state.may_edit)
-        case api.Reply():
-            return figures
-    reply: api.Reply = figures.about(topic)
+        case api.Trackers():  # an embed gives away no tracker that it does not draw
+            return of_group(figures, asked.group) if asked.chart == "voice" else figures
+    reply: api.Reply = figures.about(asked.topic)
     return reply
+
+
+def of_group(reply: api.Trackers, group: str | None) -> api.Trackers:
+    """Only this group's trackers, or else the first group's."""
+    groups = [tracker.group for tracker in reply.trackers if tracker.group]
+    group = group if group in groups else next(iter(groups), "")
+    return reply.model_copy(update={"trackers": [t for t in reply.trackers if t.group == group]})
 
 
 def _status(status: api.Status, request: Request) -> api.Status:

@@ -3,7 +3,7 @@
 import * as draw from "./drawing.js";
 import { INK, NEUTRAL, RULE, empty, middle, plot, rem } from "./drawing.js";
 import { element } from "./element.js";
-import { MINUTE, count, duration, during, percent, plural } from "./format.js";
+import { MINUTE, count, duration, during, percent, plural, when } from "./format.js";
 import { splitBars } from "./ideology.js";
 import { address, currentView } from "./view.js";
 
@@ -42,7 +42,9 @@ export function voice({ trackers: reply, activity }, size) {
     .filter((other) => other !== group)
     .flatMap((other) => [" ", element("a", { href: address({ group: other }) }, other)]);
   const rivals = groups.get(group) ?? [];
-  const about = `Each one’s share of the posts in “${group}”, in windows of ${duration(period.width_minutes * 60)}.`;
+  const began = d3.max(rivals, ({ since }) => since);
+  const late = began > period.since ? ` since ${when(began, period)}` : "";
+  const about = `Each one’s share of the posts in “${group}”${late}, in windows of ${duration(period.width_minutes * 60)}.`;
   const caption = group ? [about, ...(others.length ? [" Also:", ...others] : [])] : "";
   if (rivals.length < 2)
     return [caption, empty("Give two trackers the same group to compare them.")];

@@ -59,7 +59,7 @@ export function credit({ activity, evidence, status }, chart) {
   const { period } = (["words", "wording", "politicians"].includes(chart) && evidence) || activity;
   const edition = status.edition === null ? "" : ` Lexicon edition ${status.edition}.`;
   return [
-    `${fullPeriod(period)}.${edition}`,
+    `${fullPeriod({ ...period, since: d3.max([period.since, activity.narrowing?.since]) })}.${edition}`,
     `Source: ${status.source.replace(/\.$/, "")}. People who post are not a poll.`,
   ];
 }

@@ -171,7 +171,11 @@ def test_trackers_are_saved_compared_and_removed(site):
     assert liberty["voice"] < 0.3 < nurses["voice"]
     assert site.figures("activity", tracker="NURSES")["posts"] == len(having("nurses"))
     assert {row["Tracker"] for row in site.table("voice")} == {"nurses", "liberty"}
-    site.delete("/api/trackers?name=nurses").raise_for_status()
+    site.post("/api/trackers", json={"name": "Scoop", "query": "union"}).raise_for_status()
+    with site.stream("GET", "/api/events?chart=voice") as embedded:
+        assert "Scoop" not in next(line for line in embedded.iter_lines() if "voices" in line)
+    for name in ("nurses", "Scoop"):
+        site.delete("/api/trackers", params={"name": name}).raise_for_status()
     assert [one["name"] for one in site.figures("trackers")["trackers"]] == ["liberty"]
 
 
