@@ -9,9 +9,11 @@ import pyarrow.compute as pc
 from ..schemas.arrays import Bytes, Indices, Keys
 from .compiled.hashing import FNV_OFFSET, FNV_PRIME, account_span, lower_case, scramble
 from .compiled.kernels import bare
+from .compiled.siphash import siphash
 from .compiled.strings import string_buffers
 
 Accounts: TypeAlias = pa.Array | pa.ChunkedArray
+LOTS = 250
 
 
 def folded(account: str) -> str:
@@ -29,6 +31,12 @@ def account_keys(accounts: Accounts) -> Keys:
     keys = np.empty(len(accounts), np.uint64)
     _hash_accounts(*string_buffers(caseless(accounts)), keys)
     return keys
+
+
+def lots(accounts: Accounts) -> Bytes:
+    """A number below `LOTS` for each account, the same under any key: for folds and head counts."""
+    keys = siphash(caseless(accounts), bytes(16), accounts=True)
+    return (keys % np.uint64(LOTS)).astype(np.uint8)
 
 
 def caseless(accounts: Accounts) -> Accounts:

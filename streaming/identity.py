@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from ..models.accounts import caseless
 from ..models.compiled.siphash import siphash
 from ..models.compiled.strings import string_buffers
-from ..schemas.arrays import Bytes, Keys
+from ..schemas.arrays import Keys
 from ..schemas.batches import NO_ONE
 from ..schemas.errors import SettingsError, StoreError
 from ..schemas.files import owner_only
@@ -100,11 +100,6 @@ class Identity:
     def stored(self, names: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         """Accounts or post ids, if they may be stored. A post's id leads to its author."""
         return names if self.mode == "keep" else pa.nulls(len(names), pa.string())
-
-
-def lots(accounts: pa.ChunkedArray, count: int) -> Bytes:
-    """A small number for each account that is the same under any key, for folds and samples."""
-    return (Identity("keep").author_keys(accounts) % np.uint64(count)).astype(np.uint8)
 
 
 def pseudonyms(keys: Keys) -> pa.Array:

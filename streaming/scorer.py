@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from ..models.model import Model
 from ..models.text import Tokens
+from ..models.topics.topic import Posts
 from ..schemas.arrays import Bools, Keys, numbers
 from ..schemas.batches import PostBatch, Receipt
 from ..schemas.errors import InputError, StoreError
@@ -120,8 +121,8 @@ class Scorer:
         self._citizens = Citizens(store, model)
         self._editions = Editions(store, model, settings, cipher, self._posts, self._citizens)
         self._areas = Areas(store, model, settings)
-        self._topics = StoredTopics(store, model.topics if model else None, settings)
-        self._words = WordCounts(store)
+        self._topics = StoredTopics(store, model, settings, cipher)
+        self._words = WordCounts(store, self._topics.spellings)
         self._trackers = Trackers(store, cipher)
         self._retention = Retention(store, settings.store, self._citizens, self.clock)
         if len(people := forgetting.listed(store)):  # a backup has been restored
@@ -199,10 +200,11 @@ class Scorer:
         posts = self._editions.scored(posts, tokens)
         standing = self._citizens.add(_filtered(posts, numbers(posts["politician"]) == NOBODY))
         verdict = self._areas.verdict(posts, tokens)
-        topics = self._topics.sampler.assign(tokens, times, verdict)
+        batch = Posts(tokens, times, verdict, numbers(posts["lot"]), originals["text"])
+        topics = self._topics.sampler.assign(batch)
         areas = self._areas.of(verdict, topics)
         scored = self._posts.build(posts, tokens, topics, areas, standing, originals)
-        self._words.add(scored.posts, self._posts.sides(scored), tokens)
+        self._words.add(scored.posts, self._posts.sides(scored), batch)
         self._pending.append(scored)
 
     def commit_if_due(self) -> None:
@@ -271,7 +273,7 @@ class Scorer:
             self._words.write()
         if added or not store.facts["posts"]:
             self._areas.write()
-            self._topics.write(self._words.spellings)
+            self._topics.write()
 
         # 2. Deletions and edits.
         removals = self._admission.write()

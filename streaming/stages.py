@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..models.ideology.editions import LOTS
+from ..models.accounts import lots
 from ..models.model import Model
 from ..models.text import Analyzer, Tokens
 from ..models.text.copies import Fingerprints
@@ -16,7 +16,7 @@ from ..schemas.batches import POSTS, PostBatch, Receipt
 from ..schemas.settings import Settings
 from .areas import AreaColumns
 from .deletions import local_ids
-from .identity import Identity, lots
+from .identity import Identity
 
 NOBODY = -1  # in a column of politicians
 
@@ -87,7 +87,7 @@ class TextStage:
                 "created_at": posts["created_at"],
                 "terms": terms,
                 "weight": weight,
-                "lot": lots(posts["author"], LOTS),
+                "lot": lots(posts["author"]),
                 "repost": reposts,
                 **Fingerprints.of(tokens, reposts).columns(),
                 **self._areas(tokens),

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.arrays import Array, Floats
+from ..accounts import LOTS
 from ..text.tokens import Tokens
 from .axes import Spectrum
 from .groups import Poles
@@ -26,7 +27,6 @@ from .teachers import FOLDS, Guides, Public, politicians_folds
 from .terms import UNKNOWN, in_table
 from .usage import Sample, Usage
 
-LOTS = 250  # a hash of the name gives each citizen a lot, and with it a fold
 CHECKED_POSTS = 200_000
 LISTED_TERMS = 10
 

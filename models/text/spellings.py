@@ -1,87 +1,198 @@
-"""Readable words for stems, but only for stems that are in common use."""
+"""Readable words for stems, but only for stems that several people use.
+
+A word that one person wrote may be a name or an address, however often they wrote it. So people
+are told apart by their *voice*, which is their account's lot (`models.accounts.lots`). Two people
+may share a voice, but one never has two.
+"""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys, grown
+from ...schemas.settings.text import TextSettings
 from ..compiled.hashing import KeyTable
-from ..compiled.kernels import bare
-from .tokens import REPEAT, Tokens
+from ..compiled.kernels import bare, inline
+from .analyzer import Analyzer
+from .scanner import Spans, scan
+from .stemming import WordStemmer, by_language, frozen
+from .tokens import Tokens
 
-TRACKED_STEMS = 1_000_000
-MIN_POSTS = 3
+MIN_PEOPLE = 3
+WAITING, WAYS = 1 << 18, 4  # stems that too few have used; the oldest of `WAYS` rivals gives way
+
+_WAIT = np.dtype(
+    [("key", np.uint64), ("number", np.int32), ("first", np.int16), ("second", np.int16)]
+)  # the last two are voices plus 1
+# What a batch shows of a stem. `since` is the token from which its number holds, and `common_at`
+# is one past the token that made it common.
+_FOUND = np.dtype([("key", np.uint64), *((n, np.int64) for n in ("number", "since", "common_at"))])
+
+
+class Wording:
+    """Finds stems again in the texts that they came from."""
+
+    def __init__(self, settings: TextSettings | None) -> None:
+        self._settings = frozen(settings or TextSettings())
+        self._analyzers: dict[int, Analyzer] = {}
+        self._stemmer = WordStemmer(by_language(self._settings)[0])
+
+    def read(self, texts: pa.Array | pa.ChunkedArray, languages: Array) -> tuple[Spans, Keys]:
+        """Every word as written, and the key of its stem; 0 for a stop word."""
+        spans = scan(texts, self._settings.split_hashtags, self._settings.keep_initials)
+        keys = np.zeros(len(spans.starts), np.uint64)
+        spoken = np.repeat(languages.clip(0), np.diff(spans.offsets))
+        for language in np.unique(languages.clip(0)).tolist():
+            if language not in self._analyzers:
+                self._analyzers[language] = Analyzer(by_language(self._settings)[language])
+            words = np.flatnonzero(spoken == language).astype(np.int32)
+            tokens = self._analyzers[language].analyze(spans.words(words))
+            stemmed = tokens.lengths == 1
+            keys[words[stemmed]] = tokens.keys[tokens.stems[tokens.offsets[:-1][stemmed]]]
+        return spans, keys
+
+    def forms(self, tokens: Tokens, texts: pa.ChunkedArray, places: Ints) -> pa.StringArray:
+        """The words behind the tokens at these places, in lower case."""
+        posts, which = np.unique(
+            tokens.offsets.searchsorted(places, "right") - 1, return_inverse=True
+        )
+        spans, keys = self.read(texts.take(posts), tokens.languages[posts])
+        stems, chosen = tokens.stems[places], np.full(len(places), -1, np.int32)
+        _first_of(spans.offsets, keys, which, tokens.keys[stems], chosen)
+        forms = self._stemmer.normalise(spans.words(chosen[chosen >= 0]))
+        return pc.replace_with_mask(tokens.words.take(stems), pa.array(chosen >= 0), forms)
 
 
 class Spellings:
-    """Numbers and spells a stem once `MIN_POSTS` posts have used it.
+    """Numbers a stem at its first use, and spells it as the last of its first `MIN_PEOPLE` did.
 
-    A word that one person wrote once may be a name or an address, so it is never written down.
-    `common` is what earlier calls of `observe` returned.
+    `common` is what earlier calls of `observe` returned, and `usual` a model's keys and words,
+    which are preferred.
 
-    >>> from hustings.models.text import Analyzer
     >>> tokens = Analyzer().analyze(["voting rights", "voting day", "voted"])
     >>> spellings = Spellings()
-    >>> numbers, new = spellings.observe(tokens)
-    >>> numbers.tolist(), spellings.spell(tokens.keys)
-    ([0, -1, -1], ['voting', None, None])
+    >>> numbers, uncounted, new = spellings.observe(tokens)
+    >>> spellings.spell(tokens.keys), new["word"].to_pylist()
+    (['voting', None, None], ['voting'])
     """
 
-    def __init__(self, common: pa.Table | None = None) -> None:
-        self._stems = KeyTable()
-        self._keys: Keys = np.zeros(0, np.uint64)
-        self._posts: Ints = np.zeros(0, np.int64)
-        self._numbers: Ints = np.zeros(0, np.int64)
-        self._words: Array = np.zeros(0, object)
-        self._next_number = 0
+    def __init__(
+        self,
+        common: pa.Table | None = None,
+        text: TextSettings | None = None,
+        usual: tuple[Keys, Sequence[str]] | None = None,
+    ) -> None:
+        self._waiting, self._next_number = np.zeros(WAITING, _WAIT), np.zeros(1, np.int64)
+        self._wording, self._stems, self._usual = Wording(text), KeyTable(), KeyTable()
+        self._numbers: Ints = np.zeros(1, np.int64)
+        self._words: Array = np.zeros(1, object)
+        self._usual_words = pa.array(usual[1] if usual else (), pa.string())
+        if usual:
+            self._usual.add(usual[0])
         if common:
-            rows = self._rows(common["key"].to_numpy())
-            self._posts[rows] = MIN_POSTS
-            self._numbers[rows] = common["number"].to_numpy()
-            self._words[rows] = common["word"].to_pylist()
-            self._next_number = int(common["number"].to_numpy().max()) + 1
+            self._learn(common)
+            self._next_number[0] = self._numbers.max() + 1
 
-    def observe(self, tokens: Tokens) -> tuple[Ints, pa.Table]:
-        """Count these posts. Returns a number or -1 per stem, and the stems that became common."""
-        if len(self._stems) > TRACKED_STEMS:
-            self._forget_rare()
-        rows = self._rows(tokens.keys)
-        before = self._posts[rows]
-        after = before.copy()
-        _count_posts(tokens.stems, tokens.flags, after)
-        self._posts[rows] = after
-        new = np.flatnonzero((before < MIN_POSTS) & (after >= MIN_POSTS))
-        numbers, words = self._next_number + np.arange(len(new)), tokens.words.take(new)
-        self._next_number += len(new)
-        self._numbers[rows[new]], self._words[rows[new]] = numbers, words.to_pylist()
-        return (
-            np.where(after >= MIN_POSTS, self._numbers[rows], -1),
-            pa.table({"number": numbers, "key": tokens.keys[new], "word": words}),
-        )
+    def observe(
+        self, tokens: Tokens, voices: Bytes | None = None, texts: pa.ChunkedArray | None = None
+    ) -> tuple[Ints, Ints, pa.Table]:
+        """A number per stem; the tokens that must not count under it; the stems now spelt.
+
+        Without `voices`, each post is by another person than the last few.
+        """
+        voices = np.arange(len(tokens)).astype(np.uint8) if voices is None else np.array(voices)
+        rows, found = self._stems.find(tokens.keys), np.zeros(len(tokens.keys), _FOUND)
+        found["number"], found["key"] = self._numbers[rows], tokens.keys
+        waits = np.flatnonzero((rows < 0)[tokens.stems])
+        posts = tokens.offsets.searchsorted(waits, "right") - 1
+        _wait(self._waiting, found, waits, tokens.stems[waits], voices[posts])
+        self._number(found)
+
+        stems = np.flatnonzero(found["common_at"])
+        stems = stems[np.argsort(found["number"][stems])]
+        keys, words = tokens.keys[stems], tokens.words.take(stems)
+        rows = self._usual.find(keys)
+        words = pc.replace_with_mask(words, rows >= 0, self._usual_words.take(rows[rows >= 0]))
+        if texts is not None and (rows < 0).any():
+            forms = self._wording.forms(tokens, texts, found["common_at"][stems[rows < 0]] - 1)
+            words = pc.replace_with_mask(words, rows < 0, forms)
+        self._learn(new := pa.table({"number": found["number"][stems], "key": keys, "word": words}))
+        return found["number"], waits[waits < found["since"][tokens.stems[waits]]], new
+
+    def _number(self, found: Array) -> None:
+        """In the order of their keys, since the order of use might spell a sentence."""
+        stems = np.flatnonzero(found["number"] < 0)
+        stems = stems[np.argsort(found["key"][stems])]
+        found["number"][stems] = self._next_number + np.arange(len(stems))
+        self._next_number += len(stems)
+        _hand_out(self._waiting, found[stems])
+
+    def state(self) -> dict[str, Array]:
+        return {"waiting": self._waiting.view(np.int64), "next_number": self._next_number}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        for name, array in self.state().items():
+            array[...] = state.get(name, array)
 
     def spell(self, keys: Keys) -> list[str | None]:
-        rows = self._stems.find(keys).tolist()
-        return [(self._words[row] or None) if row >= 0 else None for row in rows]
+        rows = self._stems.find(keys)
+        words: list[str | None] = np.where(rows >= 0, self._words[rows], None).tolist()
+        return words
 
-    def _rows(self, keys: Keys) -> Indices:
-        rows = self._stems.add(keys)
-        self._keys, self._posts, self._numbers, self._words = (
-            grown(column, len(self._stems))
-            for column in (self._keys, self._posts, self._numbers, self._words)
-        )
-        self._keys[rows] = keys
-        return rows
+    def _learn(self, new: pa.Table) -> None:
+        rows = self._stems.add(new["key"].to_numpy())
+        self._numbers = grown(self._numbers, len(self._stems) + 1)
+        self._words = grown(self._words, len(self._stems) + 1)
+        self._numbers[rows], self._words[rows] = new["number"].to_numpy(), new["word"].to_pylist()
 
-    def _forget_rare(self) -> None:
-        """Keep the most used quarter. Halving their counts lets words that fell silent go too."""
-        kept = np.argsort(-self._posts, kind="stable")[: TRACKED_STEMS // 4]
-        kept = kept[self._posts[kept] >= MIN_POSTS]
-        self._keys, self._numbers = self._keys[kept], self._numbers[kept]
-        self._words, self._posts = self._words[kept], np.maximum(self._posts[kept] // 2, MIN_POSTS)
-        self._stems = KeyTable()
-        self._stems.add(self._keys)
+
+@inline
+def _place(waiting: Array, key: np.uint64) -> tuple[int, int]:
+    """The first of the places that a stem may take, and its own or else the oldest."""
+    start = at = np.int64(key % np.uint64(WAITING // WAYS)) * WAYS
+    while at < start + WAYS - 1 and waiting[at].key != key:
+        at += 1
+    return int(start), int(at)
 
 
 @bare
-def _count_posts(stems: Indices, flags: Bytes, uses: Ints) -> None:
-    for token in range(len(stems)):
-        uses[np.uint32(stems[token])] += flags[token] & REPEAT == 0
+def _wait(waiting: Array, found: Array, tokens: Ints, stems: Indices, voices: Bytes) -> None:
+    """Note the voice of each of these uses of stems that are not yet common."""
+    for use in range(len(tokens)):
+        stem, voice = found[stems[use]], voices[use] + 1
+        if stem.common_at:
+            continue
+        start, at = _place(waiting, stem.key)
+        if waiting[at].key != stem.key:
+            while at > start and waiting[at].key:  # an empty place will do for the oldest
+                at -= 1
+            at = at if not waiting[at].key else start + WAYS - 1
+            for later in range(at, start, -1):
+                waiting[later] = waiting[later - 1]
+            at, stem.since, new = start, tokens[use], waiting[start]
+            new.key, new.number, new.first, new.second = stem.key, -1, voice, 0
+        entry = waiting[at]
+        stem.number = entry.number
+        if voice != entry.first and not entry.second:
+            entry.second = voice
+        elif voice != entry.first and voice != entry.second:
+            stem.common_at = tokens[use] + 1
+            entry.key = entry.number = entry.first = entry.second = 0
+
+
+@bare
+def _hand_out(waiting: Array, numbered: Array) -> None:
+    for stem in numbered:
+        entry = waiting[_place(waiting, stem.key)[1]]
+        if entry.key == stem.key:
+            entry.number = stem.number
+
+
+@bare
+def _first_of(offsets: Ints, keys: Keys, posts: Ints, wanted: Keys, chosen: Indices) -> None:
+    for at, post in enumerate(posts):
+        for word in range(offsets[post + 1] - 1, offsets[post] - 1, -1):
+            if keys[word] == wanted[at]:
+                chosen[at] = word

@@ -1,133 +1,279 @@
-"""New topics, found as the stream goes by."""
+"""The default sampler: a post's topic is its story, or else its area."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.arrays import Array, Ints
+from ...schemas.arrays import Array, Bytes, Floats, Indices, Ints, Keys
 from ...schemas.settings.text import TextSettings
 from ...schemas.settings.topics import TopicSettings
-from ..text import Tokens
+from ..compiled.hashing import KeyTable
+from ..text import Analyzer
+from . import clusters, stories
 from .classifier import AreaClassifier
-from .clusters import ENTRY, LONGEST_POST, Batch, Memory, Rules, Scratch, assign_posts, locate
 from .merging import Profiles, find_heirs, merge_into_heirs, schedule_upkeep
+from .phrases import Phrases
 from .seeded import SeededTopics
-from .topic import Assignments, Speller, Topic, label_from, times_of
-from .words import TopicWords, bags_of_words
+from .surges import Stems
+from .topic import TOP_WORDS, UNASSIGNED, Assignments, Found, Posts, Speller, Topic, listed
+from .words import bags_of_words
 
 OTHER_LABEL = "No clear topic"
-EVERYDAY_WORDS = 200_000  # the politicians' language weighs at most as much as this many words
-PHRASE_LEAD = 8  # in the vote on which word follows another
+UPKEEP_EVERY = 2048  # posts
+
+# A story that was under way when the stream opened never surges in it. So the first posts are
+# clustered too, and a word that marks a cluster is taken to have been this many times rarer.
+OPENING, OPENING_SURGE = 4096, 60
+# A word marks clusters with this many uses in them, either of these shares of its own uses and of
+# their posts, and no more than this rate in the stream.
+MARK_USES, MARK_SHARES, MARK_RATE = 8, ((0.4, 0.5), (0.55, 0.12)), 0.2
+PASTED = 7  # words that most of a cluster's posts share
 
 
 class _Sketch(NamedTuple):
-    """A topic whose words are not yet spelt out."""
+    """A story whose words are not yet spelt out."""
 
     topic: Topic
-    keys: list[int]  # of its top words
-    followers: list[int]  # per word: the key of the one that usually comes next, or 0
+    lead: list[int]  # keys
+    words: list[int]
+
+
+class _Batch(NamedTuple):
+    stems: Stems
+    voices: Bytes
+    created_at: Ints
+    found: Found
+    vote: Callable[[], dict[int, str]]  # on labels, with the posts so far; returns the labels
 
 
 class DiscoverySampler:
-    """The Dirichlet process and its upkeep.
-
-    The id after the known topics' is for posts that fit nowhere, and new topics get the next ones.
-    """
+    """The id after the known topics' is for posts with neither. Stories get the next ones."""
 
     def __init__(
         self, seeded: SeededTopics, settings: TopicSettings, text: TextSettings | None
     ) -> None:
-        self._settings, self._scratch, other = settings, Scratch.empty(), len(seeded.labels)
-        self._words = TopicWords(seeded, settings, text)
-        self._areas = AreaClassifier(seeded, settings, text)
-        # These have one more row, the last, for every word that the model does not know.
-        in_posts, in_seeds = np.append(seeded.background, 0), np.append(seeded.counts.sum(1), 0)
-        self._expected = in_posts * min(1.0, EVERYDAY_WORDS / max(1, in_posts.sum()))
-        # A word that seeds often use is what its topic is about, even if politicians avoid it.
-        self._usual = np.maximum(
-            in_posts / (in_posts.sum() + 1),
-            (in_seeds - 2) / (2 * in_seeds.sum() + 1),
+        self._settings, self._other = settings, len(seeded.labels)
+        self._areas, self._phrases = AreaClassifier(seeded, settings, text), Phrases(text)
+        self._ignored = KeyTable()
+        if settings.ignore:
+            self._ignored.add(Analyzer(text).analyze(settings.ignore).keys)
+        self._next_id = np.array([self._other + 1])
+        self._finder = (_Surges if settings.min_posts > 1 else _Clusters)(settings, self._next_id)
+
+    def assign(self, posts: Posts) -> Assignments:
+        tokens, found = posts.tokens, Found.nothing(len(posts.tokens))
+        usable = self._ignored.find(tokens.keys) < 0
+        has_words = np.diff(bags_of_words(tokens, usable, self._settings.min_words).offsets) > 0
+        stems = Stems(tokens.offsets, tokens.stems, tokens.flags, tokens.keys * usable)
+        wanted = np.flatnonzero(has_words & ~tokens.foreign).astype(np.int32)
+
+        def vote() -> dict[int, str]:
+            if posts.texts is not None:
+                self._phrases.vote(found, posts.texts, tokens.languages)
+            return self._phrases.labels()
+
+        voices, created_at = np.array(posts.voices), np.array(posts.created_at)
+        self._finder.find(_Batch(stems, voices, created_at, found, vote), wanted)
+        if posts.texts is not None:
+            self._phrases.vote(found, posts.texts, tokens.languages)
+        areas = posts.areas or self._areas.assign(tokens)
+        topics = np.where(found.story > 0, found.story, areas.topic)
+        probabilities = np.where(found.story > 0, found.probability, areas.probability)
+        return Assignments(np.where(has_words, topics, UNASSIGNED), probabilities * has_words)
+
+    def state(self) -> dict[str, Array]:
+        return {"next_id": self._next_id} | self._finder.state() | self._phrases.state()
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Stories begin afresh if the state is of format 1, or of another kind of search."""
+        self._next_id[0] = state["next_id"][0] if "next_id" in state else state["clock"].flat[5]
+        if self._finder.restore(state):
+            self._phrases.restore(state)
+
+    def describe(self, spell: Speller) -> list[Topic]:
+        sketches = sorted(self._finder.sketches(), key=lambda sketch: sketch.topic.id)
+        keys = [key for _, lead, words in sketches for key in (*lead, *words)]
+        spelt = dict(zip(keys, spell(np.array(keys, np.uint64)), strict=True))
+        phrases, topics = self._phrases.labels(), [Topic(self._other, OTHER_LABEL, False, None, ())]
+        for topic, lead, words in sketches:
+            shown = tuple(filter(None, map(spelt.get, words)))
+            label = phrases.get(topic.id) or " ".join(filter(None, map(spelt.get, lead)))
+            topics.append(replace(topic, label=label or listed(shown, topic.id), top_words=shown))
+        self._phrases.keep(self._finder.ids())
+        return self._areas.describe() + topics
+
+
+class _Surges:
+    """Stories from terms in sudden demand. Most posts belong to none."""
+
+    def __init__(self, settings: TopicSettings, next_id: Ints) -> None:
+        self._settings, self._next_id = settings, next_id
+        self._memory, self._scratch = stories.Memory.empty(), stories.Scratch.empty()
+        self._rules = stories.Rules(settings.min_posts, settings.surge, settings.typicality)
+        self._opening: _Clusters | None = _Clusters(settings, np.ones(1, np.int64))
+        self._ended: list[_Sketch] = []
+
+    def find(self, batch: _Batch, posts: Indices) -> None:
+        memory, (stems, voices, created_at, found, _) = self._memory, batch
+        while len(posts):
+            done = int(memory.clock["posts"][0])
+            every = UPKEEP_EVERY if done >= OPENING else 256 if done >= 512 else 32
+            now, posts = np.split(posts, [every - done % every])
+            fixed = memory, self._scratch, self._rules, stems
+            stories.assign_posts(*fixed, now, voices, created_at, self._next_id, found)
+            if self._opening:
+                self._opening.find(batch._replace(found=Found.nothing(len(voices))), now)
+            if (done + len(now)) % every == 0:
+                self._upkeep(done + len(now))
+            if done + len(now) == 2 * OPENING:
+                names = [story for story, label in batch.vote().items() if label != label.lower()]
+                stories.doubt_guesses(memory, names)
+
+    def _upkeep(self, done: int) -> None:
+        ended = stories.end_stories(self._memory, self._settings.most_stories)
+        self._ended += self._sketch(ended)
+        stories.clear_up(self._memory, ended)
+        if self._opening:
+            keys, rates = self._opening.marks()
+            stories.propose(self._memory, keys, rates / OPENING_SURGE)
+            self._opening = self._opening if done < OPENING else None
+
+    def ids(self) -> Ints:
+        return self._memory.stories["id"]
+
+    def sketches(self) -> list[_Sketch]:
+        ended, self._ended = self._ended, []
+        return ended + self._sketch(np.flatnonzero(self.ids()))
+
+    def _sketch(self, places: Ints) -> list[_Sketch]:
+        words = self._memory.words.reshape(-1, stories.WORDS)[places]
+        telling = stories.telling_words(self._memory, places)
+        best = np.argsort(-telling, kind="stable")[:, :TOP_WORDS]
+        columns = (
+            self._memory.stories[places][_DESCRIBED],
+            np.take_along_axis(words * (telling > 0), best, 1),
         )
-        self._memory = Memory.empty(other + 1)
-        self._rules = Rules(
-            alpha=settings.alpha,
-            tightness=np.exp(settings.tightness * np.arange(LONGEST_POST + 1)),
-            typicality=settings.typicality,
-            growth=2 ** (1 / settings.half_life),
-            known_words=float(self._expected.sum()),
-            other=other,
-        )
+        return [
+            _Sketch(
+                Topic(
+                    id,
+                    "",
+                    False,
+                    born_at,
+                    (),
+                    heir or None,
+                    not (lead or heir),
+                    at if heir else None,
+                ),
+                [first, second],
+                top,
+            )
+            for (id, lead, born_at, heir, at, first, second), top in zip(
+                *(column.tolist() for column in columns), strict=True
+            )
+        ]
+
+    def state(self) -> dict[str, Array]:
+        opening = self._opening.state() if self._opening else {}
+        return _named("stories", self._memory.arrays()) | opening
+
+    def restore(self, state: Mapping[str, Array]) -> bool:
+        if not _filled(_named("stories", self._memory.arrays()), state):
+            return False
+        if self._opening and not self._opening.restore(state):
+            self._opening = None
+        return True
+
+
+_DESCRIBED = ["id", "lead", "born_at", "heir", "merged_at", "first", "second"]
+
+
+class _Clusters:
+    """Stories from a Dirichlet process. Every post belongs to one."""
+
+    def __init__(self, settings: TopicSettings, next_id: Ints) -> None:
+        self._settings, self._next_id = settings, next_id
+        self._memory, self._scratch = clusters.Memory.empty(), clusters.Scratch.empty()
+        tightness = np.exp(settings.tightness * np.arange(clusters.LONGEST_POST + 1))
+        self._rules = clusters.Rules(settings.alpha, tightness, 2 ** (1 / settings.half_life))
         self._ended: list[_Sketch] = []
         schedule_upkeep(self._memory, settings)
 
-    def assign(
-        self, tokens: Tokens, created_at: Ints, areas: Assignments | None = None
-    ) -> Assignments:
-        created_at, rows = times_of(len(tokens), created_at), self._words.rows(tokens)
-        found = Assignments(*map(np.array, areas or self._areas.assign(tokens)))
-        bags = bags_of_words(tokens, self._words.usable(tokens), self._settings.min_words)
-        entries = np.zeros(len(tokens.keys), ENTRY)
-        entries["key"] = tokens.keys
-        entries["expected"], entries["usual"] = self._expected[rows], self._usual[rows]
-        locate(self._memory.keys, entries)
-        posts = Batch(bags, created_at, entries)
-        fixed, done = (self._memory, self._scratch, self._rules, posts), 0
-        while (done := assign_posts(*fixed, done, found)) < len(created_at):
-            self._upkeep(int(created_at[done]))
-        return found
-
-    def state(self) -> dict[str, Array]:
-        return self._memory.numbers()
-
-    def restore(self, state: Mapping[str, Array]) -> None:
-        for name, array in self.state().items():
-            array[...] = state[name].reshape(array.shape)
-        self._ended = []
-
-    def describe(self, spell: Speller) -> list[Topic]:
-        profiles = Profiles.of(self._memory)
-        live = self._sketch(profiles, profiles.clusters)
-        sketches, self._ended = sorted(self._ended + live, key=lambda s: s.topic.id), []
-        spelt = spell(np.array([key for sketch in sketches for key in sketch.keys], np.uint64))
-        topics, start = [Topic(self._rules.other, OTHER_LABEL, False, None, ())], 0
-        for topic, keys, followers in sketches:
-            words = dict(zip(keys, spelt[start : (start := start + len(keys))], strict=True))
-            shown = tuple(filter(None, words.values()))
-            after = {words[a]: words.get(b) for a, b in zip(keys, followers, strict=True)}
-            topics.append(replace(topic, label=label_from(shown, topic.id, after), top_words=shown))
-        return self._areas.describe() + topics
+    def find(self, batch: _Batch, posts: Indices) -> None:
+        clock, (stems, voices, created_at, found, _) = self._memory.clock[0], batch
+        while len(posts):
+            if clock["posts"] == clock["next_upkeep"]:
+                self._upkeep(int(created_at[posts[0]]))
+            now, posts = np.split(posts, [clock["next_upkeep"] - clock["posts"]])
+            fixed = self._memory, self._scratch, self._rules, stems
+            clusters.assign_posts(*fixed, now, voices, created_at, self._next_id, found)
 
     def _upkeep(self, now: int) -> None:
-        memory, settings = self._memory, self._settings
-        # Words used once or twice do not tell topics of many posts from their twins.
-        profiles = Profiles.of(memory, least=1 + settings.min_posts // 8)
-        heirs = find_heirs(memory, profiles, settings)
+        memory, profiles = self._memory, Profiles.of(self._memory)
+        heirs = find_heirs(memory, profiles, self._settings)
         ending = profiles.clusters[heirs[profiles.clusters] != profiles.clusters]
         heir_ids = memory.clusters["id"][heirs[ending]].tolist()
-        sketches = self._sketch(profiles, ending)
-        for sketch, heir in zip(sketches, heir_ids, strict=True):
+        for sketch, heir in zip(self._sketch(profiles, ending), heir_ids, strict=True):
             merged = replace(sketch.topic, merged_into=heir, merged_at=now)
             ended = merged if heir else replace(sketch.topic, retired=True)
             self._ended.append(sketch._replace(topic=ended))
         merge_into_heirs(memory, heirs)
-        schedule_upkeep(memory, settings)
+        schedule_upkeep(memory, self._settings)
+
+    def marks(self) -> tuple[Keys, Floats]:
+        """The words that mark a cluster, and their rates."""
+        memory = self._memory
+        rates = memory.uses / memory.clock["posts"]
+        rows = np.flatnonzero((memory.uses >= MARK_USES) & (rates < MARK_RATE))
+        counts, holders = np.divmod(memory.slots[rows], clusters.ONE_USE)
+        uses, posts = memory.uses[rows], memory.clusters["posts"][holders]
+        size, beyond_chance = len(memory.clusters), counts >= 4 + 3 * rates[rows, None] * posts
+        # One word alone is no subject, and many that always go together are one pasted text.
+        company = np.bincount(holders[beyond_chance], minlength=size)
+        shared = np.bincount(holders[counts >= 0.7 * posts], minlength=size)
+        counts *= beyond_chance & ((company > 1) & (shared < PASTED))[holders]
+        marks = np.zeros(len(rows), np.bool_)
+        for own, cover in MARK_SHARES:
+            held = (counts * (counts >= cover * posts)).sum(axis=1)
+            marks |= held >= np.maximum(own * uses, MARK_USES)
+        rows = rows[marks]
+        return memory.keys[rows], rates[rows]
+
+    def ids(self) -> Ints:
+        return self._memory.clusters["id"]
+
+    def sketches(self) -> list[_Sketch]:
+        ended, self._ended, profiles = self._ended, [], Profiles.of(self._memory)
+        return ended + self._sketch(profiles, profiles.clusters)
 
     def _sketch(self, profiles: Profiles, indices: Ints) -> list[_Sketch]:
-        top_rows = profiles.top_rows(self._memory, indices)
-        clusters, keys = self._memory.clusters[indices], self._memory.keys
-        leaders, leads = np.moveaxis(self._memory.followers[top_rows], -1, 0)
-        columns = (
-            clusters["id"],
-            clusters["born_at"],
-            (top_rows >= 0).sum(axis=1),
-            keys[top_rows],
-            np.where(leads >= PHRASE_LEAD, keys[leaders], 0),
-        )
+        rows, chosen = profiles.top_rows(self._memory, indices), self._memory.clusters[indices]
+        columns = chosen["id"], chosen["born_at"], self._memory.keys[rows] * (rows >= 0)
         return [
-            _Sketch(Topic(topic, "", False, born_at, ()), top_keys[:size], followers[:size])
-            for topic, born_at, size, top_keys, followers in zip(
-                *(column.tolist() for column in columns), strict=True
-            )
+            _Sketch(Topic(id, "", False, born_at, ()), [], words)
+            for id, born_at, words in zip(*(column.tolist() for column in columns), strict=True)
         ]
+
+    def state(self) -> dict[str, Array]:
+        return _named("clusters", self._memory._asdict() | {"next_id": self._next_id})
+
+    def restore(self, state: Mapping[str, Array]) -> bool:
+        return _filled(self.state(), state)
+
+
+def _named(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    """The same memory, not a copy, as plain numbers."""
+    return {
+        f"{prefix}.{name}": array.reshape(-1).view(np.int64) if array.dtype.names else array
+        for name, array in arrays.items()
+    }
+
+
+def _filled(arrays: dict[str, Array], state: Mapping[str, Array]) -> bool:
+    if not arrays.keys() <= state.keys():
+        return False
+    for name, array in arrays.items():
+        array[...] = state[name]
+    return True

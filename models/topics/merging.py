@@ -1,4 +1,4 @@
-"""Merging twins and retiring dead clusters, in rounds of upkeep at fixed places in the stream."""
+"""The upkeep of `clusters`, at fixed places in the stream: twins merge, and the quietest retire."""
 
 from typing import NamedTuple, Self
 
@@ -7,12 +7,11 @@ import numpy as np
 from ...schemas.arrays import Array, Floats, Indices, Ints
 from ...schemas.settings.topics import TopicSettings
 from ..compiled.kernels import bare
-from .clusters import CANDIDATES, CLUSTER_BITS, CLUSTER_MASK, NO_ID, ONE_USE, SLOTS, Memory
+from .clusters import CLUSTER_BITS, CLUSTER_MASK, SLOTS, Memory
 from .topic import TOP_WORDS
 
-TALLIES = ("posts", "words", "evidence", "novelty", "unclaimed")
+TALLIES = ("posts", "words")
 USUAL_INTERVAL = 4096  # posts between rounds of upkeep; more where posts stay recent for long
-DEAD = 0.15  # a topic retires with this share of the recent posts that would make a new one
 LARGEST_CLUSTER = 1 << 16  # posts; then its counts are halved, so that they fit their slots
 LARGEST_BACKGROUND = 4e6  # words; then all uses are halved, so that new words can take root
 
@@ -20,25 +19,24 @@ ROW, COUNT, NEXT = range(3)
 
 
 class Profiles(NamedTuple):
-    """The memory's counts turned round: a linked list of words for each topic."""
+    """The memory's counts turned round: a linked list of words for each cluster."""
 
-    clusters: Ints  # those that are topics, largest first; a topic's *place* is its index here
+    clusters: Ints  # largest first; a cluster's *place* is its index here
     places: Indices  # per cluster: its place, or -1
     heads: Indices  # per place: its first entry, or -1
     entries: Indices  # each a `ROW` of the vocabulary, its `COUNT`, and the `NEXT` entry or -1
     weights: Array  # per row that has entries: the square of its inverse document frequency
 
     @classmethod
-    def of(cls, memory: Memory, least: int = 1) -> Self:
-        """Counts below `least` are passed over, which saves time."""
-        topics = np.flatnonzero(memory.clusters["id"] != NO_ID)
+    def of(cls, memory: Memory) -> Self:
+        topics = np.flatnonzero(memory.clusters["id"])
         topics = topics[np.argsort(-memory.clusters["posts"][topics], kind="stable")]
         places = np.full(len(memory.clusters), -1, np.int32)
         places[topics] = np.arange(len(topics))
         entries = np.empty((memory.slots.size, 3), np.int32)
         weights = np.empty(len(memory.slots), np.float32)
         profiles = cls(topics, places, np.full(len(topics), -1, np.int32), entries, weights)
-        _link(memory, least, profiles)
+        _link(memory, profiles)
         return profiles
 
     def twins(self, memory: Memory, similarity: float) -> list[tuple[int, int]]:
@@ -58,16 +56,11 @@ class Profiles(NamedTuple):
 
 def find_heirs(memory: Memory, profiles: Profiles, settings: TopicSettings) -> Indices:
     """Each cluster's heir: itself, the larger twin that it merges into, or 0 if it ends."""
-    clusters, clock = memory.clusters, memory.clock[0]
-    heirs, recent = np.zeros(len(clusters), np.int32), clusters["recent"].copy()
-    least = DEAD * (_posts_needed(clock["posts"], settings) - 1) * clock["weight"]
-    is_topic = profiles.places >= 0
-    topics, candidates = is_topic & (recent >= least), ~is_topic & (clusters["posts"] > 0)
-    for wanted, room in ((topics, settings.max_topics), (candidates, CANDIDATES)):
-        kept = np.flatnonzero(wanted)
-        if len(kept) > room:
-            kept = kept[recent[kept] > np.partition(recent[kept], -room - 1)[-room - 1]]
-        heirs[kept] = kept
+    heirs, kept = np.zeros(len(memory.clusters), np.int32), profiles.clusters
+    kept = kept[
+        np.argsort(-memory.clusters["recent"][kept], kind="stable")[: settings.most_stories]
+    ]
+    heirs[kept] = kept
     for smaller, larger in profiles.twins(memory, settings.merge_similarity):
         heirs[smaller] = heirs[larger] or heirs[smaller]
     return heirs
@@ -81,8 +74,7 @@ def merge_into_heirs(memory: Memory, heirs: Indices) -> None:
     for twin, heir in zip(twins, heirs[twins], strict=True):
         for field in (*TALLIES, "recent"):
             clusters[field][heir] += clusters[field][twin]
-        for field in ("first_post", "born_at"):
-            clusters[field][heir] = min(clusters[field][heir], clusters[field][twin])
+        clusters["born_at"][heir] = min(clusters["born_at"][heir], clusters["born_at"][twin])
     clusters.view(f"V{clusters.itemsize}")[leaving] = bytes(clusters.itemsize)
 
     halvings = np.zeros(len(heirs), np.int32)
@@ -94,7 +86,7 @@ def merge_into_heirs(memory: Memory, heirs: Indices) -> None:
 
 
 def schedule_upkeep(memory: Memory, settings: TopicSettings) -> None:
-    """Keep the counts within range, and set the rules until the next upkeep."""
+    """Keep the counts within range, and say when upkeep is next due."""
     clusters, clock = memory.clusters, memory.clock[0]
     if clock["words"] > LARGEST_BACKGROUND:
         memory.uses[:] >>= 1
@@ -104,19 +96,10 @@ def schedule_upkeep(memory: Memory, settings: TopicSettings) -> None:
         clock["recent"] /= clock["weight"]
         clock["weight"] = 1
 
-    clock["bar"] = _posts_needed(clock["posts"], settings) - 0.5  # its first have faded a little
-    recent = clusters["recent"][clusters["id"] != NO_ID] / clock["weight"]
-    if len(recent) >= settings.max_topics:  # a newcomer must be busier than the one it displaces
-        clock["bar"] = max(clock["bar"], recent.min())
-    free = len(clusters) - 1 - CANDIDATES - settings.max_topics  # each post may open a cluster
+    free = len(clusters) - 1 - settings.most_stories  # each post may open a cluster
     interval = max(USUAL_INTERVAL, settings.half_life * 3 // 2)
     clock["next_upkeep"] = clock["posts"] + min(max(128, clock["posts"] // 2), interval, free)
     clock["cursor"] = 0
-
-
-def _posts_needed(streamed: int, settings: TopicSettings) -> float:
-    """The recent posts that make a topic: fewer early on, so that a short stream has topics too."""
-    return float(min(settings.min_posts, max(3, streamed**0.5 / 4)))
 
 
 @bare
@@ -133,7 +116,7 @@ def _move_slots(slots: Indices, heirs: Indices, halvings: Indices) -> None:
 
 
 @bare
-def _link(memory: Memory, least: int, profiles: Profiles) -> None:
+def _link(memory: Memory, profiles: Profiles) -> None:
     slots, (_, places, heads, entries, weights) = memory.slots, profiles
     posts, size = memory.clock[0].words / 10, 0  # taking ten words for a post
     for row in range(len(slots)):
@@ -141,7 +124,7 @@ def _link(memory: Memory, least: int, profiles: Profiles) -> None:
         for slot in range(SLOTS):
             cell = slots[row, slot]
             place = places[cell & CLUSTER_MASK]
-            if cell >= least * ONE_USE and place >= 0:
+            if place >= 0:
                 entries[size, ROW], entries[size, COUNT] = row, cell >> CLUSTER_BITS
                 entries[size, NEXT], heads[place] = heads[place], size
                 size += 1

@@ -16,12 +16,12 @@ from ...schemas.settings.text import TextSettings
 from ...schemas.settings.topics import TopicSettings
 from ..compiled.hashing import scramble
 from ..compiled.kernels import kernel
-from ..text import Tokens
 from ..text.tokens import Bags
 from .seeded import SeededTopics
-from .topic import TOP_WORDS, UNASSIGNED, Assignments, Speller, Topic, label_from, times_of
+from .topic import TOP_WORDS, UNASSIGNED, Assignments, Posts, Speller, Topic, listed
 from .words import TopicWords, bags_of_words
 
+PAPER_TOPICS = 100  # unless `max_topics` is set
 NOT_IN_STREAM = np.iinfo(np.int64).min
 
 
@@ -50,12 +50,14 @@ class PaperSampler:
     ) -> None:
         self._seeded, self._settings = seeded, settings
         self._words = TopicWords(seeded, settings, text)
-        self._counts = Counts(**seeded.learned).widened(settings.max_topics)
+        self._counts = Counts(**seeded.learned).widened(settings.max_topics or PAPER_TOPICS)
 
-    def assign(
-        self, tokens: Tokens, created_at: Ints, areas: Assignments | None = None
-    ) -> Assignments:
-        created_at, rows = times_of(len(tokens), created_at), self._words.rows(tokens)
+    def assign(self, posts: Posts) -> Assignments:
+        tokens, created_at, rows = (
+            posts.tokens,
+            np.array(posts.created_at),
+            self._words.rows(posts.tokens),
+        )
         usable = self._words.usable(tokens) & (rows >= 0)
         bags = bags_of_words(tokens, usable, self._settings.min_words, repeats=True)
         topics = np.full(len(tokens), UNASSIGNED, np.int32)
@@ -81,7 +83,7 @@ class PaperSampler:
             telling = counts.words[held, topic].astype(float) ** 2 / uses[held]
             top = tuple(words[row] for row in held[np.argsort(-telling, kind="stable")[:TOP_WORDS]])
             known, born_at = topic < len(labels), int(counts.born_at[topic])
-            label = labels[topic] if known else label_from(top, topic)
+            label = labels[topic] if known else listed(top, topic)
             topics.append(
                 Topic(topic, label, known, None if born_at == NOT_IN_STREAM else born_at, top)
             )
@@ -96,7 +98,7 @@ def seeded_counts(counts: Indices, sizes: Ints, room: int) -> Counts:
 
 def fit(seed_counts: Indices, sizes: Ints, posts: Bags, settings: TopicSettings) -> Counts:
     """The counts after `settings.sweeps` sweeps over the posts, without the free columns."""
-    counts = seeded_counts(seed_counts, sizes, settings.max_topics)
+    counts = seeded_counts(seed_counts, sizes, settings.max_topics or PAPER_TOPICS)
     topics = np.full(len(posts.offsets) - 1, UNASSIGNED, np.int32)
     for _ in range(settings.sweeps):
         sweep(counts, posts, topics, np.zeros(len(topics), np.int64), settings)

@@ -1,16 +1,19 @@
-"""What a sampler reports."""
+"""What a sampler takes and reports."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
-from ...schemas.arrays import Array, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
+from ..compiled.kernels import inline
+from ..text import Tokens
 
 UNASSIGNED = -1
-LABEL_PHRASES = 3  # each of one word or two
 TOP_WORDS = 10
+VOTERS = 16  # the posts that choose a story's label
 
 Speller = Callable[[Keys], list[str | None]]
 
@@ -18,6 +21,29 @@ Speller = Callable[[Keys], list[str | None]]
 class Assignments(NamedTuple):
     topic: Indices  # `UNASSIGNED` for a post that is too short
     probability: Array  # float32; 0 for an unassigned post
+
+
+class Posts(NamedTuple):
+    """A batch for a sampler. `TopicTracker.assign` describes the fields."""
+
+    tokens: Tokens
+    created_at: Ints
+    areas: Assignments | None
+    voices: Bytes
+    texts: pa.ChunkedArray | None
+
+
+class Found(NamedTuple):
+    """What the search for stories says of each post."""
+
+    story: Indices  # its id, or 0
+    probability: Array
+    lead: Keys  # two columns: the story's leading words, if the post is to vote on the label
+
+    @classmethod
+    def nothing(cls, posts: int) -> Self:
+        leads = np.zeros((posts, 2), np.uint64)
+        return cls(np.zeros(posts, np.int32), np.zeros(posts, np.float32), leads)
 
 
 @dataclass(frozen=True)
@@ -29,33 +55,22 @@ class Topic:
     top_words: tuple[str, ...]
     merged_into: int | None = None
     retired: bool = False
-    merged_at: int | None = None  # the time of the first post after the merge
+    merged_at: int | None = None  # the time of the post that led to the merge
 
 
-def times_of(posts: int, created_at: Ints) -> Ints:
-    """The posts' times, in the form that kernels take."""
-    if len(created_at) != posts:
-        raise ValueError(f"{posts} posts need as many times, not {len(created_at)}.")
-    return np.array(created_at, np.int64)
+def listed(words: Sequence[str], topic_id: int) -> str:
+    """The label of a topic that has no phrase.
 
-
-def label_from(
-    words: Sequence[str], topic_id: int, after: Mapping[str | None, str | None] | None = None
-) -> str:
-    """A discovered topic's label, from its top words and the word that tends to follow each.
-
-    >>> label_from(["hall", "debate", "town", "tonight", "watch"], 40, {"town": "hall"})
-    'town hall, debate, tonight'
-    >>> label_from([], 41)
-    'Topic 41'
+    >>> listed(["dam", "flood", "valley", "burst"], 40), listed([], 41)
+    ('dam, flood, valley', 'Topic 41')
     """
-    after, left = after or {}, list(words)
-    phrases: list[str] = []
-    while left and len(phrases) < LABEL_PHRASES:
-        word = left.pop(0)
-        pairs = [(other, word) for other in left if after.get(other) == word]
-        pairs += [(word, other) for other in left if after.get(word) == other]
-        phrase = pairs[0] if pairs else (word,)
-        left = [other for other in left if other not in phrase]
-        phrases.append(" ".join(phrase))
-    return ", ".join(phrases) or f"Topic {topic_id}"
+    return ", ".join(words[:3]) or f"Topic {topic_id}"
+
+
+@inline
+def ask_for_label(story: Any, voice: int, first: Any, second: Any, post: int, found: Found) -> None:
+    """Let a post vote, unless its author has or the vote is over."""
+    bit = np.uint64(1) << np.uint64(voice % 64)
+    if story.voters < VOTERS and not story.asked & bit:
+        story.asked, story.voters = story.asked | bit, story.voters + 1
+        found.lead[post, 0], found.lead[post, 1] = first, second

@@ -59,11 +59,11 @@ def read_words(ask: Ask, stream: Stream, by: Sequence[str], bounds: Bounds) -> W
 
     # Read after the counts, so that on a live database it has all their words.
     vocabulary = ask("SELECT number, key, word FROM internal.vocabulary ORDER BY number")
-    # A stem that fell out of use and came back has several numbers.
+    # In format 1, a stem that fell out of use and came back has several numbers.
     keys, first, stems = np.unique(numbers(vocabulary["key"]), True, True)
-    stem_of = np.zeros(numbers(vocabulary["number"]).max(initial=0) + 1, np.int32)
-    stem_of[numbers(vocabulary["number"])] = stems
-    places = numbers(entries["row"]), stem_of[numbers(entries["number"])]
+    rows = pc.index_in(entries["number"], vocabulary["number"].cast(pa.uint32()))
+    entries = entries.filter(rows.is_valid())  # the others are too rare to have a word
+    places = numbers(entries["row"]), stems[numbers(rows.drop_null())]
     uses = sparse.csr_array((numbers(entries["uses"]), places), (len(sums), len(keys)), np.int64)
     words = vocabulary["word"].combine_chunks().take(first)
     return WordMatrix(_named(sums.select(by), ask), keys, words, uses)

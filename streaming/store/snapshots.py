@@ -7,23 +7,31 @@ import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Array
+from ..identity import Cipher
 from .database import Store, append, run
 from .tally import stamped
 
 REWRITE_AFTER = 2  # times an array's size, in changes
 
+_CODEC = pa.Codec("lz4")
+
 
 class Snapshots:
-    """An array is one row in NumPy's `.npy` format, then rows of `cells` with their new `data`."""
+    """An array is one row in NumPy's `.npy` format, then rows of `cells` with their new `data`.
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    The arrays hold hashes of words that few people have used, so `data` is sealed with the key.
+    """
+
+    def __init__(self, store: Store, cipher: Cipher) -> None:
+        self._store, self._cipher = store, cipher
         self._stored: dict[str, Array] = {}
         self._changed_bytes: dict[str, int] = {}
-        rows = run(
-            store.durable, "SELECT name, cells, data FROM internal.snapshots ORDER BY commit"
-        )
-        for name, cells, data in zip(*rows.to_pydict().values(), strict=True):
+        statement = "SELECT name, cells, data, size FROM internal.snapshots ORDER BY commit"
+        for name, cells, data, size in zip(
+            *run(store.durable, statement).to_pydict().values(), strict=True
+        ):
+            if size is not None:  # format 1 was not sealed
+                data = _CODEC.decompress(cipher.open(data), size, asbytes=True)
             if cells is None:
                 self._stored[name], self._changed_bytes[name] = np.load(io.BytesIO(data)), 0
             else:
@@ -35,17 +43,21 @@ class Snapshots:
         return {name: array.copy() for name, array in self._stored.items()}
 
     def write(self, arrays: Mapping[str, Array]) -> None:
+        """Store these arrays, and drop any others."""
         changes = {name: self._change(name, array) for name, array in arrays.items()}
         rows = [(name, *change) for name, change in changes.items() if change]
-        if not rows:
-            return
-        names, cells, data = zip(*rows, strict=True)
-        table = pa.table({"name": names, "cells": pa.array(cells, pa.binary()), "data": data})
-        if table["cells"].null_count:
-            rewritten = table.filter(table["cells"].is_null()).select(["name"])
-            statement = "DELETE FROM internal.snapshots WHERE name IN (FROM rewritten)"
-            run(self._store.durable, statement, rewritten=rewritten)
-        append(self._store.durable, "snapshots", stamped(table, self._store.commit))
+        dropped = [name for name in self._stored if name not in arrays]
+        if stale := dropped + [name for name, cells, _ in rows if cells is None]:
+            statement = "DELETE FROM internal.snapshots WHERE name IN (FROM stale)"
+            run(self._store.durable, statement, stale=pa.table({"name": stale}))
+        for name in dropped:
+            del self._stored[name]
+        if rows:
+            names, cells, data = zip(*rows, strict=True)
+            sealed = [self._cipher.seal(_CODEC.compress(part, asbytes=True)) for part in data]
+            columns = {"name": names, "cells": pa.array(cells, pa.binary()), "data": sealed}
+            table = pa.table(columns | {"size": [*map(len, data)]})
+            append(self._store.durable, "snapshots", stamped(table, self._store.commit))
 
     def _change(self, name: str, array: Array) -> tuple[bytes | None, bytes] | None:
         stored = self._stored.get(name)

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
-from ...models.ideology.editions import LOTS
+from ...models.accounts import LOTS
 from ...models.ideology.teachers import FOLDS
 from ...models.ideology.usage import Sample
 from ...models.text import Tokens

@@ -3,14 +3,19 @@
 import numpy as np
 import pyarrow as pa
 
+from ...models.model import Model
 from ...models.text import Spellings
-from ...models.topics import SeededTopics, Topic, TopicTracker
+from ...models.topics import Topic, TopicTracker
 from ...schemas.batches import TIME
 from ...schemas.errors import InputError
 from ...schemas.settings import Settings
+from ..identity import Cipher
 from .database import Store, replace, run
 from .snapshots import Snapshots
 
+_RETIRE_ALL = """
+    UPDATE internal.topics SET retired = true WHERE born_at IS NOT NULL AND merged_into IS NULL
+"""
 _FOLLOW_MERGES = """
     UPDATE internal.topics SET current = next.current
     FROM internal.topics AS next
@@ -20,23 +25,33 @@ _FOLLOW_MERGES = """
 
 
 class StoredTopics:
-    def __init__(self, store: Store, seeded: SeededTopics | None, settings: Settings) -> None:
-        self._store = store
-        self._snapshots = Snapshots(store)
+    """It keeps the `spellings` too, since a word is shown only as they allow."""
+
+    def __init__(
+        self, store: Store, model: Model | None, settings: Settings, cipher: Cipher
+    ) -> None:
+        self._store, self._snapshots = store, Snapshots(store, cipher)
         self._described: dict[int, Topic] = {}
-        self.sampler = TopicTracker(seeded, settings.topics, settings.text)
+        seeded, text = (model.topics, model.text) if model else (None, settings.text)
+        self.sampler = TopicTracker(seeded, settings.topics, text).sampler
+        usual = (seeded.keys, seeded.words) if seeded else None
+        self.spellings = Spellings(run(store.durable, "FROM internal.vocabulary"), text, usual)
         if state := self._snapshots.load():
             self.sampler.restore(state)
+            self.spellings.restore(state)
 
-    def write(self, spellings: Spellings) -> None:
-        before = self._described
-        self._described = {topic.id: topic for topic in self.sampler.describe(spellings.spell)}
+    def write(self) -> None:
+        """Call this once the word counts are written."""
+        durable, before = self._store.durable, self._described
+        self._described = {topic.id: topic for topic in self.sampler.describe(self.spellings.spell)}
+        if not before:  # the sampler may have begun afresh
+            run(durable, _RETIRE_ALL)
         changed = [topic for topic in self._described.values() if topic != before.get(topic.id)]
-        replace(self._store.durable, "topics", _table(changed))
+        replace(durable, "topics", _table(changed))
         merged = any(topic.merged_into is not None for topic in changed)
         while merged:
-            merged = len(run(self._store.durable, _FOLLOW_MERGES)) > 0
-        self._snapshots.write(self.sampler.state())
+            merged = len(run(durable, _FOLLOW_MERGES)) > 0
+        self._snapshots.write(self.sampler.state() | self.spellings.state())
 
 
 def rename(store: Store, topic: int, label: str) -> None:

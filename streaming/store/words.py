@@ -2,6 +2,7 @@
 
 A row of `internal.words` holds its words as little-endian 32-bit entries: the word's number in
 `internal.vocabulary`, shifted left by `COUNT_BITS`, plus a count. Entries for one word add up.
+A word that too few people have used has a number, but is not in the vocabulary.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,18 +12,18 @@ import numpy as np
 import pyarrow as pa
 
 from ...models.compiled.kernels import bare
-from ...models.text import Spellings, Tokens
+from ...models.text import Spellings
+from ...models.topics.topic import Posts
 from ...schemas.arrays import Array, Indices, Ints, numbers
 from ...schemas.batches import TIME
 from ..clock import HOUR
 from .breakdowns import BREAKDOWNS
-from .database import Store, append, run, usable_cores
+from .database import Store, append, usable_cores
 from .tally import Tally, group
 
 COUNT_BITS = 6
 MOST = 2**COUNT_BITS - 1
 ROW_ENTRIES = 256
-REMEMBERED_WORDS = 250_000
 
 CELL = ("hour", *BREAKDOWNS, "side")
 
@@ -30,19 +31,17 @@ CELL = ("hour", *BREAKDOWNS, "side")
 class WordCounts:
     """Nothing needs the counts before the commit, so a second core can work them out."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, spellings: Spellings) -> None:
+        self._store, self._spellings = store, spellings  # those are up to date after `write`
         self._tally = Tally(store, "words", _stored)
         self._worker = ThreadPoolExecutor(1, "words") if usable_cores() > 1 else None
         self._pending: list[Callable[[], tuple[pa.Table, pa.Table]]] = []
-        latest = f"FROM internal.vocabulary ORDER BY number DESC LIMIT {REMEMBERED_WORDS}"
-        self.spellings = Spellings(run(store.durable, latest))  # up to date after `write`
 
-    def add(self, posts: pa.Table, sides: Array, tokens: Tokens) -> None:
+    def add(self, posts: pa.Table, sides: Array, batch: Posts) -> None:
         if self._worker:
-            self._pending.append(self._worker.submit(self._count, posts, sides, tokens).result)
+            self._pending.append(self._worker.submit(self._count, posts, sides, batch).result)
         else:
-            counted = self._count(posts, sides, tokens)
+            counted = self._count(posts, sides, batch)
             self._pending.append(lambda: counted)
 
     def write(self) -> None:
@@ -52,13 +51,15 @@ class WordCounts:
             self._tally.add(pa.concat_tables(cells))
             self._pending = []
 
-    def _count(self, posts: pa.Table, sides: Array, tokens: Tokens) -> tuple[pa.Table, pa.Table]:
-        words, new = self.spellings.observe(tokens)
+    def _count(self, posts: pa.Table, sides: Array, batch: Posts) -> tuple[pa.Table, pa.Table]:
+        tokens = batch.tokens
+        words, uncounted, new = self._spellings.observe(tokens, batch.voices, batch.texts)
         # Added up under the batch's own numbers, which stay few while the vocabulary grows.
-        entries = (np.arange(len(words)) << COUNT_BITS | (words >= 0)).astype(np.uint32)
+        entries = (np.arange(len(words)) << COUNT_BITS | 1).astype(np.uint32).take(tokens.stems)
+        entries[uncounted] = 0
         hours = pa.array(numbers(posts["created_at"]) // HOUR * HOUR, TIME)
         cells = posts.select(CELL[1:-1]).append_column("side", [sides]).add_column(0, "hour", hours)
-        uses = _blobs(tokens.offsets, entries.take(tokens.stems))
+        uses = _blobs(tokens.offsets, entries)
         cells = merged(cells.append_column("uses", uses), CELL)
         offsets, sums = _entries(cells["uses"])
         sums = (words << COUNT_BITS).astype(np.uint32).take(sums >> COUNT_BITS) | sums & MOST
@@ -72,6 +73,9 @@ def _stored(rows: pa.Table) -> pa.Table:
 
 def _short_rows(cells: pa.Table, offsets: Ints, entries: Array) -> pa.Table:
     """DuckDB rewrites 122,880 rows at a time, however long they are."""
+    # Sorted within each cell, since the order of use might spell a sentence.
+    ranked = np.repeat(np.arange(len(cells), dtype=np.uint64) << np.uint64(32), np.diff(offsets))
+    entries = np.sort(ranked | entries).astype(np.uint32)
     owners = np.repeat(np.arange(len(cells)), -(-np.diff(offsets) // ROW_ENTRIES))
     earlier = np.arange(len(owners)) - np.searchsorted(owners, owners)
     cuts = np.append(offsets[owners] + earlier * ROW_ENTRIES, len(entries))

@@ -50,12 +50,13 @@ CREATE TABLE internal.corrections (area INTEGER NOT NULL, given INTEGER NOT NULL
 
 CREATE TABLE internal.labels (topic INTEGER NOT NULL, label VARCHAR NOT NULL);
 
--- The topic sampler's arrays: see streaming/store/snapshots.py.
+-- The arrays of the topic sampler and of the spellings: see streaming/store/snapshots.py.
 CREATE TABLE internal.snapshots (
     commit INTEGER NOT NULL,
     name VARCHAR NOT NULL,
     cells BLOB USING COMPRESSION uncompressed,
-    data BLOB NOT NULL USING COMPRESSION uncompressed
+    data BLOB NOT NULL USING COMPRESSION uncompressed,
+    size BIGINT                      -- of `data`, before it was compressed and sealed
 );
 
 -- docs/database.md describes the columns.

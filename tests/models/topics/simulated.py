@@ -39,11 +39,11 @@ def seeded_topics(method=None, settings=None):
     return fit_topics(seeds, labels, analyzer.analyze(posts), analyzer, [], settings, method)
 
 
-def stream(sampler, texts, text=PLAIN):
+def stream(sampler, texts, text=PLAIN, authors=None):
     """Each text's topic as first given, its topic after merges, and every topic by id."""
     tokens, spellings = Analyzer(text).analyze(texts), Spellings()
     spellings.observe(tokens)
-    given = sampler.assign(tokens, np.arange(len(texts))).topic
+    given = sampler.assign(tokens, np.arange(len(texts)), None, authors, texts).topic
     topics = {topic.id: topic for topic in sampler.describe(spellings.spell)}
     return given, after_merges(given, topics), topics
 

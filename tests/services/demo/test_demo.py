@@ -25,7 +25,7 @@ def test_the_pipeline_finds_what_was_simulated(night):
     _, found = night
     assert found.politicians.correlation > 0.95 and found.citizens.correlation > 0.75
     assert found.topic_accuracy > 0.9 and found.chatter_kept_out > 0.9
-    assert "eastmere" in found.story.label and found.story.delay < timedelta(minutes=2)
+    assert "Eastmere" in found.story.label and found.story.delay < timedelta(minutes=2)
     assert min(found.story.precision, found.story.recall) > 0.9
     assert 0.5 * found.shift.true < found.shift.found < 1.2 * found.shift.true
     assert "Shift to the right" in [title for _, title in found.alerts]

@@ -106,7 +106,7 @@ def test_history_follows_merges_and_renames(tmp_path):
         scorer.submit(batch(stream(200)))
         before = dict(scorer.store.cursor().sql("SELECT topic, posts FROM topics").fetchall())
         sampler = scorer._topics.sampler
-        described = sampler.describe(scorer._words.spellings.spell)
+        described = sampler.describe(scorer._topics.spellings.spell)
         merges = {0: 1, 1: 2}
         sampler.describe = lambda _: [replace(t, merged_into=merges.get(t.id)) for t in described]
         scorer.submit(batch([post("last", "ada", "short")]))

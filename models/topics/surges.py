@@ -1,0 +1,181 @@
+"""Which terms are in sudden demand. A *term* is a word, or two words side by side.
+
+Each term's uses are counted in a table of fixed size, where the least used give way. Its *run* is
+a CUSUM test (Page, 1954): the score gains 1 with each use, and leaks at a few times the rate that
+the term had before the run. So it climbs only in a surge, whether that takes minutes or a day.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys
+from ..compiled.hashing import gram_key
+from ..compiled.kernels import inline
+from ..compiled.lanes import WIDTH, bits, first_least, load, lowest, prefetch
+from ..text.tokens import BREAK, CUT, EMOJI, HASHTAG, PART, REPEAT
+
+TERMS = 1 << 17
+PINNED = 1 << 30  # added to the uses of a watched term, so that it never gives way
+LONGEST_POST = 64  # tokens
+LONGEST_HISTORY = 330_000  # posts; then all counts are halved
+
+# Rates are in uses per post.
+COMMON = 1 / 150  # a term that is usually commoner than this points to no story
+# Two words are counted as a pair if the rarer is within these rates. Below, it can stand alone.
+RAREST_IN_PAIR, COMMONEST_IN_PAIR = 1 / 5000, 1 / 25
+UNCOUNTED = 4  # the uses that a pair is taken to have had before that
+LEAK = 3.0  # times a term's usual rate
+SLOWEST_WORD, SLOWEST_PAIR = 1 / 8000, 1 / 3000  # the least leaks
+PEOPLE = 5  # a person counts again in a run only when this many have counted
+
+RUN = np.dtype(
+    [
+        ("last", np.uint32),  # the number of the post that last used the term, wrapping round
+        ("score", np.float32),
+        ("usual", np.float32),  # the term's rate before the run
+        ("voices", np.uint16),  # a bit for each person who has counted lately
+        ("watch", np.uint16),  # its place among the watched terms, or 0
+    ]
+)
+USE = np.dtype(
+    [
+        ("first", np.uint64),  # the key of a stem
+        ("second", np.uint64),  # 0 for a single word
+        ("term", np.uint32),
+        ("uses", np.int32),  # of the word, or of the rarer in a pair
+        ("tagged", np.bool_),  # it stands in a hashtag
+    ],
+    align=True,
+)
+
+
+class Terms(NamedTuple):
+    tags: Indices  # per term: the bits of its key that its place does not tell
+    uses: Indices
+    runs: Array  # of `RUN`
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros(TERMS, np.int32), np.zeros(TERMS, np.int32), np.zeros(TERMS, RUN))
+
+    def halve(self) -> None:
+        self.uses[:] = self.uses & PINNED | (self.uses & PINNED - 1) >> 1
+
+
+class Stems(NamedTuple):
+    """A batch's `Tokens`, as kernels take them."""
+
+    offsets: Ints
+    stems: Indices
+    flags: Bytes
+    keys: Keys  # 0 for an ignored stem
+
+
+@inline
+def count_terms(
+    terms: Terms, batch: Stems, post: int, history: int, words: Array, rare: Array
+) -> tuple[int, int]:
+    """Count a post's terms. Lists its `words`, and its `rare` terms, and returns how many of each.
+
+    A term is rare if it is watched, or has been used before but is not common.
+    """
+    uses, first = terms.uses, batch.offsets[post]
+    common = np.int32(COMMON * history)
+    least, most = np.int32(max(RAREST_IN_PAIR * history, 4)), np.int32(COMMONEST_IN_PAIR * history)
+    listed, rares, before, before_uses = np.uint64(0), np.uint64(0), np.uint64(0), np.int32(0)
+    for at in range(
+        np.uint64(first), np.uint64(min(batch.offsets[post + 1], first + LONGEST_POST))
+    ):
+        flags, key = batch.flags[at], batch.keys[np.uint32(batch.stems[at])]
+        if flags & (CUT | EMOJI) or key == 0:
+            before_uses = np.int32(0)
+            continue
+        term, is_new, tagged = (
+            place_of(terms, key),
+            flags & REPEAT == 0,
+            flags & (HASHTAG | PART) != 0,
+        )
+        uses[term] = count = uses[term] + is_new
+        used = np.int32(count & PINNED - 1)
+        words[listed].first, words[listed].uses, words[listed].tagged = key, used, tagged
+        _list(rare[rares], key, np.uint64(0), term, used, tagged)
+        listed += np.uint64(is_new)
+        rares += np.uint64(is_new & _is_rare(count, common))
+
+        rarer = min(used, before_uses)
+        if (flags & (BREAK | HASHTAG) == 0) & (rarer >= least) & (rarer <= most) & is_new:
+            term = place_of(terms, gram_key(min(before, key), max(before, key)))
+            uses[term] = count = uses[term] + 1
+            _list(rare[rares], before, key, term, rarer, tagged)
+            prefetch(terms.runs, term)
+            rares += np.uint64(_is_rare(count, common))
+        before, before_uses = key, np.int32(used * (flags & HASHTAG == 0))
+    return int(listed), int(rares)
+
+
+@inline
+def _list(use: Any, first: Any, second: Any, term: Any, uses: Any, tagged: bool) -> None:
+    use.first, use.second, use.term, use.uses, use.tagged = first, second, term, uses, tagged
+
+
+@inline
+def _is_rare(count: int, common: Any) -> bool:
+    return bool((count > 1) & (count <= common) | (count >= PINNED))
+
+
+@inline
+def _rivals(key: np.uint64) -> tuple[np.uint64, np.int32]:
+    """The first of the places that a term may take, and its tag."""
+    return key % np.uint64(TERMS // WIDTH) * np.uint64(WIDTH), np.int32(key >> np.uint64(33))
+
+
+@inline
+def uses_of(terms: Terms, key: np.uint64) -> int:
+    first, tag = _rivals(key)
+    found = bits(load(terms.tags, first) == tag)
+    return int(terms.uses[first + np.uint64(lowest(found))] & PINNED - 1) if found else 0
+
+
+@inline
+def place_of(terms: Terms, key: np.uint64) -> np.uint64:
+    """A new term takes the place of the least used of its rivals."""
+    first, tag = _rivals(key)
+    found = bits(load(terms.tags, first) == tag)
+    if found:
+        return first + np.uint64(lowest(found))
+    term = first + np.uint64(first_least(load(terms.uses, first)))
+    if terms.uses[term] < PINNED:
+        terms.tags[term], terms.uses[term] = tag, 0
+    return term
+
+
+@inline
+def leak_of(usual: Any, is_pair: Any) -> Any:
+    return np.maximum(LEAK * usual, SLOWEST_WORD + is_pair * (SLOWEST_PAIR - SLOWEST_WORD))
+
+
+@inline
+def elapse(run: Any, now: int, leak: float) -> None:
+    run.score -= leak * np.uint32(now - run.last)
+    run.last = now
+
+
+@inline
+def restart(run: Any, uses: int, is_pair: bool, history: int) -> None:
+    """Begin a run, with all the term's `uses` so far as what is usual."""
+    run.score, run.voices, run.usual = 0, 0, (uses + is_pair * UNCOUNTED) / history
+
+
+@inline
+def count_voice(run: Any, voice: int) -> bool:
+    """Whether this person's use counts. Any `2 * PEOPLE` that count are by `PEOPLE` or more."""
+    bit = 1 << voice % 16
+    if run.voices & bit:
+        return False
+    run.voices = others = run.voices | bit
+    for _ in range(PEOPLE - 1):
+        others &= others - 1
+    run.voices *= others == 0
+    run.score += 1
+    return True

@@ -1,0 +1,1 @@
+ALTER TABLE internal.snapshots ADD COLUMN size BIGINT;
