@@ -33,7 +33,7 @@ from ...streaming.scorer import Scorer
 from ...streaming.store.editions import model_in_force, stored_model
 from ...streaming.store.files import Connection
 from .cache import Cache
-from .status import Progress, read_parties, read_status
+from .status import Progress, check_colours, read_status
 
 Result = TypeVar("Result")
 
@@ -57,7 +57,7 @@ class Queries:
         self.cursor, self.model, self.settings, self.scorer = cursor, model, settings, scorer
         self.closing = threading.Event()
         with cursor() as own:
-            self._parties = read_parties(asking(own), settings.server)
+            check_colours(asking(own), settings.server)
         self._timeline: tuple[Timeline, float] | None = None  # and until when it will do
         self._progress = Progress(scorer) if scorer else None
         self._counts = Cache("counts", self._version, DUTY)
@@ -86,11 +86,11 @@ class Queries:
     def explain(self, text: str) -> Explanation:
         """By the edition that scores everyone else."""
         with self.cursor() as cursor:
-            edition = read_edition(asking(cursor))
+            edition = read_edition(ask := asking(cursor))
             if self._in_force is None or self._in_force[0] != edition:
                 self._in_force = (
                     edition,
-                    model_in_force(cursor) if stored_model(cursor) else self.model,
+                    model_in_force(ask) if stored_model(ask) else self.model,
                 )
         if (model := self._in_force[1]) is None:
             raise HTTPException(409, "This server was started without a model, so it cannot score.")
@@ -118,7 +118,7 @@ class Queries:
     def status(self) -> Future[api.Status]:
         def read(cursor: Connection) -> api.Status:
             timeline, server = self._current_timeline(cursor), self.settings.server
-            return read_status(asking(cursor), server, self._parties, timeline, self._progress)
+            return read_status(asking(cursor), server, timeline, self._progress)
 
         return self._counts.get("status", self._reading(read), LIVE_SECONDS, always=True)
 

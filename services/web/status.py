@@ -68,6 +68,15 @@ class Progress:
         return records / max(now - since, 1)
 
 
+def check_colours(ask: Ask, settings: ServerSettings) -> None:
+    parties = overview.read_positions(ask)
+    if parties and (unknown := sorted(settings.party_colours.keys() - parties.keys())):
+        raise SettingsError(
+            f"server.party_colours names {unknown[0]!r}, which is not a party on the scale. "
+            f"Choose from: {', '.join(parties)}."
+        )
+
+
 def read_parties(ask: Ask, settings: ServerSettings) -> list[api.Party]:
     positions = overview.read_positions(ask)
     colours = party_colours([*positions], settings.party_colours)
@@ -80,11 +89,11 @@ def read_parties(ask: Ask, settings: ServerSettings) -> list[api.Party]:
 def read_status(
     ask: Ask,
     settings: ServerSettings,
-    parties: list[api.Party],
     timeline: Timeline,
     progress: Progress | None,
 ) -> api.Status:
     """A stopped database has no `progress`."""
+    parties = read_parties(ask, settings)  # `hustings update` may change them
     begun = len(timeline.minutes) > 0
     return api.Status(
         title=settings.title,
@@ -114,11 +123,6 @@ def party_colours(parties: Sequence[str], chosen: Mapping[str, str]) -> list[str
     >>> party_colours(["Lab", "LD", "Con"], {"Lab": "#e4003b"})
     ['#e4003b', '#009e73', '#d55e00']
     """
-    if parties and (unknown := sorted(chosen.keys() - set(parties))):
-        raise SettingsError(
-            f"server.party_colours names {unknown[0]!r}, which is not a party on the scale. "
-            f"Choose from: {', '.join(parties)}."
-        )
     usual = [LEFT, *(BETWEEN[at % len(BETWEEN)] for at in range(len(parties) - 2)), RIGHT]
     return [chosen.get(party, colour) for party, colour in zip(parties, usual, strict=False)]
 

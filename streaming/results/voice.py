@@ -99,7 +99,7 @@ def read_voices(
     pooled = windows_to_pool(all_posts, period.width, FEWEST_POSTS * 2)
     period = replace(period, width=period.width * pooled)
 
-    voices = {}
+    voices: dict[int, Floats] = {}
     for group in {tracker.tracker_group for tracker in trackers} - {None}:
         rivals = [tracker for tracker in trackers if tracker.tracker_group == group]
         since = max(began[rival.tracker] for rival in rivals)
