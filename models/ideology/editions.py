@@ -9,25 +9,29 @@ People fall into folds, and each fold is scored by weights that the others taugh
 always chosen by the politicians' weights: an edition that chose its own teachers would drift.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...schemas.arrays import Array, Floats
-from ..accounts import LOTS
 from ..text.tokens import Tokens
 from .axes import Spectrum
 from .groups import Poles
-from .halves import Halves
+from .guided import Shrinkage
+from .halves import MIN_SIDE, Halves
 from .lexicon import Evidence, Lexicon
 from .roster import Roster
 from .scale import UNIT
-from .teachers import FOLDS, Guides, Public, politicians_folds
+from .teachers import FOLDS, Guides, Lesson, Public, politicians_folds
 from .terms import UNKNOWN, in_table
 from .usage import Sample, Usage
 
-CHECKED_POSTS = 200_000
+# Sharper than in a fit, since a stream's slight tilts are still more often habit.
+BOLD, CAUTIOUS = Shrinkage(power=2.0), Shrinkage(prior=4.0, power=2.0)
+CLEARLY_STEADIER = 0.05
+COMPARED_POSTS, CHECKED_POSTS = 30_000, 200_000  # enough to compare lexicons, and to find zero
 LISTED_TERMS = 10
 
 
@@ -75,36 +79,58 @@ def learn(
     citizens: Sample,
     spectrum: Spectrum | None = None,
 ) -> Edition | None:
-    """`None` if the posts teach nothing, or only what orders politicians worse than before."""
-    guides = Guides(lexicon, usage, roster, politicians)
-    edition = _taught(lexicon, Poles.of(lexicon, roster), guides, citizens, usage.lengths)
-    if edition and spectrum and guides.have_posted:
-        return replace(edition, spectrum=guides.spectrum(spectrum))
-    return edition
+    """`None` if the posts teach nothing, or only what places people worse than the model does."""
+    guides, public = Guides(lexicon, usage, roster, politicians), Public(citizens)
+    usual = _halves(
+        public, lexicon, in_table(lexicon.weights[:, None]), COMPARED_POSTS
+    ).steadiness()
+    for edition in _candidates(lexicon, Poles.of(lexicon, roster), guides, public):
+        halves = _halves(public, edition.lexicon, edition.held_out, COMPARED_POSTS)
+        if halves.steadiness() >= usual - CLEARLY_STEADIER:
+            renewed = guides.spectrum(spectrum) if spectrum and guides.have_posted else None
+            return replace(edition, spectrum=renewed)
+    return None
 
 
-def _taught(
-    model: Lexicon, poles: Poles, guides: Guides, citizens: Sample, lengths: tuple[int, ...]
-) -> Edition | None:
-    """By everyone if that passes the checks, and otherwise by the politicians alone."""
-    anchor = guides.aligned(guides.weights, np.array([-1.0, 1.0]), guides.languages)
-    if anchor is None:
-        return None
-    public = Public(citizens, guides, anchor[:, -1], lengths)
-    if public.teachers:
-        mixed = guides.aligned(public.mixed(anchor), poles.rates, public.languages)
+def _candidates(model: Lexicon, poles: Poles, guides: Guides, public: Public) -> Iterator[Edition]:
+    """What everyone teaches, then what the politicians alone do, if it keeps them in order."""
+    if (chosen := _anchor(guides, public)) is None:
+        return
+    anchor, shrinkage = chosen
+    sides = public.halves(guides.vocabulary, in_table(anchor[:, -1:]), 0.0).confident()
+    if min((sides < 0).sum(), (sides > 0).sum()) >= MIN_SIDE:
+        lesson = Lesson(public.posts, sides, guides, shrinkage)
+        mixed = guides.aligned(lesson.mixed(anchor), poles.rates, lesson.languages)
         if mixed is not None and (found := guides.check(mixed)) is not None:
-            edition = Edition(*_tables(model, public, mixed), public.teachers, found)
-            if calibrated := _calibrated(edition, public):
-                return calibrated
+            edition = Edition(*_tables(model, lesson, mixed), int(np.count_nonzero(sides)), found)
+            yield from _calibrated(edition, public)
     own = guides.aligned(anchor, poles.rates, guides.languages) if guides.have_posted else None
-    if own is None or (found := guides.check(own)) is None:
-        return None
-    every_fold = own[:, [-1] * FOLDS + [*range(FOLDS + 1)]]
-    return Edition(*_tables(model, guides, every_fold), 0, found)
+    if own is not None and (found := guides.check(own)) is not None:
+        every_fold = own[:, [-1] * FOLDS + [*range(FOLDS + 1)]]
+        yield Edition(*_tables(model, guides, every_fold), 0, found)
 
 
-def _tables(model: Lexicon, teachers: Guides | Public, weights: Floats) -> tuple[Lexicon, Array]:
+def _anchor(guides: Guides, public: Public) -> tuple[Floats, Shrinkage] | None:
+    """The politicians' weights, with their sides at -1 and 1.
+
+    A word that three of them happened to use can sway every citizen who takes it up. That shows in
+    citizens' halves, and rare words are then trusted less.
+    """
+    best, steadiest = None, -np.inf
+    for shrinkage in (BOLD, CAUTIOUS):
+        weights = guides.weights(guides.counts, shrinkage)
+        if (anchor := guides.aligned(weights, np.array([-1.0, 1.0]), guides.languages)) is not None:
+            halves = public.halves(guides.vocabulary, in_table(anchor[:, -1:]), 0.0, COMPARED_POSTS)
+            if (steadiness := halves.steadiness()) > steadiest + CLEARLY_STEADIER:
+                best, steadiest = (anchor, shrinkage), steadiness
+    return best
+
+
+def _halves(public: Public, lexicon: Lexicon, table: Array, most: int) -> Halves:
+    return public.halves(lexicon.vocabulary, table, float(lexicon.rate_at(np.zeros(1))[0]), most)
+
+
+def _tables(model: Lexicon, teachers: Guides | Lesson, weights: Floats) -> tuple[Lexicon, Array]:
     """The model's curve from sums to scores is kept, so that the sums of all editions add up."""
     known = ~np.isnan(weights[:, -1])
     known[: teachers.fitted] = True  # in their places, as `Usage` numbers them
@@ -122,20 +148,13 @@ def _tables(model: Lexicon, teachers: Guides | Public, weights: Floats) -> tuple
     return lexicon, np.ascontiguousarray(units[:, :-1])
 
 
-def _calibrated(edition: Edition, public: Public) -> Edition | None:
-    """`None` if the citizens' own posts do not bear it out, so that they taught only noise."""
-    lexicon, few = (
-        edition.lexicon,
-        public.posts.lots < LOTS * CHECKED_POSTS / len(public.posts.lots),
-    )
-    posts, zero = public.posts.filter(few), float(lexicon.rate_at(np.zeros(1))[0])
-    evidence = posts.each(lambda part, at: edition.evidence(part, posts.lots[at] % FOLDS))
-    found = Halves(evidence, posts.authors, public.in_second_half[few], zero).calibration(lexicon)
-    if found is None:
-        return None
-    weights = lexicon.weights - found.shift / UNIT
-    return replace(
-        edition,
-        lexicon=replace(lexicon, weights=weights, sharpness=found.sharpness, doubt=found.doubt),
-        held_out=np.where(edition.held_out == UNKNOWN, UNKNOWN, edition.held_out - found.shift),
-    )
+def _calibrated(edition: Edition, public: Public) -> Iterator[Edition]:
+    """Nothing if the citizens' own posts do not bear it out, so that they taught only noise."""
+    lexicon, held_out = edition.lexicon, edition.held_out
+    if found := _halves(public, lexicon, held_out, CHECKED_POSTS).calibration(lexicon):
+        weights = lexicon.weights - found.shift / UNIT
+        yield replace(
+            edition,
+            lexicon=replace(lexicon, weights=weights, sharpness=found.sharpness, doubt=found.doubt),
+            held_out=np.where(held_out == UNKNOWN, UNKNOWN, held_out - found.shift),
+        )

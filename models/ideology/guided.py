@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def term_weights(counts: "csr_array", positions: Floats, languages: Array, least
         sizes = np.bincount(place_of, table.sum(axis=1))
         heard = sizes > 0
         weights[own] = weigh(
-            sizes[heard], places[heard], table.sum(axis=0), table.T @ positions, SHARPENING
+            sizes[heard], places[heard], table.sum(axis=0), table.T @ positions, Shrinkage()
         )
     return weights
 
@@ -58,14 +58,19 @@ def term_popularity(counts: "csr_array", positions: Floats, weights: Floats) -> 
     return logs
 
 
+class Shrinkage(NamedTuple):
+    prior: float = WEIGHT_SD**-2  # the precision of a weight's normal prior
+    power: float = SHARPENING
+
+
 def weigh(
-    sizes: Floats, places: Floats, uses: Floats, position_sums: Floats, power: float
+    sizes: Floats, places: Floats, uses: Floats, position_sums: Floats, by: Shrinkage
 ) -> Floats:
     """θ, from how much is said at each place, and each term's uses and the sum of their places."""
     speakers = Scale.tabulate(np.log(sizes), places, 4 * REACH, knots=257)
-    weights, _ = speakers.maximise(uses, position_sums, WEIGHT_SD**-2)
+    weights, _ = speakers.maximise(uses, position_sums, by.prior)
     # A slight tilt is mostly subject matter or habit, and a strong one is mostly politics.
-    return in_units(np.sign(weights) * np.abs(weights) ** power) / UNIT
+    return in_units(np.sign(weights) * np.abs(weights) ** by.power) / UNIT
 
 
 def folds_of(positions: Floats, count: int) -> Ints:

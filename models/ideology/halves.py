@@ -35,18 +35,28 @@ class Halves:
         size, self._zero = int(people.max(initial=-1)) + 1, zero
         sums = by_person((*evidence, np.ones(len(people))), 2 * people + second, 2 * size)
         self._sums = sums.reshape(3, size, 2)
-        single = np.sort(self._strength(*evidence))
-        self._deviation = max(single.std(), 1e-9) if len(single) else 1.0
+        self._deviation = 1.0
+        if size:  # among single posts, in which every person has the same say
+            single, say = self._strength(*evidence), 1 / np.bincount(people)[people]
+            variance = np.average((single - np.average(single, weights=say)) ** 2, weights=say)
+            self._deviation = max(round(float(np.sqrt(variance)), 6), 1e-6)
 
     def _strength(self, terms: Array, weight: Array) -> Floats:
         strength: Floats = (weight / UNIT - self._zero * terms) / np.sqrt(terms + THIN_TERMS)
         return strength
 
-    def confident(self, size: int) -> Array:
+    def confident(self) -> Array:
         """Each person's side by all their posts, or 0."""
         strength = self._strength(*self._sums[:2].sum(axis=2)) / self._deviation
-        sides = np.sign(strength) * (np.abs(strength) > CONFIDENT)
-        return np.pad(sides, (0, size - len(sides)))
+        sides: Array = np.sign(strength) * (np.abs(strength) > CONFIDENT)
+        return sides
+
+    def steadiness(self) -> float:
+        """Pearson's r between people's two halves; 0 if too few have both."""
+        first, second = self._strength(*self._sums[:2, (self._sums[0] > 0).all(axis=1)]).T
+        if len(first) < 4 * MIN_SIDE or not (np.ptp(first) and np.ptp(second)):
+            return 0.0
+        return round(float(np.corrcoef(first, second)[0, 1]), 6)
 
     def _tests(self, deviations: float) -> tuple[Ints, Bools]:
         """The sums of each half whose other half is this sure, and whether that says right."""

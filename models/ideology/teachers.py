@@ -4,19 +4,20 @@ A table of weights has a row for each term, NaN where too few people use it. Its
 learned from everyone, and the `FOLDS` before it each lack one fold of the people.
 """
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
 from ...schemas.arrays import Array, Floats, Ints
+from ..accounts import LOTS
 from ..compiled.hashing import GOLDEN_RATIO, KeyTable
 from ..text.copies import Fingerprints, shared
 from ..text.tokens import Bags
 from . import guided
 from .axes import Spectrum, party_groups
 from .groups import typical
-from .halves import MIN_SIDE, Halves
+from .halves import Halves
 from .lexicon import Lexicon
 from .order import agreement
 from .roster import Roster
@@ -25,7 +26,6 @@ from .terms import Vocabulary, add_up, in_table
 from .usage import Sample, Tally, Usage, by_person, new_terms, tally
 
 FOLDS = 5
-SHARPENING = 2.0  # more than in a fit: a stream's slight tilts are still more often habit
 POLITICIANS_SHARE = 0.3  # of a weight; the rest is the citizens'
 MIN_PEOPLE = 5  # who must use a term, so that no edition holds anyone's private words
 MIN_POSTS = 2  # of their own, for a citizen to teach
@@ -44,6 +44,7 @@ class Guides:
     def __init__(self, lexicon: Lexicon, usage: Usage, roster: Roster, posts: Sample) -> None:
         self._usage, self._roster = usage, roster
         self.fitted = usage.size  # how many of the terms are the model's
+        self.lengths = usage.lengths
         self.have_posted = len(posts.authors) > 0
         known, terms = lexicon.keys[: usage.size], lexicon.terms[: usage.size]
         keys, spellings, languages = new_terms(known, posts, usage.lengths, usage.min_authors)
@@ -60,13 +61,14 @@ class Guides:
         group = self._folds * len(places) + np.searchsorted(places, positions)
         self._groups = np.where(np.isnan(positions), -1, group)
         self.counts = self._tally(self._before + self._since)
-        self.weights = self._weighed(self.counts)
 
     def _tally(self, parts: list[tuple[Bags, Array]]) -> Tally:
         return tally(parts, self._groups, (FOLDS * len(self._places), len(self.terms)))
 
-    def _weighed(self, counts: Tally) -> Floats:
-        return _weigh_folds(counts, self._places, self._usage.min_authors, self.languages)
+    def weights(self, counts: Tally, shrinkage: guided.Shrinkage) -> Floats:
+        return _weigh_folds(
+            counts, self._places, self._usage.min_authors, self.languages, shrinkage
+        )
 
     def spectrum(self, model: Spectrum) -> Spectrum:
         """With its weights counted anew. Citizens teach it nothing, so it needs no folds."""
@@ -89,16 +91,22 @@ class Guides:
 
         The model's posts and the stream's are judged apart, so neither can make up for the other.
         """
-        model = self._weighed(self._tally(self._before)) if self.have_posted else self.weights
-        model = self._harmonised(model, self.languages, self._before)
         positions, found = self._roster.party_position, 0.5
         for parts in (self._before, self._since):
-            old, new = (self._rates(table, parts) for table in (model, weights))
+            old, new = (self._rates(table, parts) for table in (self._model, weights))
             if people := np.isfinite(old + positions).sum():
                 usual, found = agreement(old, positions), agreement(new, positions)
                 if found < usual - max(np.sqrt(usual * (1 - usual) / people), 0.005):  # by chance
                     return None
         return round(found, 4)
+
+    @cached_property
+    def _model(self) -> Floats:
+        """The model's own weights, in folds."""
+        counts = self._tally(self._before) if self.have_posted else self.counts
+        return self._harmonised(
+            self.weights(counts, guided.Shrinkage()), self.languages, self._before
+        )
 
     def _harmonised(
         self, weights: Floats, languages: Array, parts: list[tuple[Bags, Array]]
@@ -121,42 +129,49 @@ class Guides:
 
 
 class Public:
-    """The citizens with several posts of their own, and what the confident ones teach."""
+    """The citizens with several posts of their own."""
 
-    def __init__(
-        self, posts: Sample, guides: Guides, anchor: Floats, lengths: tuple[int, ...]
-    ) -> None:
+    def __init__(self, posts: Sample) -> None:
         people = KeyTable().add(posts.authors)
-        size = int(people.max(initial=-1)) + 1
         prints = Fingerprints(
             *posts.each(lambda part, at: Fingerprints.of(part, posts.reposts[at]))
         )
         (foreign,) = posts.each(lambda part, _: [part.foreign])
         own = ~shared(prints, people) & ~foreign
-        own &= np.bincount(people, own, size)[people] >= MIN_POSTS
-        self.posts = posts = posts._replace(authors=people).filter(own)
+        own &= np.bincount(people, own)[people] >= MIN_POSTS
+        self.posts = posts._replace(authors=people).filter(own)
         # By its words, so that a text which someone repeats cannot bear itself out.
-        self.in_second_half = prints.marks[own, 0] * GOLDEN_RATIO >> np.uint64(63) == 1
+        self._second = prints.marks[own, 0] * GOLDEN_RATIO >> np.uint64(63) == 1
 
-        table = in_table(anchor[:, None])
-        evidence = posts.each(lambda part, _: guides.vocabulary.total(part, table))
-        sides = Halves(evidence, posts.authors, self.in_second_half, zero=0.0).confident(size)
-        enough = min((sides < 0).sum(), (sides > 0).sum()) >= MIN_SIDE
-        self.teachers = int(np.count_nonzero(sides)) if enough else 0
-        if not enough:
-            return
-        self.fitted = guides.fitted
-        folds = np.zeros(size, np.int64)
+    def halves(
+        self, vocabulary: Vocabulary, table: Array, zero: float, most: float = np.inf
+    ) -> Halves:
+        """Of about so many posts at most, by a table of one column or of one for each fold."""
+        few = self.posts.lots < LOTS * most / max(len(self._second), 1)
+        posts = self.posts.filter(few)
+        columns = posts.lots % min(FOLDS, table.shape[1])
+        evidence = posts.each(lambda part, at: vocabulary.total(part, table, columns[at]))
+        return Halves(evidence, posts.authors, self._second[few], zero)
+
+
+class Lesson:
+    """What the citizens teach who have a side."""
+
+    def __init__(
+        self, posts: Sample, sides: Array, guides: Guides, shrinkage: guided.Shrinkage
+    ) -> None:
+        self.fitted, known, lengths = guides.fitted, guides.vocabulary.keys, guides.lengths
+        folds = np.zeros(len(sides), np.int64)
         folds[posts.authors] = posts.lots % FOLDS
-        taught, known = posts.filter(sides[posts.authors] != 0), guides.vocabulary.keys
-        keys, spellings, languages = new_terms(known, taught, lengths, MIN_PEOPLE)
+        posts = posts.filter(sides[posts.authors] != 0)
+        keys, spellings, languages = new_terms(known, posts, lengths, MIN_PEOPLE)
         self.vocabulary = Vocabulary(np.concatenate((known, keys)), max(lengths), True)
         self.terms = pa.concat_arrays([guides.terms, spellings])
         self.languages = np.concatenate((guides.languages, languages))
         shape, places = (2 * FOLDS, len(self.terms)), np.array([-1.0, 1.0])
-        self.counts = tally(taught.bags(self.vocabulary), 2 * folds + (sides > 0), shape)
+        self.counts = tally(posts.bags(self.vocabulary), 2 * folds + (sides > 0), shape)
         self._weights = _weigh_folds(
-            self.counts, places, MIN_PEOPLE, self.languages, to_places=True
+            self.counts, places, MIN_PEOPLE, self.languages, shrinkage, to_places=True
         )
 
     def mixed(self, anchor: Floats) -> Floats:
@@ -168,7 +183,12 @@ class Public:
 
 
 def _weigh_folds(
-    counts: Tally, places: Floats, min_people: int, languages: Array, to_places: bool = False
+    counts: Tally,
+    places: Floats,
+    min_people: int,
+    languages: Array,
+    shrinkage: guided.Shrinkage,
+    to_places: bool = False,
 ) -> Floats:
     """Weights without each fold and then with all, each among those of its language.
 
@@ -186,7 +206,7 @@ def _weigh_folds(
             if (heard := sizes > 0).sum() < 2:
                 continue
             found = guided.weigh(
-                sizes[heard], places[heard], table.sum(axis=0), places @ table, SHARPENING
+                sizes[heard], places[heard], table.sum(axis=0), places @ table, shrinkage
             )
             if to_places:
                 left, right = table @ found / sizes

@@ -226,3 +226,14 @@ def test_posts_beyond_the_horizon_keep_their_sums(model, tmp_path):
     (kept,) = rows(db, "FROM citizens WHERE author = 'early'")
     assert kept["ideology"] == pytest.approx(model.explain(early[0]["text"]).ideology)
     assert kept["edition"] == 1
+
+
+def test_words_that_a_few_politicians_took_up_by_chance_sway_nobody(model, tmp_path):
+    """Three of one side mention a story, and then half of everybody's posts are about it."""
+    story = " " + " ".join(WORDS[800:806])
+    theirs = speeches(3, 5, members=ROSTER[1:6:2])
+    posts = [one | {"text": one["text"] + story * (n % 2)} for n, one in enumerate(campaign())]
+    run(posts + [one | {"text": story} for one in theirs], db := tmp_path / "night", model, **KEEP)
+    (window,) = rows(db, "FROM windows('1 day')")
+    assert auc(db) > 0.93  # as the model alone gives
+    assert window["right_share"] == pytest.approx(0.5, abs=0.04)
