@@ -78,7 +78,7 @@ class EventClock:
     """
 
     def __init__(self, facts: Mapping[str, Any] | None = None, *, live: bool = False) -> None:
-        facts, self._live = facts or {}, live
+        facts, self.live = facts or {}, live
         reached, recent = facts.get("clock", (None, ()))
         furthest, leaps = facts.get("leaps", (reached, ()))
         self._furthest: int | None = furthest
@@ -136,7 +136,7 @@ class EventClock:
         for at, weight in zip(places[chosen].tolist(), weights[chosen].tolist(), strict=True):
             start, end = path[at : at + 2].tolist()
             needed = min(2 * (end - start) // MINUTE, MOST_NEEDED, self._posts + at)
-            is_present = self._live and abs(int(latest[at]) - wall) < MINUTE and end > wall - MINUTE
+            is_present = self.live and abs(int(latest[at]) - wall) < MINUTE and end > wall - MINUTE
             leaps.append((Leap(start, end, 0 if is_present else needed, weight), at + 1))
         undone = [at + leap.undone_at(times[at:], earliest[at:], latest[at:]) for leap, at in leaps]
         taken = min([*undone, len(times) - 1]) + 1
@@ -171,7 +171,7 @@ class EventClock:
 
     def now(self) -> int | None:
         """On live input, time also passes while nothing arrives."""
-        if self.reached is None or not self._live:
+        if self.reached is None or not self.live:
             return self.reached
         idle = int((time.monotonic() - self._heard) * SECOND)
         return min(self.reached + idle, wall_time())

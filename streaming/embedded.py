@@ -57,7 +57,8 @@ def run_embedded(
             # Positions wait for a readable record, so the file can still be read another way.
             if readable or len(opening.rejects) >= HELD_REJECTS:
                 scorer.commit_if_due()
-    scorer.live &= source.live or not source.streamed
+    if source.streamed:
+        scorer.set_live(source.live)
     resumed = bool(known) and opening.positions.keys() <= known.keys()
     if readable or resumed:
         scorer.commit(final=ended)
@@ -70,9 +71,9 @@ def _notice_feed(scorer: Scorer, pause: float) -> None:
     """A pipe or a generator is live input once its posts are new, or it keeps the run waiting."""
     if (scorer.clock.reached or 0) > wall_time() - MINUTE:
         scorer.listen("pipe")
-        scorer.live = True
+        scorer.set_live(True)
     elif pause >= LIVE_PAUSE_SECONDS:
-        scorer.live = True
+        scorer.set_live(True)
 
 
 def _analysed(source: Source, scorer: Scorer) -> Steps:

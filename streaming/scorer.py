@@ -159,6 +159,10 @@ class Scorer:
             self._subscribers.append(subscriber := _Subscriber(in_commit, after_commit))
         return partial(self._subscribers.remove, subscriber)
 
+    def set_live(self, live: bool) -> None:
+        """For a pipe, which shows only as it goes whether it is live."""
+        self.live = self.clock.live = live
+
     def listen(self, source: str, *, if_used_before: bool = False) -> None:
         """Say that an input is open whose posts are lost while no run listens to it."""
         with self.exclusive():

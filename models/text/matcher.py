@@ -55,10 +55,11 @@ class Matcher:
             self._examine(tokens)
         found = np.zeros((len(self._phrases), len(tokens)), np.bool_)
         kinds = self._kinds.take(self._wanted.find(tokens.keys))
-        posts = tokens.offsets, tokens.stems, tokens.flags
+        offsets, stems, flags = map(_read_only, (tokens.offsets, tokens.stems, tokens.flags))
         phrases = self._firsts, self._begun, self._bounds, self._fits, self._needs
-        _find(*map(_read_only, posts), kinds, *phrases, found)
-        known: dict[Node, Bools] = {**dict(zip(self._phrases, found, strict=True)), **(named or {})}
+        _find(offsets, stems, flags, kinds, *phrases, found)
+        known: dict[Node, Bools] = dict(zip(self._phrases, found, strict=True))
+        known.update((named or {}).items())
         for leaf in self._languages:  # a foreign post is stemmed as the first language
             known[leaf] = np.maximum(tokens.languages, 0) == leaf.number
         return [_evaluate(tree, known) for tree in self._trees]

@@ -132,7 +132,7 @@ class QueryReader:
             if found := self._term(text, node):
                 return found
             raise _fault(f"This cannot be searched for: {_UNSEARCHABLE}.", text, node)
-        parts = []
+        parts: list[tuple[Node, str]] = []
         operands = [c for c in node.children if getattr(c, "type", "") not in ("OR", "AND", "NOT")]
         for child in operands:
             # In `stop the steal`, the common word drops out, as it does from the posts.

@@ -89,7 +89,7 @@ class TrackerAppears(TrackerRule):
     kind: Literal["tracker_appears"] = "tracker_appears"
     min_authors: int = Field(default=5, ge=2)
     """The people who must use it. Fewer posts than this must have done so before."""
-    min_z: float = Field(default=2.5, ge=0)
+    min_z: float = Field(default=3, ge=0)
     """How many standard errors their number must lie from its earlier pace."""
 
 
@@ -97,7 +97,7 @@ class TrackerCrossing(TrackerRule):
     """A tracker's people were last clearly on one side, and are now clearly on the other."""
 
     kind: Literal["tracker_crossing"] = "tracker_crossing"
-    size: float = Field(default=0.15, gt=0)
+    size: float = Field(default=0.25, gt=0)
     """How far from the centre their mean must lie, in standard deviations between people."""
     min_z: float = Field(default=4, ge=0)
     """How many standard errors it must lie from the centre."""

@@ -118,7 +118,7 @@ def _share(
     found = query(sql, db, [tracker])[0].to_pylist()
     if not found or found[0] is None:
         return None
-    return Share(*_row(tables, f"SELECT {truth}", tracker), found[0])
+    return Share(_row(tables, f"SELECT {truth}", tracker)[0], found[0])
 
 
 def _row(tables: duckdb.DuckDBPyConnection, sql: str, *parameters: Any) -> tuple[Any, ...]:

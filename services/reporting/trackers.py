@@ -85,7 +85,7 @@ class TrackerFigures:
 
     def sides(self) -> Markup | None:
         estimates = [
-            Estimate(row["tracker"], *(100 * row[f"right_share{end}"] for end in _ENDS), "")
+            Estimate._make([row["tracker"], *(100 * row[f"right_share{e}"] for e in _ENDS), ""])
             for row in self.all
             if row["right_share"] is not None
         ]

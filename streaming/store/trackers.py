@@ -14,7 +14,7 @@ from ...models.ideology.roster import Roster
 from ...models.text import Tokens
 from ...models.text.matcher import Matcher
 from ...models.text.query import QueryReader
-from ...schemas.arrays import Bools, Ints, numbers
+from ...schemas.arrays import Bools, Indices, Ints, numbers
 from ...schemas.batches import TIME
 from ...schemas.errors import InputError
 from ...schemas.settings.text import TextSettings
@@ -64,7 +64,7 @@ class Tracker(NamedTuple):
 class Matches(NamedTuple):
     """Pairs of a tracker and a row of some table of posts."""
 
-    trackers: Ints
+    trackers: Indices
     rows: Ints
 
 

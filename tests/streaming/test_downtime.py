@@ -24,7 +24,8 @@ def served(db, records):
     class Poster(Watcher):
         def serving(self, url):
             if records:
-                httpx.post(f"{url.rstrip('/')}/api/posts", json=records).raise_for_status()
+                address = f"{url.rstrip('/')}/api/posts"
+                httpx.post(address, json=records, timeout=120).raise_for_status()
             stop.set()
 
     stop, settings = threading.Event(), Settings().updated(server={"port": 0})
