@@ -295,7 +295,7 @@ def test_a_tracker_appears_surges_and_crosses(claims):
         ("Tracker surge: ballots", 75),
         ("Crossed to the right: tariffs", 95),
     ]
-    assert "flooding" in alerts[0].terms and alerts[3].baseline < 0 < alerts[3].value
+    assert "valley" in alerts[0].terms and alerts[3].baseline < 0 < alerts[3].value
     assert figures(of_trackers(backtest(db))) == figures(alerts)
 
 
