@@ -10,10 +10,10 @@ from ...schemas.arrays import Array, Floats, Ints
 from ..text.tokens import Tokens
 from . import guided
 from .lexicon import Lexicon
+from .order import guiding_places
 from .roster import Roster
 from .terms import Vocabulary, in_table
 from .usage import Usage
-from .wordfish import standardise
 
 FEWEST_POSTS = 5  # in a period, for it to be tested: a few posts' weights are far from normal
 
@@ -37,7 +37,7 @@ def left_out_evidence(
         said = np.ones(len(usage.terms)), usage.terms.copy(), usage.offsets.copy()
         counts = csr_array(said, (len(roster), usage.size))[roster.guides]
         counts.sum_duplicates()
-        positions = standardise(roster.party_position[roster.guides])
+        positions = guiding_places(roster.party_position[roster.guides])
         languages = lexicon.term_languages[: usage.size]
         table, folds = guided.fold_weights(counts, positions, languages, usage.min_authors)
         columns = folds[(np.cumsum(roster.guides) - 1)[politicians[guides]]]

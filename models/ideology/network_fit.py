@@ -8,15 +8,13 @@ Left to Right", Psychological Science 26(10).
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from ...schemas.arrays import Array, Bools, Floats
 from ...schemas.errors import FitError
 from ...schemas.settings.ideology import IdeologySettings
 from .network import Network
-from .order import agreement, large_parties, require_separation
-from .scale import WEIGHT_SD
+from .order import agreement, divide, large_parties, require_separation
 from .wordfish import correspondence, standardise, stretches, within_reach
 
 DIMENSIONS = 4  # left and right may come after language, region or chamber
@@ -75,7 +73,7 @@ def fit_network(
     right = left
     if guided:
         ordered &= placed
-        meeting = _divide(positions[ordered], standardise(party_position[ordered]))
+        meeting = divide(positions[ordered], standardise(party_position[ordered]))
         zero = within_reach(meeting, positions[placed])
         left, right = stretches(positions[placed] - zero)
 
@@ -108,24 +106,6 @@ def _strongest(dimensions: Floats, parties: Floats, rank: int) -> Floats:
     chosen = [chosen, *np.delete(np.arange(DIMENSIONS), chosen)][rank]
     axis: Floats = dimensions[:, chosen] * (-1 if merits[chosen] < 0 else 1)
     return axis
-
-
-def _divide(scores: Floats, positions: Floats) -> float:
-    """The score at which a politician is as likely to be left as right.
-
-    It is a logistic regression in which each politician counts by their party's distance from
-    the centre, so that both sides weigh the same whatever their sizes.
-    """
-    centre, spread = scores.mean(), scores.std()
-    scores = (scores - centre) / max(spread, 1e-9)
-
-    def loss(line: Floats) -> float:
-        margins = np.sign(positions) * (line[0] + line[1] * scores)
-        return float(np.abs(positions) @ np.logaddexp(0, -margins) + (line[1] / WEIGHT_SD) ** 2 / 2)
-
-    intercept, slope = minimize(loss, [0.0, 1.0]).x
-    # Rounded, so that the order of the follows cannot move the scale.
-    return round(float(centre - spread * intercept / slope if slope > 0 else centre), 3)
 
 
 def _over(totals: Floats, counts: Floats, known: Bools) -> Floats:

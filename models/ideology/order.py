@@ -11,6 +11,9 @@ from ...schemas.arrays import Array, Bools, Floats
 from ...schemas.errors import FitError, SettingsError
 from ...schemas.settings.ideology import IdeologySettings
 from ..labels import label_key
+from .scale import WEIGHT_SD
+
+CENTRE = 0.25  # in standard deviations of the politicians' parties
 
 Order = str | Sequence[str] | Mapping[str, float]
 
@@ -93,6 +96,42 @@ def agreement(positions: Floats, parties: Floats) -> float:
         ordered += (right - left) * below.sum() / 2
         pairs += (right - left) * len(lower) * len(upper)
     return float(ordered / pairs) if pairs else 0.5
+
+
+def guiding_places(parties: Floats) -> Floats:
+    """Where each guide stands while terms are weighed: mean 0 and standard deviation 1.
+
+    The ends are drawn in, or an extreme party's words would define its whole side.
+    """
+    places: Floats = np.tanh((parties - np.nanmean(parties)) / np.nanstd(parties))
+    return ((places - np.nanmean(places)) / np.nanstd(places)).round(9)
+
+
+def in_the_centre(parties: Floats, placed: Floats) -> Bools:
+    """Whether each of these positions is so near the mean of those `placed` as to have no side."""
+    inner = (parties > np.nanmin(placed)) & (parties < np.nanmax(placed))
+    central: Bools = inner & (np.abs(parties - np.nanmean(placed)) < CENTRE * np.nanstd(placed))
+    return central
+
+
+def divide(scores: Floats, positions: Floats) -> float:
+    """The score at which a politician is as likely to be left as right.
+
+    It is a logistic regression in which each politician counts by their party's distance from
+    the centre, so that both sides weigh the same whatever their sizes.
+    """
+    from scipy.optimize import minimize
+
+    centre, spread = scores.mean(), scores.std()
+    scores = (scores - centre) / max(spread, 1e-9)
+
+    def loss(line: Floats) -> float:
+        margins = np.sign(positions) * (line[0] + line[1] * scores)
+        return float(np.abs(positions) @ np.logaddexp(0, -margins) + (line[1] / WEIGHT_SD) ** 2 / 2)
+
+    intercept, slope = minimize(loss, [0.0, 1.0]).x
+    # Rounded, so that the order of the input cannot move the scale.
+    return round(float(centre - spread * intercept / slope if slope > 0 else centre), 3)
 
 
 def large_parties(party: Array, counted: Bools, size: int) -> Bools:

@@ -10,11 +10,10 @@ import pyarrow as pa
 from ...schemas.arrays import Floats, Ints
 from .axes import Axis, Spectrum
 from .lexicon import Lexicon
-from .order import agreement
+from .order import agreement, in_the_centre
 from .roster import Roster
 from .validation import correlation, right_side
 
-CENTRE = 0.25  # in standard deviations of the politicians' parties
 WELL_APART = 2 / 3  # standard deviations; near neighbours change places by less
 LEAST_SUPPORT = 0.4
 
@@ -89,9 +88,7 @@ def sides(roster: Roster, positions: Floats) -> Floats:
     """
     parties = roster.party_position
     placed = parties[~np.isnan(positions)]
-    offsets = parties - np.nanmean(placed)
-    inner = (parties > np.nanmin(placed)) & (parties < np.nanmax(placed))
-    return np.where(inner & (np.abs(offsets) < CENTRE * np.nanstd(placed)), 0.0, offsets)
+    return np.where(in_the_centre(parties, placed), 0.0, parties - np.nanmean(placed))
 
 
 def _kept(roster: Roster, positions: Floats) -> str:

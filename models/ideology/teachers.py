@@ -19,7 +19,7 @@ from .axes import Spectrum, party_groups
 from .groups import typical
 from .halves import Halves
 from .lexicon import Lexicon
-from .order import agreement
+from .order import agreement, guiding_places
 from .roster import Roster
 from .scale import UNIT
 from .terms import Vocabulary, add_up, in_table
@@ -57,7 +57,7 @@ class Guides:
         positions = roster.party_position
         self._folds = politicians_folds(roster)
         places = np.unique(positions[~np.isnan(positions)])
-        self._places = ((places - np.nanmean(positions)) / np.nanstd(positions)).round(9)
+        self._places = np.unique(guiding_places(positions[~np.isnan(positions)]))
         group = self._folds * len(places) + np.searchsorted(places, positions)
         self._groups = np.where(np.isnan(positions), -1, group)
         self.counts = self._tally(self._before + self._since)

@@ -13,11 +13,18 @@ from . import guided
 from .counting import Corpus
 from .groups import sharpness
 from .lexicon import Lexicon
-from .order import agreement, large_parties, require_separation
+from .order import (
+    agreement,
+    divide,
+    guiding_places,
+    in_the_centre,
+    large_parties,
+    require_separation,
+)
 from .scale import UNIT, Residuals, Scale, in_units
 from .terms import Vocabulary
 from .usage import Usage
-from .wordfish import standardise, stretches, within_reach, wordfish
+from .wordfish import stretches, within_reach, wordfish
 
 FEWEST_TERMS = 10
 CHECKED_PARTIES, CHECKED_GUIDES = 5, 100  # with fewer, true orders fail the check as well
@@ -106,7 +113,7 @@ def _guided(
     corpus: Corpus, table: _Table, party: Array, parties: Floats, settings: IdeologySettings
 ) -> TextFit:
     _require_two_a_side(parties[table.guides])
-    positions = standardise(parties[table.guides])
+    positions = guiding_places(given := parties[table.guides])
     fit = guided.fit_guided(
         table.by_post, table.authors, table.counts, positions, table.languages, table.min_authors
     )
@@ -119,7 +126,7 @@ def _guided(
         raise FitError("There is too little text to fit: politicians share no terms. Give more.")
 
     popularity = guided.term_popularity(table.counts, positions, weights)
-    zero = _zero(table, weights, popularity, fit.middle)
+    zero = _zero(table, fit, popularity, positions, in_the_centre(given, given).any())
     lexicon = _frozen(table, weights, popularity + zero * weights, guided.PRIOR, settings)
     best, _ = _place(lexicon, corpus)
     left_stretch, right_stretch = stretches(best[~np.isnan(best)])
@@ -165,11 +172,16 @@ def _require_two_a_side(positions: Floats) -> None:
         )
 
 
-def _zero(table: _Table, weights: Floats, popularity: Floats, middle: float) -> float:
-    """The position whose mean weight is `middle`."""
-    rough = Scale.tabulate(popularity, weights, guided.REACH, knots=65)
-    best, _ = rough.maximise(table.counts.sum(axis=1), table.counts @ weights, guided.PRIOR)
-    return within_reach(float(np.interp(middle, rough.mean, rough.grid)), best)
+def _zero(
+    table: _Table, fit: guided.Guided, popularity: Floats, positions: Floats, has_centre: bool
+) -> float:
+    """Where the sides meet: by single posts, unless a centre party fills the gap between them."""
+    rough = Scale.tabulate(popularity, fit.weights, guided.REACH, knots=65)
+    best, _ = rough.maximise(table.counts.sum(axis=1), table.counts @ fit.weights, guided.PRIOR)
+    if has_centre:
+        placed = ~np.isnan(fit.left_out)
+        return within_reach(divide(fit.left_out[placed], positions[placed]), best)
+    return within_reach(float(np.interp(fit.middle, rough.mean, rough.grid)), best)
 
 
 def _paper(corpus: Corpus, table: _Table, parties: Floats, settings: IdeologySettings) -> TextFit:
