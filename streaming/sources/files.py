@@ -40,7 +40,7 @@ from .validate import Draft, refuse_if_hopeless, settled
 
 BATCH_BYTES = 8 << 20  # later stages do some work for each distinct word of a batch
 OPEN_FILES = 32
-SAMPLE_BYTES, SAMPLE_SHARE = 2048, 128  # of a large file, one byte in so many is looked at
+SAMPLE_BYTES, SAMPLE_SHARE = 2048, 512  # of a large file, one byte in so many is looked at
 SPOOL_BYTES = 64 << 20
 CUT_OFF = "the compressed file is cut off here"
 log = logging.getLogger(__name__)

@@ -157,7 +157,7 @@ class RecordReader:
     def _read_each(self, draft: Draft, records: Iterable[tuple[int, bytes]]) -> int:
         """Read numbered records. Returns how many of them were blank."""
         found = Found(self.source, self.undelivered, self.settings.public_only)
-        found.included, found.formats = self.included, draft.formats
+        found.included = self.included
         shapes: Shapes = defaultdict(list)
         limit, blank, usual = self.settings.max_record_bytes, 0, self._usual
         decode = _decoder(usual.record if usual else dict).decode
@@ -171,8 +171,8 @@ class RecordReader:
                     usual.read(decode(record), found)
                     continue
                 fields = decode(record)
-                # A shape that has been seen needs no second look, unless it hides an object.
-                if (alike := shapes.get(tuple(fields))) and record.rfind(b"{") == 0:
+                fields = _dotted(fields) if record.rfind(b"{") else fields
+                if alike := shapes.get(tuple(fields)):  # it needs no second look
                     alike.append((number, fields))
                     continue
             except UNREADABLE:
@@ -180,7 +180,7 @@ class RecordReader:
             if not record or record.isspace():
                 blank += 1
             else:
-                self._read_one(record, found, shapes)
+                self._read_one(record, found, shapes, draft)
                 usual = self._usual
                 decode = _decoder(usual.record if usual else dict).decode
         for names, rows in shapes.items():
@@ -189,7 +189,7 @@ class RecordReader:
         self.undelivered = found.undelivered
         return blank
 
-    def _read_one(self, record: bytes, found: Found, shapes: Shapes) -> None:
+    def _read_one(self, record: bytes, found: Found, shapes: Shapes, draft: Draft) -> None:
         """Recognise a record, and read it."""
         try:
             fields = msgspec.json.decode(record := mended(record))
@@ -200,13 +200,13 @@ class RecordReader:
         format = self._format_of(fields)
         if posts := self._unwrapped(fields, format):
             for post in posts:
-                self._read_one(msgspec.json.encode(post), found, shapes)
+                self._read_one(msgspec.json.encode(post), found, shapes, draft)
         elif format:
             # R writes {} for an empty list.
             for mend in (bytes, functools.partial(EMPTY.sub, lambda match: match[1] or b"null")):
                 with suppress(*UNREADABLE):
                     format.read(_decoder(format.record).decode(mend(record)), found)
-                    found.formats[format.name] = {}
+                    draft.formats[format.name] = {}
                     self._usual = self._usual if format.alone else format
                     return None
             found.reject(_why_not_of(format.record, fields))
@@ -215,8 +215,13 @@ class RecordReader:
                 fields = _dotted(fields)
             elif not fields.keys() <= PLAIN_KEYS:
                 fields = {name: value for name, value in fields.items() if name in PLAIN_KEYS}
-            shapes[tuple(fields)].append((found.record, fields))
-            self._usual = None
+            try:
+                self._match(list(fields))
+                shapes[tuple(fields)].append((found.record, fields))
+                self._usual = None
+            except MissingColumnsError as error:
+                found.reject(str(error))
+                draft.refusal = draft.refusal or error.about(draft.place(found.record), [*fields])
         else:
             found.reject(f"not a record of the format {self.settings.format}; check --format")
         return None
@@ -254,12 +259,7 @@ class RecordReader:
 
     def _add_rows(self, draft: Draft, names: Sequence[str], rows: list[tuple[int, Object]]) -> None:
         numbers, records = zip(*rows, strict=True)
-        try:
-            mapped = self._match(names)
-        except MissingColumnsError as error:
-            draft.faults += [(number, str(error)) for number in numbers]
-            draft.refusal = draft.refusal or error.about(draft.place(numbers[0]), names)
-            return
+        mapped = self._match(names)
         columns = {
             name: _column(list(map(itemgetter(name), records)), ours)
             for ours, name in mapped.sources.items()
@@ -336,14 +336,11 @@ def _arrow_table(data: Data, sample: Object, sources: dict[str, str], others: st
     return cells.flattened(table)
 
 
-def _dotted(fields: Object, prefix: str = "") -> Object:
+def _dotted(fields: Object) -> Object:
     """Nested keys get names such as `user.name`."""
-    flat: Object = {}
-    for key, value in fields.items():
-        if isinstance(value, dict):
-            flat |= _dotted(value, f"{prefix}{key}.")
-        else:
-            flat[prefix + key] = value
+    flat = fields.copy()
+    for key in [key for key, value in fields.items() if type(value) is dict]:
+        flat |= {f"{key}.{name}": value for name, value in _dotted(flat.pop(key)).items()}
     return flat
 
 

@@ -60,7 +60,6 @@ class Found:
         self.source = source
         self.undelivered = undelivered  # X's running total of rate-limited posts
         self.included: Any = None  # the users and originals that a file beside this one holds
-        self.formats: dict[str, dict[str, str]] = {}
         self.record = 0
         self.skipped: list[str] = []
         self.skip = self.skipped.append  # takes the reason

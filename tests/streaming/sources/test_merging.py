@@ -159,19 +159,29 @@ def test_few_files_are_open_at_once(tmp_path, small_batches, overlapping):
     assert most <= (files.OPEN_FILES if overlapping else 2)
 
 
-def test_a_run_on_two_files_gives_what_one_file_in_order_gives(tmp_path):
+def test_a_run_on_two_files_or_a_reversed_one_gives_what_one_file_in_order_gives(tmp_path):
     stream = support.stream(600)
-    for name, part in ("all", stream), ("odd", stream[1::2]), ("even", stream[::2]):
+    for name, part in (
+        ("all", stream),
+        ("odd", stream[1::2]),
+        ("even", stream[::2]),
+        ("new", stream[::-1]),
+    ):
         (tmp_path / f"{name}.jsonl").write_bytes(lines(part))
     stored = []
-    for names in ["all"], ["odd", "even"]:
-        db = tmp_path / f"{len(names)}.duckdb"
+    for names in ["all"], ["odd", "even"], ["new"]:
+        db = tmp_path / f"{names[0]}.duckdb"
         for _ in range(2):
-            run([tmp_path / f"{name}.jsonl" for name in names], db, support.tiny_model())
+            run(
+                [tmp_path / f"{name}.jsonl" for name in names],
+                db,
+                support.tiny_model(),
+                identities="keep",
+            )
         stored.append(
             [
                 query(sql, db)
                 for sql in ("SELECT id, topic FROM posts ORDER BY serial", "FROM ingest")
             ]
         )
-    assert stored[0] == stored[1]
+    assert stored[0] == stored[1] == stored[2]

@@ -109,6 +109,13 @@ def test_it_is_rotated_while_the_run_is_stopped(watcher, path, rotate, name):
     watcher.expect([])
 
 
+def test_it_is_copied_and_emptied_while_the_run_goes_on(watcher, path):
+    append(path, range(50, 60))
+    truncated(path, "posts.jsonl.1")
+    append(path, range(60, 70))
+    watcher.expect(range(50, 70))
+
+
 def test_it_is_rotated_twice_but_what_was_rotated_before_is_not_read(path):
     append(old := path.with_name("posts.jsonl.9"), range(900, 905))
     os.utime(old, (0, time.time() - 60))
