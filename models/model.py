@@ -1,6 +1,6 @@
 """Everything that `fit` learns, frozen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from ..schemas.files import replacing
 from ..schemas.settings.text import TextSettings
 from . import archive, layout
 from .ideology.axes import Axis, Spectrum
+from .ideology.editions import Edition
 from .ideology.explanation import Explanation, explain
 from .ideology.lexicon import Lexicon
 from .ideology.network import Network, NetworkAxis
@@ -60,6 +61,11 @@ class Model:
     def axes(self) -> tuple[Axis, ...]:
         """Those beyond the first that words give."""
         return self.spectrum.axes if self.spectrum else ()
+
+    def with_edition(self, edition: Edition | None) -> Self:
+        if edition is None:
+            return self
+        return replace(self, lexicon=edition.lexicon, spectrum=edition.spectrum or self.spectrum)
 
     def blend(
         self, ideology: Floats, se: Floats, network: Floats, network_se: Floats

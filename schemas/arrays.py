@@ -1,5 +1,6 @@
 """The NumPy arrays that cross module boundaries, and the way to and from Arrow's."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -35,3 +36,8 @@ def grown(array: Array, length: int) -> Array:
     longer = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
+    """These columns take the place of those that have their names."""
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | dict(columns))

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .alerts import backtest, send_test_alert
     from .collecting import collect_bluesky
     from .distributed import run_on_kafka, status
-    from .editing import backup, forget, rename
+    from .editing import backup, forget, rename, update
     from .fitting import fit
     from .inspecting import inspect
     from .publishing import publish
@@ -47,6 +47,7 @@ _HOMES = {
     "track": ".tracking",
     "tracker_words": ".tracking",
     "untrack": ".tracking",
+    "update": ".editing",
     "validate": ".validating",
     "word_counts": ".reporting",
 }
@@ -75,6 +76,7 @@ __all__ = [
     "track",
     "tracker_words",
     "untrack",
+    "update",
     "validate",
     "word_counts",
 ]

@@ -5,10 +5,14 @@ import re
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from ..models.model import Model
 from ..schemas.errors import InputError, SettingsError, StoreError
 from ..schemas.settings import Settings
+from ..streaming.results.sql import asking
 from ..streaming.store import Store, forgetting, topics
+from ..streaming.store.editions import first_and_present, required_model
 from ..streaming.store.files import connect, read_facts
 from ..streaming.store.setup import checked_identity
 from .control import copy, edit
@@ -63,6 +67,34 @@ def _text(given: object, role: str) -> str:
     if not text.lstrip("@") or not text.isprintable():
         raise InputError(f"The {role} is empty, or is not printable text. Type it again.")
     return text
+
+
+def update(model: Model | Path | str, db: Path | str, settings: Settings | None = None) -> int:
+    """Give a database a new model, and rescore everybody. Returns the edition in force."""
+    settings = settings or Settings()
+    with TemporaryDirectory() as folder:  # a live run reads it from a file
+        if isinstance(model, Model):
+            model.save(model := Path(folder, "new.model"))
+        path = str(Path(model).resolve())
+        edition: int = edit(db, "update", partial(_update_stopped, settings), settings, path=path)
+    return edition
+
+
+def _update_stopped(settings: Settings, store: Store, path: str) -> int:
+    """As the last run would have, whose settings are the database's."""
+    from ..streaming.scorer import Scorer
+
+    model, facts = (
+        first_and_present(store, None)[0] or required_model(asking(store.durable)),
+        store.facts,
+    )
+    kept = {name: facts[name] for name in ("identities", "keep_text", "terms_horizon")}
+    settings = settings.updated(
+        store=kept, ideology={name: facts[name] for name in ("min_terms", "min_links")}
+    )
+    store.close()
+    with Scorer(store.path, model, settings) as scorer:
+        return scorer.update(path)
 
 
 def backup(db: Path | str, out: Path | str, settings: Settings | None = None) -> None:

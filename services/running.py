@@ -106,6 +106,9 @@ def run(
     with monitoring(db, model, settings, live, serve, on_alert, watcher) as scorer:
         cut_short = False
         if source:
+            if settings.input.keywords:  # an update, past or to come, lists more politicians
+                settings.exempt(listed := scorer.settings.input.exempt)
+                scorer.subscribe(after_commit=lambda _: settings.exempt(listed))
             ended = run_embedded(
                 source,
                 scorer,

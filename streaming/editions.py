@@ -11,14 +11,16 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from ..models.ideology import editions
 from ..models.ideology.editions import Edition
 from ..models.ideology.lexicon import Evidence, Lexicon
+from ..models.ideology.scale import UNIT
 from ..models.model import Model
 from ..models.text import Tokens
-from ..schemas.arrays import Floats, numbers
+from ..schemas.arrays import Floats, numbers, with_columns
 from ..schemas.settings import Settings
 from .clock import MINUTE
 from .identity import Cipher
@@ -30,7 +32,7 @@ from .store.citizens import Citizens
 from .store.database import usable_cores
 from .store.files import Connection
 from .store.profiles import packed
-from .store.terms import count_terms, read_samples, read_terms
+from .store.terms import count_terms, first_with_terms, read_samples, read_terms, without_terms
 
 MIN_POSTS = 1_000  # for any edition, and between live ones
 # A file is read in seconds, so its editions come at fixed counts of posts, and not many.
@@ -38,6 +40,8 @@ FIRST_ON_FILES, FILE_GROWTH = 50_000, 4
 LIVE_GROWTH = 2
 LIVE_SLICE, FILE_SLICE = 150_000, 1_000_000  # posts rescored in one commit
 RESPITE = 3  # times as long as a live edition took, before the next is begun
+
+_RESCORED = "author, politician, terms, weight, profile"
 
 log = logging.getLogger(__name__)
 
@@ -167,7 +171,12 @@ class Editions:
     def write(self, now: int | None, live: bool) -> None:
         """Adopt what has been learned, and rescore a slice."""
         if self._learning and self._learning.done():
-            self._learned, self._learning = self._learning.result(), None
+            learning, self._learning = self._learning, None
+            if failure := learning.exception():  # the edition in force is still sound
+                log.error("No edition could be learned: %s", failure, exc_info=failure)
+            self._learned = (
+                Attempt(None, self._store.facts["posts"], 0) if failure else learning.result()
+            )
             self._rest_until = time.monotonic() + RESPITE * (time.monotonic() - self._begun)
         if attempt := self._learned:
             self._learned = None
@@ -179,11 +188,24 @@ class Editions:
 
     def start_over(self, model: Model, now: int | None) -> None:
         """Go back to a model's own lexicon, because that model is new."""
-        previous = self._lexicon
+        previous, scale = self._lexicon, self._model and self._model.lexicon
         self._model, self._learning, self._learned = model, None, None
         self._renews = bool(model.usage) and not self._store.facts["frozen"]
         self._store.remember(tried_before=0, tried_at=None)
         self._adopt(None, now, previous)
+        if not model.lexicon:
+            self._store.remember(to_rescore=None)
+        elif scale:  # posts whose terms are gone keep their place, on the new lexicon's curve
+            ends = np.array([-1.0, 0.0, 1.0])
+            old, new = scale.rate_at(ends), model.lexicon.rate_at(ends)
+            stretch = np.ptp(new) / np.ptp(old)
+            for posts in without_terms(self._store.personal, _RESCORED, FILE_SLICE):
+                terms = numbers(posts["terms"]).astype(np.int64)
+                weight = (
+                    stretch * numbers(posts["weight"]) + (new[1] - stretch * old[1]) * UNIT * terms
+                )
+                moved = _with(posts, Evidence(terms, np.rint(weight).astype(np.int64)))
+                self._posts.rescore(moved, self._citizens.rescore(posts, moved))
 
     @property
     def _lexicon(self) -> Lexicon | None:
@@ -195,7 +217,7 @@ class Editions:
         stored.store_edition(self._store, edition)
         stored.record_edition(self._store, self._model, edition, old, now)
         posts = self._store.facts["posts"]
-        self._store.remember(to_rescore=[max(posts - self._horizon, 0), posts])
+        self._store.remember(to_rescore=[first_with_terms(self._store.personal, posts), posts])
         self._scores_before = self._citizens.some_scores()
         log.info("Edition %d of the lexicon is in force.", self._store.facts["edition"])
 
@@ -203,8 +225,7 @@ class Editions:
         store = self._store
         first, end = store.facts["to_rescore"]
         where = f"serial >= {first} AND serial < {min(first + most, end)}"
-        columns = "author, politician, terms, weight, profile"
-        found = read_terms(store.personal, self._cipher, where, columns)
+        found = read_terms(store.personal, self._cipher, where, _RESCORED)
         if pairs := [(old, self._rescored(old, tokens)) for old, tokens in found]:
             old, new = map(pa.concat_tables, zip(*pairs, strict=True))
             self._posts.rescore(new, self._citizens.rescore(old, new))
@@ -221,9 +242,7 @@ class Editions:
 
 
 def _with(posts: pa.Table, evidence: Evidence) -> pa.Table:
-    for name, values in evidence._asdict().items():
-        posts = posts.set_column(posts.column_names.index(name), name, [values])
-    return posts
+    return with_columns(posts, evidence._asdict())
 
 
 def _same(edition: Edition, other: Edition | None) -> bool:

@@ -80,7 +80,9 @@ def _analysed(source: Source, scorer: Scorer) -> Steps:
     try:
         stage = scorer.text_stage()
         with closing(source.batches(scorer.positions)) as batches:
-            yield from map(stage, batches)
+            for batch in batches:
+                stage = stage if stage.model is scorer.model else scorer.text_stage()
+                yield stage(batch)
     except Exception as error:
         yield error
 

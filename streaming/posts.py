@@ -20,12 +20,10 @@ from .store.citizens import Standing, text_scores
 from .store.database import Store, append, update_posts
 from .store.profiles import packed_standing
 from .store.removal import bury
-from .store.setup import party_names
+from .store.roster import AUDIENCE, POLITICIAN, PUBLIC, party_numbers
 from .store.tally import Minutes
 from .store.terms import StoredTerms, recent_copies
 from .store.texts import StoredTexts
-
-PUBLIC, AUDIENCE, POLITICIAN = range(3)
 
 _CARRIED = ["key", "id", "revision", "author", "politician", "platform", "created_at"]
 
@@ -47,21 +45,19 @@ class StoredPosts:
     def __init__(
         self, store: Store, model: Model | None, settings: Settings, cipher: Cipher
     ) -> None:
-        self._store, self._model, self._min_terms = store, model, settings.ideology.min_terms
+        self._store, self._min_terms = store, settings.ideology.min_terms
         self.terms = StoredTerms(store, cipher, settings.store.terms_horizon)
         self._texts = StoredTexts(store, cipher, bool(settings.store.keep_text))
         self._copies = recent_copies(store, cipher)
         self._horizon = settings.store.duplicate_horizon
         self.serial: int = store.facts["posts"]
         self.minutes = Minutes(store)
-        names = party_names(model) if model else []
-        parties = (
-            [names.index(name) if name else -1 for name in model.roster.party] if model else []
-        )
+        self.adopt(model)
+
+    def adopt(self, model: Model | None) -> None:
+        self._model, self._parties = model, party_numbers(self._store, model)
         positions = model.roster.ideology if model else np.zeros(0)
-        # By politician; the last entry serves `NOBODY`.
-        self._parties = np.array([*parties, -1], np.int16)
-        self._sides = np.sign(np.nan_to_num([*positions, 0])).astype(np.int8)
+        self._sides = np.sign(np.nan_to_num([*positions, 0])).astype(np.int8)  # the last: `NOBODY`
 
     def build(
         self,

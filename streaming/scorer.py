@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 
 from ..models.model import Model
+from ..models.succession import successor
 from ..models.text import Tokens
 from ..models.topics.topic import Posts
 from ..schemas.arrays import Bools, Keys, numbers
@@ -28,9 +29,10 @@ from .identity import key_path
 from .posts import Scored, StoredPosts
 from .results.periods import Bounds, Moment
 from .stages import NOBODY, TermsBatch, TextStage
-from .store import Store, forgetting
+from .store import Store, forgetting, roster
 from .store.citizens import Citizens
 from .store.database import BULK_POSTS
+from .store.editions import first_and_present, store_update
 from .store.receipts import Receipts
 from .store.removal import remove_accounts, remove_posts
 from .store.retention import Retention
@@ -85,7 +87,7 @@ class Scorer:
     def __init__(
         self, db: Path, model: Model | None, settings: Settings, *, live: bool = False
     ) -> None:
-        self.model, self.live = model, live
+        self.given_model, self.live = model, live
         self.outcomes: Counter[tuple[str, str]] = Counter()  # committed since it was opened
         files = (db, key_path(settings.store, db.resolve()))
         self._made = [path for path in files if path and not path.exists()]
@@ -111,7 +113,10 @@ class Scorer:
 
     def _restore(self) -> None:
         """Each part holds its tables' hot state in memory, and writes it at a commit."""
-        store, model, settings = self.store, self.model, self.settings
+        store, settings = self.store, self.settings
+        first, model = first_and_present(store, self.given_model)
+        self.model = model
+        settings.exempt(model.roster.accounts if model else ())
         self.clock = EventClock(store.facts, live=self.live)
         self._receipts = Receipts(store)
         self.positions = self._receipts.positions  # of each source, at the last commit
@@ -121,7 +126,7 @@ class Scorer:
         self._citizens = Citizens(store, model)
         self._editions = Editions(store, model, settings, cipher, self._posts, self._citizens)
         self._areas = Areas(store, model, settings)
-        self._topics = StoredTopics(store, model, settings, cipher)
+        self._topics = StoredTopics(store, first, settings, cipher)
         self._words = WordCounts(store, self._topics.spellings)
         self._trackers = Trackers(store, cipher)
         self._retention = Retention(store, settings.store, self._citizens, self.clock)
@@ -182,6 +187,9 @@ class Scorer:
             self._pending_records += len(batch.posts) + len(batch.notices) + len(receipt.rejects)
             if not len(batch.posts) and not len(batch.notices):
                 return
+            made_with = batch.model or self.given_model
+            if self.model and made_with and made_with is not self.model:
+                batch = batch.under(self.model, made_with, self.identity)
             admitted = self._admission(batch)
             pending.passed += admitted.outcomes
             if admitted.follows:
@@ -348,6 +356,33 @@ class Scorer:
     def _forget(self, people: Keys, *names: str) -> None:
         self._admission.forget(people, names)
         self.store.remember(bytes_of_forgotten=self.store.keeps_people)
+
+    def update(self, path: str) -> int:
+        """Go on with the model in this file. Returns the number of the edition in force."""
+        if self.model is None:
+            raise InputError("This database was started without a model. Choose another --db.")
+        given = Model.load(path)
+        model, store = successor(self.model, given), self.store
+        with self.exclusive():
+            self.commit()
+            while self._editions.rescoring:
+                self._begin_commit()
+            with store.transaction():
+                store_update(store, model, given.fingerprint)
+                roster.describe(store, model)
+                before, after = roster.refile(store, model, self.identity)
+                self._posts.adopt(model)
+                self._posts.minutes.count([after], [before])
+                self._citizens.adopt(model, before)
+                self._editions.start_over(model, self._now())
+                self._citizens.write()
+                self._trackers.stored.refile(before, after)
+            self.model, self._own_stage = model, None
+            self.settings.exempt(model.roster.accounts)
+            if not self.live:
+                self._renew(self._posts.serial)
+            self.commit()
+            return int(store.facts["edition"])
 
     def rename(self, topic: int, label: str) -> None:
         with self.exclusive():

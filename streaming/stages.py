@@ -1,6 +1,6 @@
 """The text stage: posts in, stems and evidence out. It holds no state, so it scales out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from ..models.model import Model
 from ..models.text import Analyzer, Tokens
 from ..models.text.copies import Fingerprints
 from ..models.text.mentions import MENTIONED, REPOSTED, Named
-from ..schemas.arrays import Bools, Indices, numbers
+from ..schemas.arrays import Bools, Indices, numbers, with_columns
 from ..schemas.batches import POSTS, PostBatch, Receipt
 from ..schemas.settings import Settings
 from .areas import AreaColumns
@@ -19,6 +19,7 @@ from .deletions import local_ids
 from .identity import Identity
 
 NOBODY = -1  # in a column of politicians
+_POLITICIANS = ("politician", "reposted", "addressed")
 
 
 @dataclass
@@ -37,6 +38,27 @@ class TermsBatch:
     notices: pa.Table
     receipt: Receipt
     originals: pa.Table  # the posts' `text`, and under `--keep-text` all their columns
+    model: Model | None = None  # whose politicians it numbers; by default the one given to the run
+
+    def under(self, model: Model, made_with: Model, identity: Identity) -> "TermsBatch":
+        """As nearly as can be what a stage with a newer model would have made."""
+        renumbered = model.roster.find(pa.array(made_with.roster.authors, pa.string()))
+        renumbered, posts = np.append(renumbered, np.int32(NOBODY)), self.posts
+        columns = {name: renumbered[numbers(posts[name])] for name in _POLITICIANS}
+        # Of a newly listed politician, only their own posts can still be told.
+        accounts = identity.author_keys(pa.array(model.roster.accounts, pa.string()))
+        places = numbers(pc.index_in(posts["author"], pa.array(accounts)).fill_null(-1))
+        by_key = np.append(model.roster.owners, np.int32(NOBODY))[places]
+        columns["politician"] = np.where(by_key == NOBODY, columns["politician"], by_key)
+        named = posts["named"].combine_chunks()
+        columns["named"] = pa.ListArray.from_arrays(
+            named.offsets, renumbered[numbers(named.values)]
+        )
+        if model.lexicon:
+            columns |= model.lexicon.evidence(self.tokens)._asdict()
+        followed = {"politician": renumbered[numbers(self.notices["politician"])]}
+        notices = with_columns(self.notices, followed)
+        return replace(self, posts=with_columns(posts, columns), notices=notices, model=model)
 
 
 class TextStage:
@@ -44,7 +66,7 @@ class TextStage:
 
     def __init__(self, model: Model | None, settings: Settings, identity: Identity) -> None:
         self._kept = POSTS.names if settings.store.keep_text else ["text"]
-        self._model = model
+        self.model = model
         self._identity, self._areas = identity, AreaColumns(model, settings)
         self._analyzer = Analyzer(model.text if model else settings.text)
 
@@ -60,12 +82,13 @@ class TextStage:
             notices,
             receipt,
             batch.posts.select(self._kept),
+            self.model,
         )
 
     def _posts(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
         keys = self._identity.post_keys(posts["id"])
-        if self._model and self._model.lexicon:
-            evidence = self._model.lexicon.evidence(tokens)
+        if self.model and self.model.lexicon:
+            evidence = self.model.lexicon.evidence(tokens)
             terms, weight = evidence.terms, evidence.weight
         else:
             terms = weight = np.zeros(len(posts), np.int64)
@@ -73,7 +96,7 @@ class TextStage:
         for column in ("repost_of", "repost_of_handle"):
             reposts |= numbers(posts[column].is_valid())
         named = Named.of(
-            posts["text"] if self._model else pa.array([], pa.string()), self._politicians
+            posts["text"] if self.model else pa.array([], pa.string()), self._politicians
         )
         return pa.table(
             {
@@ -124,8 +147,8 @@ class TextStage:
         """Per row, the first politician that one of these columns names."""
         found = np.full(len(accounts[0]), NOBODY, np.int32)
         for column in accounts:
-            if self._model and column.null_count < len(column):
-                found = np.where(found == NOBODY, self._model.roster.find(column), found)
+            if self.model and column.null_count < len(column):
+                found = np.where(found == NOBODY, self.model.roster.find(column), found)
         return found
 
     def _reposted(self, posts: pa.Table, named: Named) -> Indices:

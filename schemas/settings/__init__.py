@@ -66,8 +66,14 @@ class Settings(Section):
 
     def exempting(self, politicians: Iterable[str]) -> Self:
         """A copy whose keywords drop no post by these accounts, since editions learn from them."""
-        exempt = sorted({*self.input.exempt, *politicians})
-        return self.updated(input={"exempt": exempt}) if self.input.keywords else self
+        copy = self.model_copy(deep=True)
+        copy.exempt(politicians)
+        return copy
+
+    def exempt(self, politicians: Iterable[str]) -> None:
+        """The same in place, for sources that are already being read."""
+        if self.input.keywords:
+            self.input.exempt[:] = sorted({*self.input.exempt, *politicians})
 
     @classmethod
     def _checked(cls, tables: dict[str, Any], origin: str) -> Self:

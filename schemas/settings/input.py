@@ -62,7 +62,7 @@ class InputSettings(Section):
     keywords: tuple[str, ...] = ()
     """Keep only posts with one of these words or phrases, in any case. `elect*` matches any
     ending."""
-    exempt: tuple[str, ...] = ()
+    exempt: list[str] = Field([])
     """Accounts whose posts need no keyword. A run adds its model's politicians."""
     languages: tuple[str, ...] = ()
     """Skip posts that are marked as being in another language than these."""

@@ -81,3 +81,15 @@ def untrack_command(name: str, db: Path, config: Path | None) -> None:
     from ..tracking import untrack
 
     untrack(name, db, Settings.load(config))
+
+
+@click.command("update")
+@_options.db
+@click.option("--model", type=_options.FILE, required=True, help="With the same text settings.")
+@_options.config
+def update_command(db: Path, model: Path, config: Path | None) -> None:
+    """Give a database, stopped or live, a new model, and rescore everybody."""
+    from ...schemas.settings import Settings
+    from ..editing import update
+
+    click.echo(f"Updated. Edition {update(model, db, Settings.load(config))} is in force.")

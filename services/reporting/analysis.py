@@ -42,7 +42,7 @@ def analyse(
 ) -> Report:
     settings = read_setup(ask)
     fitted = settings["model"]
-    if model and model.fingerprint != fitted:
+    if model and model.fingerprint not in (fitted, *settings.get("updates", ())):
         raise ModelError(
             "The database was not made with this model. Give the one that it was run with, or none."
         )

@@ -51,9 +51,9 @@ def serve(
             "dashboard, or start it again with --serve."
         ) from None
     with closing(connection):
-        if model and model.fingerprint != read_facts(connection)["model"]:
-            raise StoreError(f"{db} was not scored with this model. Give its own --model, or none.")
         facts = read_facts(connection)
+        if model and model.fingerprint not in (facts["model"], *facts.get("updates", ())):
+            raise StoreError(f"{db} was not scored with this model. Give its own --model, or none.")
         cipher = cache(partial(cipher_of, facts, Path(db), settings.store))  # only words need it
         with _served(Queries(connection.cursor, model, settings, cipher)) as url:
             yield url

@@ -26,8 +26,7 @@ DECIMALS = 4
 class Outputs:
     def __init__(self, session: Session, scorer: Scorer) -> None:
         self._session, self._mode = session, scorer.identity.mode
-        roster = scorer.model.roster.table()["author"] if scorer.model else pa.nulls(0, pa.string())
-        self._politicians = pa.array(roster.to_pylist(), pa.string())
+        self._scorer = scorer
         self._encoder = duckdb.connect(config={"threads": 1})
         session.open("rejects")
         if session.settings.scores:
@@ -96,7 +95,8 @@ class Outputs:
         if (politicians == NOBODY).all():
             return names
         rows = pa.array(politicians, mask=politicians == NOBODY)
-        return pc.coalesce(self._politicians.take(rows), names)
+        listed = self._scorer.model.roster.authors if self._scorer.model else []
+        return pc.coalesce(pa.array(listed, pa.string()).take(rows), names)
 
 
 def _rounded(values: Array) -> pa.Array:

@@ -50,7 +50,9 @@ class ScorerAgent:
                 f"The topic {self._terms.name} has {self._terms.partitions} partitions. It needs "
                 "one, which keeps its order the same for every restart: create it again."
             )
-        self._setup = terms.describe(scorer.model, scorer.settings, scorer.identity, self._posts)
+        self._setup = terms.describe(
+            scorer.given_model, scorer.settings, scorer.identity, self._posts
+        )
         self._position = offsets_in(scorer.positions, self._terms).get(0, 0)
         group = scorer_group(session.settings)
         self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)

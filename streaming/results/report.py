@@ -141,6 +141,7 @@ def read_setup(ask: Ask) -> dict[str, Any]:
     }
     stored["text"].pop("stop_words")  # too many to print
     setup = {name: stored[name] for name in ("model", "identities", "min_terms", "min_links")}
+    setup |= {name: stored[name] for name in ("updates", "edition") if name in stored}
     for section in ("text", "topics"):
         setup |= {f"{section}.{name}": value for name, value in stored[section].items()}
     return setup

@@ -9,13 +9,14 @@ import pyarrow as pa
 from ...models.compiled.hashing import KeyTable
 from ...models.compiled.kernels import bare
 from ...models.compiled.lanes import prefetch
+from ...models.ideology.axes import Spectrum
 from ...models.model import Model
 from ...schemas.arrays import Array, Floats, Indices, Ints, Keys, nullable, numbers
 from ...schemas.batches import NO_ONE
 from ..stages import NOBODY
 from .database import Store, append, run
 from .links import Links
-from .profiles import ProfileSums
+from .profiles import ProfileSums, forget_profiles
 from .removal import Removals
 from .tally import stamped
 
@@ -68,6 +69,22 @@ class Citizens:
         rows = self._touch(numbers(old["author"])[by_citizen])
         self._take_back(rows, old.filter(by_citizen))
         return self._standing(rows, new.filter(by_citizen))
+
+    def adopt(self, model: Model, refiled: pa.Table) -> None:
+        """Score everybody by a new model, in which the authors of these posts are politicians."""
+        promoted = numbers(refiled["author"])[numbers(refiled["politician"]) == NOBODY]
+        self._empty(promoted)
+        old, self._model = self._model and self._model.spectrum, model
+        if model.network:
+            self._links = Links(self._store, model.network)
+            self._links.renew(promoted)
+        if _columns(old) != _columns(model.spectrum):
+            forget_profiles(self._store)
+            self._profiles = ProfileSums(model.spectrum) if model.spectrum else None
+        elif self._profiles and model.spectrum:
+            self._profiles.spectrum = model.spectrum
+        everybody = self._rows[: len(self._index)]
+        self._touch(everybody["author"][everybody["commit"] > 0])
 
     def some_scores(self, most: int = 50_000) -> Floats:
         """Of the first citizens to be seen, who keep their places; NaN for thin evidence."""
@@ -214,6 +231,15 @@ class Citizens:
             scores["blend"], scores["blend_se"] = self._model.blend(*text, *network)
         further = self._profiles.columns(rows) if self._profiles else {}
         return pa.table(columns | {name: nullable(x) for name, x in scores.items()} | further)
+
+
+def _columns(spectrum: Spectrum | None) -> object:
+    """What a profile's sums stand for."""
+    return spectrum and (
+        spectrum.width,
+        spectrum.party_names,
+        [axis.name for axis in spectrum.axes],
+    )
 
 
 def text_scores(

@@ -15,7 +15,7 @@ from ...models.model import Model
 from ...schemas.arrays import Floats
 from ...schemas.errors import StoreError
 from ...schemas.times import from_microseconds
-from ..results.sql import Ask
+from ..results.sql import Ask, asking
 from .blocks import in_pieces
 from .database import Store, append, run
 
@@ -26,9 +26,25 @@ def store_model(store: Store, model: Model) -> None:
     _put(store, "model", model.to_bytes())
 
 
-def stored_model(ask: Ask) -> Model | None:
-    data = _get(ask, "model")
+def store_update(store: Store, model: Model, fingerprint: str) -> None:
+    """`fingerprint` is that of the user's file, which numbers politicians in its own way."""
+    if not (updates := store.facts.get("updates", [])):
+        run(store.durable, "UPDATE internal.files SET name = 'first model' WHERE name = 'model'")
+    store.remember(updates=[*updates, fingerprint])
+    store_model(store, model)
+
+
+def stored_model(ask: Ask, name: str = "model") -> Model | None:
+    data = _get(ask, name)
     return Model.load(_STORED, data) if data else None
+
+
+def first_and_present(store: Store, given: Model | None) -> tuple[Model | None, Model | None]:
+    """The model that the database began with, and the one of its last update."""
+    if not store.facts.get("updates"):
+        return given, given
+    ask = asking(store.durable)
+    return stored_model(ask, "first model"), stored_model(ask)
 
 
 def store_edition(store: Store, edition: Edition | None) -> None:
@@ -43,14 +59,16 @@ def stored_edition(ask: Ask) -> Edition | None:
 
 def model_in_force(ask: Ask) -> Model:
     """The run's model, with the lexicon of its present edition."""
+    return required_model(ask).with_edition(stored_edition(ask))
+
+
+def required_model(ask: Ask) -> Model:
     if (model := stored_model(ask)) is None:
         raise StoreError(
             "This database holds no model. If it was started with one by an earlier release, run "
             "it once more with that --model."
         )
-    if (edition := stored_edition(ask)) is None:
-        return model
-    return replace(model, lexicon=edition.lexicon, spectrum=edition.spectrum or model.spectrum)
+    return model
 
 
 def record_edition(

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...models.ideology.network import Network
-from ...schemas.arrays import Bools, numbers
+from ...schemas.arrays import Bools, Keys, numbers
 from ...schemas.batches import NO_ONE, NoticeKind
 from .database import Store, run
 from .removal import OF_CLOSED, Removals
@@ -81,6 +81,12 @@ class Links:
             self._delete(outdated, newer=removals.newer)
         if removals.accounts:
             self._delete(f"AS own {OF_CLOSED}", closed=removals.closed)
+
+    def renew(self, promoted: Keys) -> None:
+        """Count everybody's links anew, but for these people, who are now politicians."""
+        self._delete("WHERE author IN (FROM promoted)", promoted=pa.table({"author": promoted}))
+        linked = "SELECT DISTINCT author, NULL::TEXT AS name FROM internal.links"
+        self._touched.append(run(self._store.personal, linked))
 
     def expire(self, before: str, earliest: str) -> None:
         """A follow from before the first post is as old as that post."""

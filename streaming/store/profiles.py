@@ -21,7 +21,7 @@ class ProfileSums:
     """Row `i` belongs to the citizen with the number `i`."""
 
     def __init__(self, spectrum: Spectrum) -> None:
-        self._spectrum = spectrum
+        self.spectrum = spectrum
         self._sums: Ints = np.zeros((0, spectrum.width), np.int64)
 
     def add(self, rows: Indices, profiles: pa.Array | pa.ChunkedArray, sign: int) -> Ints:
@@ -35,21 +35,21 @@ class ProfileSums:
 
     def standing(self, sums: Ints) -> Floats | None:
         """People × axes: positions without their pull towards zero. `None` without axes."""
-        if not self._spectrum.axes:
+        if not self.spectrum.axes:
             return None
-        found = self._spectrum.profiles(sums)
+        found = self.spectrum.profiles(sums)
         estimates: Floats = found.positions / found.reliability
         return estimates
 
     def columns(self, rows: Indices) -> dict[str, pa.Array]:
         """Of `internal.citizens`."""
         sums = self._reaching(rows)[rows]
-        found, unplaced = self._spectrum.profiles(sums), sums[:, 0] == 0
+        found, unplaced = self.spectrum.profiles(sums), sums[:, 0] == 0
         lists = {}
-        if self._spectrum.axes:
+        if self.spectrum.axes:
             lists |= {"axes": found.positions, "axes_se": found.se}
             lists |= {"axes_reliability": found.reliability}
-        if self._spectrum.parties:
+        if self.spectrum.parties:
             lists |= {"party_chances": found.probabilities, "party_votes": found.votes}
         columns = {
             name: pa.FixedSizeListArray.from_arrays(
@@ -57,7 +57,7 @@ class ProfileSums:
             )
             for name, values in lists.items()
         }
-        if self._spectrum.parties:
+        if self.spectrum.parties:
             columns["party"] = pa.array(found.probabilities.argmax(axis=1), mask=unplaced)
         return columns | {"profile": packed(sums)}
 
@@ -66,11 +66,11 @@ class ProfileSums:
         return self._sums
 
     def _unpacked(self, profiles: pa.Array | pa.ChunkedArray) -> Ints:
-        size = 8 * self._spectrum.width
+        size = 8 * self.spectrum.width
         whole = profiles.cast(pa.binary()).fill_null(bytes(size)).cast(pa.binary(size))
         whole = whole.combine_chunks() if isinstance(whole, pa.ChunkedArray) else whole
         values = np.frombuffer(whole.buffers()[1] or b"", "<i8", offset=whole.offset * size)
-        return values.reshape(-1, self._spectrum.width)[: len(whole)].copy()
+        return values.reshape(-1, self.spectrum.width)[: len(whole)].copy()
 
 
 def packed(rows: Array) -> pa.Array:

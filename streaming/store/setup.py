@@ -3,8 +3,6 @@
 import secrets
 from typing import Any, TypeVar
 
-import pyarrow as pa
-
 from ...models.model import Model
 from ...models.text.stemming import frozen
 from ...schemas.errors import SettingsError, StoreError
@@ -13,10 +11,10 @@ from ...schemas.settings.section import Section
 from ...schemas.settings.store import StoreSettings
 from ...schemas.settings.text import TextSettings
 from ..identity import Identity
-from .database import Store, append
+from . import roster
+from .database import Store
 from .editions import record_edition, store_model
 from .forgotten import list_paths
-from .profiles import describe_axes
 
 Frozen = TypeVar("Frozen", bound=Section)
 
@@ -37,6 +35,7 @@ def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Sett
     with store.preparing():
         if settings.store.keep_text and "archive" not in store.facts:
             store.remember(archive=secrets.randbits(32))  # tells it from any other
+        store.remember(terms_horizon=settings.store.terms_horizon)
         store.remember(keep_text=bool(settings.store.keep_text))
         store.remember(min_terms=settings.ideology.min_terms, min_links=settings.ideology.min_links)
         store.remember(retention_days=days, key_check=identity.check, is_backup=False)
@@ -50,7 +49,7 @@ def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Sett
                 posts=0,
             )
             if model:
-                _describe(store, model)
+                roster.describe(store, model)
         store.remember(frozen=settings.ideology.frozen or store.facts.get("frozen", False))
         if model and "edition" not in store.facts:
             store_model(store, model)
@@ -76,17 +75,12 @@ def checked_identity(store: Store, settings: Settings) -> Identity:
     return identity
 
 
-def party_names(model: Model) -> list[str]:
-    """The parties in the order of their numbers."""
-    return sorted({party for party in model.roster.party if party})
-
-
 def _check_model(store: Store, model: Model | None) -> None:
     stored, given = store.facts["model"], model and model.fingerprint
-    if stored != given:
+    if given not in (stored, *store.facts.get("updates", ())):
         raise StoreError(
             f"{store.path} was started with {_named(stored)}, and this run has {_named(given)}. "
-            "Scores from two models cannot be mixed: run it as before, or choose another --db."
+            "Run it as before, change its model with `hustings update`, or choose another --db."
         )
 
 
@@ -115,13 +109,3 @@ def _resumed(store: Store, name: str, given: Frozen) -> Frozen:
                 "it back, or choose another --db."
             )
     return stored
-
-
-def _describe(store: Store, model: Model) -> None:
-    roster, names = model.roster.table(), party_names(model)
-    positions = {party.name: party.position for party in model.roster.parties()}
-    columns = roster.select(["author", "party", "ideology", "se", "network"])
-    append(store.durable, "politicians", columns.append_column("politician", [range(len(roster))]))
-    parties = {"party": range(len(names)), "name": names, "position": [*map(positions.get, names)]}
-    append(store.durable, "parties", pa.table(parties))
-    describe_axes(store, model)

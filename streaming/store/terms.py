@@ -16,14 +16,15 @@ from ...schemas.arrays import numbers
 from ...schemas.batches import NO_ONE
 from ..identity import Cipher
 from .blocks import BLOCK_POSTS, Block, Blocks, gathered, purge, read_blocks
-from .database import Store
+from .database import Store, run
 from .files import Connection
 
 PURGE_SECONDS = 5.0  # a trickle of deletions would otherwise rewrite a block at every commit
 PURGED_AT_ONCE = 20  # blocks
 MOST_SAMPLED = 1_000_000  # citizens' posts that an edition learns from
 
-_STORED = "serial >= (SELECT min(first) FROM internal.blocks WHERE kind = 'terms')"
+_FIRST = "(SELECT min(first) FROM internal.blocks WHERE kind = 'terms')"
+_STORED = f"serial >= {_FIRST}"
 
 
 class StoredTerms:
@@ -63,6 +64,21 @@ def count_terms(connection: Connection, before: int, where: str = "true") -> int
     """How many posts before this serial have their terms stored."""
     query = f"SELECT count(*) FROM internal.posts WHERE {_STORED} AND serial < {before} AND {where}"
     return int(connection.execute(query).fetchall()[0][0])
+
+
+def first_with_terms(connection: Connection, otherwise: int) -> int:
+    return int(connection.execute(f"SELECT coalesce({_FIRST}, {otherwise})").fetchall()[0][0])
+
+
+def without_terms(connection: Connection, columns: str, most: int) -> Iterator[pa.Table]:
+    """The rows of the posts beyond the horizon, in order, so many serials at a time."""
+    last = connection.execute("SELECT coalesce(max(serial), -1) FROM internal.posts").fetchall()
+    end = first_with_terms(connection, last[0][0] + 1)
+    for first in range(0, end, most):
+        within = f"serial >= {first} AND serial < {min(first + most, end)}"
+        query = f"SELECT serial, {columns} FROM internal.posts WHERE {within} ORDER BY serial"
+        if len(rows := run(connection, query)):
+            yield rows
 
 
 def read_samples(

@@ -133,6 +133,14 @@ class StoredTrackers:
             append(self._store.personal, "matches", pa.table(rows))
             self._add_up(posts, matches, 1)
 
+    def refile(self, before: pa.Table, after: pa.Table) -> None:
+        """Count these posts' matches under their new role and party."""
+        theirs = "SELECT tracker, serial FROM internal.matches WHERE serial IN (FROM refiled)"
+        if len(found := run(self._store.personal, theirs, refiled=before.select(["serial"]))):
+            rows = numbers(pc.index_in(found["serial"], before["serial"]))
+            for posts, sign in ((before, -1), (after, 1)):
+                self._add_up(posts, Matches(numbers(found["tracker"]), rows), sign)
+
     def take_out(self, removed: Sequence[pa.Table]) -> None:
         """Undo the matches of these deleted posts."""
         for posts in filter(len, removed) if self.all else ():

@@ -4,11 +4,13 @@ import random
 import shutil
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hustings.schemas.settings import Settings
-from hustings.services import Model, export, fit, forget, query, run
+from hustings.services import HustingsError, Model, export, fit, forget, query, run, track, update
+from hustings.services.control import listening
 from hustings.streaming import editions
 from hustings.streaming.identity import Identity
 from hustings.streaming.scorer import Scorer
@@ -237,3 +239,51 @@ def test_words_that_a_few_politicians_took_up_by_chance_sway_nobody(model, tmp_p
     (window,) = rows(db, "FROM windows('1 day')")
     assert auc(db) > 0.93  # as the model alone gives
     assert window["right_share"] == pytest.approx(0.5, abs=0.04)
+
+
+NEWCOMER = {"author": "newcomer", "party": "R"}
+LATER_ROSTER = [NEWCOMER, *ROSTER[:1], ROSTER[1] | {"party": "L"}, *ROSTER[3:]]  # member2 has gone
+NEWS = speeches(20, 10, members=[NEWCOMER])
+
+
+@pytest.fixture(scope="module")
+def refitted():
+    return fit(speeches(2000, -900, 1, LATER_ROSTER), LATER_ROSTER, "L,R", seeds="none")
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_an_update_gives_what_a_fresh_run_would(model, refitted, tmp_path, frozen):
+    posts = [one for one in NEWS + POSTS if one["author"] != "member2"]
+    run(posts, fresh := tmp_path / "fresh", refitted, frozen=frozen, **KEEP)
+    run(posts[:4000], db := tmp_path / "night", model, frozen=frozen, **KEEP)
+    track("all", f"NOT {WORDS[-1]}", db)
+    assert update(refitted, db) == last_edition(db)["edition"] > 0
+    run(posts[4000:5000], db, model, **KEEP)
+    run(posts[5000:], db, refitted, **KEEP)
+    assert last_edition(db)["fingerprint"] == last_edition(fresh)["fingerprint"]
+    for sql in (
+        SCORES,
+        "FROM politicians ORDER BY author",
+        "SELECT id, author, role, party, ideology FROM posts ORDER BY id",
+        "SELECT role, party, sum(posts) FROM volume('1 day') GROUP BY ALL ORDER BY ALL",
+    ):
+        assert query(sql, db) == query(sql, fresh), sql
+    counts = "SELECT politician_posts FROM {}windows('1 day')"
+    assert rows(db, counts.format("tracker_")) == rows(fresh, counts.format(""))
+
+
+def test_a_live_update_reaches_keywords_and_batches_under_way(model, refitted, tmp_path):
+    db, settings = tmp_path / "night", Settings().updated(store=KEEP, input={"keywords": ["none"]})
+    with Scorer(db, model, settings, live=True) as scorer, listening(scorer):
+        under_way = scorer.text_stage()(batch([*NEWS[:2], *speeches(3, 1), *campaign(1)]))
+        with pytest.raises(HustingsError, match="reads text in another way"):
+            update(replace(refitted, text=model.text.model_copy(update={"stop_words": ()})), db)
+        update(refitted, db)
+        scorer.add(under_way)
+        scorer.commit()
+        assert "newcomer" in scorer.settings.input.exempt
+    found = rows(db, "SELECT party, ideology FROM posts ORDER BY serial")
+    assert [row["party"] for row in found] == ["R", "R", "L", "L", None, None]
+    assert found[-1]["ideology"] == pytest.approx(refitted.explain(campaign(1)[0]["text"]).ideology)
+    run([one | {"id": "later"} for one in NEWS[:1]], db, model, settings=settings)
+    assert rows(db, "SELECT party FROM posts WHERE id = 'later'") == [{"party": "R"}]

@@ -32,3 +32,4 @@ ALTER TABLE internal.sealed ADD COLUMN sum_lean DOUBLE;
 ALTER TABLE internal.sealed ADD COLUMN sum_lean_lean DOUBLE;
 ALTER TABLE internal.sealed ADD COLUMN sum_posts_lean DOUBLE;
 ALTER TABLE internal.sealed ADD COLUMN sum_posts_lean_lean DOUBLE;
+ALTER TABLE internal.politicians ADD COLUMN listed BOOLEAN DEFAULT true;

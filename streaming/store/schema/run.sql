@@ -25,7 +25,8 @@ CREATE TABLE internal.politicians (
     party VARCHAR,
     ideology DOUBLE,
     se DOUBLE,
-    network DOUBLE
+    network DOUBLE,
+    listed BOOLEAN NOT NULL          -- or else dropped by an update
 );
 
 -- Only the parties that guide the axis have a position.

@@ -21,7 +21,7 @@ CREATE OR REPLACE MACRO internal.counted(terms, links) AS
 terms >= internal.fact('min_terms')::INTEGER OR links >= internal.fact('min_links')::INTEGER;
 
 CREATE OR REPLACE VIEW politicians AS
-SELECT author, party, ideology, se, network FROM internal.politicians ORDER BY politician;
+SELECT author, party, ideology, se, network FROM internal.politicians WHERE listed ORDER BY politician;
 
 CREATE OR REPLACE VIEW parties AS
 SELECT name AS party, position FROM internal.parties WHERE position IS NOT NULL ORDER BY position;
