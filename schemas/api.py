@@ -254,6 +254,41 @@ class Alerts(Reply):
     """The latest 500 that were firing in the period, newest first."""
 
 
+class NewTopicEdit(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        use_attribute_docstrings=True,
+        json_schema_extra={"examples": [{"action": "merge", "topic": 41, "into": 37}]},
+    )
+
+    action: Literal["rename", "merge", "hide"]
+    topic: int
+    into: int | None = None
+    """For a merge: the story that lives on."""
+    label: str | None = None
+    """For a rename."""
+
+
+class TopicEdit(BaseModel):
+    """A row of the view `edits`."""
+
+    edit: int
+    action: Literal["rename", "merge", "hide"]
+    topic: int
+    topic_label: str
+    merged_into: int | None
+    merged_into_label: str | None
+    undone: bool
+
+    def told(self) -> str:
+        what = {
+            "rename": f"topic {self.topic} renamed “{self.topic_label}”",
+            "merge": f"“{self.topic_label}” merged into “{self.merged_into_label}”",
+            "hide": f"“{self.topic_label}” hidden",
+        }
+        return f"{'Undid edit' if self.undone else 'Edit'} {self.edit}: {what[self.action]}."
+
+
 class NewTracker(BaseModel):
     model_config = ConfigDict(
         extra="forbid",

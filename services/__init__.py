@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .alerts import backtest, send_test_alert
     from .collecting import collect_bluesky
     from .distributed import run_on_kafka, status
-    from .editing import backup, forget, rename, update
+    from .editing import backup, forget, hide, merge, rename, undo, update
     from .fitting import fit
     from .inspecting import inspect
     from .publishing import publish
@@ -37,6 +37,9 @@ _HOMES = {
     "inspect": ".inspecting",
     "query": ".querying",
     "rename": ".editing",
+    "merge": ".editing",
+    "hide": ".editing",
+    "undo": ".editing",
     "publish": ".publishing",
     "report": ".reporting",
     "run": ".running",
@@ -63,7 +66,9 @@ __all__ = [
     "export",
     "fit",
     "forget",
+    "hide",
     "inspect",
+    "merge",
     "publish",
     "query",
     "rename",
@@ -75,6 +80,7 @@ __all__ = [
     "status",
     "track",
     "tracker_words",
+    "undo",
     "untrack",
     "update",
     "validate",

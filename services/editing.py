@@ -8,10 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..models.model import Model
+from ..schemas.api import TopicEdit
 from ..schemas.errors import InputError, SettingsError, StoreError
 from ..schemas.settings import Settings
 from ..streaming.results.sql import asking
-from ..streaming.store import Store, forgetting, topics
+from ..streaming.store import Store, edits, forgetting
 from ..streaming.store.editions import first_and_present, required_model
 from ..streaming.store.files import connect, read_facts
 from ..streaming.store.setup import checked_identity
@@ -44,10 +45,32 @@ def _forget_stored(settings: Settings, store: Store, author: str) -> int:
     return forgetting.forget(store, checked_identity(store, settings), author)
 
 
-def rename(topic: int | str, label: str, db: Path | str) -> None:
+def rename(topic: int | str, label: str, db: Path | str) -> TopicEdit:
     """Give a topic, named by its id or its present label, a label of your own."""
-    topic, label = _topic_id(_text(topic, "topic"), db), _text(label, "label")
-    edit(db, "rename", topics.rename, Settings(), topic=topic, label=label)
+    return _edit_topics(db, "rename", topic, label=_text(label, "label"))
+
+
+def merge(story: int | str, into: int | str, db: Path | str) -> TopicEdit:
+    """Count a story's posts, past and future, under another story."""
+    return _edit_topics(db, "merge", story, other=_topic_id(_text(into, "topic"), db))
+
+
+def hide(story: int | str, db: Path | str) -> TopicEdit:
+    """Take a story out of every view. Its posts count under their areas."""
+    return _edit_topics(db, "hide", story)
+
+
+def undo(db: Path | str, number: int | None = None) -> TopicEdit:
+    """Take back the last rename, merge or hide, or the one with this number in the view `edits`."""
+    return TopicEdit(**edit(db, "undo_edit", edits.undo_edit, Settings(), edit=number))
+
+
+def _edit_topics(db: Path | str, action: str, topic: int | str, **more: int | str) -> TopicEdit:
+    topic = _topic_id(_text(topic, "topic"), db)
+    made = edit(
+        db, "edit_topics", edits.edit_topics, Settings(), action=action, topic=topic, **more
+    )
+    return TopicEdit(**made)
 
 
 def _topic_id(topic: str, db: Path | str) -> int:

@@ -18,6 +18,7 @@ from .stages import NOBODY
 from .store.blocks import Block
 from .store.citizens import Standing, text_scores
 from .store.database import Store, append, update_posts
+from .store.excess import Excess
 from .store.profiles import packed_standing
 from .store.removal import bury
 from .store.roster import AUDIENCE, POLITICIAN, PUBLIC, party_numbers
@@ -49,6 +50,7 @@ class StoredPosts:
         self.terms = StoredTerms(store, cipher, settings.store.terms_horizon)
         self._texts = StoredTexts(store, cipher, bool(settings.store.keep_text))
         self._copies = recent_copies(store, cipher)
+        self._excess = Excess(store)
         self._horizon = settings.store.duplicate_horizon
         self.serial: int = store.facts["posts"]
         self.minutes = Minutes(store)
@@ -69,6 +71,7 @@ class StoredPosts:
         originals: pa.Table,
     ) -> Scored:
         serials = self.serial + np.arange(len(posts))
+        excess = self._excess.find(posts.select(["author", "created_at"]), self.serial)
         self.serial += len(posts)
         earlier = self._copies.find(Fingerprints.in_table(posts), numbers(posts["author"]), serials)
         politician, addressed = numbers(posts["politician"]), numbers(posts["addressed"])
@@ -89,6 +92,7 @@ class StoredPosts:
                 "words": tokens.lengths.astype(np.int32),
                 "model_terms": numbers(posts["model_terms"]).astype(np.int32),
                 "copied": (earlier == FREE) & (politician == NOBODY) & signed,
+                "excess": excess & (politician == NOBODY),
             }
             | self._scores(posts, standing)
         )

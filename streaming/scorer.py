@@ -33,11 +33,12 @@ from .store import Store, forgetting, roster
 from .store.citizens import Citizens
 from .store.database import BULK_POSTS
 from .store.editions import first_and_present, store_update
+from .store.edits import edit_topics, undo_edit
 from .store.receipts import Receipts
 from .store.removal import remove_accounts, remove_posts
 from .store.retention import Retention
 from .store.setup import prepare
-from .store.topics import StoredTopics, rename
+from .store.topics import StoredTopics
 from .store.words import WordCounts
 from .trackers import Trackers
 
@@ -384,9 +385,15 @@ class Scorer:
             self.commit()
             return int(store.facts["edition"])
 
-    def rename(self, topic: int, label: str) -> None:
+    def edit_topics(
+        self, action: str, topic: int, other: int | None = None, label: str | None = None
+    ) -> dict[str, Any]:
         with self.exclusive():
-            rename(self.store, topic, label)
+            return edit_topics(self.store, action, topic, other, label)
+
+    def undo_edit(self, edit: int | None = None) -> dict[str, Any]:
+        with self.exclusive():
+            return undo_edit(self.store, edit)
 
     def track(self, name: str, query: str, group: str | None = None) -> dict[str, Any]:
         """Save a tracker, or change it. Returns its row of the view `trackers`."""

@@ -60,7 +60,9 @@ class DiscoverySampler:
         if settings.ignore:
             self._ignored.add(Analyzer(text).analyze(settings.ignore).keys)
         self._next_id = np.array([self._other + 1])
-        self._finder = (_Surges if settings.min_posts > 1 else _Clusters)(settings, self._next_id)
+        self._finder: _Surges | _Clusters = _Clusters(settings, self._next_id)
+        if settings.min_posts > 1:
+            self._finder = _Surges(settings, self._next_id, seeded.keys[seeded.counts.sum(1) > 1])
 
     def assign(self, posts: Posts) -> Assignments:
         tokens, found = posts.tokens, Found.nothing(len(posts.tokens))
@@ -106,10 +108,13 @@ class DiscoverySampler:
 
 
 class _Surges:
-    """Stories from terms in sudden demand. Most posts belong to none."""
+    """Stories from terms in sudden demand. Most posts belong to none.
 
-    def __init__(self, settings: TopicSettings, next_id: Ints) -> None:
-        self._settings, self._next_id = settings, next_id
+    `standing` are the seeds' words: in the opening they mark an area, and so no story.
+    """
+
+    def __init__(self, settings: TopicSettings, next_id: Ints, standing: Keys) -> None:
+        self._settings, self._next_id, self._standing = settings, next_id, standing
         self._memory, self._scratch = stories.Memory.empty(), stories.Scratch.empty()
         self._rules = stories.Rules(settings.min_posts, settings.surge, settings.typicality)
         self._opening: _Clusters | None = _Clusters(settings, np.ones(1, np.int64))
@@ -137,7 +142,8 @@ class _Surges:
         stories.clear_up(self._memory, ended)
         if self._opening:
             keys, rates = self._opening.marks()
-            stories.propose(self._memory, keys, rates / OPENING_SURGE)
+            new = ~np.isin(keys, self._standing)
+            stories.propose(self._memory, keys[new], rates[new] / OPENING_SURGE)
             self._opening = self._opening if done < OPENING else None
 
     def ids(self) -> Ints:

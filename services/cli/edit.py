@@ -30,7 +30,38 @@ def rename_command(topic: str, label: str, db: Path) -> None:
     """Give a TOPIC, named by its id or label, a new LABEL."""
     from ..editing import rename
 
-    rename(topic, label, db)
+    click.echo(rename(topic, label, db).told())
+
+
+@click.command("merge")
+@click.argument("story")
+@click.argument("into")
+@_options.db
+def merge_command(story: str, into: str, db: Path) -> None:
+    """Count a STORY's posts, past and future, under the story INTO. Name each by id or label."""
+    from ..editing import merge
+
+    click.echo(merge(story, into, db).told())
+
+
+@click.command("hide")
+@click.argument("story")
+@_options.db
+def hide_command(story: str, db: Path) -> None:
+    """Take a STORY, named by its id or label, out of every view."""
+    from ..editing import hide
+
+    click.echo(hide(story, db).told())
+
+
+@click.command("undo")
+@click.argument("edit", type=click.IntRange(1), required=False)
+@_options.db
+def undo_command(edit: int | None, db: Path) -> None:
+    """Take back the last rename, merge or hide, or the one numbered EDIT in the view `edits`."""
+    from ..editing import undo
+
+    click.echo(undo(db, edit).told())
 
 
 @click.command("backup")

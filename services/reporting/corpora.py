@@ -131,7 +131,9 @@ def posted_corpora(
     readings: Readings, topics: TopicRows, stems: Stems, balance: bool, by_party: bool
 ) -> list[Corpus]:
     volume = readings.volume.group_by([*BREAKDOWNS], use_threads=False)
-    volume = volume.aggregate([("posts", "sum")]).rename_columns({"posts_sum": "posts"})
+    volume = volume.aggregate([("posts", "sum"), ("excess", "sum")])
+    volume = volume.rename_columns({"posts_sum": "posts"})
+    capped = 1 - numbers(volume["excess_sum"]) / numbers(volume["posts"])
     posted, spoken = _Cells(volume, by_party), _Cells(readings.words.cells, by_party)
     origins = sorted(
         posted.origins, key=lambda o: ([*ROLES].index(o.role), o.platform or "", o.party or "")
@@ -139,7 +141,7 @@ def posted_corpora(
     corpora, topical = [], numbers(volume["posts"]) * has_topic(volume)
     for origin in origins:
         parties = _party_weights(volume, origin) if balance and origin.role == "audience" else None
-        own, weights = posted.weights(origin), posted.weights(origin, parties)
+        own, weights = posted.weights(origin), posted.weights(origin, parties) * capped
         said = spoken.weights(origin, parties)
         corpora.append(
             Corpus(

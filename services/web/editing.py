@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query
 
@@ -32,6 +32,26 @@ def untrack(queries: TheQueries, tracker: Annotated[Named, Query()]) -> None:
     """Remove a tracker and its figures. For editors."""
     with _editing(queries) as scorer:
         scorer.untrack(tracker.name)
+
+
+@router.post("/edits")
+def edit_topics(queries: TheQueries, edit: api.NewTopicEdit, _: NoParameters) -> api.TopicEdit:
+    """Rename a topic, or merge or hide a story. For editors."""
+    if (edit.into is None) == (edit.action == "merge") or (edit.label is None) == (
+        edit.action == "rename"
+    ):
+        raise HTTPException(
+            422, "Give `into` with a merge, `label` with a rename, and neither otherwise."
+        )
+    with _editing(queries) as scorer:
+        return api.TopicEdit(**scorer.edit_topics(edit.action, edit.topic, edit.into, edit.label))
+
+
+@router.delete("/edits/{edit}")
+def undo_edit(queries: TheQueries, edit: int | Literal["last"], _: NoParameters) -> api.TopicEdit:
+    """Take back the edit with this number, or the `last`. For editors."""
+    with _editing(queries) as scorer:
+        return api.TopicEdit(**scorer.undo_edit(None if edit == "last" else edit))
 
 
 @contextmanager

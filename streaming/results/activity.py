@@ -31,6 +31,7 @@ _COUNTS = """
         topic, again,
         coalesce(sum(posts) FILTER (role < 2), 0)::BIGINT AS citizens,
         coalesce(sum(posts) FILTER (role = 2), 0)::BIGINT AS politicians,
+        sum(excess)::BIGINT AS excess,
         sum(covered)::BIGINT AS covered,
         sum(copies)::BIGINT AS copies
     FROM internal.under_topics('internal.minutes', true)
@@ -49,6 +50,7 @@ _SELECTED_COUNTS = """
             count(*) FILTER (role = 2) AS politicians,
             count(*) FILTER (terms > 0) AS covered,
             count(*) FILTER (copied) AS copies,
+            count(*) FILTER (excess) AS excess,
             bit_or(1::UBIGINT << (author & 63)) FILTER (role < 2) AS people
         FROM internal.posts
         WHERE internal.within(created_at, {since}, {until}) AND {where}
@@ -109,7 +111,7 @@ class Counts:
         correction = None if selection else Correction(ask)
         areas = [*zip(*ask(period.fill(_AREAS)).to_pydict().values(), strict=True)]
         self._salience = Salience(
-            period, self._topics, citizens, self._politicians, correction, areas
+            period, self._topics, citizens, tally("excess"), self._politicians, correction, areas
         )
 
         since, until = period.since * MINUTE, period.until * MINUTE
@@ -179,13 +181,17 @@ class Counts:
 
 
 class Salience:
-    """Shares are of the posts that have a topic. `areas` are rows of `internal.story_areas`."""
+    """Shares are of the posts that have a topic, less the citizens' `excess`.
+
+    `areas` are rows of `internal.story_areas`.
+    """
 
     def __init__(
         self,
         period: Period,
         topics: Topics,
         citizens: Tally,
+        excess: Tally,
         politicians: Tally,
         correction: Correction | None,
         areas: list[tuple[int, str, float]],
@@ -194,6 +200,9 @@ class Salience:
         recent = _recent_window(citizens.with_topic)
         self.recent_since = moment(period.starts[recent])
         self._sizes = (citizens.posts + politicians.posts).sum(axis=1)
+        citizens = Tally(
+            self._ids, citizens.posts - excess.posts, citizens.everything - excess.everything
+        )
         pooled = windows_to_pool(citizens.with_topic, period.width, FEWEST_POSTS)
         self.share_minutes, windows = pooled * period.width, len(period.starts)
         firsts = range(0, windows, pooled)

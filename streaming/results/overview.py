@@ -1,6 +1,7 @@
 """The run as a whole: its parties, what became of its records, and its alerts."""
 
 from dataclasses import replace
+from typing import Any
 
 from ...schemas import api
 from ...schemas.alerts import Alert
@@ -44,7 +45,14 @@ def keeps_text(ask: Ask) -> bool:
 def find_alert(ask: Ask, id: str) -> Alert:
     if not len(rows := ask(f"FROM alerts WHERE id = {literal(id)}")):
         raise InputError(f"There is no alert {id!r}.")
-    return Alert(**rows.to_pylist()[0])
+    return _told(rows.to_pylist()[0])
+
+
+def _told(row: dict[str, Any]) -> Alert:
+    """It keeps the label that it had, and says what has become of its story."""
+    if heir := row["merged_into_label"]:
+        row = row | {"message": f"{row['message']} This story has since merged into “{heir}”."}
+    return Alert(**row)
 
 
 def read_sources(ask: Ask) -> list[str]:
@@ -60,7 +68,11 @@ class Alerts:
         if tracker:
             rows = [row for row in rows if (row["tracker"] or "").casefold() == tracker.casefold()]
         self._period, self._topics = period, Topics(ask)
-        self._all = [Alert(**row | {"topic": self._topics.current(row["topic"])}) for row in rows]
+        self._all = [
+            _told(row | {"topic": self._topics.current(row["topic"])})
+            for row in rows
+            if row["topic"] not in self._topics.hidden
+        ]
 
     def about(self, topic: int | None) -> api.Alerts:
         topic = self._topics.current(topic)

@@ -19,7 +19,7 @@ from .voice import read_tracker_report
 from .words import Stream, WordMatrix, read_words
 
 _VOLUME = """
-    SELECT start, topic, area, role, party, platform, posts
+    SELECT start, topic, area, role, party, platform, posts, excess
     FROM volume('{minutes} minutes', {since}, {until}) ORDER BY ALL
 """
 # Rounded, because the last digits of a parallel sum differ from one reading to the next.

@@ -16,7 +16,7 @@ from .sql import Ask
 _TOPICS = """
     SELECT
         topic, current, topic_label, known, top_words, epoch_us(born_at), merged_into,
-        epoch_us(merged_at)
+        epoch_us(merged_at), hidden
     FROM internal.named_topics {where} ORDER BY topic
 """
 _RELATED = """
@@ -36,6 +36,7 @@ class StoredTopic(NamedTuple):
     born_at: int | None  # microseconds, as is `merged_at`
     merged_into: int | None  # the next topic on the way to `current`
     merged_at: int | None
+    hidden: bool
 
     @property
     def residual(self) -> bool:
@@ -61,8 +62,13 @@ class Topics:
         columns = (column.to_pylist() for column in ask(_TOPICS.format(where=where)).columns)
         self.all = {topic.topic: topic for topic in map(StoredTopic, *columns)}
         self.labels = {id: topic.label for id, topic in self.all.items()}
-        self._discovered = [id for id, topic in self.all.items() if topic.born_at is not None]
-        self._subjects = [id for id, topic in self.all.items() if not topic.residual]
+        self._discovered = [
+            id for id, topic in self.all.items() if topic.born_at is not None and not topic.hidden
+        ]
+        self.hidden = {id for id, topic in self.all.items() if topic.hidden}
+        self._subjects = [
+            id for id, topic in self.all.items() if not (topic.residual or topic.hidden)
+        ]
 
     def current(self, topic: int | None) -> int | None:
         """The topic itself, or the one that it is now part of."""

@@ -17,7 +17,7 @@ DELETED = np.iinfo(np.int64).max  # the revision that no other can follow
 # What it takes to undo a post.
 UNDO = """
     serial, author, politician, created_at, topic, area, role, party, platform, language, copied,
-    words, terms, weight, profile, coalesce(model_terms, terms) AS model_terms
+    excess, words, terms, weight, profile, coalesce(model_terms, terms) AS model_terms
 """
 
 _OWNER = "(author & 4294967295::UBIGINT) | 1::UBIGINT"

@@ -86,6 +86,7 @@ def minute_counts(posts: pa.Table, sign: int) -> pa.Table:
         | {
             "posts": np.full(len(posts), sign),
             "copies": sign * numbers(posts["copied"]),
+            "excess": sign * numbers(posts["excess"]),
             "covered": sign * (terms > 0),
             "foreign_posts": sign * (numbers(posts["language"]) == FOREIGN),
             "words": sign * numbers(posts["words"]).astype(np.int64),

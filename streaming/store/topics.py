@@ -7,20 +7,14 @@ from ...models.model import Model
 from ...models.text import Spellings
 from ...models.topics import Topic, TopicTracker
 from ...schemas.batches import TIME
-from ...schemas.errors import InputError
 from ...schemas.settings import Settings
 from ..identity import Cipher
 from .database import Store, replace, run
+from .edits import any_in_force, settle
 from .snapshots import Snapshots
 
 _RETIRE_ALL = """
     UPDATE internal.topics SET retired = true WHERE born_at IS NOT NULL AND merged_into IS NULL
-"""
-_FOLLOW_MERGES = """
-    UPDATE internal.topics SET current = next.current
-    FROM internal.topics AS next
-    WHERE topics.current = next.topic AND next.current <> next.topic
-    RETURNING topics.topic
 """
 
 
@@ -48,19 +42,9 @@ class StoredTopics:
             run(durable, _RETIRE_ALL)
         changed = [topic for topic in self._described.values() if topic != before.get(topic.id)]
         replace(durable, "topics", _table(changed))
-        merged = any(topic.merged_into is not None for topic in changed)
-        while merged:
-            merged = len(run(durable, _FOLLOW_MERGES)) > 0
+        if any(topic.merged_into is not None for topic in changed) or any_in_force(self._store):
+            settle(self._store)
         self._snapshots.write(self.sampler.state() | self.spellings.state())
-
-
-def rename(store: Store, topic: int, label: str) -> None:
-    """Give a topic, or the one that it has merged into, an operator's label."""
-    found = run(store.durable, f"SELECT current FROM internal.topics WHERE topic = {topic:d}")
-    if not len(found):
-        raise InputError(f"There is no topic {topic}. The `topics` view lists their ids.")
-    with store.transaction():
-        replace(store.durable, "labels", pa.table({"topic": found[0], "label": [label]}))
 
 
 def _table(topics: list[Topic]) -> pa.Table:

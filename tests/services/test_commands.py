@@ -31,11 +31,13 @@ def test_forget_says_what_stays_of_a_politician(db, caplog):
 
 def test_a_topic_is_renamed_by_its_label_or_its_id(db):
     assert hustings("rename health Hospitals --db db").exit_code == 0
-    assert hustings("rename 1 Hospitals --db db").exit_code == 0
-    assert rows(db, "SELECT DISTINCT topic_label FROM topics WHERE known") == [
+    assert "Choose another label" in hustings("rename 1 hospitals --db db").output
+    assert hustings("rename 1 Pupils --db db").output == "Edit 2: topic 1 renamed “Pupils”.\n"
+    assert hustings("undo --db db").output.startswith("Undid edit 2")
+    assert rows(db, "SELECT topic_label FROM topics WHERE topic = 0") == [
         {"topic_label": "Hospitals"}
     ]
-    for topic, reason in (("Hospitals", r"\[0, 1\]"), ("Health", "No topic"), (10**30, "No topic")):
+    for topic, reason in (("Pupils", "No topic"), ("Health", "No topic"), (10**30, "No topic")):
         with pytest.raises(InputError, match=reason):
             rename(topic, "Care", db)
 

@@ -12,6 +12,7 @@ CREATE TABLE internal.minutes (
     covered INTEGER NOT NULL USING COMPRESSION uncompressed,  -- posts with a term of the lexicon
     foreign_posts INTEGER NOT NULL USING COMPRESSION uncompressed,
     copies INTEGER NOT NULL USING COMPRESSION uncompressed,
+    excess INTEGER NOT NULL USING COMPRESSION rle,
     words INTEGER NOT NULL USING COMPRESSION uncompressed,
     terms INTEGER NOT NULL USING COMPRESSION uncompressed
 );

@@ -22,6 +22,7 @@ CREATE TABLE internal.posts (
     words INTEGER NOT NULL USING COMPRESSION uncompressed,
     model_terms INTEGER USING COMPRESSION uncompressed,      -- as `minutes` counted; or `terms`
     copied BOOLEAN NOT NULL USING COMPRESSION uncompressed,  -- others had just posted it
+    excess BOOLEAN NOT NULL USING COMPRESSION uncompressed,  -- past its author's cap in salience
     -- The rest follows the edition in force.
     terms INTEGER NOT NULL USING COMPRESSION uncompressed,
     weight BIGINT NOT NULL USING COMPRESSION uncompressed,

@@ -43,13 +43,25 @@ CREATE TABLE internal.topics (
     top_words VARCHAR NOT NULL,
     retired BOOLEAN NOT NULL,
     merged_into INTEGER,             -- the next topic on the way to `current`
-    merged_at TIMESTAMPTZ
+    merged_at TIMESTAMPTZ,
+    hidden BOOLEAN DEFAULT false,    -- these three follow from the edits: see store/edits.py
+    joined INTEGER,                  -- the topic that an editor merged it into
+    joined_at TIMESTAMPTZ
 );
 
 -- From a checked sample: each post `given` an area, or none (-1), counts `weight` towards `area`.
 CREATE TABLE internal.corrections (area INTEGER NOT NULL, given INTEGER NOT NULL, weight DOUBLE NOT NULL);
 
-CREATE TABLE internal.labels (topic INTEGER NOT NULL, label VARCHAR NOT NULL);
+CREATE TABLE internal.edits (
+    edit INTEGER NOT NULL,
+    made_at TIMESTAMPTZ,
+    stream_time TIMESTAMPTZ,         -- how far the stream had got
+    action VARCHAR NOT NULL,         -- rename, merge or hide
+    topic INTEGER NOT NULL,
+    other INTEGER,                   -- what it was merged into
+    label VARCHAR,
+    undone BOOLEAN NOT NULL
+);
 
 -- The arrays of the topic sampler and of the spellings: see streaming/store/snapshots.py.
 CREATE TABLE internal.snapshots (

@@ -64,9 +64,28 @@ CREATE OR REPLACE VIEW citizens AS
 SELECT * EXCLUDE (key, axes, axes_se) FROM internal.described_citizens;
 
 CREATE OR REPLACE VIEW internal.named_topics AS
-SELECT coalesce(labels.label, topics.label) AS topic_label, topics.* EXCLUDE (label)
+SELECT
+    coalesce(renamed.label, topics.label) AS topic_label,
+    topics.* EXCLUDE (label, joined, joined_at)
+        REPLACE (coalesce(merged_into, joined) AS merged_into, coalesce(merged_at, joined_at) AS merged_at)
 FROM internal.topics
-LEFT JOIN internal.labels USING (topic);
+LEFT JOIN (
+    SELECT topic, arg_max(label, edit) AS label FROM internal.edits
+    WHERE action = 'rename' AND NOT undone
+    GROUP BY topic
+) AS renamed USING (topic);
+
+CREATE OR REPLACE VIEW edits AS
+SELECT
+    edit, made_at, action, edits.topic, coalesce(edits.label, own.topic_label) AS topic_label,
+    other AS merged_into, heir.topic_label AS merged_into_label, undone
+FROM internal.edits
+JOIN internal.named_topics AS own USING (topic)
+LEFT JOIN internal.named_topics AS heir ON heir.topic = other
+ORDER BY edit;
+
+-- The posts of a hidden story go back to their areas.
+CREATE OR REPLACE MACRO internal.shown(topic, area, hidden) AS if(hidden AND area >= 0, area, topic);
 
 -- From the id that a post was given to the topic that it belongs to now.
 CREATE OR REPLACE VIEW internal.successors AS
@@ -77,14 +96,17 @@ JOIN internal.named_topics AS present ON present.topic = given.current;
 -- The rows of a table of posts or sums, each under the topic that it belongs to now. With
 -- `areas_too`, those of a story come `again` under their area, so that no story takes from it.
 CREATE OR REPLACE MACRO internal.under_topics(source, areas_too) AS TABLE
-SELECT given.* REPLACE (coalesce(topics.current, -1) AS topic), false AS again
+SELECT
+    given.* REPLACE (coalesce(internal.shown(topics.current, given.area, hidden), -1) AS topic),
+    false AS again
 FROM query_table(source) AS given LEFT JOIN internal.topics USING (topic)
 UNION ALL
 SELECT given.* REPLACE (areas.current AS topic), true
 FROM query_table(source) AS given
 JOIN internal.topics AS stories ON stories.topic = given.topic
 JOIN internal.topics AS areas ON areas.topic = given.area
-WHERE areas_too AND given.area <> given.topic AND areas.current <> stories.current;
+WHERE areas_too AND given.area <> given.topic AND areas.current <> stories.current
+    AND NOT stories.hidden;
 
 -- An area's corrected posts are `weight` times those of each area `given`, plus the same of all
 -- posts (-1).
@@ -104,7 +126,8 @@ SELECT
 FROM merged;
 
 CREATE OR REPLACE VIEW merged_topics AS
-SELECT topic, current AS merged_into, merged_at FROM internal.topics WHERE topic <> current;
+SELECT topic, current AS merged_into, merged_at FROM internal.named_topics
+WHERE topic <> current AND NOT hidden;
 
 CREATE OR REPLACE VIEW posts AS
 SELECT
@@ -121,7 +144,9 @@ SELECT
     areas.topic_label AS area,
     internal.fact('edition')::INTEGER AS edition
 FROM internal.posts AS post
-LEFT JOIN internal.successors ON successors.assigned = post.topic
+LEFT JOIN internal.topics AS given ON given.topic = post.topic
+LEFT JOIN internal.successors
+    ON successors.assigned = internal.shown(post.topic, post.area, given.hidden)
 LEFT JOIN internal.successors AS areas ON areas.assigned = post.area
 LEFT JOIN internal.politicians ON politicians.politician = post.politician
 LEFT JOIN internal.names ON names.author = post.author

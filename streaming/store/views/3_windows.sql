@@ -6,14 +6,14 @@ SELECT
     internal.role_name(role) AS role,
     parties.name AS party,
     platforms.name AS platform,
-    sum(COLUMNS('^(posts|covered|copies|foreign_posts|words|terms)$'))::BIGINT,
+    sum(COLUMNS('^(posts|covered|copies|excess|foreign_posts|words|terms)$'))::BIGINT,
     areas.topic_label AS area
 FROM (
     SELECT
         internal.window_start(minute, internal.minutes_in(width), since) AS start,
-        topic AS assigned, area AS assigned_area, role, party, platform,
-        sum(COLUMNS('^(posts|covered|copies|foreign_posts|words|terms)$'))
-    FROM internal.minutes
+        internal.shown(topic, area, hidden) AS assigned, area AS assigned_area, role, party, platform,
+        sum(COLUMNS('^(posts|covered|copies|excess|foreign_posts|words|terms)$'))
+    FROM internal.minutes LEFT JOIN internal.topics USING (topic)
     WHERE internal.within(minute, since, until)
     GROUP BY ALL
 )
@@ -30,6 +30,7 @@ WITH parts AS (
     SELECT stories.topic, areas.topic_label AS label, sum(posts) AS posts
     FROM (
         SELECT topic, area, sum(posts) AS posts FROM internal.minutes
+        ANTI JOIN (FROM internal.topics WHERE hidden) USING (topic)
         WHERE topic <> area AND internal.within(minute, since, until)
         GROUP BY topic, area
     ) AS sums
@@ -115,12 +116,13 @@ SELECT * EXCLUDE (topic)
 FROM internal.summary(width, since, until, false, sample, platform, along := axis)
 ORDER BY start;
 
--- Shares of the posts that have a topic. An area's are corrected, if a sample has been checked.
+-- Shares of the posts that have a topic, less each citizen's `excess`.
+-- An area's are corrected, if a sample has been checked.
 CREATE OR REPLACE MACRO internal.salience(width, since, until, only_on) AS TABLE
 WITH counts AS (
     SELECT
         internal.window_start(minute, internal.minutes_in(width), since) AS start, topic, again,
-        coalesce(sum(posts) FILTER (role < 2), 0) AS citizens,
+        coalesce(sum(posts - excess) FILTER (role < 2), 0) AS citizens,
         coalesce(sum(posts) FILTER (role = 2), 0) AS politicians
     FROM internal.under_topics('internal.minutes', true)
     WHERE internal.within(minute, since, until) AND internal.on_platform(platform, only_on)

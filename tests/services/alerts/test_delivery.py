@@ -160,8 +160,8 @@ def test_words_cannot_become_markup_or_mentions(tmp_path, receiver):
     settings = Settings().updated(alerts={"notify": f"json://{receiver.start().address}"})
     with Scorer(tmp_path / "db", tiny_model(), settings) as scorer, alerting(scorer):
         scorer.submit(batch(records[:1500]))
-        scorer.rename(0, "<@U1> *Health*")
-        scorer.rename(1, "<@U1> *Schools*")
+        scorer.edit_topics("rename", 0, label="<@U1> *Health*")
+        scorer.edit_topics("rename", 1, label="<@U1> *Schools*")
         scorer.submit(batch(records[1500:]))
     sent = [json.loads(body) for _, body in receiver.accepted]
     text = " ".join(f"{message['title']} {message['message']}" for message in sent)

@@ -235,7 +235,7 @@ def test_figures_outlive_the_rows_of_people(site):
 
 def test_a_download_holds_the_charts_figures_and_no_formula(site):
     site = site(stream(600), notice="Simulated data")
-    site.scorer.rename(0, "=1+1")
+    site.scorer.edit_topics("rename", 0, label="=1+1")
     table = site.table("makeup")
     shares = {row["topic"]: row["left_share"] for row in site.figures("ideology")["topics"]}
     assert [int(row["Topic id"]) for row in table] == site.figures("activity")["largest"]
@@ -247,7 +247,7 @@ def test_a_download_holds_the_charts_figures_and_no_formula(site):
 
 def test_a_download_says_what_it_is_of_in_a_way_that_spreadsheets_read(site):
     site = site(stream(600))
-    site.scorer.rename(0, "Santé")
+    site.scorer.edit_topics("rename", 0, label="Santé")
     reply = site.get("/api/charts/volume.csv?topic=0")
     assert reply.content.startswith(b"\xef\xbb\xbfWindow start (UTC),")
     assert '"volume-topic-sante-to-2024-06-01-2030-utc.csv"' in reply.headers["content-disposition"]

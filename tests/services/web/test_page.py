@@ -100,7 +100,7 @@ def test_the_page_says_when_it_is_cut_off_and_reconnects_by_itself(site, page):
 def test_markup_in_posts_labels_and_settings_stays_text(site, page):
     story = [post(f"m{n}", f"fan_{n}", MARKUP, 25 + n / 100, platform=MARKUP) for n in range(300)]
     site = site([*stream(600), *story, MARKUP.encode()], title=MARKUP, notice=MARKUP)
-    site.scorer.rename(0, MARKUP)
+    site.scorer.edit_topics("rename", 0, label=MARKUP)
     page.goto(site.url + "?topic=0")
     expect(page.locator("#topic-label")).to_have_text(MARKUP)
     expect(page.locator("#title")).to_have_text(MARKUP)
@@ -264,7 +264,9 @@ def test_the_keyboard_keeps_its_place_as_figures_change(site, page):
 def test_crowded_names_and_long_labels_stay_legible(site, page):
     site = site(stream(900), title="Bundestagswahlberichterstattungsnacht" * 2)
     for topic, ending in enumerate(("hospitals", "schools")):
-        site.scorer.rename(topic, f"What the parties have promised to spend next year on {ending}")
+        site.scorer.edit_topics(
+            "rename", topic, label=f"What the parties have promised to spend next year on {ending}"
+        )
     page.goto(site.url)
     labels = page.locator("#salience .topic-label tspan")
     expect(labels.filter(has_text=re.compile("hospitals|schools"))).to_have_count(2)
