@@ -100,7 +100,7 @@ class Model:
         return table
 
     def _further_positions(self) -> dict[str, Floats]:
-        columns = {}
+        columns: dict[str, Floats] = {}
         for axis in self.axes:
             columns |= {axis.name: axis.left_out, f"{axis.name}_se": axis.left_out_se}
         return columns | {f"{axis.name}_network": axis.positions for axis in self.network_axes}

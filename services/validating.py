@@ -214,7 +214,7 @@ def _notes(
 ) -> Iterator[str]:
     if people.passed_over:
         reasons = ", ".join(f"{n:,} with {why}" for why, n in people.passed_over.most_common(8))
-        yield f"{people.passed_over.total():,} rows of the reference were left out: {reasons}."
+        yield f"Rows of the reference that were left out: {reasons}."
     yield (
         f"{people.size:,} people have a reference, in {people.described}. Citizens count with "
         f"{settings.ideology.min_terms} terms or {settings.ideology.min_links} links; "

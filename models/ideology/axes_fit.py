@@ -217,7 +217,8 @@ def _axis(
     truth, design = positions[samples.owners], samples.features.design
     shares, truth = samples.shares * ~np.isnan(truth), np.nan_to_num(truth)
     weighted = design.T * shares
-    line = np.linalg.solve(weighted @ design + RIDGE * np.eye(len(weighted)), weighted @ truth)
+    curvature = weighted @ design + RIDGE * np.eye(len(weighted))
+    line = np.linalg.solve(curvature, weighted @ truth).astype(np.float64)
     axis = Axis(name, poles, order, line, *np.zeros((4, 0)))
     found = axis.place(samples.features, parties)
     moments = np.column_stack(((found - truth) ** 2, found * truth, truth**2, found, truth))

@@ -36,7 +36,7 @@ def term_weights(counts: "csr_array", positions: Floats, languages: Array, least
     weights, known = np.full(len(languages), np.nan), (counts > 0).sum(axis=0) >= least
     for language in np.unique(languages[known]):
         table = damped[:, (own := known & (languages == language))]
-        sizes = np.bincount(place_of, table.sum(axis=1))
+        sizes = np.bincount(place_of, table.sum(axis=1)).astype(np.float64)
         heard = sizes > 0
         weights[own] = weigh(
             sizes[heard], places[heard], table.sum(axis=0), table.T @ positions, Shrinkage()

@@ -78,7 +78,8 @@ def fit_network(
         left, right = stretches(positions[placed] - zero)
 
     def scaled(values: Floats) -> Floats:
-        return (values - zero) * np.where(values < zero, left, right)
+        moved: Floats = (values - zero) * np.where(values < zero, left, right)
+        return moved
 
     weights = np.where(placed, scaled(positions / shrinkage), 0.0)
     network = Network(weights, placed, _variance_within_rows(links, weights))

@@ -103,8 +103,9 @@ def guiding_places(parties: Floats) -> Floats:
 
     The ends are drawn in, or an extreme party's words would define its whole side.
     """
-    places: Floats = np.tanh((parties - np.nanmean(parties)) / np.nanstd(parties))
-    return ((places - np.nanmean(places)) / np.nanstd(places)).round(9)
+    drawn_in = np.tanh((parties - parties.mean()) / parties.std())
+    places: Floats = ((drawn_in - drawn_in.mean()) / drawn_in.std()).round(9)
+    return places
 
 
 def in_the_centre(parties: Floats, placed: Floats) -> Bools:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -73,6 +73,7 @@ class Roster:
                 raise InputError(f"{handle!r} is listed for two politicians. Keep one of them.")
         owners.pop("", None)  # a missing account reads as empty, and is no one's
         size = len(authors)
+        unplaced: dict[str, Any] = {name: np.full(size, np.nan) for name in POSITIONS}
         return cls(
             authors,
             parties,
@@ -81,7 +82,7 @@ class Roster:
             order={},
             posts=np.zeros(size, np.int64),
             guides=np.zeros(size, np.bool_),
-            **{name: np.full(size, np.nan) for name in POSITIONS},
+            **unplaced,
         )
 
     def __len__(self) -> int:

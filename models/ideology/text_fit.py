@@ -126,7 +126,7 @@ def _guided(
         raise FitError("There is too little text to fit: politicians share no terms. Give more.")
 
     popularity = guided.term_popularity(table.counts, positions, weights)
-    zero = _zero(table, fit, popularity, positions, in_the_centre(given, given).any())
+    zero = _zero(table, fit, popularity, positions, any(in_the_centre(given, given)))
     lexicon = _frozen(table, weights, popularity + zero * weights, guided.PRIOR, settings)
     best, _ = _place(lexicon, corpus)
     left_stretch, right_stretch = stretches(best[~np.isnan(best)])

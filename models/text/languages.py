@@ -125,7 +125,8 @@ class Detector:
             votes[rows[np.asarray(pc.match_substring_regex(unusual, r"[ß-öø-ɏ]"))]] |= self._others
         strange = rows[np.asarray(pc.match_substring_regex(unusual, self._other_script))]
         votes[strange] |= self._others | _OTHER_SCRIPT
-        return votes | (keys & _WHICH_WORD) * (votes != 0)
+        votes |= (keys & _WHICH_WORD) * (votes != 0)
+        return votes
 
     def detect(
         self, offsets: Ints, pieces: Indices, votes: Keys, marks: pa.ChunkedArray | None

@@ -71,5 +71,5 @@ def _read(
         word = at - 3 == start or (at - 3 > start and data[at - 4] <= _BLANK)
         if word and before == _BLANK and data[at - 2] == _T and data[at - 3] in (_Q, _R):
             borrowed, kind = post, REPOSTED if at - 3 == start and data[start] == _R else BORROWED
-        end = min(np.int64(bounds[post + 1]), at + LONGEST_ADDRESS)
+        end = int(min(np.int64(bounds[post + 1]), at + LONGEST_ADDRESS))
         posts[sign], ends[sign], kinds[sign] = post, address_end(data, classes, at + 1, end), kind

@@ -45,7 +45,7 @@ class ProfileSums:
         """Of `internal.citizens`."""
         sums = self._reaching(rows)[rows]
         found, unplaced = self.spectrum.profiles(sums), sums[:, 0] == 0
-        lists = {}
+        lists: dict[str, Floats] = {}
         if self.spectrum.axes:
             lists |= {"axes": found.positions, "axes_se": found.se}
             lists |= {"axes_reliability": found.reliability}
@@ -103,7 +103,7 @@ def describe_axes(store: Store, model: Model) -> None:
     networks = [
         {
             "name": axis.name,
-            "weights": np.where(axis.network.placed, axis.network.weights, None).tolist(),
+            "weights": pa.array(axis.network.weights, mask=~axis.network.placed).to_pylist(),
             "variance": axis.network.variance,
         }
         for axis in model.network_axes

@@ -110,9 +110,7 @@ def test_a_reference_is_named_and_every_row_is_accounted_for(tmp_path):
         validate(model(), path, POSTS)
     result = validate(model(), path, POSTS, labels={"right-wing": "right"}, sample=0)
     assert [row[::2][:2] for row in result.rows] == [("all", 195), ("North", 195)]
-    assert (
-        "5 rows of the reference were left out: 3 with no value, 2 with 'Green'" in result.notes[0]
-    )
+    assert "were left out: 3 with no value, 2 with 'Green'" in result.notes[0]
     assert "the column 'party' of survey.csv" in result.notes[1]
 
 
