@@ -32,6 +32,7 @@ MARKUP = re.compile(
     r"|\A\[(?:deleted|removed)\]\Z",
     re.IGNORECASE,
 )
+FEW = 1000  # texts, whose bytes are sooner copied and searched than handed to a kernel
 ACCOUNT_KEYS = "screen_name|username|handle|acct|user_id|id_str|id|did"
 
 
@@ -132,6 +133,8 @@ def without_markup(column: pa.Array) -> pa.Array:
     ['1 < 2\\nSay yes', '']
     """
     texts = as_text(column)
+    if len(texts) < FEW and not holds_any(texts, b"<["):
+        return texts
     data, bounds = string_buffers(texts)
     suspect = bounds[1:] - bounds[:-1] == len("[removed]")
     places = places_of(ord("<"), data[bounds[0] : bounds[-1]]) + bounds[0]

@@ -32,11 +32,11 @@ from .validate import NOT_TEXT, REQUIRED, TOO_LARGE, Draft, Place
 
 Object = dict[str, Any]
 Data = bytes | memoryview
-Shapes = dict[tuple[str, ...], list[tuple[int, Object]]]  # numbered records, by their keys
+Shapes = dict[tuple[str, ...], list[Any]]  # by their keys: each record's number, and then itself
 
 BOM = b"\xef\xbb\xbf"
 RETURN, OPEN, CLOSE = b"\r{}"
-FEW = 1000  # messages, which take less time to decode than Arrow's reader takes to start
+FEW = 500  # messages, which take less time to decode than Arrow's reader takes to start
 SAMPLE_RECORDS, SAMPLE_BYTES = 16, 100_000
 DEEPEST = 6  # keys above a list of posts
 UNREADABLE = (ValueError, RecursionError)
@@ -173,7 +173,7 @@ class RecordReader:
                 fields = decode(record)
                 fields = _dotted(fields) if record.rfind(b"{") else fields
                 if alike := shapes.get(tuple(fields)):  # it needs no second look
-                    alike.append((number, fields))
+                    alike += number, fields
                     continue
             except UNREADABLE:
                 pass
@@ -217,7 +217,7 @@ class RecordReader:
                 fields = {name: value for name, value in fields.items() if name in PLAIN_KEYS}
             try:
                 self._match(list(fields))
-                shapes[tuple(fields)].append((found.record, fields))
+                shapes[tuple(fields)] += found.record, fields
                 self._usual = None
             except MissingColumnsError as error:
                 found.reject(str(error))
@@ -257,8 +257,8 @@ class RecordReader:
             return error.count
         return 0
 
-    def _add_rows(self, draft: Draft, names: Sequence[str], rows: list[tuple[int, Object]]) -> None:
-        numbers, records = zip(*rows, strict=True)
+    def _add_rows(self, draft: Draft, names: Sequence[str], rows: list[Any]) -> None:
+        numbers, records = rows[::2], rows[1::2]
         mapped = self._match(names)
         columns = {
             name: _column(list(map(itemgetter(name), records)), ours)
