@@ -9,6 +9,7 @@ Kind = Literal[
     "volume_spike",
     "topic_surge",
     "new_topic",
+    "growing_story",
     "ideology_shift",
     "tracker_surge",
     "tracker_appears",
@@ -52,6 +53,8 @@ class Alert(BaseModel):
     """By how much and against what, in plain text."""
     tracker: str | None = None
     """The name of the tracker that it is about."""
+    notification: str | None = None
+    """The same for alerts that are sent as one. The strongest stands for them all."""
 
     @property
     def delivery_id(self) -> str:

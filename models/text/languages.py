@@ -37,6 +37,7 @@ _OTHER_SCRIPT = np.uint64(2 << _UNLISTED)
 _LANGUAGES = _OTHER_SCRIPT - np.uint64(1)
 _WHICH_WORD = ~(_OTHER_SCRIPT | _LANGUAGES)  # the spare bits hold part of the word's key
 _SCRIPTS = ("Greek", "Cyrillic", "Armenian", "Arabic", "Devanagari")
+_CHATTER = {"gonna", "wanna", "gotta", "lol", "lmao", "omg", "wow", "yeah", "y'all", "guy", "guys"}
 
 
 def language_code(name: str) -> str:
@@ -56,6 +57,16 @@ def stop_words(language: str) -> list[str]:
         return listing.read_text("utf-8").split()
     words = stopwordsiso.stopwords(code)
     return sorted(word for word in words if len(word) <= LONGEST_STOP_WORD and word.isalpha())
+
+
+@cache
+def fillers(languages: str) -> frozenset[str]:
+    """Words that carry a side or a tone, and so are no stop words, but name no subject.
+
+    >>> {"just", "gonna", "vraiment"} <= fillers("en,fr")
+    True
+    """
+    return frozenset(stopwordsiso.stopwords([*map(language_code, languages.split(","))]) | _CHATTER)
 
 
 def detectable(language: str) -> bool:

@@ -87,11 +87,7 @@ def _fit(
     topical = seeds.topics < seeds.count
     scores, of_none = _score_posts(counts, rows[topical], answers[topical], posts, random)
     if guide:
-        # A starter area means whichever topics its posts have, which is often none.
-        areas = _with_none(guide.scores(posts.rows))
-        meanings = _shares(_with_none(scores).T @ areas).T
-        scores = 0.6 * (scores + STARTER_WEIGHT * _log_odds(areas @ meanings))
-        vocabulary = LOAN * guide.weights.clip(0) @ meanings[:-1, :-1] ** 2
+        scores, vocabulary = _guided(scores, guide, posts)
     else:
         scores, vocabulary = 0.5 * scores + 2 * posts.rows @ keywords, 0
     labels = _labels(scores, of_none)
@@ -109,6 +105,18 @@ def _fit(
     weights += keywords + vocabulary
     bias += -0.7 if guide else 1.0  # where precision and recall balance; a loan only ever adds
     return _Logit(weights, bias, uses + counts / counts.sum(axis=0))
+
+
+def _guided(scores: Array, guide: _Logit, posts: _Posts) -> tuple[Array, Array]:
+    """The posts' scores given their starter areas, and the weights that those areas lend."""
+    areas, topics = _with_none(guide.scores(posts.rows)), _with_none(scores)
+    # A starter area means whichever topics its posts have, which is often none.
+    meanings, usual = _shares(topics.T @ areas).T, topics.mean(axis=0)
+    scores = 0.6 * (scores + STARTER_WEIGHT * _log_odds(areas @ meanings))
+    # It lends nothing unless it has posts of its own, and those differ from the rest.
+    own = np.bincount(areas.argmax(axis=1), minlength=len(meanings))[:, None]
+    match = ((meanings - usual) / (1 - usual + 1e-6)).clip(0) * own / (own + 10)
+    return scores, LOAN * guide.weights.clip(0) @ match[:-1, :-1] ** 2
 
 
 def _keywords(seeds: csr_array, answers: Array, posts: _Posts) -> Array:

@@ -56,6 +56,20 @@ class NewTopic(Comparison):
     """The topic's share of all posts."""
 
 
+class GrowingStory(BaseRule):
+    """A story gathers people over hours, and no other rule has fired for it."""
+
+    kind: Literal["growing_story"] = "growing_story"
+    min_authors: int = Field(default=25, ge=2)
+    """The recent people that it needs, each counted once in a window."""
+    min_share: float = Field(default=0.003, ge=0, le=1)
+    """Their share of all recent people."""
+    hours: float = Field(default=4, gt=0, le=WEEK / 60)
+    """After this long, someone counts half as much towards being recent."""
+    pending_minutes: float = Field(default=0, ge=0, le=0)
+    """It has taken its time already, and cannot be pending."""
+
+
 class IdeologyShift(Comparison):
     """What citizens are saying moves left or right. Each counts once in a window."""
 
@@ -140,6 +154,7 @@ Rule = (
     VolumeSpike
     | TopicSurge
     | NewTopic
+    | GrowingStory
     | IdeologyShift
     | TrackerSurge
     | TrackerAppears
@@ -152,6 +167,7 @@ DEFAULT_RULES: dict[str, dict[str, Any]] = {
     "volume_spike": {"kind": "volume_spike"},
     "topic_surge": {"kind": "topic_surge"},
     "new_topic": {"kind": "new_topic"},
+    "growing_story": {"kind": "growing_story"},
     "ideology_shift": {"kind": "ideology_shift", "min_z": 4},  # one test a window, not one a topic
     "topic_shift": {"kind": "ideology_shift", "by_topic": True},
     "tracker_surge": {"kind": "tracker_surge"},
@@ -175,6 +191,11 @@ class AlertSettings(Section):
     """How many earlier windows make the baseline."""
     lateness_seconds: float = Field(default=15, ge=0, le=86_400)
     """How long after its end a window is looked at. A live run waits longer if posts come late."""
+    group_minutes: float = Field(default=15, ge=0, le=WEEK)
+    """Alerts that come this soon after a notification are sent together when the time is up. With
+    0, every alert is sent by itself."""
+    digest_minutes: float = Field(default=180, ge=0, le=WEEK)
+    """The same for growing stories, which go sooner if another notification does."""
     timeout_seconds: float = Field(default=10, gt=0, le=3600)
     """How long a destination may take to accept an alert."""
     drain_seconds: float = Field(default=15, ge=0, le=86_400)

@@ -19,7 +19,7 @@ from ..results.words import hourly_uses, spelt
 from ..store import words
 from .history import keys_of
 from .judge import Event, Fired, Judge
-from .terms import rising
+from .terms import rising, telling
 from .wording import alerts_for
 
 SLICE = 2_000_000  # posts that are measured at a time
@@ -50,7 +50,7 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
             events += judge.advance(cells, until, topics, outages, trackers)
     fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
     fired = [event for event in fired if event.topic not in judge.trackers]
-    terms = spelt(ask, _hourly_terms(ask, judge, fired), "number")
+    terms = telling(ask, spelt(ask, _hourly_terms(ask, judge, fired), "number"), topics)
     latest = {alert.id: alert for alert in alerts_for(events, judge, topics.labels, terms)}
     return [*latest.values()]
 
@@ -89,11 +89,11 @@ def _hourly_terms(ask: Ask, judge: Judge, alerts: Sequence[Fired]) -> dict[Fired
     if not hours:
         return {}
     rows = hourly_uses(ask, [*hours.values(), *(hour - HOUR for hour in hours.values())])
-    times, topics, sides = (numbers(rows[name]) for name in ("hour", "topic", "side"))
+    times, topics, areas, sides = (numbers(rows[name]) for name in rows.column_names[:4])
     terms = {}
     for alert, hour in hours.items():
         side = judge.side(alert)
-        subject = (topics == alert.topic) | (alert.topic == EVERYTHING)
+        subject = (topics == alert.topic) | (areas == alert.topic) | (alert.topic == EVERYTHING)
         now = _uses(rows.filter((times == hour) & subject & ((sides == side) | (not side))))
         before = _uses(rows.filter((times == hour - HOUR) & (subject | (not side))), len(now))
         exposure = max(now.sum(), 1) / max(before.sum(), 1)

@@ -15,6 +15,7 @@ from ...schemas.arrays import Ints
 from ...schemas.settings.alerts import (
     AlertSettings,
     BaseRule,
+    GrowingStory,
     Lag,
     Silence,
     TrackerAppears,
@@ -25,7 +26,9 @@ from ..results.cells import EVERYTHING, POSTS, TOPIC, WINDOW, Tracked, no_cells
 from ..results.timeline import Gap
 from ..results.topics import Topics
 from . import rules, tracker_rules
+from .growth import Growth
 from .history import Frame, History
+from .notifications import Notifications
 from .rules import Finding, Verdict
 
 ESCALATION = 2  # a change this many times the last one does not wait for the cool-down
@@ -134,6 +137,8 @@ class State:
     firing: list[Alert] = field(default_factory=list)
     subjects: dict[str, int] = field(default_factory=dict)  # of those about trackers, by id
     trackers: list[int] = field(default_factory=list)  # whose cells are among the recent ones
+    growth: dict[str, Growth] = field(default_factory=dict)  # by rule
+    notifications: Notifications = field(default_factory=Notifications)
 
 
 class Judge:
@@ -193,7 +198,8 @@ class Judge:
         state = self.state
         if state.origin is not None and moment < state.judged:
             state.judged, self.cells = moment // self.width * self.width, no_cells()
-            state.origin = min(state.origin, state.judged)
+            state.origin, state.growth = min(state.origin, state.judged), {}
+            state.notifications.go_back(state.judged)
             for name, episodes in state.episodes.items():
                 if not isinstance(self.rules.get(name), Lag):  # that one goes by the wall clock
                     episodes.go_back(state.judged)
@@ -241,11 +247,12 @@ class Judge:
                 verdict = tracker_rules.appears(rule, history)
             elif isinstance(rule, TrackerCrossing):
                 verdict = tracker_rules.crossing(rule, history, self._episodes(name).sides)
-            elif isinstance(rule, Lag):
+            elif isinstance(rule, Lag | GrowingStory):
                 continue
             else:
                 verdict = rules.compare(rule, history)
             events += self._episodes(name).advance(name, rule, verdict, until, self.width)
+        events += self._growing(cells[cells[:, WINDOW] >= frame.since], history, events)
 
         state.judged = until * self.width
         if len(cells):  # counted from the last post, so that a silence keeps its baseline
@@ -253,6 +260,16 @@ class Judge:
             state.newest = int(history.newest(oldest))
             self.cells = cells[cells[:, WINDOW].searchsorted(oldest) :].copy()
         return sorted(events, key=lambda event: (event.at, event.rule, event.topic))
+
+    def _growing(self, cells: Ints, history: History, others: Sequence[Event]) -> list[Event]:
+        told = {(e.topic, e.finding.window) for e in others if isinstance(e, Fired)}
+        events = []
+        for name, rule in self.rules.items():
+            if isinstance(rule, GrowingStory):
+                growth = self.state.growth.setdefault(name, Growth())
+                verdict, until = growth.advance(rule, cells, history, told), history.frame.until
+                events += self._episodes(name).advance(name, rule, verdict, until, self.width)
+        return events
 
     def lagging(self, wall: int, seconds: float, baseline: float) -> list[Event]:
         tick, events = wall // rules.TICK - 1, []

@@ -39,6 +39,7 @@ class Finding(NamedTuple):
     value: float
     baseline: float
     authors: int = 0
+    z: float = 0  # how strong the evidence is
 
 
 class Verdict(NamedTuple):
@@ -150,7 +151,7 @@ def _test(
     else:
         change = _salience(rule, history, topics, spans)
     met = (change.strength >= 1) & (change.z >= rule.min_z) & (change.authors >= rule.min_authors)
-    columns = windows, topics, since, change.value, change.baseline, change.authors
+    columns = windows, topics, since, change.value, change.baseline, change.authors, change.z
     return [*map(Finding, *(column[met].tolist() for column in columns))], change.strength, met
 
 

@@ -3,7 +3,7 @@
 The words of the last few windows are in memory only, and busy windows keep a sample.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,11 +12,15 @@ from ...models.compiled.hashing import GOLDEN_RATIO
 from ...schemas.arrays import Array, Indices, Ints, Keys, numbers
 from ..posts import Scored
 from ..results.cells import EVERYTHING
+from ..results.sql import Ask
+from ..results.topics import Topics
 from ..results.trends import deviance
+from ..results.words import read_fillers
 from .judge import Fired
 from .rules import POOLED
 
 TERMS, FEWEST_TERMS = 6, 2
+CANDIDATES = 30  # some will be fillers
 MIN_AUTHORS = 3  # a word that fewer people used might point to them
 MIN_DEVIANCE = 10.8  # p < 0.001
 SAMPLE = 300  # posts, of the alert and of its baseline
@@ -33,6 +37,7 @@ class WordedPosts(NamedTuple):
     times: Ints
     serials: Ints
     topics: Indices
+    areas: Indices
     authors: Keys
     positions: Array  # NaN for a politician's
     offsets: Ints
@@ -41,10 +46,10 @@ class WordedPosts(NamedTuple):
 
     @classmethod
     def of(cls, batch: Scored) -> Self:
-        names = "created_at", "serial", "topic", "author", "ideology"
-        times, serials, topics, authors, x = (numbers(batch.posts[name]) for name in names)
+        names = "created_at", "serial", "topic", "area", "author", "ideology"
+        *columns, x = (numbers(batch.posts[name]) for name in names)
         tokens, x = batch.tokens, np.where(batch.by_citizen, x, np.nan)
-        return cls(times, serials, topics, authors, x, tokens.offsets, tokens.stems, tokens.keys)
+        return cls._make((*columns, x, tokens.offsets, tokens.stems, tokens.keys))
 
     def lots(self, rows: Ints) -> Keys:
         """A sample is the posts with the lowest lots, so batching does not change it."""
@@ -57,7 +62,7 @@ class WordedPosts(NamedTuple):
         places = (starts + lengths - lengths.cumsum()).repeat(lengths)
         stems = self.stems.take(places + np.arange(len(places)))
         keys = stems if self.vocabulary is None else self.vocabulary.take(stems)
-        return *(column[rows] for column in self[:5]), lengths, keys
+        return *(column[rows] for column in self[:6]), lengths, keys
 
 
 class _Part(NamedTuple):
@@ -110,7 +115,7 @@ class RecentPosts:
             if not isinstance(subject, int):
                 rows = rows[np.isin(posts.serials[rows], subject)]
             elif subject != EVERYTHING:
-                rows = rows[posts.topics[rows] == subject]
+                rows = rows[(posts.topics[rows] == subject) | (posts.areas[rows] == subject)]
             if side:
                 rows = rows[side * (posts.positions[rows] - middle) > 0]
             if len(rows):
@@ -124,8 +129,8 @@ class RecentPosts:
         if not chosen:
             return None
         pieces = zip(*(posts.columns(rows) for posts, rows in chosen), strict=True)
-        times, serials, topics, authors, x, lengths, keys = map(np.concatenate, pieces)
-        return WordedPosts(times, serials, topics, authors, x, np.append(0, lengths.cumsum()), keys)
+        *columns, lengths, keys = map(np.concatenate, pieces)
+        return WordedPosts._make((*columns, np.append(0, lengths.cumsum()), keys, None))
 
     def _overlapping(self, since: int, until: int) -> list[_Part]:
         return [part for part in self._parts if part.first < until and part.last >= since]
@@ -147,16 +152,29 @@ class RecentPosts:
 def rising(now: Array, before: Array, exposure: float, alert: Fired, side: int) -> Ints:
     """The places of the counts whose share has risen most surely, best first.
 
-    If people only say more of the same, those that have risen most in number take their place.
+    If people only say more of the same, those that have risen most in number take their place, and
+    failing that the commonest.
     """
     growth = 1 if side else alert.finding.value / max(alert.finding.baseline, 1e-9)
     for expected in (exposure, exposure / growth):
         risen = np.flatnonzero((now >= MIN_AUTHORS) & (now > before * expected))
         evidence = deviance(now[risen], before[risen], expected)
-        best = np.argsort(-evidence, kind="stable")[:TERMS]
+        best = np.argsort(-evidence, kind="stable")[:CANDIDATES]
         if len(best := best[evidence[best] >= MIN_DEVIANCE]) >= FEWEST_TERMS:
-            break
-    return risen[best]
+            return risen[best]
+    commonest = np.argsort(-now, kind="stable")[:CANDIDATES]
+    return commonest[now[commonest] >= MIN_AUTHORS]
+
+
+def telling(ask: Ask, terms: Mapping[Fired, list[str]], topics: Topics) -> dict[Fired, list[str]]:
+    """Without fillers. Where too few are left, the topic's own top words follow."""
+    fillers, chosen = read_fillers(ask) if terms else frozenset(), {}
+    for alert, words in terms.items():
+        words = [word for word in words if word.lower() not in fillers]
+        if len(words) < FEWEST_TERMS and (topic := topics.all.get(alert.topic)):
+            words += [word for word in topic.top_words.split(", ") if word.lower() not in fillers]
+        chosen[alert] = [*dict.fromkeys(words)][:TERMS]
+    return chosen
 
 
 def terms_behind(alert: Fired, subject: int | Ints, side: int, recent: RecentPosts) -> Keys:

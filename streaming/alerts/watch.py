@@ -30,7 +30,7 @@ from ..scorer import Commit, Scorer
 from ..store.alerts import StoredAlerts
 from .arrival import LagMeter, Patience
 from .judge import Event, Fired, Judge, State
-from .terms import BASELINE_WINDOWS, RecentPosts, WordedPosts, terms_behind
+from .terms import BASELINE_WINDOWS, RecentPosts, WordedPosts, telling, terms_behind
 from .wording import alerts_for
 
 
@@ -51,7 +51,7 @@ class Watch:
 
     def __call__(self, commit: Commit) -> list[Alert]:
         judge = self._judge
-        if not judge.rules and not judge.state.episodes:
+        if not (judge.rules or judge.state.episodes or judge.state.notifications.waiting):
             return []
         self._recent.add([*map(WordedPosts.of, commit.batches)])
         if commit.receipt.gaps:
@@ -68,10 +68,11 @@ class Watch:
         self._recent.tidy(judge.since)
         if commit.live and (lag := self._lag.read(commit, wall)):
             alerts += alerts_for(judge.lagging(wall, *lag), judge, {}, {})
-        if changed or alerts:
+        due = judge.state.notifications.take(None if commit.final else judge.state.judged)
+        if changed or alerts or due:
             state = json.encode(judge.state, enc_hook=Alert.model_dump)
             self._stored.write(alerts, state, judge.cells)
-        return [a for a in alerts if a.state == "firing" or self._announces_end(a)]
+        return due
 
     def configure(self, settings: AlertSettings) -> None:
         """Apply other rules from the next commit on."""
@@ -108,9 +109,9 @@ class Watch:
         recent = np.union1d(judge.cells[:, TOPIC], cells[:, TOPIC])
         topics = Topics(self._ask, recent.tolist())
         events = judge.advance(cells, until, topics, self._outages, trackers)
-        return alerts_for(events, judge, topics.labels, self._terms(events))
+        return alerts_for(events, judge, topics.labels, self._terms(events, topics))
 
-    def _terms(self, events: Sequence[Event]) -> dict[Fired, list[str]]:
+    def _terms(self, events: Sequence[Event], topics: Topics) -> dict[Fired, list[str]]:
         keys = {}
         for event in events:
             if isinstance(event, Fired) and event.finding.authors:
@@ -119,7 +120,7 @@ class Watch:
                     span = (event.finding.since - BASELINE_WINDOWS) * judge.width, event.at
                     subject = tracked_serials(self._ask_people, subject, *span)
                 keys[event] = terms_behind(event, subject, judge.side(event), self._recent)
-        return spelt(self._ask, keys, "key")
+        return telling(self._ask, spelt(self._ask, keys, "key"), topics)
 
     def _amend_baseline(self, batches: Sequence[Scored]) -> bool:
         """Stragglers raise no alert, but a baseline without them would understate the pace."""
@@ -131,10 +132,6 @@ class Watch:
                 judge.amend(measure_rows(self._store.personal, batch.posts.filter(late), *span))
                 amended = True
         return amended
-
-    def _announces_end(self, alert: Alert) -> bool:
-        rule = self._judge.settings.rules.get(alert.rule)
-        return rule is not None and rule.send_resolved
 
 
 def rows_last(store: StoreSettings, alerts: AlertSettings) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from ...schemas.alerts import Alert, Kind
 from ...schemas.times import from_microseconds
-from ..clock import MINUTE
+from ..clock import HOUR, MINUTE
 from ..results.cells import EVERYTHING
 from .judge import Event, Fired, Judge
 
@@ -19,20 +19,23 @@ def alerts_for(
     labels: Mapping[int, str],
     terms: Mapping[Fired, Sequence[str]],
 ) -> list[Alert]:
-    """A notification for each event. The judge's state keeps the alerts that are firing."""
+    """One for each event. The judge's state keeps those that are firing, or are to be sent."""
     state = judge.state
     firing = {(a.rule, state.subjects.get(a.id, a.topic)): a for a in state.firing}
     alerts = []
     for event in events:
         key = event.rule, None if event.topic == EVERYTHING else event.topic
         if isinstance(event, Fired):
-            alert = firing[key] = _fired(event, judge, labels, terms.get(event, ()))
+            alert = _fired(event, judge, labels, terms.get(event, ()))
+            alert = state.notifications.fire(alert, event.at, event.finding.z, judge.settings)
+            firing[key] = alert
             if alert.tracker:
                 state.subjects[alert.id] = event.topic
         else:
             ended = {"state": "resolved", "resolved_at": from_microseconds(event.at)}
             alert = firing.pop(key).model_copy(update=ended)
             state.subjects.pop(alert.id, None)
+            state.notifications.resolve(alert, judge.settings)
         alerts.append(alert)
     state.firing = [*firing.values()]
     return alerts
@@ -98,6 +101,13 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
             return f"Topic surge: {label}", rise
         case "new_topic":
             return f"New topic: {label}", rise
+        case "growing_story":
+            hours = _figure((event.at - event.started_at) / HOUR)
+            return (
+                f"Growing story: {label}",
+                f"{event.finding.authors:,} people have posted on it in the {hours} hours to "
+                f"{end:%H:%M} UTC on {end:%Y-%m-%d}, each counted once in a window.",
+            )
         case "ideology_shift":
             side = "left" if value < baseline else "right"
             return (

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from ...models.text.languages import fillers
 from ...schemas.arrays import Array, Keys, numbers
 from ..store.breakdowns import BREAKDOWNS
 from ..store.words import merged, unpacked
@@ -26,7 +27,7 @@ _COUNTS = """
     FROM internal.words LEFT JOIN internal.topics USING (topic)
     WHERE internal.within(hour, {since}, {until})
 """
-_HOURS = "SELECT hour, topic, side, uses FROM internal.words WHERE epoch_us(hour) IN {hours}"
+_HOURS = "SELECT hour, topic, area, side, uses FROM internal.words WHERE epoch_us(hour) IN {hours}"
 _NAMES = BREAKDOWNS | {"side": "FROM (VALUES (-1, 'left'), (1, 'right')) AS sides(number, side)"}
 _SPELLINGS = """
     SELECT {by}, word FROM internal.vocabulary WHERE {by} IN (SELECT unnest('{wanted}'::UBIGINT[]))
@@ -82,6 +83,11 @@ def spelt(ask: Ask, terms: Mapping[Subject, Array], by: str) -> dict[Subject, li
     found = ask(_SPELLINGS.format(by=by, wanted=[*wanted]))
     words = dict(zip(*found.to_pydict().values(), strict=True))
     return {key: [*filter(None, map(words.get, stems.tolist()))] for key, stems in terms.items()}
+
+
+def read_fillers(ask: Ask) -> frozenset[str]:
+    """The words of the run's languages that say nothing of a subject."""
+    return fillers(ask("SELECT internal.fact('text') ->> 'language'")[0][0].as_py())
 
 
 def _named(cells: pa.Table, ask: Ask) -> pa.Table:

@@ -15,7 +15,8 @@ CREATE TABLE internal.alerts (
     terms VARCHAR[] NOT NULL,
     title VARCHAR NOT NULL,
     message VARCHAR NOT NULL,
-    tracker VARCHAR
+    tracker VARCHAR,
+    notification VARCHAR
 );
 
 -- Notifications that a destination has not yet accepted. It is named by kind and place, not by URL.

@@ -136,13 +136,13 @@ def test_seeds_labelled_none_are_examples_of_no_topic():
 
 def test_the_starter_set_lends_its_words_to_a_matching_topic():
     random, (texts, labels) = np.random.default_rng(0), map(np.array, starter_seeds("en"))
-    unseen = ["malaria hepatitis measles", "Bosnia Serbia Kosovo"]
+    unseen = ["malaria hepatitis measles", "Bosnia Serbia Kosovo", "dams reservoirs flooding"]
     heard = [not any(word in text for word in " ".join(unseen).split()) for text in texts]
     areas = ["Health", "Taxes", "Foreign policy", "none"] * 150
     posts = [" ".join(random.choice(texts[(labels == area) & heard], 6)) for area in areas]
     seeds = ["health care", "doctors", "covid", "medical insurance", "taxes", "tax cuts"]
     seeded = fit_topics(seeds, ["Care"] * 4 + ["Tax"] * 2, Analyzer().analyze(posts), Analyzer())
-    assert known_labels(seeded, unseen, None) == ["Care", None]
+    assert known_labels(seeded, unseen, None) == ["Care", None, None]
 
 
 def test_other_languages_have_no_starter_seeds():

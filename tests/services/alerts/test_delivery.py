@@ -22,8 +22,7 @@ from tests.streaming.alerts.test_watch import NIGHT, chatter, in_order, monitor
 from tests.support import batch, rows, tiny_model
 
 NOTIFICATIONS = [
-    ("new_topic", "firing"),
-    ("volume_spike", "firing"),
+    ("new_topic", "firing"),  # and the spike
     ("ideology_shift", "firing"),
     ("silence", "firing"),
     ("silence", "resolved"),
@@ -49,9 +48,9 @@ def test_webhooks_are_signed_and_sent_before_a_run_returns(tmp_path, receiver):
     settings = Settings().updated(alerts={"webhooks": receiver.start().url})
     run(NIGHT, tmp_path / "db", tiny_model(), settings=settings)
     assert brief(receiver.verified()) == NOTIFICATIONS
-    assert len({headers["webhook-id"] for headers, _ in receiver.accepted}) == 5
+    assert len({headers["webhook-id"] for headers, _ in receiver.accepted}) == 4
     run(NIGHT, tmp_path / "db", tiny_model(), settings=settings)
-    assert len(receiver.requests) == 5
+    assert len(receiver.requests) == 4
 
 
 def test_a_receiver_that_is_down_gets_everything_once_it_is_up(tmp_path, receiver, caplog):
@@ -76,10 +75,10 @@ def test_a_slow_receiver_holds_up_nothing_and_the_next_run_delivers(tmp_path, re
     with closing(Receiver().start()) as other:
         urls = [receiver.start().url, other.url]
         with after_the_night(db, heard.append, webhooks=urls, drain_seconds=0.1) as scorer:
-            wait_until(lambda: len(heard) == len(other.accepted) == 5 and receiver.requests)
+            wait_until(lambda: len(heard) == len(other.accepted) == 4 and receiver.requests)
             assert scorer.submit(batch(chatter(110, 111)))["kept", ""] == 40
-            wait_until(lambda: scorer.commit() and undelivered(scorer) == 5)
-        assert "not delivered to webhook 1: 5" in caplog.text
+            wait_until(lambda: scorer.commit() and undelivered(scorer) == 4)
+        assert "not delivered to webhook 1: 4" in caplog.text
         assert {row["destination"] for row in rows(db, "FROM undelivered")} == {"webhook 1"}
 
         receiver.answer = lambda _: 200
@@ -104,8 +103,8 @@ def test_an_alert_that_is_always_refused_is_kept_and_blocks_only_its_own_end(tmp
     refused = [("new_topic", "firing"), ("silence", "firing")]
     receiver.answer = lambda body: 400 if brief([body])[0] in refused else 200
     with after_the_night(tmp_path / "db", webhooks=[receiver.start().url], drain_seconds=0.3):
-        wait_until(lambda: len(receiver.accepted) == 2)
-    assert brief(receiver.verified()) == NOTIFICATIONS[1:3]
+        wait_until(lambda: len(receiver.accepted) == 1)
+    assert brief(receiver.verified()) == NOTIFICATIONS[1:2]
     assert len(rows(tmp_path / "db", "FROM undelivered")) == 3
 
 
@@ -119,7 +118,7 @@ def test_a_callback_that_raises_is_called_again(tmp_path, receiver):
 
     with after_the_night(tmp_path / "db", flaky):
         pass
-    assert len(calls) == 6 and calls[0] == calls[1]
+    assert len(calls) == 5 and calls[0] == calls[1]
 
 
 def test_nothing_is_sent_for_a_transaction_that_fails(tmp_path):
@@ -133,7 +132,7 @@ def test_nothing_is_sent_for_a_transaction_that_fails(tmp_path):
         with pytest.raises(ZeroDivisionError):
             scorer.commit()
     assert heard == []
-    assert len(monitor(tmp_path / "db", NIGHT)) == 5
+    assert len(monitor(tmp_path / "db", NIGHT)) == 4
 
 
 def test_a_kill_between_firing_and_delivery_loses_nothing(tmp_path, receiver):
@@ -165,7 +164,7 @@ def test_words_cannot_become_markup_or_mentions(tmp_path, receiver):
         scorer.submit(batch(records[1500:]))
     sent = [json.loads(body) for _, body in receiver.accepted]
     text = " ".join(f"{message['title']} {message['message']}" for message in sent)
-    assert len(sent) == 2 and "flood" in text
+    assert len(sent) == 1 and "flood" in text
     assert not {*text} & {*"<>@*_`[]#&/!"}
 
 
@@ -176,7 +175,7 @@ def test_no_secret_reaches_a_log_or_the_database(tmp_path, receiver, caplog):
     destinations = {"webhooks": receiver.start().url, "notify": f"json://{receiver.address}"}
     with after_the_night(tmp_path / "db", **destinations) as scorer:
         shown = repr(scorer.settings) + scorer.settings.model_dump_json()
-    assert len(receiver.accepted) == 10 and "Trying again" in caplog.text
+    assert len(receiver.accepted) == 8 and "Trying again" in caplog.text
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir()).decode("latin-1")
     for secret in (TOKEN, SECRET[6:]):
         assert secret not in caplog.text + shown + stored
@@ -223,7 +222,11 @@ def test_the_backtest_command_sends_nothing(tmp_path, receiver):
     assert len(result.stdout.splitlines()) == 4 and "reservoir" in result.stdout
     CliRunner().invoke(main, [*arguments, "--out", str(tmp_path / "alerts.jsonl")])
     lines = (tmp_path / "alerts.jsonl").read_text().splitlines()
-    assert [json.loads(line)["rule"] for line in lines] == [rule for rule, _ in NOTIFICATIONS[:3]]
+    assert [json.loads(line)["rule"] for line in lines] == [
+        "new_topic",
+        "volume_spike",
+        "ideology_shift",
+    ]
     assert not receiver.requests
 
 
@@ -286,7 +289,7 @@ def test_a_receiver_that_is_gone_is_left_alone_until_its_address_is_corrected(
         time.sleep(0.1)
         alerts.configure(Settings())
         alerts.configure(settings.updated(alerts={"webhooks": other.url}))
-        wait_until(lambda: len(other.accepted) == 5)
+        wait_until(lambda: len(other.accepted) == 4)
     assert len(receiver.requests) == 1 and brief(other.verified()) == NOTIFICATIONS
 
 
@@ -321,4 +324,4 @@ def test_sighup_reloads_the_settings_or_says_why_not(tmp_path, receiver):
         wait_until(lambda: "stay in force" in errors.read_text())
         process.communicate("\n".join(map(json.dumps, NIGHT)).encode())
     assert process.returncode == 0 and "alerts.window_minutes" in errors.read_text()
-    assert ("volume_spike", "firing") in brief(receiver.verified())
+    assert ("new_topic", "firing") in brief(receiver.verified())

@@ -39,7 +39,7 @@ def drawn(rates, means, seed=0):
     return np.array(rows).astype(np.int64)
 
 
-def topics(merges):
+def topics(merges, born=0):
     ids = range(len(SHARES))
     columns = [
         ids,
@@ -47,22 +47,24 @@ def topics(merges):
         [f"Topic {id}" for id in ids],
         [id < 6 for id in ids],
         ["" for id in ids],
-        [0 if id >= 6 else None for id in ids],
+        [born * WIDTH if id >= 6 else None for id in ids],
         [merges[id][0] if id in merges else None for id in ids],
         [merges[id][1] * WIDTH if id in merges else None for id in ids],
     ]
     return Topics(lambda sql: pa.table(columns, names=StoredTopic._fields))
 
 
-def judged(rates, means, *, seed=0, step=None, gaps=(), merges=None, **rules):
-    """The alerts, each in its last state."""
+def judged(rates, means, *, seed=0, step=None, gaps=(), merges=None, born=0, sent=None, **rules):
+    """The alerts, each in its last state. Notifications go to `sent`, with their window."""
     judge = Judge(Settings().updated(alerts={"rules": rules}).alerts)
     judge.begin(0)
-    cells, known, alerts = drawn(rates, means, seed), topics(merges or {}), []
+    cells, known, alerts = drawn(rates, means, seed), topics(merges or {}, born), []
     edges = [*range(0, len(rates), step or len(rates)), len(rates)]
     for since, until in itertools.pairwise(edges):
         part = cells[(cells[:, 0] >= since) & (cells[:, 0] < until)]
         alerts += alerts_for(judge.advance(part, until, known, gaps), judge, known.labels, {})
+        if sent is not None:
+            sent += [(until - 1, due) for due in judge.state.notifications.take(until * WIDTH)]
     return [*{alert.id: alert for alert in alerts}.values()]
 
 
@@ -252,3 +254,45 @@ def test_alerts_do_not_depend_on_how_windows_are_batched(seed):
 def test_a_wrong_rule_is_refused(rules, problem):
     with pytest.raises(SettingsError, match=problem):
         Settings().updated(alerts={"rules": rules})
+
+
+def event():
+    """A story breaks amid a spike. Two areas surge in the next ten minutes, and one much later."""
+    rates, means = steady(1000, 80)
+    rates[30:34] *= 3
+    rates[30:34, 6] = 2000
+    rates[31:34, 3] *= 4
+    rates[32:34, 4] *= 6
+    rates[60:63, 2] *= 5
+    return rates, means
+
+
+def test_one_event_is_one_notification_and_its_sequels_wait():
+    alerts = judged(*event(), step=1, sent=(sent := []))
+    assert [(window, alert.title) for window, alert in sent] == [
+        (30, "Volume spike (Topic 6)"),
+        (33, "Topic surge: Topic 4"),
+        (60, "Topic surge: Topic 2"),
+    ]
+    assert sent[0][1].message.endswith("Also: New topic: Topic 6.")
+    assert sent[1][1].message.endswith("Also: Topic surge: Topic 3.")
+    assert len(alerts) == 5
+    assert {alert.notification for alert in alerts} == {alert.notification for _, alert in sent}
+    judged(*event(), sent=(at_once := []))
+    assert [alert for _, alert in at_once] == [alert for _, alert in sent]
+
+
+def test_a_rule_of_ones_own_does_not_wait():
+    judged(*event(), step=1, sent=(sent := []), desk={"kind": "topic_surge", "topics": [3]})
+    assert [(window, alert.topic) for window, alert in sent if alert.rule == "desk"] == [(31, 3)]
+
+
+@pytest.mark.parametrize("pace", [20, 500_000])
+def test_a_story_that_grows_over_hours_is_told_once(pace):
+    rates, means = steady(pace, 400)
+    rates[100:, 6] = rates[120:, 7] = 5 * pace * 0.01
+    alerts = judged(rates, means, born=100, step=1, sent=(sent := []))
+    assert [alert.title for alert in alerts] == [f"Growing story: Topic {id}" for id in (6, 7)]
+    assert 110 < sent[0][0] < 150 and sent[1][0] == sent[0][0] + 36
+    assert judged(rates, means, born=100) == alerts
+    assert judged(rates, means, born=0) == []  # it was there before the stream began

@@ -93,8 +93,12 @@ def test_each_alert_says_what_changed_and_why(night):
     assert {*alerts["volume_spike"].terms} == {*alerts["new_topic"].terms} == {*STORY.split()}
     assert alerts["ideology_shift"].title == "Shift to the right"
     assert {"liberty", "faith", "thrift", "borders"} & {*alerts["ideology_shift"].terms}
-    assert [(alert.rule, alert.state) for alert in delivered] == [
-        *((rule, "firing") for rule in alerts),
+    event, *later = delivered
+    assert event.title.startswith("New topic") and event.message.endswith("Also: Volume spike.")
+    assert event.notification == alerts["volume_spike"].notification
+    assert [(alert.rule, alert.state) for alert in later] == [
+        ("ideology_shift", "firing"),
+        ("silence", "firing"),
         ("silence", "resolved"),
     ]
     assert rows(db, "FROM undelivered") == []
@@ -203,7 +207,8 @@ def test_partitions_that_catch_up_one_by_one_are_no_spike(tmp_path):
 
 
 def test_a_file_that_starts_with_the_newest_post_is_judged(night, tmp_path):
-    assert "volume_spike" in {alert.rule for alert in monitor(tmp_path / "db", NIGHT[::-1])}
+    monitor(tmp_path / "db", NIGHT[::-1])
+    assert "volume_spike" in {alert.rule for alert in stored(tmp_path / "db")}
 
 
 def test_the_end_of_a_reported_outage_is_not_a_spike(tmp_path):

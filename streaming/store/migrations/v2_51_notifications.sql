@@ -1,0 +1,2 @@
+ALTER TABLE internal.alerts ADD COLUMN notification VARCHAR;
+UPDATE internal.alerts SET notification = id;
