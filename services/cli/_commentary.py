@@ -41,8 +41,6 @@ class Commentary(Spectator):
         for row in self._rows(findings):
             table.add_row(*row)
         self._console.print(table)
-        if findings.shift:
-            self._say("Scores from few posts are drawn towards 0, so shifts read too small.", "dim")
         if findings.alerts:
             self._say("\nAlerts", "bold")
         for fired_at, title in findings.alerts:

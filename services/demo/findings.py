@@ -37,10 +37,7 @@ class Story:
 
 @dataclass(frozen=True)
 class Movement:
-    """The change in the mean position of the people who posted.
-
-    `found` has no interval: it falls short because scores are shrunk, and not by chance.
-    """
+    """The change in the mean position of the people who posted."""
 
     true: float
     found: float

@@ -27,7 +27,7 @@ def test_the_pipeline_finds_what_was_simulated(night):
     assert found.topic_accuracy > 0.9 and found.chatter_kept_out > 0.9
     assert "Eastmere" in found.story.label and found.story.delay < timedelta(minutes=2)
     assert min(found.story.precision, found.story.recall) > 0.9
-    assert 0.5 * found.shift.true < found.shift.found < 1.2 * found.shift.true
+    assert found.shift.found == pytest.approx(found.shift.true, rel=0.15)
     assert "Shift to the right" in [title for _, title in found.alerts]
 
 
