@@ -17,11 +17,15 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def hustings(*arguments, cores=None, **options):
+def hustings(*arguments, **options):
+    return measured(HUSTINGS, *arguments, **options)
+
+
+def measured(*arguments, cores=None, **options):
     """Run a command to its end, if asked on so many cores only."""
     pinned = ["taskset", "--cpu-list", ",".join(map(str, last_cores(cores)))] if cores else []
     # A child's peak memory starts at its parent's, so a small parent stands in between.
-    command = [*pinned, sys.executable, "-c", _MEASURE, HUSTINGS, *map(str, arguments)]
+    command = [*pinned, sys.executable, "-c", _MEASURE, *map(str, arguments)]
     report = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options)
     return Cost(*map(float, report.stdout.split()))
 

@@ -2,18 +2,24 @@
 
 import gzip
 import itertools
+import os
 import statistics
+import subprocess
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
+from hustings.services import Model, export
 from msgspec import json
 
-from tests.benchmarks.processes import fit_congress, hustings
+from tests.benchmarks.processes import fit_congress, hustings, measured
 from tests.benchmarks.yardstick import yardstick
 from tests.reference import reference
 
-ROUNDS = 5
-REPEATS = 5
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 3
+REPEATS = 2
+POLARS = "polars"
 
 
 def main(folder):
@@ -30,36 +36,48 @@ def main(folder):
     fit_congress(model := folder / "us.model")
     databases = (folder / f"{number}.duckdb" for number in itertools.count())
 
-    def run(source, cores):
-        cost = hustings("run", source, "--model", model, "--db", db := next(databases), cores=cores)
+    def run(source, cores, *options):
+        db = next(databases)
+        cost = hustings("run", source, "--model", model, "--db", db, *options, cores=cores)
         db.unlink()
         return cost
 
-    run(public, 2)  # compiles
+    export("terms", terms := folder / "terms.csv", model=model)
+    (stop_words := folder / "stop").write_text(" ".join(Model.load(model).text.stop_words))
+    subprocess.run(["uv", "pip", "install", "-q", "--target", folder / "peer", POLARS], check=True)
+
+    def polars():
+        peer = [sys.executable, Path(__file__).with_name("polars_peer.py"), plain, terms]
+        found = os.environ | {"PYTHONPATH": str(folder / "peer")}
+        return measured(*peer, stop_words, folder / "sums.parquet", cores=1, env=found)
+
+    run(plain, 2)  # compiles
+    few, many = len(texts), REPEATS * len(texts)
     cases = {
-        "100 posts": (tiny, 1, 100),
-        "gzipped, one core": (public, 1, len(texts)),
-        "plain, one core": (plain, 1, len(texts)),
-        "plain, two cores": (plain, 2, len(texts)),
-        f"{REPEATS} times as long, one core": (longer, 1, REPEATS * len(texts)),
-        f"{REPEATS} times as long, two cores": (longer, 2, REPEATS * len(texts)),
+        "100 posts": (100, partial(run, tiny, 1)),
+        "Tweets, gzipped, one core": (few, partial(run, public, 1)),
+        "Tweets, one core": (few, partial(run, plain, 1)),
+        "The same, `--frozen`": (few, partial(run, plain, 1, "--frozen")),
+        "Tweets, two cores": (few, partial(run, plain, 2)),
+        "Long, one core": (many, partial(run, longer, 1)),
+        "Long, one core, `--frozen`": (many, partial(run, longer, 1, "--frozen")),
+        "Long, two cores": (many, partial(run, longer, 2)),
+        "Polars: tweets, one core": (few, polars),
     }
     rates, costs = [], {name: [] for name in cases}
     for _ in range(ROUNDS):
-        rates.append(yardstick(texts))
-        for name, (source, cores, _) in cases.items():
-            costs[name].append(run(source, cores))
+        rates.append(yardstick(texts[:200_000]))
+        for name, (_, case) in cases.items():
+            costs[name].append(case())
 
     rate = statistics.median(rates)
-    seconds = {name: statistics.median(cost.seconds for cost in costs[name]) for name in cases}
-    print(f"Yardstick: {rate:,.0f} posts/s. A run of 100 posts: {seconds['100 posts']:.2f} s.\n")
-    print("| Input | Seconds | Posts/s | Yardsticks | Without start-up | Yardsticks | Peak MB |")
-    print("|---|---|---|---|---|---|---|")
-    for name, (_, _, posts) in list(cases.items())[1:]:
-        whole, running = posts / seconds[name], posts / (seconds[name] - seconds["100 posts"])
+    print(f"Yardstick: {rate:,.0f} posts/s.\n")
+    print("| Input | Seconds | Posts/s | Yardsticks | Peak MB |\n|---|--:|--:|--:|--:|")
+    for name, (posts, _) in cases.items():
+        seconds = statistics.median(cost.seconds for cost in costs[name])
         print(
-            f"| {name} | {seconds[name]:.2f} | {whole:,.0f} | {whole / rate:.2f} | {running:,.0f} "
-            f"| {running / rate:.2f} | {max(cost.megabytes for cost in costs[name]):,.0f} |"
+            f"| {name} | {seconds:.2f} | {posts / seconds:,.0f} | {posts / seconds / rate:.2f} "
+            f"| {max(cost.megabytes for cost in costs[name]):,.0f} |"
         )
 
 
