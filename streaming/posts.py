@@ -149,10 +149,7 @@ class StoredPosts:
             bury(self._store, rows, self._horizon)
         return [rows]
 
-    def sides(self, scored: Scored) -> Array:
+    def sides(self, rows: pa.Table) -> Array:
         """-1 or 1 where a post's author is known to be left or right of centre; otherwise 0."""
-        sides: Array = self._sides[numbers(scored.posts["politician"])]
-        standing = scored.standing
-        known = standing.terms >= self._min_terms
-        sides[scored.by_citizen] = np.sign(np.where(known, standing.ideology, 0))
-        return sides
+        citizens = np.sign(numbers(rows["standing"].fill_null(0))).astype(np.int8)
+        return np.asarray(self._sides[numbers(rows["politician"])] + citizens)

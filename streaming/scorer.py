@@ -126,7 +126,7 @@ class Scorer:
         self._posts = StoredPosts(store, model, settings, cipher)
         self._citizens = Citizens(store, model)
         self._editions = Editions(store, model, settings, cipher, self._posts, self._citizens)
-        self._areas = Areas(store, model, settings)
+        self._areas = Areas(store, first, model, settings)
         self._topics = StoredTopics(store, first, settings, cipher)
         self._words = WordCounts(store, self._topics.spellings)
         self._trackers = Trackers(store, cipher)
@@ -215,9 +215,9 @@ class Scorer:
         verdict = self._areas.verdict(posts, tokens)
         batch = Posts(tokens, times, verdict, numbers(posts["lot"]), originals["text"])
         topics = self._topics.sampler.assign(batch)
-        areas = self._areas.of(verdict, topics)
+        areas = self._areas.of(verdict, topics.topic)
         scored = self._posts.build(posts, tokens, topics, areas, standing, originals)
-        self._words.add(scored.posts, self._posts.sides(scored), batch)
+        self._words.add(scored.posts, self._posts.sides(scored.posts), batch)
         self._pending.append(scored)
 
     def commit_if_due(self) -> None:
@@ -378,6 +378,8 @@ class Scorer:
                 self._editions.start_over(model, self._now())
                 self._citizens.write()
                 self._trackers.stored.refile(before, after)
+                parts = self._topics, self._posts, self._words
+                self._areas.adopt(model, *parts, self.identity.cipher)
             self.model, self._own_stage = model, None
             self.settings.exempt(model.roster.accounts)
             if not self.live:

@@ -1,5 +1,6 @@
 """The text stage: posts in, stems and evidence out. It holds no state, so it scales out."""
 
+import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +12,11 @@ from ..models.model import Model
 from ..models.text import Analyzer, Tokens
 from ..models.text.copies import Fingerprints
 from ..models.text.mentions import MENTIONED, REPOSTED, Named
-from ..schemas.arrays import Bools, Indices, numbers, with_columns
+from ..models.topics import SeededTopics
+from ..models.topics.classifier import AreaClassifier
+from ..schemas.arrays import Array, Bools, Indices, numbers, with_columns
 from ..schemas.batches import POSTS, PostBatch, Receipt
 from ..schemas.settings import Settings
-from .areas import AreaColumns
 from .deletions import local_ids
 from .identity import Identity
 
@@ -59,6 +61,25 @@ class TermsBatch:
         followed = {"politician": renumbered[numbers(self.notices["politician"])]}
         notices = with_columns(self.notices, followed)
         return replace(self, posts=with_columns(posts, columns), notices=notices, model=model)
+
+
+class AreaColumns:
+    """What the text stage adds to a batch. `area` is a place among the model's labels."""
+
+    def __init__(self, model: Model | None, settings: Settings) -> None:
+        self.seeded = (model and model.topics) or SeededTopics.empty()
+        # The paper's sampler finds the known topics itself.
+        seeded = SeededTopics.empty() if self.seeded.method == "paper" else self.seeded
+        self.classifier = AreaClassifier(
+            seeded, settings.topics, model.text if model else settings.text
+        )
+        made_of = model and model.topics_fingerprint, settings.topics.ignore
+        self.stamp = zlib.crc32(repr((made_of, settings.topics.min_words)).encode())
+
+    def __call__(self, tokens: Tokens) -> dict[str, Array]:
+        area, probability = self.classifier.assign(tokens)
+        stamps = np.full(len(tokens), self.stamp, np.uint32)
+        return {"area": area, "area_probability": probability, "classifier": stamps}
 
 
 class TextStage:

@@ -136,6 +136,10 @@ class Spellings:
         for name, array in self.state().items():
             array[...] = state.get(name, array)
 
+    def numbers(self, keys: Keys) -> Ints:
+        rows = self._stems.find(keys)
+        return np.where(rows >= 0, self._numbers[rows], -1)
+
     def spell(self, keys: Keys) -> list[str | None]:
         rows = self._stems.find(keys)
         words: list[str | None] = np.where(rows >= 0, self._words[rows], None).tolist()

@@ -85,6 +85,10 @@ class DiscoverySampler:
         probabilities = np.where(found.story > 0, found.probability, areas.probability)
         return Assignments(np.where(has_words, topics, UNASSIGNED), probabilities * has_words)
 
+    def reserve_id(self) -> int:
+        self._next_id += 1
+        return int(self._next_id[0]) - 1
+
     def state(self) -> dict[str, Array]:
         return {"next_id": self._next_id} | self._finder.state() | self._phrases.state()
 

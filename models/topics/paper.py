@@ -63,6 +63,9 @@ class PaperSampler:
         topics = np.full(len(tokens), UNASSIGNED, np.int32)
         return sweep(self._counts, bags.through(rows), topics, created_at, self._settings)
 
+    def reserve_id(self) -> int:
+        raise SettingsError("The paper's topics take no new seeds. Start a new database.")
+
     def state(self) -> dict[str, Array]:
         return self._counts._asdict()
 

@@ -29,6 +29,9 @@ class Sampler(Protocol):
         `spell` gives a readable word for each stem's key, or `None` for one too rare to show.
         """
 
+    def reserve_id(self) -> int:
+        """An id that no topic has had or will be given, for an area that comes later."""
+
     def state(self) -> dict[str, Array]:
         """All that the stream has changed: not copies."""
 

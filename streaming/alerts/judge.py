@@ -137,6 +137,7 @@ class State:
     firing: list[Alert] = field(default_factory=list)
     subjects: dict[str, int] = field(default_factory=dict)  # of those about trackers, by id
     trackers: list[int] = field(default_factory=list)  # whose cells are among the recent ones
+    updates: int = 0  # of the model, before the recent cells were measured
     growth: dict[str, Growth] = field(default_factory=dict)  # by rule
     notifications: Notifications = field(default_factory=Notifications)
 

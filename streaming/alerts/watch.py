@@ -19,6 +19,7 @@ from ..results.cells import (
     measure,
     measure_rows,
     measure_trackers,
+    no_cells,
     read_tracked,
     tracked_serials,
 )
@@ -93,7 +94,9 @@ class Watch:
 
     def _judge_windows(self, until: int) -> list[Alert]:
         judge = self._judge
-        if not len(judge.cells) and judge.oldest < judge.since:  # the windows' width has changed
+        if (updates := self._store.facts.get("updates", 0)) != judge.state.updates:
+            judge.state.updates, judge.cells = updates, no_cells()
+        if not len(judge.cells) and judge.oldest < judge.since:  # or the windows' width has changed
             judge.cells = measure(self._ask_people, judge.oldest, judge.since, judge.width)
             judge.state.trackers = []
         trackers = read_tracked(self._ask, judge.baseline_start)

@@ -1,13 +1,12 @@
 """What a database is started with, and holds every later run to."""
 
 import secrets
-from typing import Any, TypeVar
+from typing import Any
 
 from ...models.model import Model
 from ...models.text.stemming import frozen
 from ...schemas.errors import SettingsError, StoreError
 from ...schemas.settings import Settings
-from ...schemas.settings.section import Section
 from ...schemas.settings.store import StoreSettings
 from ...schemas.settings.text import TextSettings
 from ..identity import Identity
@@ -16,16 +15,16 @@ from .database import Store
 from .editions import record_edition, store_model
 from .forgotten import list_paths
 
-Frozen = TypeVar("Frozen", bound=Section)
-
 
 def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Settings, Identity]:
     """Record a new database's set-up, or check an old one's. Returns the settings in force."""
     text, topics = model.text if model else settings.text, settings.topics
     if not store.is_new:
         _check_model(store, model)
-        text = text if model else _resumed(store, "text", text)
-        topics = _resumed(store, "topics", topics)
+        text = text if model else _resumed(store, text)
+        # A restart without the settings file goes on as before.
+        changes = topics.model_dump(exclude_unset=True)
+        topics = type(topics).model_validate(store.facts["topics"] | changes)
     # A restart without the settings file must not quietly end expiry.
     days = settings.store.retention_days or store.facts.get("retention_days")
     settings = settings.updated(store={"retention_days": days})
@@ -98,14 +97,13 @@ def _named(fingerprint: Any) -> str:
     return f"the model {fingerprint[:12]}" if fingerprint else "no model"
 
 
-def _resumed(store: Store, name: str, given: Frozen) -> Frozen:
+def _resumed(store: Store, given: TextSettings) -> TextSettings:
     """The stored settings, so that neither a missing file nor a new default changes a run."""
-    stored = type(given).model_validate(store.facts[name])
-    meant = frozen(given) if isinstance(given, TextSettings) else given
+    stored, meant = TextSettings.model_validate(store.facts["text"]), frozen(given)
     for key in sorted(given.model_fields_set):
         if getattr(meant, key) != getattr(stored, key):
             raise StoreError(
-                f"{store.path} was started with {name}.{key} = {getattr(stored, key)!r:.60}. Set "
+                f"{store.path} was started with text.{key} = {getattr(stored, key)!r:.60}. Set "
                 "it back, or choose another --db."
             )
     return stored

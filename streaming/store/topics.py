@@ -25,6 +25,7 @@ class StoredTopics:
         self, store: Store, model: Model | None, settings: Settings, cipher: Cipher
     ) -> None:
         self._store, self._snapshots = store, Snapshots(store, cipher)
+        self._settings = settings.topics
         self._described: dict[int, Topic] = {}
         seeded, text = (model.topics, model.text) if model else (None, settings.text)
         self.sampler = TopicTracker(seeded, settings.topics, text).sampler
@@ -41,10 +42,20 @@ class StoredTopics:
         if not before:  # the sampler may have begun afresh
             run(durable, _RETIRE_ALL)
         changed = [topic for topic in self._described.values() if topic != before.get(topic.id)]
+        if "areas" in self._store.facts:  # an update has replaced the sampler's
+            changed = [topic for topic in changed if not topic.known]
         replace(durable, "topics", _table(changed))
         if any(topic.merged_into is not None for topic in changed) or any_in_force(self._store):
             settle(self._store)
+        self._store.remember(topics=self._settings.model_dump(mode="json"))
         self._snapshots.write(self.sampler.state() | self.spellings.state())
+
+    def replace_known(self, topics: list[Topic]) -> None:
+        """Those that are no longer among them retire."""
+        run(self._store.durable, "UPDATE internal.topics SET retired = true WHERE known")
+        replace(self._store.durable, "topics", _table(topics))
+        settle(self._store)
+        self.write()
 
 
 def _table(topics: list[Topic]) -> pa.Table:

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from ...models.compiled.kernels import bare
-from ...models.text import Spellings
+from ...models.text import Spellings, Tokens
 from ...models.topics.topic import Posts
 from ...schemas.arrays import Array, Indices, Ints, numbers
 from ...schemas.batches import TIME
 from ..clock import HOUR
 from .breakdowns import BREAKDOWNS
-from .database import Store, append, usable_cores
+from .database import Store, append, run, usable_cores
 from .tally import Tally, group
 
 COUNT_BITS = 6
@@ -51,9 +51,24 @@ class WordCounts:
             self._tally.add(pa.concat_tables(cells))
             self._pending = []
 
+    def forget(self, hours: Ints) -> None:
+        """Delete the counts of the hours that begin at these times, to `recount` their posts."""
+        statement = "DELETE FROM internal.words WHERE epoch_us(hour) IN (FROM hours)"
+        run(self._store.durable, statement, hours={"start": hours})
+        self._tally = Tally(self._store, "words", _stored)  # it would merge them back in
+
+    def recount(self, posts: pa.Table, sides: Array, tokens: Tokens) -> None:
+        words = self._spellings.numbers(tokens.keys)
+        self._tally.add(self._cells(posts, sides, tokens, words, words[tokens.stems] < 0))
+
     def _count(self, posts: pa.Table, sides: Array, batch: Posts) -> tuple[pa.Table, pa.Table]:
-        tokens = batch.tokens
-        words, uncounted, new = self._spellings.observe(tokens, batch.voices, batch.texts)
+        words, uncounted, new = self._spellings.observe(batch.tokens, batch.voices, batch.texts)
+        return new, self._cells(posts, sides, batch.tokens, words, uncounted)
+
+    @staticmethod
+    def _cells(
+        posts: pa.Table, sides: Array, tokens: Tokens, words: Ints, uncounted: Array
+    ) -> pa.Table:
         # Added up under the batch's own numbers, which stay few while the vocabulary grows.
         entries = (np.arange(len(words)) << COUNT_BITS | 1).astype(np.uint32).take(tokens.stems)
         entries[uncounted] = 0
@@ -63,7 +78,7 @@ class WordCounts:
         cells = merged(cells.append_column("uses", uses), CELL)
         offsets, sums = _entries(cells["uses"])
         sums = (words << COUNT_BITS).astype(np.uint32).take(sums >> COUNT_BITS) | sums & MOST
-        return new, _short_rows(cells, offsets, sums)
+        return _short_rows(cells, offsets, sums)
 
 
 def _stored(rows: pa.Table) -> pa.Table:

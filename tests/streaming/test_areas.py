@@ -5,12 +5,15 @@ import random
 
 import numpy as np
 import pytest
+from hustings.models.text import Analyzer
+from hustings.models.topics import fit_topics
 from hustings.models.topics.checking import correction
 from hustings.schemas.settings import Settings
-from hustings.services import report, run, word_counts
+from hustings.services import report, run, update, word_counts
 from hustings.streaming.scorer import Scorer
 from hustings.streaming.stages import TextStage
 
+from tests.streaming.alerts.test_watch import chatter, monitor, stored
 from tests.support import SUBJECTS, batch, post, rows, stream, tiny_model
 
 CONFUSIONS = np.array([[120, 10, 40], [5, 100, 5], [30, 0, 90]])
@@ -78,3 +81,48 @@ def test_the_scorer_overrules_an_agent_with_other_settings(tmp_path):
         scorer.add(TextStage(tiny_model(), deaf, scorer.identity)(batch(stream(50))))
         scorer.commit(final=True)
     assert sizes(tmp_path / "a.duckdb").keys() == {"Health", "Schools"}
+
+
+def reseeded(tmp_path):
+    """Schools goes, Health stays, and Teaching comes before it."""
+    words = [*SUBJECTS["Schools"].split(), *SUBJECTS["Health"].split()]
+    topics = fit_topics(words, ["Teaching"] * 8 + ["health"] * 8, None, Analyzer())
+    dataclasses.replace(tiny_model(), topics=topics).save(tmp_path / "new.model")
+    return tmp_path / "new.model"
+
+
+def test_an_update_gives_the_areas_of_a_run_that_always_had_them(tmp_path):
+    db, fresh, new = tmp_path / "a.duckdb", tmp_path / "b.duckdb", reseeded(tmp_path)
+    run(news()[:2500], db, checked_model(), frozen=True)
+    before = {row["topic_label"]: row for row in rows(db, "FROM topics")}
+    update(new, db)
+    run(news()[2500:], db, checked_model())
+    run(news(), fresh, new, frozen=True)
+    for sql in (
+        "SELECT topic_label, area, probability FROM posts ORDER BY serial",
+        f"SELECT topic_label, posts, citizen_salience FROM {DAY} ORDER BY ALL",
+    ):
+        assert rows(db, sql) == rows(fresh, sql)
+    said = (word_counts(path, by="area").to_pylist() for path in (db, fresh))
+    ours, theirs = ({(row["area"], row["word"]): row["uses"] for row in table} for table in said)
+    assert ours == pytest.approx(theirs, abs=5)  # a word is counted once a few people have used it
+    after = {row["topic_label"]: row for row in rows(db, "FROM topics")}
+    assert after["health"]["topic"] == before["Health"]["topic"]
+    assert after["Teaching"]["topic"] > max(row["topic"] for row in before.values())
+    assert (after["Schools"]["retired"], after["Schools"]["area_posts"]) == (True, 0)
+
+
+def test_a_new_area_is_no_surge(tmp_path):
+    monitor(db := tmp_path / "a.duckdb", chatter(0, 40))
+    update(reseeded(tmp_path), db)
+    monitor(db, chatter(40, 60))
+    assert "Teaching" in sizes(db) and stored(db) == []
+
+
+def test_topic_settings_may_change_and_then_carry_over(tmp_path):
+    db, posts = tmp_path / "a.duckdb", stream(90)
+    deaf = Settings().updated(topics={"ignore": SUBJECTS["Health"].split()})
+    for first, settings in ((0, None), (30, deaf), (60, None)):
+        run(posts[first : first + 30], db, tiny_model(), settings=settings)
+    health = "SELECT DISTINCT serial // 30 AS run FROM posts WHERE area = 'Health'"
+    assert rows(db, health) == [{"run": 0}]

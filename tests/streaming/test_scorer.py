@@ -147,8 +147,6 @@ def test_a_database_holds_a_run_to_its_set_up(tmp_path):
     score(db, POSTS[:5], topics={"seed": 3})
     with pytest.raises(StoreError, match="started with the model"):
         score(db, model=tiny_model(follows=True))
-    with pytest.raises(StoreError, match=r"topics\.seed = 3"):
-        score(db, topics={"seed": 4})
     with Scorer(db, tiny_model(), Settings()) as scorer:
         assert scorer.settings.topics.seed == 3
         with pytest.raises(StoreBusyError):
