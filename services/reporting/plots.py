@@ -24,7 +24,7 @@ from .svg import (
 WIDTH, NARROW = 860, 340
 PANEL = 272, 130
 LONGEST_NAME = 38
-SMALLEST_CELL = 34
+SMALLEST_CELL = 52
 PALE_LEFT, PALE_RIGHT = "#4d9cc9", "#eba673"
 NEGATIVE, POSITIVE = COLOURS[4], COLOURS[2]
 
@@ -204,15 +204,22 @@ def heat_map(
     """Cells darken as values near ±`most`."""
     most = most or max((abs(v) for row in values for v in row if v and finite(v)), default=1)
     names = [shortened(name, _longest_name(width)) for name in rows]
-    left = max(map(len, names), default=0) * LETTER + 12
+    left = max(map(len, names), default=0) * (LETTER + 0.8) + 12
     cell = min(max((width - left) / max(len(columns), 1), SMALLEST_CELL), 150)
-    style = "middle" if cell > 40 else "middle small"
+    style = "middle" if cell > 60 else "middle small"
     headings = [name.split("\n") for name in columns]
     top, marks = 14 * max(map(len, headings), default=1) + 6, []
     for place, heading in enumerate(headings):
         for line, part in enumerate(heading):
             at = {"x": left + (place + 0.5) * cell, "y": top - 14 * (len(heading) - line) + 8}
-            marks.append(tag("text", shortened(part, int(cell / 5.6)), class_=style, **at))
+            marks.append(
+                tag(
+                    "text",
+                    shortened(part, int(cell / (LETTER if cell > 60 else 5.4))),
+                    class_=style,
+                    **at,
+                )
+            )
     for number, (name, row) in enumerate(zip(names, values, strict=True)):
         y = top + 22 * number
         marks.append(tag("text", name, _hint(rows[number]), x=left - 8, y=y + 15, class_="end"))

@@ -30,9 +30,9 @@ KNOWN_TOPICS = 40
 PANELS = 12
 WORD_LISTS = 20
 SIDE_WORDS = 7
-PAIRS_ACROSS = 21
+PAIRS_ACROSS = 11
 INK = "#1b1f24"
-PLATFORM_COLOURS = (INK, *COLOURS[2:])  # not those of the left and the right
+PLATFORM_COLOURS = (INK, *COLOURS[2:6], COLOURS[7], GREY)  # not those of the left and the right
 AGAINST_EVERYONE = {-1: "Further left", 0: "No clear difference", 1: "Further right"}
 LARGEST_DOWNLOAD = 1_500_000  # bytes
 
@@ -246,4 +246,4 @@ def _listed(rows: list[Row]) -> str:
 
 
 def _heading(corpus: str) -> str:
-    return corpus.replace(" on ", "\n", 1)
+    return corpus.replace(" on ", "\n", 1).replace(" politicians", "")
