@@ -77,10 +77,14 @@ def us2020(folder):
     model, posts = nights.us_model(DATA), [DATA / "us2020/public.jsonl.gz"]
     runs = [timed_run(posts, folder / f"us {turn}", model) for turn in range(3)]
     alerts, count, _ = runs[0]
+    fired = backtest(folder / "us 0")
+    show("Real stories in a notification, of 20", len(nights.told(alerts, DATA)))
     for name, start in (("the last debate", nights.DEBATE), ("the call", nights.CALL)):
+        sent, raised = (len(nights.within(kind, start, hours=2)) for kind in (alerts, fired))
+        show(f"Alerts and notifications in two hours of {name}", f"{raised}, {sent}")
         show(
             f"Minutes to a spike at {name}",
-            f"{delay(alerts, start, {'volume_spike'}):.0f}",
+            f"{delay(fired, start, {'volume_spike'}):.0f}",
             "fires",
         )
     median, most = nights.per_day(alerts)

@@ -11,6 +11,7 @@ from pathlib import Path
 import duckdb
 import httpx
 import pytest
+from hustings.models.model import Model
 from hustings.schemas.errors import StoreError
 from hustings.services import Settings, export, query, report, run, serve
 from hustings.streaming.export import json_lines
@@ -139,3 +140,15 @@ def test_a_full_disk_or_a_kill_during_migration_loses_nothing(released, db):
     Store(db, Settings().store).close()
     assert len(rows(db, "FROM posts")) == len(rows(released / db.name, "FROM posts")) > 0
     assert [*db.parent.iterdir()] == [db]
+
+
+def test_the_model_keeps_its_fingerprint_in_todays_format(released, db, tmp_path):
+    before = (released / "night.model").read_bytes()
+    Model.load(released / "night.model").save(tmp_path / "copy.model")
+    copy = Model.load(tmp_path / "copy.model")
+    assert (released / "night.model").read_bytes() == before
+    with closing(duckdb.connect(db, read_only=True)) as stored:
+        ((known,),) = stored.sql("SELECT value FROM internal.facts WHERE name = 'model'").fetchall()
+    assert copy.fingerprint == json.loads(known)
+    same = "area IS NOT DISTINCT FROM if(known, topic_label, NULL) AS same"
+    assert rows(db, f"SELECT DISTINCT {same} FROM posts") == [{"same": True}]

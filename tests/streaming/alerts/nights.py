@@ -1,6 +1,8 @@
 """Whole nights through the real pipeline, for the tests and the benchmark."""
 
+import csv
 import functools
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from statistics import median
@@ -20,7 +22,7 @@ def simulated_model():
 
 def us_model(data):
     speeches, politicians = data / "us2020/congress.jsonl.gz", data / "us2020/politicians.csv"
-    return fit(speeches, politicians, "D,R", seeds=data / "seeds/crs_bills.jsonl.gz")
+    return fit(speeches, politicians, "D,R")
 
 
 def notifications(posts, db, model):
@@ -37,6 +39,17 @@ def delay(alerts, start, kinds, label=None):
         if alert.kind in kinds and alert.fired_at > start and label in (None, alert.topic_label)
     ]
     return min(delays, default=float("inf"))
+
+
+def told(alerts, data):
+    """Those of the twenty real stories whose pattern is in a notification."""
+    text = "\n".join(f"{alert.title} {alert.message}" for alert in alerts).lower()
+    with (data / "us2020/stories.csv").open() as stories:
+        return [row["story"] for row in csv.DictReader(stories) if re.search(row["pattern"], text)]
+
+
+def within(alerts, start, hours):
+    return [alert for alert in alerts if start < alert.fired_at <= start + timedelta(hours=hours)]
 
 
 def per_day(alerts, days=25):

@@ -22,10 +22,11 @@ def test_a_steady_day_gives_one_false_alert_at_most(tmp_path):
 def test_the_debate_and_the_call_fire_and_a_median_day_is_quiet(tmp_path):
     posts, db = reference("data/us2020/public.jsonl.gz"), tmp_path / "db"
     alerts = notifications(posts, db, nights.us_model(reference("data")))
-    assert delay(alerts, nights.DEBATE, {"volume_spike"}) <= 10
-    assert delay(alerts, nights.CALL, {"volume_spike"}) <= 10
+    replayed = backtest(db)
+    assert delay(replayed, nights.DEBATE, {"volume_spike"}) <= 10
+    assert delay(replayed, nights.CALL, {"volume_spike"}) <= 10
+    assert 1 <= len(nights.within(alerts, nights.CALL, hours=2)) <= 3
+    assert len(nights.told(alerts, reference("data"))) >= 12
     assert nights.per_day(alerts)[0] <= 10
     stored = query("SELECT id, resolved_at FROM alerts", db).to_pylist()
-    assert {a.id: a.resolved_at for a in backtest(db)} == {
-        r["id"]: r["resolved_at"] for r in stored
-    }
+    assert {a.id: a.resolved_at for a in replayed} == {r["id"]: r["resolved_at"] for r in stored}
