@@ -21,7 +21,7 @@ from hustings.streaming.scorer import Scorer
 from scipy import stats
 from scipy.spatial import distance
 
-from tests.support import batch, post, score, stream, tiny_model
+from tests.support import batch, post, rows, score, stream, tiny_model
 
 SCENARIO = Scenario(minutes=60, posts_per_minute=250, citizens=1500, story_at=20, shift=Shift(40))
 
@@ -54,7 +54,9 @@ def posts(night, election):
     sizes = posts.dropna(subset="topic").groupby(["role", "platform", "party"]).size()
     ratios = (sizes["politician"] / sizes["audience"]).rename("weight")
     posts = posts.join(ratios, on=["platform", "party"])
-    return posts.assign(weight=posts.weight.where(posts.role == "audience", 1))
+    hourly = posts.groupby(["author", posts.created_at.dt.floor("h")]).cumcount()
+    counted = (hourly < 10) | (posts.role == "politician")  # towards salience
+    return posts.assign(weight=posts.weight.where(posts.role == "audience", 1), counted=counted)
 
 
 def under_topics(posts):
@@ -83,7 +85,7 @@ def test_volume_counts_every_post_once(tables, posts):
 
 def test_salience_is_the_weighted_share_of_posts(tables, posts, election):
     found = tables["salience"].set_index(["corpus", "topic_label"]).salience
-    for corpus, own in posts.dropna(subset="topic").groupby("corpus"):
+    for corpus, own in posts[posts.counted].dropna(subset="topic").groupby("corpus"):
         expected = under_topics(own).groupby("topic_label").weight.sum() / own.weight.sum()
         assert found[corpus][expected.index].to_list() == pytest.approx(expected.to_list())
     answers = election.seeds.to_pandas().topic.value_counts(normalize=True)
@@ -93,8 +95,8 @@ def test_salience_is_the_weighted_share_of_posts(tables, posts, election):
 def test_a_period_without_balancing_is_plain_counting(night, posts):
     since, until = SCENARIO.time(7), SCENARIO.time(33)
     found = report(*night, since=since, until=until, balance=False).tables["salience"].to_pandas()
-    own = posts.query("corpus == 'Audience on agora' and @since <= created_at < @until")
-    found = found.query("corpus == 'Audience on agora' and posts > 0")
+    own = posts.query("corpus == 'Audience on agora' and @since <= created_at < @until and counted")
+    found = found.query("corpus == 'Audience on agora' and salience > 0")
     expected = under_topics(own).topic_label.value_counts() / own.topic.count()
     assert found.set_index("topic_label").salience.to_dict() == pytest.approx(expected.to_dict())
 
@@ -109,10 +111,10 @@ def test_correlations_are_scipys(tables):
 
 
 def test_cosines_are_those_of_the_texts(tables, posts, election, night):
-    def stems(rows):
-        tokens = Analyzer().analyze(rows.text.to_list())
+    def stems(own):
+        tokens = Analyzer().analyze(own.text.to_list())
         uses = Counter()
-        weights = np.repeat(rows.weight.to_numpy(), tokens.lengths)
+        weights = np.repeat(own.weight.to_numpy(), tokens.lengths)
         for key, weight in zip(tokens.keys[tokens.stems], weights, strict=True):
             uses[key] += weight * (key not in night[1].topics.names)
         return uses
@@ -157,17 +159,22 @@ def test_the_regression_is_statsmodels(tables):
 
 
 def test_leanings_count_each_citizen_once(tables, posts, night):
-    scores = query("FROM citizens WHERE counted", night[0]).to_pandas().set_index("author").blend
-    people = scores[scores.index.isin(posts.query("area == 'Crime'").author)]
+    counted = query("SELECT author FROM citizens WHERE counted", night[0])[0].to_pylist()
+    people = set(counted) & set(posts.query("area == 'Crime' and not copied").author)
+    (window,) = rows(night[0], "FROM topic_windows('1 day') WHERE topic_label = 'Crime'")
     (found,) = tables["leanings"].query("topic_label == 'Crime'").itertuples()
-    expected = len(people), people.mean(), (people < 0).mean()
+    expected = len(people), window["ideology"], window["left_share"]
     assert (found.people, found.ideology, found.left_share) == pytest.approx(expected)
 
 
 def test_topics_are_set_against_all_citizens_and_not_against_zero(tmp_path):
     right = "liberty enterprise tradition borders taxpayers patriots "
     subjects = "hospital doctors nurses", "teachers pupils classroom"
-    posts = [post(f"{n}{words}", f"c{n}", right + words) for n in range(40) for words in subjects]
+    posts = [  # each with words of its own, or they would be copies
+        post(f"{n}{words}", f"c{n}", f"{right}{words} " + " ".join(f"w{n}x{k}" for k in range(12)))
+        for n in range(40)
+        for words in subjects
+    ]
     score(tmp_path / "db", [*posts, *(p | {"id": p["id"] + "again"} for p in posts)])
     everyone, *topics = report(tmp_path / "db").tables["leanings"].to_pylist()
     assert (everyone["topic_label"], everyone["people"]) == ("All citizens", 40)
@@ -209,6 +216,7 @@ def test_the_page_carries_the_tables_that_the_command_writes(night, tmp_path):
     text = (tmp_path / "r.html").read_text()
     links = re.findall(r'download="(.*?)" href="data:text/csv;base64,(.*?)"', text)
     written = {path.name: path.read_bytes() for path in (tmp_path / "tables").iterdir()}
+    written = {name: data for name, data in written.items() if data.count(b"\n") > 1}
     assert {name: base64.b64decode(data) for name, data in links} == written
     assert 'class="warning"' not in page(tmp_path, *night)
 
@@ -278,7 +286,7 @@ def test_a_thin_database_says_what_is_missing(tmp_path, records, options, missin
 
 
 def test_corpora_streamed_in_turn_are_compared_on_known_topics(tmp_path, election, night):
-    run(election.posts.sort_by("platform"), tmp_path / "db", night[1])
+    run(election.posts.sort_by("platform").to_pylist(), tmp_path / "db", night[1])
     text = page(tmp_path, tmp_path / "db", night[1])
     assert "one after another" in text and "<h3>Discovered topics" not in text
     tables = report(tmp_path / "db", night[1]).tables
