@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from ...streaming.results.activity import Kind
 from ...streaming.results.periods import Filter, View, minutes
 from .queries import Queries
 
@@ -58,12 +59,14 @@ class Looking(Nothing):
     """Only the posts of those who are scored on this side."""
     platform: str | None = None
     """Only this platform's posts."""
+    kind: Kind | None = None
+    """List only policy areas, or only stories, as the largest topics."""
     group: str | None = None
     """The trackers whose share of voice is drawn; by default the first group."""
     alert: str | None = None
     """An alert's id. Evidence is then of the minutes that raised it."""
 
-    @field_validator("span", "until", "topic", "side", "alert", mode="before")
+    @field_validator("span", "until", "topic", "side", "kind", "alert", mode="before")
     @classmethod
     def _as_meant(cls, value: Any) -> Any:
         """A link takes the end of its sentence with it, and the + of an offset becomes a blank."""

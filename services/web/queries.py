@@ -17,7 +17,7 @@ from ...schemas.errors import SettingsError, StoreError
 from ...schemas.settings import Settings
 from ...streaming.clock import MINUTE, wall_time
 from ...streaming.identity import Cipher
-from ...streaming.results.activity import Counts
+from ...streaming.results.activity import Counts, Kind
 from ...streaming.results.evidence import Evidence, period_of_alert, read_evidence
 from ...streaming.results.leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanings
 from ...streaming.results.overview import Alerts, find_alert, read_edition
@@ -134,11 +134,14 @@ class Queries:
 
         return self._about(self._counts, ("alerts", view), view, read)
 
-    def counts(self, view: View) -> Future[Counts]:
+    def counts(self, view: View, kind: Kind | None = None) -> Future[Counts]:
         def read(cursor: Connection, timeline: Timeline, period: Period) -> Counts:
-            return Counts(asking(cursor), timeline, period, self._select(cursor, view, period))
+            return Counts(
+                asking(cursor), timeline, period, self._select(cursor, view, period), kind
+            )
 
-        return self._about(self._narrowed if any(view.only) else self._counts, view, view, read)
+        cache = self._narrowed if any(view.only) else self._counts
+        return self._about(cache, (view, kind), view, read)
 
     def leanings(self, view: View, by_topic: bool) -> Future[Leanings]:
         def read(cursor: Connection, timeline: Timeline, period: Period) -> Leanings:

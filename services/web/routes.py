@@ -51,7 +51,7 @@ async def status(queries: TheQueries, request: Request, _: NoParameters) -> api.
 @router.get("/activity")
 async def activity(queries: TheQueries, asked: TheView) -> api.Activity:
     """Volume, outages, topic salience, rising topics and the politicians' agenda."""
-    return (await wrap_future(queries.counts(asked.view))).about(asked.topic)
+    return (await wrap_future(queries.counts(asked.view, asked.kind))).about(asked.topic)
 
 
 @router.get("/ideology")
@@ -111,7 +111,7 @@ async def events(
     view, topic = asked.view, asked.topic
     feeds: dict[str, Callable[[], Future[Any]]] = {
         "status": queries.status,
-        "activity": lambda: queries.counts(view),
+        "activity": lambda: queries.counts(view, asked.kind),
         "alerts": lambda: queries.alerts(view),
         "ideology": lambda: queries.leanings(view, by_topic=topic is not None),
         "parties": lambda: queries.parties(view, topic),

@@ -1,7 +1,7 @@
 """How much was posted in a period, about what, and which topics stand out."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from .sql import Ask
 from .timeline import Gap, Timeline, read_gaps
 from .topics import Correction, StoredTopic, Topics
 from .trends import growth
+
+Kind = Literal["areas", "stories"]
 
 LEAST_OBSERVED = 1 / 3  # of a window, for it to have a rate
 LISTED = 12  # topics in each list
@@ -87,7 +89,12 @@ class Counts:
     """A period's posts by topic and window, read once for everyone who looks at it."""
 
     def __init__(
-        self, ask: Ask, timeline: Timeline, period: Period, selection: Selection | None = None
+        self,
+        ask: Ask,
+        timeline: Timeline,
+        period: Period,
+        selection: Selection | None = None,
+        kind: Kind | None = None,
     ) -> None:
         self._period, self._replies = period, dict[int | None, api.Activity]()
         self._topics, sql = Topics(ask), _SELECTED_COUNTS if selection else _COUNTS
@@ -111,7 +118,14 @@ class Counts:
         correction = None if selection else Correction(ask)
         areas = [*zip(*ask(period.fill(_AREAS)).to_pydict().values(), strict=True)]
         self._salience = Salience(
-            period, self._topics, citizens, tally("excess"), self._politicians, correction, areas
+            period,
+            self._topics,
+            citizens,
+            tally("excess"),
+            self._politicians,
+            correction,
+            areas,
+            kind,
         )
 
         since, until = period.since * MINUTE, period.until * MINUTE
@@ -195,6 +209,7 @@ class Salience:
         politicians: Tally,
         correction: Correction | None,
         areas: list[tuple[int, str, float]],
+        kind: Kind | None,
     ) -> None:
         self._period, self._topics, self._ids, self._areas = period, topics, citizens.ids, areas
         recent = _recent_window(citizens.with_topic)
@@ -219,7 +234,7 @@ class Salience:
         self._correction = correction
         self._posts = {name: self._corrected(tally) for name, tally in self._tallies.items()}
         self._totals = {name: _total(tally) for name, tally in self._tallies.items()}
-        self.lists = self._ranked()
+        self.lists = self._ranked(kind)
 
     def of_listed(self, also: int | None) -> list[api.Salience]:
         wanted = {also, *(topic for topics in self.lists.values() for topic in topics)}
@@ -245,9 +260,10 @@ class Salience:
         shares: Floats = self._posts[name] / self._totals[name]
         return shares
 
-    def _ranked(self) -> dict[str, list[int]]:
+    def _ranked(self, kind: Kind | None) -> dict[str, list[int]]:
         period, sizes = self._period, self._sizes
         story, discovered = self._topics.watched(self._ids), self._topics.discovered(self._ids)
+        listed = story & (discovered == (kind == "stories")) if kind else story
 
         then, now = self._tallies["earlier_share"], self._tallies["recent_share"]
         earlier, recent = then.posts, now.posts
@@ -267,8 +283,10 @@ class Salience:
             return [int(self._ids[row]) for row in order if values[row] > 0]
 
         return {
-            "largest": top(story, self._posts["share"]),
-            "agenda": top(story, np.maximum(self._share("share"), self._share("politician_share"))),
+            "largest": top(listed, self._posts["share"]),
+            "agenda": top(
+                listed, np.maximum(self._share("share"), self._share("politician_share"))
+            ),
             "rising": top(story & rose, after - before),
             "newborn": top(new, recent + sizes / (sizes + 1)),  # size only breaks ties
         }

@@ -28,6 +28,7 @@ export function wireControls(state, reopen) {
     go(address({ q, side, platform, alert: null }));
   };
   $("#search").onsubmit = $("#only-side").onchange = $("#platform").onchange = search;
+  $("#kind").onchange = ({ target }) => go(address({ kind: target.value || null }));
   $("#q").oninput = (event) => !$("#q").value && currentView().q && search(event);
   const showQuery = () => ($("#q").value = currentView().q ?? "");
   for (const move of ["popstate", "navigate"]) addEventListener(move, showQuery);
@@ -94,6 +95,7 @@ export function drawControls({ status, activity, refusal }) {
 
 function drawFilters(status, view) {
   $("#only-side").hidden = !status?.parties.length;
+  $("#kind").value = view.kind ?? "";
   $("#only-side").value = view.side ?? "";
   const platforms = [...new Set(["", ...(status?.platforms ?? []), view.platform ?? ""])];
   const choice = $("#platform");

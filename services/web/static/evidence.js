@@ -70,7 +70,7 @@ export function words({ evidence, status }, { width, height }) {
 export function wording({ evidence }) {
   if (lacking(evidence)) return ["", empty(lacking(evidence))];
   const sampled = evidence.sample < 1 ? `, in a 1-in-${count(1 / evidence.sample)} sample` : "";
-  const caption = `Runs of words, without the small ones${sampled}`;
+  const caption = `Not quotations: small words and endings are not kept${sampled}`;
   if (!evidence.wording.length) return [caption, empty("No ten people used the same words.")];
   const items = evidence.wording.map(({ text, people }) =>
     element(

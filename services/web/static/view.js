@@ -1,6 +1,17 @@
 // What is being looked at. It lives in the address, so that it can be shared.
 
-const PARTS = ["span", "until", "topic", "q", "tracker", "side", "platform", "alert", "group"];
+const PARTS = [
+  "span",
+  "until",
+  "topic",
+  "q",
+  "tracker",
+  "side",
+  "platform",
+  "alert",
+  "group",
+  "kind",
+];
 
 export const embedded = location.pathname.endsWith("/embed");
 

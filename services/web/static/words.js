@@ -154,10 +154,8 @@ export const answers = {
       Math.ceil(100 * overall.left_share_high),
     ];
     const [ofLeft, ofRight] = [`${low}–${high}% left`, `${100 - high}–${100 - low}% right`];
-    if (overall.left_share_low > 0.5)
-      return [keyed(ofLeft, LEFT), `Most likely ${left}, ${detail}`];
-    if (overall.left_share_high < 0.5)
-      return [keyed(ofRight, RIGHT), `Most likely ${right}, ${detail}`];
+    if (low > 50) return [keyed(ofLeft, LEFT), `Most likely ${left}, ${detail}`];
+    if (high < 50) return [keyed(ofRight, RIGHT), `Most likely ${right}, ${detail}`];
     return [
       ["No clear side: ", ofRight],
       `Too wide a range to name one. Most likely ${right}, ${detail}`,

@@ -21,3 +21,11 @@ def test_an_editor_merges_renames_and_undoes(site):
     assert labels().keys() == {"Both", "Health", "Schools", "No clear topic"}
     assert [site.delete(f"/api/edits/{edit}").json()["edit"] for edit in (1, "last")] == [1, 2]
     assert labels().keys() >= {*STORIES}
+
+
+def test_areas_and_stories_can_be_listed_apart(site):
+    site = site(night())
+    for kind, labels in (("areas", {"Health", "Schools"}), ("stories", {*STORIES})):
+        activity = site.figures("activity", kind=kind)
+        topics = {topic["topic"]: topic["label"] for topic in activity["topics"]}
+        assert {topics[id] for id in activity["largest"]} == labels

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect
 
+from tests.streaming.test_stories import STORIES, night
 from tests.support import post, stream
 
 pytestmark = pytest.mark.browser
@@ -345,3 +346,30 @@ def test_a_search_is_mended_saved_compared_and_read(site, page):
     page.get_by_role("button", name="Stop tracking").click()
     page.get_by_role("button", name="Confirm").click()
     expect(page.locator("#tracked a")).to_have_count(1)
+
+
+def test_an_editor_renames_merges_hides_and_undoes_where_a_viewer_cannot(site, page):
+    site = site(night(), token=TOKEN, view_token=VIEW_TOKEN)
+    first, second = STORIES
+    page.goto(f"{site.url}#token={VIEW_TOKEN}")
+    page.select_option("#kind", "stories")
+    expect(page.locator("#salience a")).to_have_count(2)
+    page.locator("#salience a", has_text=first).click()
+    expect(page.locator("#topic-label")).to_have_text(first)
+    expect(page.get_by_role("button", name="Rename")).to_be_hidden()
+    page.get_by_role("button", name="Sign in to edit").click()
+    page.keyboard.type(f"{TOKEN}\n")
+
+    page.get_by_role("button", name="Rename").click()
+    for label in ("Health", "Lights out"):
+        page.get_by_label("Label").fill(label)
+        page.keyboard.press("Enter")
+        shown = "#editing [role=alert]" if label == "Health" else "#topic-label"
+        expect(page.locator(shown)).to_contain_text(label)
+    page.get_by_role("button", name="Merge").click()
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.locator("#topic-label")).to_have_text(second)
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#topic-label")).to_have_text("Lights out")
+    page.get_by_role("button", name="Hide").click()
+    expect(page.locator("#salience a")).to_have_count(1)
