@@ -77,6 +77,7 @@ def requests(client, posts, sent):
         "/api/score": lambda _: {"text": text},
         "/api/posts": lambda round: [post | {"id": f"{round}-{post['id']}"} for post in sent],
         "/api/trackers": lambda round: {"name": f"Fraud {round}", "query": "fraud OR rigged"},
+        "/api/edits": lambda round: {"action": "rename", "topic": 0, "label": f"Area {round}"},
     }
     assert bodies.keys() == {path for path in routes if "post" in routes[path]}
     for path, body in bodies.items():

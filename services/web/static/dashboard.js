@@ -4,7 +4,7 @@ import { agenda, salience, volume } from "./activity.js";
 import { follow } from "./connection.js";
 import { drawControls, pointAt, wireControls } from "./controls.js";
 import { empty } from "./drawing.js";
-import { drawEdits } from "./editing.js";
+import { drawEdits, wireEdits } from "./editing.js";
 import { $, element } from "./element.js";
 import * as evidence from "./evidence.js";
 import { distribution, makeup, movement } from "./ideology.js";
@@ -83,6 +83,8 @@ function clear() {
     part.replaceChildren();
     part.removeAttribute("title");
   }
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  $("#done").hidden = true;
   document.title = $("#title").textContent = "Hustings";
 }
 
@@ -211,6 +213,7 @@ function wireFigures() {
 
 document.documentElement.classList.toggle("embed", embedded);
 wireControls(state, open);
+wireEdits(attempt);
 wireFigures();
 addEventListener("popstate", open);
 addEventListener("navigate", open);

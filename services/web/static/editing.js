@@ -2,7 +2,14 @@
 
 import { request } from "./connection.js";
 import { $, element } from "./element.js";
+import { plural } from "./format.js";
 import { NO_SUBJECT, address, currentView, go } from "./view.js";
+
+let attempt; // does something, and shows it if that fails
+
+export function wireEdits(attempting) {
+  attempt = attempting;
+}
 
 /** Buttons for the open subject. They are made again only when their names change. */
 export function drawEdits(state) {
@@ -10,7 +17,8 @@ export function drawEdits(state) {
   const box = $("#edits");
   if (box.textContent !== Object.keys(edits).join(""))
     box.replaceChildren(...Object.keys(edits).map((name) => element("button", {}, name)));
-  for (const button of box.children) button.onclick = edits[button.textContent];
+  for (const button of box.children)
+    button.onclick = () => attempt("Nothing was changed", edits[button.textContent]);
 }
 
 function editsOf({ activity }) {
@@ -50,8 +58,43 @@ function untrack(name) {
   });
 }
 
-function topicEdits(topic) {
-  return {};
+function topicEdits({ topic, label, known, born_at }) {
+  const rename = () =>
+    ask(`Rename “${label}”`, { label: input("Label", label) }, (values) =>
+      edit({ action: "rename", topic, ...values }, `“${label}” was renamed.`, { topic }),
+    );
+  const merge = async () => {
+    const topics = await (await request("api/topics")).json();
+    const options = topics
+      .filter((other) => other.born_at && !other.known && other.topic !== topic)
+      .map((other) =>
+        element(
+          "option",
+          { value: other.topic },
+          `${other.label} (${plural(other.posts, "post")})`,
+        ),
+      );
+    const into = element("label", {}, "Into", element("select", { required: true }, ...options));
+    ask(`Merge “${label}”`, { into }, ({ into }) =>
+      edit({ action: "merge", topic, into: +into }, `“${label}” was merged.`, { topic: into }),
+    );
+  };
+  const hide = () => edit({ action: "hide", topic }, `“${label}” was hidden.`, { topic: null });
+  return born_at && !known ? { Rename: rename, Merge: merge, Hide: hide } : { Rename: rename };
+}
+
+/** Makes an edit, shows this view, and offers to take the edit back. */
+async function edit(body, told, view) {
+  const made = await (await request("api/edits", { method: "POST", body })).json();
+  const before = address();
+  [$("#done span").textContent, $("#done").hidden] = [told, false];
+  $("#done button").onclick = () =>
+    attempt("The edit stands", async () => {
+      await request(`api/edits/${made.edit}`, { method: "DELETE" });
+      go(before);
+    });
+  go(address(view), address(view) === before);
+  addEventListener("navigate", () => ($("#done").hidden = true), { once: true });
 }
 
 function input(label, value, required = true) {
