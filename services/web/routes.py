@@ -159,8 +159,10 @@ def _reply(figures: Any, request: Request, asked: Following) -> api.Reply:
             return _status(figures, request)
         case Evidence():
             return figures.shown(to_editor=request.state.may_edit)
-        case api.Trackers():  # an embed gives away no tracker that it does not draw
-            return of_group(figures, asked.group) if asked.chart == "voice" else figures
+        case api.Trackers() if asked.chart == "voice":  # an embed gives away no other tracker
+            return of_group(figures, asked.group)
+        case api.Reply():
+            return figures
     reply: api.Reply = figures.about(asked.topic)
     return reply
 

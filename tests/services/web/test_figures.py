@@ -37,7 +37,7 @@ def gap(start, end, lost=None):
 
 
 def test_counts_and_shares_match_the_posts(site):
-    site = site(records := stream(900, minutes=30))
+    site = site(records := stream(900, authors=900, minutes=30))
     activity = site.figures("activity")
     assert activity["posts"] == 900
     counts = {minute_of(window): window["posts"] for window in activity["windows"]}
@@ -276,7 +276,7 @@ def test_every_route_refuses_a_parameter_that_it_does_not_know(site):
     site = site()
     for path, methods in site.get("/openapi.json").json()["paths"].items():
         for method in methods if path.startswith("/api/") else ():
-            filled = path.format(chart="volume", topic=0, name="x")
+            filled = path.format(chart="volume", edit=1)
             reply = site.request(method, filled, params={"query": "fraud"})
             assert reply.status_code == 422, path
             assert "query: there is no such parameter" in reply.json()["detail"]

@@ -75,7 +75,8 @@ def test_a_search_follows_new_posts_and_deletions(site):
     site = site(NIGHT[:1000])
     assert site.figures("activity", q="nurses")["posts"] == len(having("nurses", NIGHT[:1000]))
     site.add([*NIGHT[1000:], {"notice": "delete", "id": having("nurses")[0]["id"]}])
-    assert site.figures("activity", q="nurses", span="1h")["posts"] == len(having("nurses")) - 1
+    whole = site.figures("activity", q="nurses", until="2024-06-01T21:00Z")
+    assert whole["posts"] == len(having("nurses")) - 1
 
 
 def test_a_search_by_nine_people_is_as_one_by_nobody(site):

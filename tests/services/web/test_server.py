@@ -53,7 +53,7 @@ def test_the_viewers_token_changes_nothing(site):
     assert roles == [False, True]
     for path, methods in site.get("/openapi.json").json()["paths"].items():
         for method in methods.keys() - {"get"} if path != "/api/score" else ():
-            reply = site.request(method, path.format(topic=0, name="x"), headers=VIEWER, json={})
+            reply = site.request(method, path.format(edit=1), headers=VIEWER, json={})
             assert reply.status_code == 403, path
     assert site.get("/api/embed?chart=volume", headers=VIEWER).status_code == 403
     assert site.post("/api/posts", json=stream(3, seed=1), headers=EDITOR).json()["kept"] == 3
