@@ -27,7 +27,8 @@ def successor(old: Model, new: Model) -> Model:
 
     def moved(values: Array, missing: Any = np.nan) -> Array:
         blank = np.full((1, *values.shape[1:]), missing, values.dtype)
-        return np.concatenate((values, blank))[places]
+        taken: Array = np.concatenate((values, blank))[places]
+        return taken
 
     def linked(network: Network) -> Network:
         return replace(network, weights=moved(network.weights, 0), placed=moved(network.placed, 0))

@@ -209,7 +209,7 @@ class Editions:
 
     @property
     def _lexicon(self) -> Lexicon | None:
-        return self.edition.lexicon if self.edition else self._model and self._model.lexicon
+        return self._model.with_edition(self.edition).lexicon if self._model else None
 
     def _adopt(self, edition: Edition | None, now: int | None, old: Lexicon | None = None) -> None:
         assert self._model

@@ -121,11 +121,13 @@ class Guides:
 
     def _sums(self, weights: Floats, parts: list[tuple[Bags, Array]]) -> Floats:
         """Each politician's terms and weight, by the column that has not read them."""
-        table, sums = in_table(weights[: len(self.terms), -FOLDS - 1 : -1]), 0
+        table = in_table(weights[: len(self.terms), -FOLDS - 1 : -1])
+        sums = np.zeros((2, len(self._roster)))
         for bags, authors in parts:
             found = add_up([bags], table, self._folds[authors])
             sums += by_person(found, authors, len(self._roster))
-        return np.asarray(sums) / np.array([[1], [UNIT]])
+        sums[1] /= UNIT
+        return sums
 
 
 class Public:

@@ -74,7 +74,7 @@ class Citizens:
         """Score everybody by a new model, in which the authors of these posts are politicians."""
         promoted = numbers(refiled["author"])[numbers(refiled["politician"]) == NOBODY]
         self._empty(promoted)
-        old, self._model = self._model and self._model.spectrum, model
+        old, self._model = self._model.spectrum if self._model else None, model
         if model.network:
             self._links = Links(self._store, model.network)
             self._links.renew(promoted)

@@ -94,7 +94,9 @@ def read_samples(
             return Sample([Tokens.joined([])], nothing, nothing, nothing > 0)
         posts = pa.concat_tables(block.posts for block in blocks)
         parts = [block.tokens for block in blocks if block.tokens is not None]
-        return Sample(parts, *(numbers(posts[name]) for name in (author, "lot", "repost")))
+        return Sample(
+            parts, numbers(posts[author]), numbers(posts["lot"]), numbers(posts["repost"])
+        )
 
     news = f"politician >= 0 AND created_at > make_timestamptz({fitted_until})"
     citizen = f"politician < 0 AND author <> {NO_ONE}"
