@@ -32,7 +32,14 @@ from .store.citizens import Citizens
 from .store.database import usable_cores
 from .store.files import Connection
 from .store.profiles import packed
-from .store.terms import count_terms, first_with_terms, read_samples, read_terms, without_terms
+from .store.terms import (
+    MOST_SAMPLED,
+    count_terms,
+    first_with_terms,
+    read_samples,
+    read_terms,
+    without_terms,
+)
 
 MIN_POSTS = 1_000  # for any edition, and between live ones
 # A file is read in seconds, so its editions come at fixed counts of posts, and not many.
@@ -125,7 +132,9 @@ class Editions:
         return int(self._store.facts.get("tried_before", 0))
 
     def may_learn(self, before: int) -> bool:
-        return self._renews and before >= MIN_POSTS
+        """A few posts more than a million change nothing, and a restart should not wait for it."""
+        few = self._tried > MOST_SAMPLED and before < self._tried + MIN_POSTS
+        return self._renews and before >= MIN_POSTS and not few
 
     def learn(self, before: int) -> None:
         """Learn from the posts before this serial, here and now. The next commit adopts it."""
