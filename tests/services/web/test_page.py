@@ -325,7 +325,7 @@ def test_a_search_is_mended_saved_compared_and_read(site, page):
     expect(page).to_have_url(site.url + "?q=nurses")
     expect(page.locator("#loud")).to_contain_text("% of all posts")
     expect(page.locator("#words svg")).to_contain_text("liberty")
-    expect(page.locator("#politicians")).to_contain_text(MARKUP)
+    expect(page.locator("#politicians")).to_contain_text("liberty <script>")
     expect(page.locator("#citizens li").first).to_contain_text("nurses")
     assert "Search: nurses" in saved(page, "words", "SVG").path().read_text()
 
@@ -362,7 +362,7 @@ def test_an_editor_renames_merges_hides_and_undoes_where_a_viewer_cannot(site, p
 
     page.get_by_role("button", name="Rename").click()
     for label in ("Health", "Lights out"):
-        page.get_by_label("Label").fill(label)
+        page.get_by_role("textbox", name="Label").fill(label)
         page.keyboard.press("Enter")
         shown = "#editing [role=alert]" if label == "Health" else "#topic-label"
         expect(page.locator(shown)).to_contain_text(label)
