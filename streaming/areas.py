@@ -90,13 +90,15 @@ class Areas:
         words.forget(hours := whole_hours(store))
         for first in range(0, store.facts["posts"], SLICE):
             where = f"serial >= {first} AND serial < {first + SLICE}"
-            before, after = [], []
+            before: list[pa.Table] = []
+            after: list[pa.Table] = []
             for old, tokens in read_terms(store.personal, cipher, where, _STORED):
                 new = self._reassigned(old, tokens, [*known.values(), self._other])
                 whole = np.isin(numbers(new["created_at"]) // HOUR * HOUR, hours)
                 if whole.any():
                     words.recount(new.filter(whole), posts.sides(new)[whole], tokens.filter(whole))
-                before, after = [*before, old], [*after, new]
+                before.append(old)
+                after.append(new)
             if after:
                 changes = ["serial", "topic", "area", "probability"]
                 update_posts(store.personal, pa.concat_tables(after).select(changes))

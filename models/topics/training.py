@@ -27,8 +27,8 @@ STARTER_WEIGHT, LOAN = 2.5, 0.25  # of the starter areas, in labelling posts and
 
 class Seeds(NamedTuple):
     bags: Bags
-    topics: Indices  # per seed; `count` for an example of no topic
-    count: int
+    topics: Indices  # per seed; `kinds` for an example of no topic
+    kinds: int
 
 
 class _Posts(NamedTuple):
@@ -73,7 +73,7 @@ def _fit(
 ) -> _Logit:
     words = _matrix(seeds.bags, len(kept))[:, kept]
     rows = _scaled(words, posts.rarity, SHORTEST_SEED)
-    answers = np.eye(seeds.count + 1, dtype=np.float32)[seeds.topics]
+    answers = np.eye(seeds.kinds + 1, dtype=np.float32)[seeds.topics]
     keywords, answers = _keywords(words, answers, posts), answers[:, :-1]
     counts = words.T @ answers
     if posts.words.shape[0] < FEWEST_POSTS:
@@ -84,19 +84,19 @@ def _fit(
         return _Logit(weights + keywords, bias, counts)
 
     # 1. Label the posts.
-    topical = seeds.topics < seeds.count
+    topical = seeds.topics < seeds.kinds
     scores, of_none = _score_posts(counts, rows[topical], answers[topical], posts, random)
     if guide:
         scores, vocabulary = _guided(scores, guide, posts)
     else:
-        scores, vocabulary = 0.5 * scores + 2 * posts.rows @ keywords, 0
+        scores, vocabulary = 0.5 * scores + 2 * posts.rows @ keywords, np.zeros_like(keywords)
     labels = _labels(scores, of_none)
 
     # 2. Learn from seeds and posts, and from texts about nothing.
     uses = posts.words.T @ labels
     spread = 1 - uses.max(axis=1) / (posts.words.sum(axis=0) + 1e-3)
     jumbled = _jumbled(posts.rows, posts.rarity, spread, random)
-    nothing = np.zeros((jumbled.shape[0], seeds.count), np.float32)
+    nothing = np.zeros((jumbled.shape[0], seeds.kinds), np.float32)
     weights, bias = _learn([(rows, answers), (posts.rows, labels), (jumbled, nothing)], random)
     # So that about as many posts get no known topic as were labelled with none.
     bias -= np.clip(np.quantile((posts.rows @ weights + bias).max(axis=1), of_none), -1, 1)

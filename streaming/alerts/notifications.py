@@ -43,7 +43,7 @@ class Notifications:
         if rule.kind != "lag":  # that one goes by the wall clock
             self._release(at - 1)
         # Someone who wrote a rule, or named its topics, is waiting for that very alert.
-        chosen = alert.rule not in DEFAULT_RULES or getattr(rule, "topics", ())
+        chosen = alert.rule not in DEFAULT_RULES or bool(getattr(rule, "topics", None))
         if not settings.group_minutes or rule.kind in ALONE or rule.send_resolved or chosen:
             self.ready.append(alert := alert.model_copy(update={"notification": alert.id}))
             return alert
