@@ -63,7 +63,7 @@ def stop_words(language: str) -> list[str]:
 def fillers(languages: str) -> frozenset[str]:
     """Words that carry a side or a tone, and so are no stop words, but name no subject.
 
-    >>> {"just", "gonna", "vraiment"} <= fillers("en,fr")
+    >>> {"just", "gonna", "toujours"} <= fillers("en,fr")
     True
     """
     return frozenset(stopwordsiso.stopwords([*map(language_code, languages.split(","))]) | _CHATTER)
