@@ -11,6 +11,8 @@ from .history import History
 from .rules import Finding, Verdict
 
 FADED = 1  # person; a story that has come down to this may be news again
+# People. Until so many have posted, the sampler takes everyday phrases for stories.
+OPENING = 10_000
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Growth:
     """One rule's state."""
 
     counted: int = 0  # the tallies reach to this time
+    heard: int = 0  # people
+    opening: int = 0  # the last story that was found within the `OPENING`
     tallies: dict[int, Tally] = field(default_factory=dict)  # by story, and of `EVERYTHING`
 
     def advance(
@@ -46,8 +50,11 @@ class Growth:
         # In each window, `EVERYTHING` comes before the stories.
         for window, story, people in cells[:, [WINDOW, TOPIC, AUTHORS]].tolist():
             tally, now = self.tallies.get(story), window * frame.width
+            self.heard += people * (story == EVERYTHING)
+            self.opening = max(self.opening, story * (self.heard < OPENING))
             if tally is None or (recent := tally.recent_at(now, rule)) < FADED:
-                tally = self.tallies[story] = Tally(now, now, told=story not in news)
+                stale = story not in news or story <= self.opening
+                tally = self.tallies[story] = Tally(now, now, told=stale)
                 recent = 0
             tally.recent, tally.last, tally.people = recent + people, now, tally.people + people
             tally.told |= (story, window) in told

@@ -50,6 +50,7 @@ def topics(merges, born=0):
         [born * WIDTH if id >= 6 else None for id in ids],
         [merges[id][0] if id in merges else None for id in ids],
         [merges[id][1] * WIDTH if id in merges else None for id in ids],
+        [False for id in ids],
     ]
     return Topics(lambda sql: pa.table(columns, names=StoredTopic._fields))
 
@@ -290,9 +291,11 @@ def test_a_rule_of_ones_own_does_not_wait():
 @pytest.mark.parametrize("pace", [20, 500_000])
 def test_a_story_that_grows_over_hours_is_told_once(pace):
     rates, means = steady(pace, 400)
-    rates[100:, 6] = rates[120:, 7] = 5 * pace * 0.01
+    rates[110:, 6] = rates[130:, 7] = 5 * pace * 0.01
     alerts = judged(rates, means, born=100, step=1, sent=(sent := []))
     assert [alert.title for alert in alerts] == [f"Growing story: Topic {id}" for id in (6, 7)]
-    assert 110 < sent[0][0] < 150 and sent[1][0] == sent[0][0] + 36
+    assert 120 < sent[0][0] < 160 and sent[1][0] == sent[0][0] + 36
     assert judged(rates, means, born=100) == alerts
     assert judged(rates, means, born=0) == []  # it was there before the stream began
+    rates[30:, 6:] = rates[-1, 6]
+    assert bool(judged(rates, means, born=30)) == (pace > 20)  # too few posts tell what is usual
