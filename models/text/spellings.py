@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas.arrays import Array, Bytes, Indices, Ints, Keys, grown
+from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, grown
 from ...schemas.settings.text import TextSettings
-from ..compiled.hashing import KeyTable
+from ..compiled.hashing import KeyTable, hash_strings, lower_case
 from ..compiled.kernels import bare, inline
-from .analyzer import Analyzer
+from ..compiled.strings import string_buffers
 from .scanner import Spans, scan
 from .stemming import WordStemmer, by_language, frozen
 from .tokens import Tokens
@@ -23,6 +23,7 @@ from .tokens import Tokens
 MIN_PEOPLE = 3
 WAITING, WAYS = 1 << 18, 4  # stems that too few have used; the oldest of `WAYS` rivals gives way
 
+_APOSTROPHE = ord("'")
 _WAIT = np.dtype(
     [("key", np.uint64), ("number", np.int32), ("first", np.int16), ("second", np.int16)]
 )  # the last two are voices plus 1
@@ -36,33 +37,39 @@ class Wording:
 
     def __init__(self, settings: TextSettings | None) -> None:
         self._settings = frozen(settings or TextSettings())
-        self._analyzers: dict[int, Analyzer] = {}
-        self._stemmer = WordStemmer(by_language(self._settings)[0])
+        self._stemmers = [*map(WordStemmer, by_language(self._settings))]
 
-    def read(self, texts: pa.Array | pa.ChunkedArray, languages: Array) -> tuple[Spans, Keys]:
+    def read(self, texts: pa.ChunkedArray, languages: Array) -> tuple[Spans, Keys]:
         """Every word as written, and the key of its stem; 0 for a stop word."""
         spans = scan(texts, self._settings.split_hashtags, self._settings.keep_initials)
-        keys = np.zeros(len(spans.starts), np.uint64)
         spoken = np.repeat(languages.clip(0), np.diff(spans.offsets))
-        for language in np.unique(languages.clip(0)).tolist():
-            if language not in self._analyzers:
-                self._analyzers[language] = Analyzer(by_language(self._settings)[language])
-            words = np.flatnonzero(spoken == language).astype(np.int32)
-            tokens = self._analyzers[language].analyze(spans.words(words))
-            stemmed = tokens.lengths == 1
-            keys[words[stemmed]] = tokens.keys[tokens.stems[tokens.offsets[:-1][stemmed]]]
-        return spans, keys
+        words, firsts = KeyTable(len(spoken)).meet(spans.keys() + spoken.astype(np.uint64))
+        return spans, self._stems(spans.words(firsts), spoken[firsts])[1][words]
 
     def forms(self, tokens: Tokens, texts: pa.ChunkedArray, places: Ints) -> pa.StringArray:
         """The words behind the tokens at these places, in lower case."""
-        posts, which = np.unique(
-            tokens.offsets.searchsorted(places, "right") - 1, return_inverse=True
+        posts, stems = tokens.offsets.searchsorted(places, "right") - 1, tokens.stems[places]
+        spans = scan(texts.take(posts), self._settings.split_hashtags, self._settings.keep_initials)
+        alike, known = np.empty(len(spans.starts), np.bool_), tokens.words.take(stems)
+        _begin_alike(spans, *string_buffers(known), alike)
+        words = np.flatnonzero(alike).astype(np.int32)
+        owners = spans.offsets.searchsorted(words, "right") - 1
+        forms, keys = self._stems(spans.words(words), tokens.languages[posts[owners]].clip(0))
+        right = np.flatnonzero(keys == tokens.keys[stems[owners]])
+        found, firsts = np.unique(owners[right], return_index=True)
+        return pc.replace_with_mask(
+            known, np.isin(np.arange(len(known)), found), forms.take(right[firsts])
         )
-        spans, keys = self.read(texts.take(posts), tokens.languages[posts])
-        stems, chosen = tokens.stems[places], np.full(len(places), -1, np.int32)
-        _first_of(spans.offsets, keys, which, tokens.keys[stems], chosen)
-        forms = self._stemmer.normalise(spans.words(chosen[chosen >= 0]))
-        return pc.replace_with_mask(tokens.words.take(stems), pa.array(chosen >= 0), forms)
+
+    def _stems(self, words: pa.StringArray, languages: Array) -> tuple[pa.StringArray, Keys]:
+        """The words in their normal form, and the keys of their stems."""
+        keys = np.zeros(len(words), np.uint64)
+        for language in np.unique(languages).tolist():
+            stemmer, theirs = self._stemmers[language], languages == language
+            stems = stemmer.stem(forms := stemmer.normalise(words.filter(theirs)))
+            keys[theirs] = hash_strings(stems) * (pc.binary_length(stems).to_numpy() > 0)
+            words = pc.replace_with_mask(words, theirs, forms)
+        return words, keys
 
 
 class Spellings:
@@ -71,6 +78,7 @@ class Spellings:
     `common` is what earlier calls of `observe` returned, and `usual` a model's keys and words,
     which are preferred.
 
+    >>> from hustings.models.text import Analyzer
     >>> tokens = Analyzer().analyze(["voting rights", "voting day", "voted"])
     >>> spellings = Spellings()
     >>> numbers, uncounted, new = spellings.observe(tokens)
@@ -195,8 +203,17 @@ def _hand_out(waiting: Array, numbered: Array) -> None:
 
 
 @bare
-def _first_of(offsets: Ints, keys: Keys, posts: Ints, wanted: Keys, chosen: Indices) -> None:
-    for at, post in enumerate(posts):
-        for word in range(offsets[post + 1] - 1, offsets[post] - 1, -1):
-            if keys[word] == wanted[at]:
-                chosen[at] = word
+def _begin_alike(spans: Spans, known: Bytes, bounds: Indices, alike: Bools) -> None:
+    """Which words of each post may share the stem of its `known` word. It spares the stemmer."""
+    for post in range(len(bounds) - 1):
+        start = bounds[post]
+        shared = 1 if bounds[post + 1] - start <= 5 else 2  # "lies" and "lying" have one stem
+        for word in range(spans.offsets[post], spans.offsets[post + 1]):
+            first, alike[word] = spans.starts[word], spans.ends[word] - spans.starts[word] >= shared
+            for at in range(shared if alike[word] else 0):
+                alike[word] &= (
+                    lower_case(spans.data[first + at]) == known[start + at]
+                    or known[start + at] > 127
+                )
+            for at in range(spans.starts[word], spans.ends[word]):
+                alike[word] |= spans.data[at] > 127 or spans.data[at] == _APOSTROPHE

@@ -21,7 +21,7 @@ from .topic import TOP_WORDS, UNASSIGNED, Assignments, Found, Posts, Speller, To
 from .words import bags_of_words
 
 OTHER_LABEL = "No clear topic"
-UPKEEP_EVERY = 2048  # posts
+UPKEEP_EVERY = 8192  # posts
 
 # A story that was under way when the stream opened never surges in it. So the first posts are
 # clustered too, and a word that marks a cluster is taken to have been this many times rarer.
@@ -60,9 +60,11 @@ class DiscoverySampler:
         if settings.ignore:
             self._ignored.add(Analyzer(text).analyze(settings.ignore).keys)
         self._next_id = np.array([self._other + 1])
-        self._finder: _Surges | _Clusters = _Clusters(settings, self._next_id)
-        if settings.min_posts > 1:
-            self._finder = _Surges(settings, self._next_id, seeded.keys[seeded.counts.sum(1) > 1])
+        self._finder = (
+            _Surges(settings, self._next_id, seeded.keys[seeded.counts.sum(1) > 1])
+            if settings.min_posts > 1
+            else _Clusters(settings, self._next_id)
+        )
 
     def assign(self, posts: Posts) -> Assignments:
         tokens, found = posts.tokens, Found.nothing(len(posts.tokens))
@@ -121,7 +123,7 @@ class _Surges:
         self._settings, self._next_id, self._standing = settings, next_id, standing
         self._memory, self._scratch = stories.Memory.empty(), stories.Scratch.empty()
         self._rules = stories.Rules(settings.min_posts, settings.surge, settings.typicality)
-        self._opening: _Clusters | None = _Clusters(settings, np.ones(1, np.int64))
+        self._opening: _Clusters | None = _Clusters(settings, None)
         self._ended: list[_Sketch] = []
 
     def find(self, batch: _Batch, posts: Indices) -> None:
@@ -201,10 +203,14 @@ _DESCRIBED = ["id", "lead", "born_at", "heir", "merged_at", "first", "second"]
 
 
 class _Clusters:
-    """Stories from a Dirichlet process. Every post belongs to one."""
+    """Stories from a Dirichlet process. Every post belongs to one.
 
-    def __init__(self, settings: TopicSettings, next_id: Ints) -> None:
-        self._settings, self._next_id = settings, next_id
+    Without a `next_id` its clusters are no stories, and it only `marks` words.
+    """
+
+    def __init__(self, settings: TopicSettings, next_id: Ints | None) -> None:
+        self._settings, self._are_stories = settings, next_id is not None
+        self._next_id = np.ones(1, np.int64) if next_id is None else next_id
         self._memory, self._scratch = clusters.Memory.empty(), clusters.Scratch.empty()
         tightness = np.exp(settings.tightness * np.arange(clusters.LONGEST_POST + 1))
         self._rules = clusters.Rules(settings.alpha, tightness, 2 ** (1 / settings.half_life))
@@ -223,7 +229,9 @@ class _Clusters:
     def _upkeep(self, now: int) -> None:
         memory, profiles = self._memory, Profiles.of(self._memory)
         heirs = find_heirs(memory, profiles, self._settings)
-        ending = profiles.clusters[heirs[profiles.clusters] != profiles.clusters]
+        ending = profiles.clusters[
+            (heirs[profiles.clusters] != profiles.clusters) & self._are_stories
+        ]
         heir_ids = memory.clusters["id"][heirs[ending]].tolist()
         for sketch, heir in zip(self._sketch(profiles, ending), heir_ids, strict=True):
             merged = replace(sketch.topic, merged_into=heir, merged_at=now)

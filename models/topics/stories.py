@@ -20,12 +20,11 @@ from .surges import (
     USE,
     Stems,
     Terms,
+    advance,
     count_terms,
-    count_voice,
     elapse,
     leak_of,
     place_of,
-    restart,
     uses_of,
 )
 from .topic import Found, ask_for_label
@@ -179,26 +178,25 @@ def assign_posts(
         for at in range(rares):
             use = rare[at]
             run = terms.runs[use.term]
-            is_watched = terms.uses[use.term] >= PINNED
-            if is_watched and watched[run.watch].story and _holds(memory, run, now):
+            if run.watch and watched[run.watch].story and _holds(memory, run, now):
                 story = watched[run.watch].story
                 hits[hit], keys[keyed] = story, at
                 hit, keyed = hit + (evidence[story] == 0), keyed + 1
                 evidence[story] -= np.log(run.usual + 1e-5) * (0.5 if use.tagged else 1.0)
                 continue
-            elapse(run, now, leak_of(run.usual, use.second != 0))
-            if run.score <= 0 or terms.uses[use.term] == 2:
-                if terms.uses[use.term] >= PINNED:
-                    _unwatch(memory, run.watch)
-                restart(run, terms.uses[use.term], use.second != 0, clock.history)
-            if not (use.tagged and tagged >= STUFFED) and count_voice(run, voice):
-                if terms.uses[use.term] >= PINNED:
-                    watched[run.watch].posts += 1
-                    watched[run.watch].plain += not use.tagged
-                    rising[risen] = at
-                    risen += 1
-                elif run.score >= WATCH_FROM:
+            bit = (1 << voice % 16) * (not (use.tagged & (tagged >= STUFFED)))
+            uses = terms.uses[use.term] & PINNED - 1
+            is_new_run, counts = advance(run, use, uses, now, clock.history, bit)
+            if not run.watch:
+                if run.score >= WATCH_FROM:
                     _watch(memory, use.term, use.first, use.second)
+            elif is_new_run:
+                _unwatch(memory, run.watch)
+            elif counts:
+                watched[run.watch].posts += 1
+                watched[run.watch].plain += not use.tagged
+                rising[risen] = at
+                risen += 1
 
         # 2. The post goes to the story with the most evidence.
         best, most, total = 0, np.float32(0), np.float32(0)
@@ -217,13 +215,28 @@ def assign_posts(
         # 3. Note which stories its terms meet, and decide on those that are due.
         met = hit if hit < CROWDED and tagged < STUFFED else 0
         for at in keys[: keyed if met > 1 else 0]:
-            _review(memory, terms.runs[rare[at].term].watch, hits[:met], created_at[post])
+            place = terms.runs[rare[at].term].watch
+            led = stories[watched[place].story]
+            if (
+                place
+                and led.lead == place
+                and led.posts <= YOUNG_POSTS
+                and now - led.since <= YOUNG_FOR
+            ):
+                _review(memory, place, hits[:met], created_at[post])
         for at in rising[:risen]:
             run = terms.runs[rare[at].term]
             for story in hits[:met]:
                 _meet(memory, run.watch, story)
             is_due = run.score >= min(rules.min_posts, max(8, np.sqrt(now) / 4))
-            if not (is_due or (met and _is_fresh(memory, watched[run.watch]))):
+            if not (
+                is_due
+                or (
+                    met
+                    and watched[run.watch].posts > FEWEST_SEEN
+                    and _is_fresh(memory, watched[run.watch])
+                )
+            ):
                 continue
             born = _decide(memory, rules, rare[at], is_due, created_at[post], next_id)
             if born:
@@ -256,9 +269,11 @@ def _holds(memory: Memory, run: Any, now: int) -> bool:
 @inline
 def _watch(memory: Memory, term: Any, first: np.uint64, second: np.uint64) -> None:
     clock, watched = memory.clock[0], memory.watched
-    while clock.next_watch < PLACES and watched[clock.next_watch].posts:
-        clock.next_watch += 1
-    if clock.next_watch < PLACES:
+    for _ in range(64):  # with so many taken in a row, there are enough
+        clock.next_watch = clock.next_watch % (PLACES - 1) + 1
+        if not watched[clock.next_watch].posts:
+            break
+    if not watched[clock.next_watch].posts:
         watch = watched[clock.next_watch]
         watch.term, watch.first, watch.second = term, first, second
         watch.posts, watch.plain, watch.guessed, watch.since = 1, 0, 0, clock.posts
@@ -499,9 +514,6 @@ def _review(memory: Memory, place: int, hits: Indices, now: int) -> None:
     """Merge a young story with one that its lead goes with. The larger lives on."""
     own = memory.watched[place].story
     story = memory.stories[own]
-    is_young = story.posts <= YOUNG_POSTS and memory.clock[0].posts - story.since <= YOUNG_FOR
-    if not place or story.lead != place or not is_young:
-        return
     for other in hits:
         if other != own and memory.clock[0].posts - memory.stories[other].since <= 5 * YOUNG_FOR:
             _meet(memory, place, other)
@@ -597,7 +609,7 @@ def clear_up(memory: Memory, ended: Ints) -> None:
         watched["guessed"][lapsed] == 0
     )
     watched[lapsed] = 0
-    clock["next_watch"] = clock["next_story"] = 1
+    clock["next_story"] = 1
     if clock["history"] > LONGEST_HISTORY:
         terms.halve()
         clock["history"] //= 2

@@ -23,7 +23,7 @@ LONGEST_HISTORY = 330_000  # posts; then all counts are halved
 # Rates are in uses per post.
 COMMON = 1 / 150  # a term that is usually commoner than this points to no story
 # Two words are counted as a pair if the rarer is within these rates. Below, it can stand alone.
-RAREST_IN_PAIR, COMMONEST_IN_PAIR = 1 / 5000, 1 / 25
+RAREST_IN_PAIR, COMMONEST_IN_PAIR = 1 / 2500, 1 / 25
 UNCOUNTED = 4  # the uses that a pair is taken to have had before that
 LEAK = 3.0  # times a term's usual rate
 SLOWEST_WORD, SLOWEST_PAIR = 1 / 8000, 1 / 3000  # the least leaks
@@ -100,6 +100,7 @@ def count_terms(
         used = np.int32(count & PINNED - 1)
         words[listed].first, words[listed].uses, words[listed].tagged = key, used, tagged
         _list(rare[rares], key, np.uint64(0), term, used, tagged)
+        prefetch(terms.runs, term)
         listed += np.uint64(is_new)
         rares += np.uint64(is_new & _is_rare(count, common))
 
@@ -162,20 +163,21 @@ def elapse(run: Any, now: int, leak: float) -> None:
 
 
 @inline
-def restart(run: Any, uses: int, is_pair: bool, history: int) -> None:
-    """Begin a run, with all the term's `uses` so far as what is usual."""
-    run.score, run.voices, run.usual = 0, 0, (uses + is_pair * UNCOUNTED) / history
+def advance(run: Any, use: Any, uses: int, now: int, history: int, voice: Any) -> tuple[bool, bool]:
+    """Move a run on by one use, without a branch. Returns whether it began anew, and counted.
 
-
-@inline
-def count_voice(run: Any, voice: int) -> bool:
-    """Whether this person's use counts. Any `2 * PEOPLE` that count are by `PEOPLE` or more."""
-    bit = 1 << voice % 16
-    if run.voices & bit:
-        return False
-    run.voices = others = run.voices | bit
+    `voice` is the author's bit, or 0 if the use must not count. A person counts again only when
+    `PEOPLE` have, so any run of twice as many uses is by that many or more.
+    """
+    is_pair = use.second != 0
+    elapse(run, now, leak_of(run.usual, is_pair))
+    is_over = (run.score <= 0) | (uses == 2)  # the place was another term's until its first use
+    usual = np.float32(uses + is_pair * UNCOUNTED) * np.float32(1 / history)
+    heard = run.voices * (not is_over)
+    counts = voice & ~heard != 0
+    others = heard = heard | voice
     for _ in range(PEOPLE - 1):
         others &= others - 1
-    run.voices *= others == 0
-    run.score += 1
-    return True
+    run.usual, run.voices = usual if is_over else run.usual, heard * (others == 0)
+    run.score = run.score * np.float32(not is_over) + np.float32(counts)
+    return is_over, counts

@@ -13,7 +13,7 @@ from ..text import Tokens
 
 UNASSIGNED = -1
 TOP_WORDS = 10
-VOTERS = 16  # the posts that choose a story's label
+VOTERS = 12  # the posts that choose a story's label
 
 Speller = Callable[[Keys], list[str | None]]
 

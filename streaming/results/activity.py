@@ -33,7 +33,7 @@ _COUNTS = """
         topic, again,
         coalesce(sum(posts) FILTER (role < 2), 0)::BIGINT AS citizens,
         coalesce(sum(posts) FILTER (role = 2), 0)::BIGINT AS politicians,
-        sum(excess)::BIGINT AS excess,
+        coalesce(sum(excess) FILTER (role < 2), 0)::BIGINT AS excess,
         sum(covered)::BIGINT AS covered,
         sum(copies)::BIGINT AS copies
     FROM internal.under_topics('internal.minutes', true)
@@ -52,7 +52,7 @@ _SELECTED_COUNTS = """
             count(*) FILTER (role = 2) AS politicians,
             count(*) FILTER (terms > 0) AS covered,
             count(*) FILTER (copied) AS copies,
-            count(*) FILTER (excess) AS excess,
+            count(*) FILTER (excess AND role < 2) AS excess,
             bit_or(1::UBIGINT << (author & 63)) FILTER (role < 2) AS people
         FROM internal.posts
         WHERE internal.within(created_at, {since}, {until}) AND {where}

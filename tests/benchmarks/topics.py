@@ -1,13 +1,15 @@
 """Accuracy, speed and bounds of the topic model, with default settings unless stated.
 
-python -m tests.benchmarks.topics [public breaking stories peer endless]
+python -m tests.benchmarks.topics [real public breaking stories peer endless]
 """
 
 import functools
 import gzip
 import json
+import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from dataclasses import replace
@@ -18,7 +20,7 @@ import pandas as pd
 from hustings.models.text import Analyzer, Spellings
 from hustings.models.topics import UNASSIGNED, TopicTracker
 from hustings.schemas.settings import Settings
-from hustings.services.fitting import fit
+from hustings.services import fit, query, run
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from tests.models.topics.simulated import after_merges
@@ -99,6 +101,34 @@ def alive(topics):
     return sum(t.born_at is not None and not (t.retired or t.merged_into) for t in topics.values())
 
 
+def real():
+    """A whole run, judged on real stories. Those at even places in the list guided the defaults."""
+    with tempfile.TemporaryDirectory() as folder:
+        model = fit(US / "congress.jsonl.gz", US / "politicians.csv", "D,R")
+        run(US / "public.jsonl.gz", db := Path(folder) / "night", model, frozen=True)
+        topics = query("FROM topics WHERE born_at NOTNULL", db).to_pandas().set_index("topic")
+        posts = query("SELECT topic, created_at FROM posts ORDER BY serial", db).to_pandas()
+    texts, given = (
+        read("us2020/public").text.str.lower(),
+        posts.topic.where(posts.topic.isin(topics.index)),
+    )
+    found = []
+    for story, pattern in pd.read_csv(US / "stories.csv").itertuples(index=False):
+        about = texts.str.contains(pattern)
+        f1 = 2 * given[about].value_counts() / (topics.posts + about.sum())
+        label = topics.topic_label[f1.idxmax()]
+        found.append((f1.max(), bool(re.search(pattern, label.lower()))))
+        show(story, f"{f1.max():.2f} (“{label}”)")
+    for name, part in (("tuned on", found[::2]), ("not tuned on", found[1::2])):
+        show(f"Stories {name}: mean F1, named", "{:.2f}, {:.0%}".format(*np.mean(part, axis=0)))
+    debate = given[posts.created_at.between("2020-10-23T01:00Z", "2020-10-23T02:59Z")]
+    show("The debate: its largest story", f"{debate.value_counts().max() / len(debate):.1%}")
+    show("Stories, and their share of posts", f"{len(topics):,}, {given.notna().mean():.0%}")
+    show(
+        "The largest", "; ".join(f"{t.topic_label} ({t.posts:,})" for t in topics[:30].itertuples())
+    )
+
+
 def public():
     _, current, topics, _ = stream(TopicTracker(seeded()), public_batches())
     shares = pd.Series(current).value_counts(normalize=True)
@@ -167,13 +197,13 @@ def peer(bound=500):
     python = ["uv", "run", "-q", "--no-project", "--isolated", "--with=tweetopic==0.4.0", "python"]
     for name in STORY_SETS:
         script = [HERE / "tweetopic_peer.py", DATA / f"stories/{name}.jsonl.gz", str(bound)]
-        run = subprocess.run([*python, "-P", *script], capture_output=True, text=True)
-        if run.returncode:
-            sys.exit(f"tweetopic did not run:\n{run.stderr}")
+        done = subprocess.run([*python, "-P", *script], capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"tweetopic did not run:\n{done.stderr}")
         batches = analyze(read(f"stories/{name}").text, settings.text)
         ours = speed(lambda: TopicTracker(None, settings.topics), batches)
         theirs = [
-            f"{rate:,.0f} ({ours / rate:.0f}×)" for rate in map(float, run.stdout.split()[-2:])
+            f"{rate:,.0f} ({ours / rate:.0f}×)" for rate in map(float, done.stdout.split()[-2:])
         ]
         show(
             f"`{name}`: messages/s; tweetopic's per sweep, told the true topic count or ≤ {bound}",
@@ -209,7 +239,7 @@ def endless(rounds=70):
 
 
 if __name__ == "__main__":
-    parts = [public, breaking, stories, peer, endless]
+    parts = [real, public, breaking, stories, peer, endless]
     print("| Measure | Value | Target |\n|---|---|---|")
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
