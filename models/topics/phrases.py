@@ -22,8 +22,7 @@ REACH = MOST_WORDS - 1  # to either side of the lead
 LONGEST = 80  # bytes
 LENGTH_POWER = 1.3  # so a phrase of two words beats one of them if two in five voters have it
 
-_JOINERS = np.frombuffer(b" -", np.uint8)
-_ZERO, _NINE = b"09"
+_BLANK, _HYPHEN, _DOT, _ZERO, _NINE, _A, _Z = b" -.09AZ"
 
 LABEL = np.dtype(
     [
@@ -78,6 +77,8 @@ def _vote(labels: Array, places: Ints, leads: Keys, offsets: Ints, words: Words)
     data, starts, ends, _, _ = words
     for post, place in enumerate(places):
         label = labels[place]
+        if leads[post, 2]:
+            label.score = label.voters = 0
         first, last = _find(words, offsets[post], offsets[post + 1], leads[post, 0], leads[post, 1])
         if first < 0 or label.voters == VOTERS:
             continue
@@ -87,6 +88,8 @@ def _vote(labels: Array, places: Ints, leads: Keys, offsets: Ints, words: Words)
         while high < min(offsets[post + 1] - 1, first + REACH) and _joined(words, high):
             high += 1
         votes, own = label.votes, label.voters
+        for at in range(2 * REACH + 1):
+            votes[own, at] = 0
         for word in range(low, high + 1):
             votes[own, word - first + REACH] = hash_span(
                 data, starts[word], ends[word]
@@ -135,15 +138,15 @@ def _find(
 
 @inline
 def _joined(words: Words, word: int) -> bool:
-    """Whether only a blank or a hyphen parts this word from the next, and both are plain."""
+    """Whether a phrase may run on from this word to the next."""
     data, starts, ends, flags, _ = words
     if (flags[word] | flags[word + 1]) & (HASHTAG | PART | EMOJI):
         return False
-    gap = starts[word + 1] - ends[word]  # none between ideographs
-    return bool(
-        gap == 0
-        or (gap == 1 and (data[ends[word]] == _JOINERS[0] or data[ends[word]] == _JOINERS[1]))
-    )
+    gap, sign = starts[word + 1] - ends[word], data[ends[word]]
+    if gap == 2:  # as in "Dr. Quill"
+        is_title = ends[word] - starts[word] <= 3 and _A <= data[starts[word]] <= _Z
+        return bool(is_title and sign == _DOT and data[ends[word] + 1] == _BLANK)
+    return bool(gap == 0 or (gap == 1 and (sign == _BLANK or sign == _HYPHEN)))  # noqa: SIM109
 
 
 @inline

@@ -46,6 +46,7 @@ KIN_SHARE, KIN_LIFT, KIN_SURGE, KIN_POSTS = 0.1, 3, 25, 10_000
 # A term is news to a story of this many posts if less than this share of them had it. If it takes
 # the story over, the subject has changed.
 SETTLED, FAMILIAR = 50, 0.1
+OUTDO = 1.15  # times the lead's posts, for another key of a young story to take its place
 FEWEST_SEEN = 6  # uses, to judge those shares
 YOUNG_POSTS, YOUNG_FOR = 200, 3000  # a story may merge until it has as many posts, or is as old
 
@@ -346,6 +347,8 @@ def _check_keys(
         if story.lead != run.watch:
             with_lead = runs[watched[story.lead].term].last == now
             watch.trust = min(watch.trust + with_lead - watch.doubt, MOST_TRUST / 2)
+            if story.lead and story.posts <= YOUNG_POSTS:
+                _vie_for_lead(memory, run.watch)
         elif watch.story == best:
             if use.tagged:
                 story.trust -= rules.typicality * LEAST_PLAIN / 2
@@ -501,12 +504,43 @@ def _join(memory: Memory, place: int, story: int, inside: float, cover: float) -
     watch, lead = memory.watched[place], memory.watched[joined.lead]
     watch.story, watch.trust = story, FIRST_TRUST / 2
     watch.doubt = _doubt(memory, story, inside)
-    is_rarer = (
-        not (watch.second or watch.guessed) and 2 * runs[watch.term].usual < runs[lead.term].usual
-    )
-    if is_rarer and cover >= max(MOST, inside) and joined.posts < YOUNG_POSTS // 4:
-        lead.trust, lead.doubt = FIRST_TRUST / 2, min(cover, 0.7) / 3
-        joined.lead, joined.first, joined.second = place, watch.first, watch.second
+    is_rarer = 2 * runs[watch.term].usual < runs[lead.term].usual
+    is_as_wide = cover >= max(MOST, inside) and not (watch.second or watch.guessed)
+    if is_rarer and is_as_wide and joined.posts < YOUNG_POSTS // 4:
+        _take_lead(memory, place, cover)
+
+
+@bare
+def _vie_for_lead(memory: Memory, place: int) -> None:
+    """A young story is led, and so named, by a key that far more of its posts have than the lead."""
+    watch = memory.watched[place]
+    story = memory.stories[watch.story]
+    lead = memory.watched[story.lead]
+    own, theirs = _votes(memory, watch.story, watch), _votes(memory, watch.story, lead)
+    is_part = not watch.second and _share_a_word(watch, lead)
+    if own > OUTDO * theirs + 4 * VOTE and not is_part:
+        _take_lead(memory, place, MOST)
+
+
+@inline
+def _votes(memory: Memory, story: int, watch: Any) -> int:
+    """A story's count of a term's word, or of the rarer of its two."""
+    first = second = 0
+    for at in range(story * WORDS, (story + 1) * WORDS):
+        first += memory.votes[at] * (memory.words[at] == watch.first)
+        second += memory.votes[at] * (memory.words[at] == watch.second)
+    return min(first, second) if watch.second else first
+
+
+@inline
+def _take_lead(memory: Memory, place: int, inside: float) -> None:
+    """`inside` is the share of the former lead's posts that have the new one."""
+    watch = memory.watched[place]
+    story = memory.stories[watch.story]
+    former = memory.watched[story.lead]
+    former.trust, former.doubt = FIRST_TRUST / 2, min(inside, 0.7) / 3
+    story.lead, story.first, story.second = place, watch.first, watch.second
+    story.asked = story.voters = 0
 
 
 @bare

@@ -38,11 +38,11 @@ class Found(NamedTuple):
 
     story: Indices  # its id, or 0
     probability: Array
-    lead: Keys  # two columns: the story's leading words, if the post is to vote on the label
+    lead: Keys  # if it is to vote on the label: the story's leading words, and 1 if it votes first
 
     @classmethod
     def nothing(cls, posts: int) -> Self:
-        leads = np.zeros((posts, 2), np.uint64)
+        leads = np.zeros((posts, 3), np.uint64)
         return cls(np.zeros(posts, np.int32), np.zeros(posts, np.float32), leads)
 
 
@@ -72,5 +72,6 @@ def ask_for_label(story: Any, voice: int, first: Any, second: Any, post: int, fo
     """Let a post vote, unless its author has or the vote is over."""
     bit = np.uint64(1) << np.uint64(voice % 64)
     if story.voters < VOTERS and not story.asked & bit:
+        found.lead[post, 2] = story.voters == 0
         story.asked, story.voters = story.asked | bit, story.voters + 1
         found.lead[post, 0], found.lead[post, 1] = first, second
