@@ -11,7 +11,7 @@ from ...schemas.settings.text import TextSettings
 from ...schemas.settings.topics import TopicSettings
 from ..compiled.hashing import KeyTable
 from ..text import Analyzer
-from . import clusters, stories
+from . import clusters, stories, watchlist
 from .classifier import AreaClassifier
 from .merging import Profiles, find_heirs, merge_into_heirs, schedule_upkeep
 from .phrases import Phrases
@@ -121,8 +121,8 @@ class _Surges:
 
     def __init__(self, settings: TopicSettings, next_id: Ints, standing: Keys) -> None:
         self._settings, self._next_id, self._standing = settings, next_id, standing
-        self._memory, self._scratch = stories.Memory.empty(), stories.Scratch.empty()
-        self._rules = stories.Rules(settings.min_posts, settings.surge, settings.typicality)
+        self._memory, self._scratch = watchlist.Memory.empty(), stories.Scratch.empty()
+        self._rules = watchlist.Rules(settings.min_posts, settings.surge, settings.typicality)
         self._opening: _Clusters | None = _Clusters(settings, None)
         self._ended: list[_Sketch] = []
 
@@ -140,16 +140,16 @@ class _Surges:
                 self._upkeep(done + len(now))
             if done + len(now) == 2 * OPENING:
                 names = [story for story, label in batch.vote().items() if label != label.lower()]
-                stories.doubt_guesses(memory, names)
+                watchlist.doubt_guesses(memory, names)
 
     def _upkeep(self, done: int) -> None:
-        ended = stories.end_stories(self._memory, self._settings.most_stories)
+        ended = watchlist.end_stories(self._memory, self._settings.most_stories)
         self._ended += self._sketch(ended)
-        stories.clear_up(self._memory, ended)
+        watchlist.clear_up(self._memory, ended)
         if self._opening:
             keys, rates = self._opening.marks()
             new = ~np.isin(keys, self._standing)
-            stories.propose(self._memory, keys[new], rates[new] / OPENING_SURGE)
+            watchlist.propose(self._memory, keys[new], rates[new] / OPENING_SURGE)
             self._opening = self._opening if done < OPENING else None
 
     def ids(self) -> Ints:
@@ -160,8 +160,8 @@ class _Surges:
         return ended + self._sketch(np.flatnonzero(self.ids()))
 
     def _sketch(self, places: Ints) -> list[_Sketch]:
-        words = self._memory.words.reshape(-1, stories.WORDS)[places]
-        telling = stories.telling_words(self._memory, places)
+        words = self._memory.words.reshape(-1, watchlist.WORDS)[places]
+        telling = watchlist.telling_words(self._memory, places)
         best = np.argsort(-telling, kind="stable")[:, :TOP_WORDS]
         columns = (
             self._memory.stories[places][_DESCRIBED],

@@ -108,10 +108,8 @@ def real():
         run(US / "public.jsonl.gz", db := Path(folder) / "night", model, frozen=True)
         topics = query("FROM topics WHERE born_at NOTNULL", db).to_pandas().set_index("topic")
         posts = query("SELECT topic, created_at FROM posts ORDER BY serial", db).to_pandas()
-    texts, given = (
-        read("us2020/public").text.str.lower(),
-        posts.topic.where(posts.topic.isin(topics.index)),
-    )
+    texts = read("us2020/public").text.str.lower()
+    given = posts.topic.where(posts.topic.isin(topics.index))
     found = []
     for story, pattern in pd.read_csv(US / "stories.csv").itertuples(index=False):
         about = texts.str.contains(pattern)
@@ -131,15 +129,10 @@ def real():
 
 def public():
     _, current, topics, _ = stream(TopicTracker(seeded()), public_batches())
-    shares = pd.Series(current).value_counts(normalize=True)
-    show("Public: too short", f"{shares.pop(UNASSIGNED):.1%}")
-    for topic, target in zip(shares.index, ("≤ 20%", ""), strict=False):
-        show(f"Public: share of “{topics[topic].label}”", f"{shares[topic]:.1%}", target)
+    show("Public: too short", f"{np.mean(current == UNASSIGNED):.1%}")
     merged = sum(topic.merged_into is not None for topic in topics.values())
     retired = sum(topic.retired for topic in topics.values())
-    show(
-        "Public: discovered topics alive, merged, retired", f"{alive(topics)}, {merged}, {retired}"
-    )
+    show("Public: stories alive, merged, retired", f"{alive(topics)}, {merged}, {retired}")
     rate = speed(lambda: TopicTracker(seeded()), public_batches())
     show("Public: posts/s, with 32 known topics too", f"{rate:,.0f}", "≥ 500,000")
 

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 from hustings.models.text import Analyzer, Tokens
-from hustings.models.topics import TopicTracker, merging, stories
+from hustings.models.topics import TopicTracker, merging, watchlist
 from hustings.schemas.settings.text import TextSettings
 from hustings.schemas.settings.topics import TopicSettings
 
@@ -152,7 +152,7 @@ def test_an_endless_stream_stays_in_bounds_and_still_finds_stories(monkeypatch, 
     """The limits are lowered, so that every kind of halving happens many times."""
     monkeypatch.setattr(merging, "LARGEST_CLUSTER", 100)
     monkeypatch.setattr(merging, "LARGEST_BACKGROUND", 100_000)
-    monkeypatch.setattr(stories, "LONGEST_HISTORY", 20_000)
+    monkeypatch.setattr(watchlist, "LONGEST_HISTORY", 20_000)
     random = np.random.default_rng(8)
     themes = mixture(random, 4000, {f"story{letter}": 0.05 for letter in "abcde"})
     day = Analyzer(PLAIN).analyze(write(random, themes, topical=8))
