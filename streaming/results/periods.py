@@ -14,7 +14,6 @@ from ...schemas.times import EPOCH, SEALED_WIDTHS
 from .sql import Ask
 
 FEWEST_WINDOWS, MOST_WINDOWS = 10, 100
-FEWEST_POOLED = 2  # windows
 SHOWN_SHARE = 0.85  # of a thin period's posts, which must lie in windows that have enough
 ROUND_WIDTHS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 MINUTES_IN = {"m": 1, "h": 60, "d": 1440}
@@ -125,15 +124,17 @@ def window_width(minutes: float, sealed: bool = False) -> int:
     return next(fitting, _rounded_up(needed, day))
 
 
-def windows_to_pool(counts: Ints, width: int, wanted: int) -> int:
+def windows_to_pool(counts: Ints, width: int, wanted: int, fewest: int = 2) -> int:
     """How many windows of this width to join, for most posts to lie in one that has `wanted`.
+
+    At least `fewest` windows are left.
 
     >>> windows_to_pool(np.full(60, 3), 1, wanted=20), windows_to_pool(np.full(60, 30), 1, 20)
     (10, 1)
     """
     pooled = 1
     for wider in (width, *ROUND_WIDTHS, *(days * MINUTES_IN["d"] for days in (1, 2, 4, 7))):
-        if wider >= width and wider % width == 0 and wider // width * FEWEST_POOLED <= len(counts):
+        if wider >= width and wider % width == 0 and wider // width * fewest <= len(counts):
             pooled = wider // width
             sums = np.add.reduceat(counts, range(0, len(counts), pooled))
             if sums[sums >= wanted].sum() >= SHOWN_SHARE * sums.sum():

@@ -24,6 +24,9 @@ Rows = list[dict[str, Any]]
 
 TOP_TOPICS = 10
 
+# So many posts keep a share's chance wobble to a few points, if so many windows are then left.
+STEADY_POSTS, STEADY_WINDOWS = 200, 30
+
 _COUNTS = """
     SELECT
         tracker, internal.minute_number(minute) AS minute, role = 2 AS by_politician,
@@ -96,7 +99,10 @@ def read_voices(
         for tracker in trackers
     }
     all_posts: Ints = np.nansum([counts(tracker, period, 0) for tracker in trackers], axis=0)
-    pooled = windows_to_pool(all_posts, period.width, FEWEST_POSTS * 2)
+    pooled = max(
+        windows_to_pool(all_posts, period.width, FEWEST_POSTS * 2),
+        windows_to_pool(all_posts, period.width, STEADY_POSTS, STEADY_WINDOWS),
+    )
     period = replace(period, width=period.width * pooled)
 
     voices: dict[int, Floats] = {}

@@ -9,6 +9,7 @@ let attempt; // does something, and shows it if that fails
 
 export function wireEdits(attempting) {
   attempt = attempting;
+  addEventListener("navigate", () => ($("#done").hidden = true));
 }
 
 /** Buttons for the open subject. They are made again only when their names change. */
@@ -87,14 +88,13 @@ function topicEdits({ topic, label, known, born_at }) {
 async function edit(body, told, view) {
   const made = await (await request("api/edits", { method: "POST", body })).json();
   const before = address();
-  [$("#done span").textContent, $("#done").hidden] = [told, false];
   $("#done button").onclick = () =>
     attempt("The edit stands", async () => {
       await request(`api/edits/${made.edit}`, { method: "DELETE" });
       go(before);
     });
   go(address(view), address(view) === before);
-  addEventListener("navigate", () => ($("#done").hidden = true), { once: true });
+  [$("#done span").textContent, $("#done").hidden] = [told, false];
 }
 
 function input(label, value, required = true) {

@@ -110,7 +110,7 @@ export const available = (leaning) => (uncounted(leaning) ? byPosts(leaning) : l
 /** A mean position with its 95% interval. */
 export function estimate({ ideology, low, high, perPost }) {
   const reach = d3.format(".2f")(Math.max((high - low) / 2, 0.01));
-  return `${score(ideology)} ±${reach}${perPost ? " per post" : ""}`;
+  return `${score(ideology)}\u00a0±${reach}${perPost ? " per post" : ""}`;
 }
 
 /** What a group's figures count. */

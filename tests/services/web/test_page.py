@@ -279,7 +279,10 @@ def test_crowded_names_and_long_labels_stay_legible(site, page):
 
 
 def test_it_fits_a_phone_and_a_wall_in_the_parties_colours(site, page):
-    page.goto(site(stream(900), party_colours={"Left": "#aa0000"}).url)
+    site = site(stream(900), party_colours={"Left": "#aa0000"})
+    site.scorer.track("Nurses", "nurses")
+    page.goto(site.url)
+    expect(page.locator("#tracked svg")).to_be_visible()
     expect(page.locator("#distribution rect").first).to_have_css("fill", "rgb(170, 0, 0)")
     for width, height, side in ((360, 740, "Width"), (1920, 1080, "Height")):
         page.set_viewport_size({"width": width, "height": height})
