@@ -11,12 +11,14 @@ Kind = Literal[
     "new_topic",
     "growing_story",
     "ideology_shift",
+    "copies",
     "tracker_surge",
     "tracker_appears",
     "tracker_crossing",
     "silence",
     "lag",
 ]
+Speakers = Literal["same", "different", "both"]
 
 
 class Alert(BaseModel):
@@ -40,7 +42,7 @@ class Alert(BaseModel):
     topic_label: str | None = None
     value: float
     """Posts a minute, counting five at most per account and window. For a shift or a crossing, the
-    mean over people of their posts' positions; for lag, seconds."""
+    people's mean position; for copies, the share of people who posted one; for lag, seconds."""
     baseline: float
     """What was expected, in the same unit."""
     authors: int = 0
@@ -55,6 +57,11 @@ class Alert(BaseModel):
     """The name of the tracker that it is about."""
     notification: str | None = None
     """The same for alerts that are sent as one. The strongest stands for them all."""
+    edition: int | None = None
+    """Of the lexicon that was in force. A shift's `value` and `baseline` are both on its scale."""
+    speakers: Speakers | None = None
+    """Whether a shift comes from the `same` people speaking differently, from `different` people,
+    or from `both`. Empty if too few posted both before it and in it to tell."""
 
     @property
     def delivery_id(self) -> str:

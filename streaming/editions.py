@@ -226,13 +226,18 @@ class Editions:
         stored.store_edition(self._store, edition)
         stored.record_edition(self._store, self._model, edition, old, now)
         posts = self._store.facts["posts"]
-        self._store.remember(to_rescore=[first_with_terms(self._store.personal, posts), posts])
+        first, facts = first_with_terms(self._store.personal, posts), self._store.facts
+        self._store.remember(to_rescore=[first, posts])
+        if first:  # older posts keep an earlier scale, and no alert may compare across that
+            reaches = [reach for reach in facts.get("rescored_from", ()) if reach[1] < first]
+            self._store.remember(rescored_from=[*reaches, [facts["edition"], first]])
         self._scores_before = self._citizens.some_scores()
         log.info("Edition %d of the lexicon is in force.", self._store.facts["edition"])
 
     def _rescore(self, most: int) -> None:
         store = self._store
-        first, end = store.facts["to_rescore"]
+        (first, known), end = store.facts["to_rescore"], store.facts["posts"]
+        most += end - known  # posts that came meanwhile have a `standing` from both editions
         where = f"serial >= {first} AND serial < {min(first + most, end)}"
         found = read_terms(store.personal, self._cipher, where, _RESCORED)
         if pairs := [(old, self._rescored(old, tokens)) for old, tokens in found]:

@@ -71,7 +71,7 @@ class GrowingStory(BaseRule):
 
 
 class IdeologyShift(Comparison):
-    """What citizens are saying moves left or right. Each counts once in a window."""
+    """The mean position of the citizens who post moves left or right."""
 
     kind: Literal["ideology_shift"] = "ideology_shift"
     size: float = Field(default=0.15, gt=0)
@@ -80,6 +80,16 @@ class IdeologyShift(Comparison):
     """Watch for any topic that moves further than the others, rather than the whole stream."""
     topics: tuple[int | str, ...] = ()
     """The ids or labels of the only topics to watch."""
+
+
+class Copies(Comparison):
+    """Many more of the people than usual post a text that others have just posted."""
+
+    kind: Literal["copies"] = "copies"
+    ratio: float = Field(default=3, gt=1)
+    """The people who do so, as a multiple of those expected."""
+    min_share: float = Field(default=0.05, ge=0, le=1)
+    """Their share of all citizens who posted."""
 
 
 class TrackerRule(Comparison):
@@ -156,6 +166,7 @@ Rule = (
     | NewTopic
     | GrowingStory
     | IdeologyShift
+    | Copies
     | TrackerSurge
     | TrackerAppears
     | TrackerCrossing
@@ -170,6 +181,7 @@ DEFAULT_RULES: dict[str, dict[str, Any]] = {
     "growing_story": {"kind": "growing_story"},
     "ideology_shift": {"kind": "ideology_shift", "min_z": 4},  # one test a window, not one a topic
     "topic_shift": {"kind": "ideology_shift", "by_topic": True},
+    "copies": {"kind": "copies"},
     "tracker_surge": {"kind": "tracker_surge"},
     "tracker_appears": {"kind": "tracker_appears"},
     "tracker_crossing": {"kind": "tracker_crossing"},

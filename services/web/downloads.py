@@ -114,6 +114,7 @@ COLUMNS = {
         "baseline": "Baseline",
         "authors": "People",
         "terms": "Terms",
+        "edition": "Edition",
         "rule": "Rule",
         "id": "Alert id",
     },

@@ -9,9 +9,22 @@ import pyarrow as pa
 from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints, numbers
 from ...schemas.errors import SettingsError
-from ...schemas.settings.alerts import AlertSettings
+from ...schemas.settings.alerts import AlertSettings, Copies
 from ..clock import HOUR, MINUTE
-from ..results.cells import EVERYTHING, TOPIC, WINDOW, measure, read_tracked, stored_cells
+from ..results.cells import (
+    EVERYTHING,
+    OWN_WORDS,
+    POSITIONS,
+    TOPIC,
+    WINDOW,
+    Gauge,
+    Rescaling,
+    is_rescoring,
+    no_cells,
+    read_tracked,
+    row_rescalings,
+    stored_cells,
+)
 from ..results.sql import Ask
 from ..results.timeline import feed_start, oldest_post, read_clock, read_gaps, read_timeline
 from ..results.topics import Topics
@@ -19,6 +32,7 @@ from ..results.words import hourly_uses, spelt
 from ..store import words
 from .history import keys_of
 from .judge import Event, Fired, Judge
+from .speakers import with_speakers
 from .terms import rising, telling
 from .wording import alerts_for
 
@@ -34,7 +48,7 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
         return []
     judge, timeline = Judge(settings), read_timeline(ask)
     minutes, posts = timeline.minutes * MINUTE, timeline.posts
-    stored, first_row = stored_cells(ask, settings.window_minutes), oldest_post(ask)
+    (stored, rescalings), first_row = stored_cells(ask, settings.window_minutes), oldest_post(ask)
     end = judge.due(now, last_posts)
     if first_row is None and len(stored):
         end = min(end, int(stored[-1, WINDOW]) + 1)
@@ -42,17 +56,42 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
 
     topics, outages = Topics(ask), read_gaps(ask)
     cuts = minutes[np.flatnonzero(np.diff(posts.cumsum() // SLICE))] // judge.width
+    end_of_format_1, rescalings = _scales(ask, judge, stored, rescalings)
+    if mixed := is_rescoring(ask) and not len(stored):
+        log.warning("Posts are being rescored, so the back-test leaves out shifts and crossings.")
+    edges = {*cuts.tolist(), *(rescaling.window for rescaling in rescalings)}
     events: list[Event] = []
-    for until in [*cuts[cuts < end].tolist(), end]:
+    for until in [*sorted(edge for edge in edges if judge.since < edge < end), end]:
+        while rescalings and rescalings[0].window <= judge.since:
+            judge.hold(rescalings[0].edition)
+            judge.rescale(rescalings.pop(0).baseline)
         if until > judge.since:
-            trackers = read_tracked(ask, judge.baseline_start)
-            cells = _cells(ask, judge, until, stored, trackers)
+            trackers, gauge = read_tracked(ask, judge.baseline_start), Gauge(ask, judge.width)
+            if end_of_format_1 is not None and judge.since <= end_of_format_1:
+                gauge = Gauge(ask, judge.width, OWN_WORDS)
+            cells = _cells(gauge, judge, until, stored, trackers)
+            cells[:, POSITIONS] *= not mixed
             events += judge.advance(cells, until, topics, outages, trackers)
+    events = with_speakers(ask, events, judge)
     fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
     fired = [event for event in fired if event.topic not in judge.trackers]
+    fired = [event for event in fired if not isinstance(judge.rules[event.rule], Copies)]
     terms = telling(ask, spelt(ask, _hourly_terms(ask, judge, fired), "number"), topics)
     latest = {alert.id: alert for alert in alerts_for(events, judge, topics.labels, terms)}
     return [*latest.values()]
+
+
+def _scales(
+    ask: Ask, judge: Judge, stored: Ints, of_stored: list[Rescaling]
+) -> tuple[int | None, list[Rescaling]]:
+    """The window in which rows of format 1 end, and every change of scale, in order."""
+    end_of_format_1, of_rows = row_rescalings(ask, judge.width)
+    if not len(stored):
+        return end_of_format_1, sorted(of_rows, key=lambda rescaling: rescaling.window)
+    after, edition = int(stored[-1, WINDOW]) + 1, of_rows[-1].edition
+    if of_stored and of_stored[-1].edition != edition:  # later windows come from the rows
+        of_stored = [*of_stored, Rescaling(after, edition, no_cells())]
+    return end_of_format_1, sorted(of_stored, key=lambda rescaling: rescaling.window)
 
 
 def _beginning(ask: Ask, judge: Judge, stored: Ints, first_row: int | None, minutes: Ints) -> int:
@@ -72,10 +111,10 @@ def _beginning(ask: Ask, judge: Judge, stored: Ints, first_row: int | None, minu
     return feed_start(ask, ask) or first_row
 
 
-def _cells(ask: Ask, judge: Judge, until: int, stored: Ints, trackers: Collection[int]) -> Ints:
+def _cells(gauge: Gauge, judge: Judge, until: int, stored: Ints, trackers: Collection[int]) -> Ints:
     """What the run stored because its rows would not last, and otherwise sums of the rows."""
     stored = stored[(stored[:, WINDOW] >= judge.since) & (stored[:, WINDOW] < until)]
-    fresh = measure(ask, judge.since, until, judge.width, trackers)
+    fresh = gauge.cells(judge.since, until, trackers)
     # A tracker that was added later has no stored cells.
     whole = np.where(fresh[:, TOPIC] < EVERYTHING, fresh[:, TOPIC], EVERYTHING)
     known = np.isin(keys_of(whole, fresh[:, WINDOW]), keys_of(stored[:, TOPIC], stored[:, WINDOW]))

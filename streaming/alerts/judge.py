@@ -4,36 +4,39 @@ For each subject, a rule is pending, firing, resolved or cooling down.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.alerts import Alert
+from ...schemas.alerts import Alert, Speakers
 from ...schemas.arrays import Ints
 from ...schemas.settings.alerts import (
     AlertSettings,
     BaseRule,
     GrowingStory,
+    IdeologyShift,
     Lag,
     Silence,
     TrackerAppears,
     TrackerCrossing,
 )
 from ..clock import LEAP, MINUTE, SECOND
-from ..results.cells import EVERYTHING, POSTS, TOPIC, WINDOW, Tracked, no_cells
+from ..results.cells import EVERYTHING, POSITIONS, POSTS, TOPIC, WINDOW, Tracked, no_cells
 from ..results.timeline import Gap
 from ..results.topics import Topics
 from . import rules, tracker_rules
 from .growth import Growth
-from .history import Frame, History
+from .history import Frame, History, keys_of
 from .notifications import Notifications
 from .rules import Finding, Verdict
+from .tracker_rules import Side
 
 ESCALATION = 2  # a change this many times the last one does not wait for the cool-down
 REOPENED = 15 * MINUTE  # before the latest posts: late ones can have so much judged again
 NEARLY_WHOLE = 0.8  # of a window: at the end of the input, such a last window is judged too
+Placing = IdeologyShift | TrackerCrossing  # the rules that rest on the lexicon
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +56,8 @@ class Fired(NamedTuple):
     at: int
     started_at: int
     finding: Finding
+    edition: int | None = None
+    speakers: Speakers | None = None
 
 
 class Resolved(NamedTuple):
@@ -71,7 +76,7 @@ class Episodes:
 
     open: dict[int, Episode] = field(default_factory=dict)
     cooling: dict[int, tuple[int, float]] = field(default_factory=dict)  # until when; the change
-    sides: dict[int, float] = field(default_factory=dict)  # see `tracker_rules.crossing`
+    sides: dict[int, Side] = field(default_factory=dict)
 
     def advance(
         self, name: str, rule: BaseRule, verdict: Verdict, until: int, width: int
@@ -140,6 +145,9 @@ class State:
     updates: int = 0  # of the model, before the recent cells were measured
     growth: dict[str, Growth] = field(default_factory=dict)  # by rule
     notifications: Notifications = field(default_factory=Notifications)
+    edition: int | None = None  # on whose scale the cells' positions are
+    measured: bool = False  # whether they are on it yet
+    held: int | None = None  # from this time on, the `Placing` rules have waited for a scale
 
 
 class Judge:
@@ -148,7 +156,7 @@ class Judge:
     ) -> None:
         self.settings, self.width = settings, settings.window_minutes * MINUTE
         self.lateness = round(settings.lateness_seconds * SECOND)
-        self.state = state or State(settings.window_minutes)
+        self.state = state or State(settings.window_minutes, measured=True)
         self.cells = no_cells() if cells is None else cells
         self.rules = {name: rule for name, rule in settings.rules.items() if rule.enabled}
         self.trackers: Mapping[int, Tracked] = {}
@@ -162,9 +170,14 @@ class Judge:
         return -(-self.state.judged // self.width)
 
     @property
+    def placed(self) -> int:
+        """The first window that the `Placing` rules have not judged."""
+        return self.since if self.state.held is None else -(-self.state.held // self.width)
+
+    @property
     def oldest(self) -> int:
         """The first window that a later one may be compared with."""
-        needed = self.since - self.settings.baseline_windows - rules.POOLED - 1
+        needed = self.placed - self.settings.baseline_windows - rules.POOLED - 1
         return max(needed, (self.state.origin or 0) // self.width)
 
     @property
@@ -192,6 +205,7 @@ class Judge:
         """Judge again from this window on. What has fired there does not fire twice."""
         if window < self.since:
             self.state.judged = window * self.width
+            self.state.held = self.state.held and min(self.state.held, self.state.judged)
             self.cells = self.cells[: self.cells[:, WINDOW].searchsorted(window)]
 
     def go_back(self, moment: int) -> None:
@@ -200,6 +214,7 @@ class Judge:
         if state.origin is not None and moment < state.judged:
             state.judged, self.cells = moment // self.width * self.width, no_cells()
             state.origin, state.growth = min(state.origin, state.judged), {}
+            state.held = state.held and min(state.held, state.judged)
             state.notifications.go_back(state.judged)
             for name, episodes in state.episodes.items():
                 if not isinstance(self.rules.get(name), Lag):  # that one goes by the wall clock
@@ -211,6 +226,29 @@ class Judge:
         cells = cells[np.lexsort((cells[:, TOPIC], cells[:, WINDOW]))]
         firsts = np.flatnonzero(np.append(True, np.diff(cells[:, :POSTS], axis=0).any(axis=1)))
         self.cells = np.hstack((cells[firsts, :POSTS], np.add.reduceat(cells[:, POSTS:], firsts)))
+
+    def hold(self, edition: int | None) -> None:
+        """Positions are changing to this edition's. The `Placing` rules wait for `rescale`."""
+        state = self.state
+        state.edition, state.measured = edition, False
+        state.held = state.judged if state.held is None else state.held
+
+    def rescale(self, cells: Ints, remeasure: Callable[[int, Side], Ints] | None = None) -> None:
+        """Take the baseline's positions from these cells. Where they have none, it has none.
+
+        `remeasure` gives a tracker's cells for the span in which it was last on a side.
+        """
+        keys = (keys_of(some[:, TOPIC], some[:, WINDOW]) for some in (self.cells, cells))
+        _, own, given = np.intersect1d(*keys, return_indices=True)
+        self.cells, self.state.measured = self.cells.copy(), True
+        self.cells[:, POSITIONS] = 0
+        self.cells[own, POSITIONS] = cells[given, POSITIONS]
+        for name, episodes in self.state.episodes.items():
+            sides, episodes.sides = episodes.sides, {}
+            if remeasure and isinstance(rule := self.rules.get(name), TrackerCrossing):
+                for tracker, side in sides.items():
+                    if found := tracker_rules.rescaled(rule, side, remeasure(tracker, side)):
+                        episodes.sides[tracker] = found
 
     def begin(self, origin: int) -> None:
         self.state.origin = self.state.judged = origin // self.width * self.width
@@ -246,21 +284,43 @@ class Judge:
                 verdict = rules.silence(rule, history)
             elif isinstance(rule, TrackerAppears):
                 verdict = tracker_rules.appears(rule, history)
-            elif isinstance(rule, TrackerCrossing):
-                verdict = tracker_rules.crossing(rule, history, self._episodes(name).sides)
-            elif isinstance(rule, Lag | GrowingStory):
+            elif isinstance(rule, Lag | GrowingStory | Placing):
                 continue
             else:
                 verdict = rules.compare(rule, history)
             events += self._episodes(name).advance(name, rule, verdict, until, self.width)
+        if state.measured and self.placed < frame.since:
+            behind = replace(frame, since=self.placed)
+            events += self._placing(
+                History(cells, behind, topics, gaps, state.newest, self.trackers)
+            )
+        elif state.measured:
+            events += self._placing(history)
         events += self._growing(cells[cells[:, WINDOW] >= frame.since], history, events)
 
         state.judged = until * self.width
         if len(cells):  # counted from the last post, so that a silence keeps its baseline
-            oldest = cells[-1, WINDOW] - baseline - rules.POOLED - self._reopened
+            oldest = min(cells[-1, WINDOW], self.placed) - baseline - rules.POOLED - self._reopened
             state.newest = int(history.newest(oldest))
             self.cells = cells[cells[:, WINDOW].searchsorted(oldest) :].copy()
-        return sorted(events, key=lambda event: (event.at, event.rule, event.topic))
+        return sorted(self._dated(events), key=lambda event: (event.at, event.rule, event.topic))
+
+    def _placing(self, history: History) -> list[Event]:
+        self.state.held, events = None, []
+        for name, rule in self.rules.items():
+            if isinstance(rule, Placing):
+                episodes = self._episodes(name)
+                verdict = (
+                    rules.compare(rule, history)
+                    if isinstance(rule, IdeologyShift)
+                    else tracker_rules.crossing(rule, history, episodes.sides)
+                )
+                events += episodes.advance(name, rule, verdict, history.frame.until, self.width)
+        return events
+
+    def _dated(self, events: Sequence[Event]) -> list[Event]:
+        edition = self.state.edition
+        return [e._replace(edition=edition) if isinstance(e, Fired) else e for e in events]
 
     def _growing(self, cells: Ints, history: History, others: Sequence[Event]) -> list[Event]:
         told = {(e.topic, e.finding.window) for e in others if isinstance(e, Fired)}
@@ -278,11 +338,11 @@ class Judge:
             if isinstance(rule, Lag):
                 verdict = rules.lag(rule, tick, seconds, baseline)
                 events += self._episodes(name).advance(name, rule, verdict, tick + 1, rules.TICK)
-        return events
+        return self._dated(events)
 
     def side(self, alert: Fired) -> int:
         """-1 for a shift to the left, 1 for one to the right, and 0 for any other alert."""
-        if self.rules[alert.rule].kind not in ("ideology_shift", "tracker_crossing"):
+        if not isinstance(self.rules[alert.rule], Placing):
             return 0
         return 1 if alert.finding.value > alert.finding.baseline else -1
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...schemas.arrays import Bools, Floats, Ints
 from ...schemas.settings.alerts import (
+    Copies,
     IdeologyShift,
     Lag,
     NewTopic,
@@ -17,7 +18,18 @@ from ...schemas.settings.alerts import (
     VolumeSpike,
 )
 from ..clock import MINUTE, SECOND
-from ..results.cells import AUTHORS, EVERYTHING, POSTS, POSTS_SQUARED, SCORED, UNIT, X_SQUARED, X
+from ..results.cells import (
+    AUTHORS,
+    CITIZENS,
+    COPIERS,
+    EVERYTHING,
+    POSTS,
+    POSTS_SQUARED,
+    SCORED,
+    UNIT,
+    X_SQUARED,
+    X,
+)
 from ..results.timeline import silence_after
 from ..results.trends import growth
 from .history import TOPICAL, UNBROKEN, WINDOWS, History
@@ -27,7 +39,7 @@ HOLDING = 0.5  # of a rule's threshold: a change that has met it goes on until i
 NEW_TOPIC_RATIO = 2.0  # it may have absorbed an older topic, and must then outgrow that
 TICK = 5 * SECOND  # the lag rule's window, on the wall clock
 
-Compared = VolumeSpike | TopicSurge | NewTopic | IdeologyShift | TrackerSurge
+Compared = VolumeSpike | TopicSurge | NewTopic | IdeologyShift | Copies | TrackerSurge
 
 
 class Finding(NamedTuple):
@@ -120,7 +132,7 @@ def _candidates(rule: Compared, history: History) -> tuple[Ints, Ints]:
     fewest = rule.min_authors / POOLED
     if isinstance(rule, TrackerSurge):
         return history.tracked(history.watched(rule.trackers), history.frame.since, fewest)
-    if isinstance(rule, VolumeSpike) or (
+    if isinstance(rule, VolumeSpike | Copies) or (
         isinstance(rule, IdeologyShift) and not rule.by_topic and not rule.topics
     ):
         return history.busy(fewest, by_topic=False)
@@ -146,6 +158,8 @@ def _test(
     spans = Spans(first, since, windows + 1)
     if isinstance(rule, VolumeSpike):
         change = _volume(rule, history, spans)
+    elif isinstance(rule, Copies):
+        change = _copies(rule, history, spans)
     elif isinstance(rule, IdeologyShift):
         change = _shift(rule, history, topics, spans)
     else:
@@ -177,13 +191,25 @@ def _salience(
     return _growth(now, before, exposure, ratio, ready, history, spans)
 
 
+def _copies(rule: Copies, history: History, spans: Spans) -> Change:
+    """People who paste are expected to keep their number in step with those who do not."""
+    now, before = spans.sums(history, EVERYTHING)
+    others, usual_others = (np.maximum(sums[CITIZENS] - sums[COPIERS], 1) for sums in (now, before))
+    times, z = growth(now[COPIERS], before[COPIERS], others / usual_others)
+    share, usual = (sums[COPIERS] / np.maximum(sums[CITIZENS], 1) for sums in (now, before))
+    ready = (before[WINDOWS] >= history.frame.warm_up) & (before[CITIZENS] >= rule.min_authors)
+    ready &= share >= rule.min_share
+    strength = np.where(ready, np.log(np.maximum(times, 1)) / np.log(rule.ratio), 0)
+    return Change(strength, z, now[COPIERS], share, usual)
+
+
 def _shift(rule: IdeologyShift, history: History, topics: Ints, spans: Spans) -> Change:
     """Welch's test between the people of the evidence and those of the baseline."""
     now, before = spans.sums(history, topics)
     (mean, variance), (usual, usual_variance) = moments(now), moments(before)
     people, usual_people = np.maximum(now[SCORED], 1), np.maximum(before[SCORED], 1)
     spread = (people * variance + usual_people * usual_variance) / (people + usual_people)
-    # Copies of one text have no spread of their own, which is no reason to be sure.
+    # A crowd that happens to be of one mind is no reason to be sure.
     error = np.maximum(variance, spread) / people + usual_variance / usual_people
     move = np.abs(mean - usual)
     if rule.by_topic and not rule.topics:  # or a shift of everything would fire for every topic

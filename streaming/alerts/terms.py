@@ -39,16 +39,16 @@ class WordedPosts(NamedTuple):
     topics: Indices
     areas: Indices
     authors: Keys
-    positions: Array  # NaN for a politician's
+    positions: Array  # their authors'; NaN for a copy, and where there is none
     offsets: Ints
     stems: Array  # keys, or places in `vocabulary`
     vocabulary: Keys | None = None
 
     @classmethod
     def of(cls, batch: Scored) -> Self:
-        names = "created_at", "serial", "topic", "area", "author", "ideology"
+        names = "created_at", "serial", "topic", "area", "author", "standing"
         *columns, x = (numbers(batch.posts[name]) for name in names)
-        tokens, x = batch.tokens, np.where(batch.by_citizen, x, np.nan)
+        tokens, x = batch.tokens, np.where(numbers(batch.posts["copied"]), np.nan, x)
         return cls._make((*columns, x, tokens.offsets, tokens.stems, tokens.keys))
 
     def lots(self, rows: Ints) -> Keys:
@@ -178,7 +178,7 @@ def telling(ask: Ask, terms: Mapping[Fired, list[str]], topics: Topics) -> dict[
 
 
 def terms_behind(alert: Fired, subject: int | Ints, side: int, recent: RecentPosts) -> Keys:
-    """`side` keeps only the posts that lie left (-1) or right (1) of the alert's baseline."""
+    """`side` keeps only the posts of people left (-1) or right (1) of the alert's baseline."""
     found = alert.finding
     now = recent.sample(found.since, found.window + 1, SAMPLE, subject, side, found.baseline)
     if now is None:

@@ -1,5 +1,7 @@
 """Where a tracker first appears, and where it crosses from one side to the other."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...schemas.arrays import Bools, Ints
@@ -9,6 +11,15 @@ from ..results.cells import AUTHORS, POSTS, SCORED, UNIT
 from ..results.trends import growth
 from .history import History
 from .rules import POOLED, Finding, Verdict, moments
+
+
+class Side(NamedTuple):
+    """A tracker's mean when it was last clearly on a side. Times are in microseconds."""
+
+    mean: float
+    since: int
+    until: int
+    rescaled: bool = False  # so later windows may be clear on today's scale that were not then
 
 
 def appears(rule: TrackerAppears, history: History) -> Verdict:
@@ -40,10 +51,10 @@ def appears(rule: TrackerAppears, history: History) -> Verdict:
     return Verdict(findings, holds)
 
 
-def crossing(rule: TrackerCrossing, history: History, sides: dict[int, float]) -> Verdict:
-    """`sides` has each tracker's mean when it was last clearly on a side, and is kept up to date.
+def crossing(rule: TrackerCrossing, history: History, sides: dict[int, Side]) -> Verdict:
+    """`sides` is kept up to date.
 
-    That may be long ago, so a slow drift through the centre is noticed too.
+    A side may date from long ago, so a slow drift through the centre is noticed too.
     """
     frame = history.frame
     for tracker in sides.keys() - history.trackers.keys():
@@ -54,28 +65,39 @@ def crossing(rule: TrackerCrossing, history: History, sides: dict[int, float]) -
     enough = most >= rule.min_authors
     trackers, windows, since = _spans(history, trackers[enough], windows[enough])
     sums = history.sums(trackers, since, windows + 1)
-    mean, variance = moments(sums)
-    size = np.abs(mean) / np.sqrt(variance)
-    clear = (sums[SCORED] >= rule.min_authors) & (size >= rule.size)
-    clear &= size * np.sqrt(sums[SCORED]) >= rule.min_z
+    mean, clear = moments(sums)[0], _clear(rule, sums)
     # Older posts may make up the numbers, but not outvote newer ones.
     signs = np.sign(mean).reshape(-1, POOLED + 1)
     agreed = np.logical_and.accumulate(signs == signs[:, :1], axis=1)
     clear = clear.reshape(signs.shape) & agreed
     shortest = (np.arange(len(clear)) * (POOLED + 1) + clear.argmax(axis=1))[clear.any(axis=1)]
 
-    findings, known = [], set(sides)
+    findings, known = [], {tracker for tracker, side in sides.items() if not side.rescaled}
     columns = windows, trackers, since, mean / UNIT, sums[SCORED]
     for window, tracker, first, value, people in zip(
         *(column[shortest].tolist() for column in columns), strict=True
     ):
-        if window >= frame.since and sides.get(tracker, 0) * value < 0:
-            findings.append(Finding(window, tracker, first, value, sides[tracker], people))
+        if window >= frame.since and (last := sides.get(tracker)) and last.mean * value < 0:
+            findings.append(Finding(window, tracker, first, value, last.mean, people))
         if window >= frame.since or tracker not in known:
-            sides[tracker] = value
+            sides[tracker] = Side(value, first * frame.width, (window + 1) * frame.width)
     findings.sort()
     crossed = {(found.topic, found.window) for found in findings}
     return Verdict(findings, lambda tracker, window: (tracker, window) in crossed)
+
+
+def rescaled(rule: TrackerCrossing, side: Side, cells: Ints) -> Side | None:
+    """From the cells of its span on a new scale, if it is still clear."""
+    sums = cells.sum(axis=0)
+    mean = float(moments(sums)[0]) / UNIT
+    return side._replace(mean=mean, rescaled=True) if _clear(rule, sums) else None
+
+
+def _clear(rule: TrackerCrossing, sums: Ints) -> Bools:
+    mean, variance = moments(sums)
+    size = np.abs(mean) / np.sqrt(variance)
+    clear: Bools = (sums[SCORED] >= rule.min_authors) & (size >= rule.size)
+    return clear & (size * np.sqrt(sums[SCORED]) >= rule.min_z)
 
 
 def _spans(history: History, trackers: Ints, windows: Ints) -> tuple[Ints, Ints, Ints]:

@@ -6,22 +6,24 @@ import numpy as np
 from msgspec import json
 
 from ...schemas.alerts import Alert
-from ...schemas.arrays import numbers
+from ...schemas.arrays import Ints, numbers
 from ...schemas.errors import SettingsError
-from ...schemas.settings.alerts import AlertSettings
+from ...schemas.settings.alerts import AlertSettings, Copies
 from ...schemas.settings.store import StoreSettings
 from ..clock import DAY, HOUR, MINUTE, SECOND, wall_time
 from ..posts import Scored
 from ..results.cells import (
-    COLUMNS,
+    POSITIONS,
+    STANDING,
     TOPIC,
     WINDOW,
-    measure,
+    Gauge,
+    copied_serials,
     measure_rows,
-    measure_trackers,
     no_cells,
     read_tracked,
     tracked_serials,
+    widened,
 )
 from ..results.sql import asking
 from ..results.timeline import Gap, feed_start, read_gaps
@@ -31,7 +33,9 @@ from ..scorer import Commit, Scorer
 from ..store.alerts import StoredAlerts
 from .arrival import LagMeter, Patience
 from .judge import Event, Fired, Judge, State
+from .speakers import with_speakers
 from .terms import BASELINE_WINDOWS, RecentPosts, WordedPosts, telling, terms_behind
+from .tracker_rules import Side
 from .wording import alerts_for
 
 
@@ -45,7 +49,8 @@ class Watch:
         self._ask, self._ask_people = asking(self._store.durable), asking(self._store.personal)
         self._stored = stored = StoredAlerts(self._store)
         state = json.decode(stored.state, type=State, dec_hook=_alert) if stored.state else None
-        self._judge = Judge(scorer.settings.alerts, state, stored.cells.reshape(-1, COLUMNS))
+        cells = no_cells() if stored.cells is None else widened(stored.cells)
+        self._judge = Judge(scorer.settings.alerts, state, cells)
         self._recent = RecentPosts(self._judge.width)
         self._lag, self._patience = LagMeter(), Patience()
         self._outages: list[Gap] | None = None
@@ -64,9 +69,11 @@ class Watch:
             judge.reopen(late)
         changed = self._amend_baseline(commit.batches) and not commit.live
         alerts: list[Alert] = []
-        if (until := self._due(commit)) > judge.since:
+        until = max(self._due(commit), judge.since)
+        changed |= self._follow_editions()
+        if until > (judge.placed if judge.state.measured else judge.since):
             alerts, changed = self._judge_windows(until), True
-        self._recent.tidy(judge.since)
+        self._recent.tidy(judge.placed)
         if commit.live and (lag := self._lag.read(commit, wall)):
             alerts += alerts_for(judge.lagging(wall, *lag), judge, {}, {})
         due = judge.state.notifications.take(None if commit.final else judge.state.judged)
@@ -92,19 +99,50 @@ class Watch:
             return self._patience.due(judge, commit.now, self._clock.reached or 0)
         return judge.due(commit.now, self._clock.recent.tolist() if commit.final else None)
 
+    def _follow_editions(self) -> bool:
+        """Keep the baseline on the scale of the posts' rows. Returns whether the state changed."""
+        judge, state, facts = self._judge, self._judge.state, self._store.facts
+        if state.origin is None:
+            return False
+        if switched := state.edition != facts.get("edition") or (
+            not state.measured and state.held is None  # format 1 measured otherwise
+        ):
+            judge.hold(facts.get("edition"))
+        if state.measured or facts.get("to_rescore"):
+            return switched
+        gauge = self._gauge()
+
+        def remeasure(tracker: int, side: Side) -> Ints:
+            span = side.since // judge.width, -(-side.until // judge.width)
+            return gauge.tracker_cells(*span, [tracker])
+
+        windows = judge.cells[:, WINDOW]
+        span = (int(windows[0]), judge.since) if len(windows) else (0, 0)
+        judge.rescale(gauge.cells(*span, state.trackers), remeasure)
+        if not self._rows_last:
+            baseline, waited = np.split(judge.cells, [windows.searchsorted(judge.placed)])
+            self._stored.keep_baseline(state.minutes, baseline, judge.placed, state.edition)
+            if len(waited):
+                self._stored.keep_cells(state.minutes, waited)
+        return True
+
+    def _gauge(self) -> Gauge:
+        _, first = self._store.facts.get("rescored_from", [(0, 0)])[-1]
+        return Gauge(self._ask_people, self._judge.width, STANDING.format(first=first))
+
     def _judge_windows(self, until: int) -> list[Alert]:
-        judge = self._judge
-        if (updates := self._store.facts.get("updates", 0)) != judge.state.updates:
+        judge, gauge = self._judge, self._gauge()
+        if (updates := len(self._store.facts.get("updates", ()))) != judge.state.updates:
             judge.state.updates, judge.cells = updates, no_cells()
         if not len(judge.cells) and judge.oldest < judge.since:  # or the windows' width has changed
-            judge.cells = measure(self._ask_people, judge.oldest, judge.since, judge.width)
+            judge.cells = gauge.cells(judge.oldest, judge.since)
             judge.state.trackers = []
         trackers = read_tracked(self._ask, judge.baseline_start)
         if (new := trackers.keys() - judge.state.trackers) and len(judge.cells):
-            span = int(judge.cells[0, WINDOW]), judge.since, judge.width
-            judge.amend(measure_trackers(self._ask_people, new, *span))
+            judge.amend(gauge.tracker_cells(int(judge.cells[0, WINDOW]), judge.since, new))
         judge.state.trackers = [*trackers]
-        cells = measure(self._ask_people, judge.since, until, judge.width, trackers)
+        cells = gauge.cells(judge.since, until, trackers)
+        cells[:, POSITIONS] *= judge.state.measured
         if not self._rows_last and len(cells):
             self._stored.keep_cells(judge.state.minutes, cells)
         if self._outages is None:
@@ -112,6 +150,7 @@ class Watch:
         recent = np.union1d(judge.cells[:, TOPIC], cells[:, TOPIC])
         topics = Topics(self._ask, recent.tolist())
         events = judge.advance(cells, until, topics, self._outages, trackers)
+        events = with_speakers(self._ask_people, events, judge)
         return alerts_for(events, judge, topics.labels, self._terms(events, topics))
 
     def _terms(self, events: Sequence[Event], topics: Topics) -> dict[Fired, list[str]]:
@@ -122,6 +161,8 @@ class Watch:
                 if subject in judge.trackers:
                     span = (event.finding.since - BASELINE_WINDOWS) * judge.width, event.at
                     subject = tracked_serials(self._ask_people, subject, *span)
+                elif isinstance(judge.rules[event.rule], Copies):
+                    subject = copied_serials(self._ask_people, event.started_at, event.at)
                 keys[event] = terms_behind(event, subject, judge.side(event), self._recent)
         return telling(self._ask, spelt(self._ask, keys, "key"), topics)
 

@@ -11,6 +11,12 @@ from ..results.cells import EVERYTHING
 from .judge import Event, Fired, Judge
 
 _HARMLESS = ("L", "M", "N", "So")  # letters, their marks, digits and pictures
+_SPEAKERS = {
+    "same": " The same people are speaking differently.",
+    "different": " Different people are speaking.",
+    "both": " Different people are speaking, and those who were there before have moved too.",
+    None: "",
+}
 
 
 def alerts_for(
@@ -76,6 +82,8 @@ def _fired(event: Fired, judge: Judge, labels: Mapping[int, str], terms: Sequenc
         terms=terms,
         title=title,
         tracker=tracker,
+        edition=event.edition,
+        speakers=event.speakers,
         message=message + (f" Terms: {', '.join(terms)}." if terms else ""),
     )
 
@@ -112,8 +120,14 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
             side = "left" if value < baseline else "right"
             return (
                 f"Shift to the {side}" + (f": {label}" if label else ""),
-                f"Citizens' words average {value:+z.2f} {when}, "
-                f"against {baseline:+z.2f} in {before}.",
+                f"Citizens average {value:+z.2f} {when}, against {baseline:+z.2f} in {before}."
+                + _SPEAKERS[event.speakers],
+            )
+        case "copies":
+            return (
+                "Pasted posts",
+                f"{event.finding.authors:,} people, or {value:.0%} of the citizens, posted a text "
+                f"that others had just posted {when}, against {baseline:.0%} in {before}.",
             )
         case "tracker_surge":
             return f"Tracker surge: {label}", rise
@@ -123,7 +137,7 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
         case "tracker_crossing":
             return (
                 f"Crossed to the {'left' if value < 0 else 'right'}: {label}",
-                f"Citizens' words average {value:+z.2f} {when}, against {baseline:+z.2f} when they "
+                f"Citizens average {value:+z.2f} {when}, against {baseline:+z.2f} when they "
                 "were last clearly on the other side.",
             )
         case "silence":

@@ -15,13 +15,13 @@ from .database import Store, append, replace, run
 
 STORED_STATES = 8  # they are deleted in bulk
 
-_STATES = "SELECT state, cells FROM internal.judge ORDER BY commit DESC"
+_STATES = "SELECT state, cells, columns FROM internal.judge ORDER BY commit DESC"
 _FIRING = "SELECT id FROM internal.alerts WHERE state = 'firing'"
 _STORED = "SELECT serial, destination, alert::VARCHAR AS alert FROM internal.outbox ORDER BY serial"
 _STRIKE_OFF = "DELETE FROM internal.outbox WHERE serial IN (FROM accepted)"
 _TYPES = (
     dict.fromkeys(["started_at", "fired_at", "resolved_at"], TIME)
-    | dict.fromkeys(["topic", "authors"], pa.int64())
+    | dict.fromkeys(["topic", "authors", "edition"], pa.int64())
     | dict.fromkeys(["value", "baseline"], pa.float64())
     | {"terms": pa.list_(pa.string())}
 )
@@ -33,14 +33,14 @@ def alerts_table(alerts: Iterable[Alert]) -> pa.Table:
 
 
 class StoredAlerts:
-    """The rules' latest `state`, and the `cells` of their baseline, flattened."""
+    """The rules' latest `state`, and the `cells` of their baseline."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         stored = run(store.durable, _STATES).to_pylist()
         self._states = len(stored)
         self.state: bytes | None = stored[0]["state"] if stored else None
-        self.cells = unpacked(stored[0]["cells"]) if stored else np.zeros(0, np.int64)
+        self.cells = unpacked(stored[0]["cells"], stored[0]["columns"]) if stored else None
         self._firing = set(run(store.durable, _FIRING)[0].to_pylist())
 
     def write(self, alerts: Sequence[Alert], state: bytes, cells: Ints) -> None:
@@ -52,21 +52,25 @@ class StoredAlerts:
         if self._states >= STORED_STATES:
             run(durable, "DELETE FROM internal.judge")
         self._states = self._states % STORED_STATES + 1
-        row = {"commit": [self._store.commit], "state": [state], "cells": [packed(cells)]}
-        append(durable, "judge", pa.table(row))
+        append(durable, "judge", _row(cells, commit=self._store.commit, state=state))
 
     def keep_cells(self, minutes: int, cells: Ints) -> None:
         """For back-tests, when the posts' rows will not last."""
-        row = {"minutes": [minutes], "cells": [packed(cells)]}
-        append(self._store.durable, "measures", pa.table(row))
+        append(self._store.durable, "measures", _row(cells, minutes=minutes))
+
+    def keep_baseline(self, minutes: int, cells: Ints, window: int, edition: int | None) -> None:
+        """The same, of a baseline that was measured again for the windows from this one on."""
+        row = _row(cells, minutes=minutes, baseline_for=window, edition=edition)
+        append(self._store.durable, "measures", row)
 
 
-def packed(cells: Ints) -> bytes:
-    return zlib.compress(cells.astype("<i8").tobytes(), 1)
+def _row(cells: Ints, **more: object) -> pa.Table:
+    packed = zlib.compress(cells.astype("<i8").tobytes(), 1)
+    return pa.Table.from_pylist([more | {"cells": packed, "columns": cells.shape[1]}])
 
 
-def unpacked(blob: bytes) -> Ints:
-    return np.frombuffer(zlib.decompress(blob), "<i8")
+def unpacked(blob: bytes, columns: int) -> Ints:
+    return np.frombuffer(zlib.decompress(blob), "<i8").reshape(-1, columns)
 
 
 class Letter(NamedTuple):

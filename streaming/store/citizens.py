@@ -34,6 +34,13 @@ ROWS_PER_CITIZEN, SPARE_ROWS = 3, 500_000
 DROPPED_PER_COMMIT = 300_000
 AHEAD = 16  # citizens, for the processor to fetch their rows
 
+_LATER = """
+    SELECT author, count(*) AS posts, sum(terms)::BIGINT AS terms, sum(weight)::BIGINT AS weight
+    FROM internal.posts
+    WHERE serial > {serial:d} AND politician < 0 AND author IN (FROM wanted)
+    GROUP BY author
+"""
+
 
 class Standing(NamedTuple):
     """Where each post's author stood just after writing it."""
@@ -68,7 +75,17 @@ class Citizens:
         by_citizen = numbers(old["politician"]) == NOBODY
         rows = self._touch(numbers(old["author"])[by_citizen])
         self._take_back(rows, old.filter(by_citizen))
-        return self._standing(rows, new.filter(by_citizen))
+        last = old["serial"][-1].as_py()
+        return self._standing(rows, new.filter(by_citizen), self._after(last, rows))
+
+    def _after(self, serial: int, rows: Indices) -> Ints:
+        """These citizens' sums over their later posts, which are no part of where they stood."""
+        authors = self._rows["author"][rows]
+        later = run(self._store.personal, _LATER.format(serial=serial), wanted={"author": authors})
+        sums = np.zeros((len(TEXT_SUMS), len(later) + 1), np.int64)  # the last is for no posts
+        sums[:, :-1] = [numbers(later[name]) for name in TEXT_SUMS]
+        (known := KeyTable()).add(numbers(later["author"]))
+        return sums[:, known.find(authors)]
 
     def adopt(self, model: Model, refiled: pa.Table) -> None:
         """Score everybody by a new model, in which the authors of these posts are politicians."""
@@ -92,8 +109,9 @@ class Citizens:
         terms = rows["terms"] * (rows["terms"] >= self._store.facts["min_terms"])
         return text_scores(self._model, terms, rows["weight"], rows["posts"])[0]
 
-    def _standing(self, rows: Indices, posts: pa.Table) -> Standing:
-        count, terms, weight = self._accumulate(rows, posts, 1)
+    def _standing(self, rows: Indices, posts: pa.Table, later: Ints | None = None) -> Standing:
+        sums = self._accumulate(rows, posts, 1)
+        count, terms, weight = sums if later is None else sums - later
         terms[numbers(posts["author"]) == NO_ONE] = 0
         profiles = self._profiles
         axes = profiles.standing(profiles.add(rows, posts["profile"], 1)) if profiles else None

@@ -1,22 +1,26 @@
 """How soon, how rarely and how cheaply the default alert rules fire.
 
-python -m tests.benchmarks.alerts [planted steady us2020 live]
+python -m tests.benchmarks.alerts [planted steady us2020 speech live]
 """
 
 import sys
 import tempfile
 import time
+from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from hustings.schemas.settings import Settings
+from hustings.services import fit, query, run
 from hustings.services.alerts import alerting, backtest
 from hustings.services.demo import Scenario, Shift, Surge, simulate
 from hustings.streaming.embedded import run_embedded
 from hustings.streaming.scorer import Scorer
 from hustings.streaming.sources import open_source
 
+from tests.benchmarks import editions
 from tests.reference import REFERENCE
 from tests.streaming.alerts import nights
 from tests.streaming.alerts.nights import delay, notifications, simulated_model
@@ -87,6 +91,7 @@ def us2020(folder):
             f"{delay(fired, start, {'volume_spike'}):.0f}",
             "fires",
         )
+    show("Alerts of copies", sum(alert.kind == "copies" for alert in fired))
     median, most = nights.per_day(alerts)
     show("Notifications: median day, busiest day, all", f"{median:g}, {most}, {len(alerts)}", "10")
     seconds = min(hooks.sum() for *_, hooks in runs)
@@ -94,6 +99,25 @@ def us2020(folder):
     start = time.process_time()
     backtest(folder / "us 0")
     show("Back-test", f"{time.process_time() - start:.2f} s")
+
+
+def speech(folder):
+    """Biden's of 7 November, under a model that knows Congress only before 15 October."""
+    congress, public = map(editions.posts, ("us2020/congress.jsonl.gz", "us2020/public.jsonl.gz"))
+    at, fitted = editions.AT, editions.FITTED
+    model = fit(congress.filter(at < fitted), DATA / "us2020/politicians.csv", "D,R", seeds="none")
+    stream = pa.concat_tables([congress.filter(at >= fitted), public]).sort_by("created_at")
+    half_hours = [datetime(2020, 11, 7, 3) + timedelta(minutes=30 * step) for step in range(5)]
+    for name, frozen, ends in (
+        ("frozen", True, half_hours[-1:]),
+        ("one file", False, half_hours[-1:]),
+        ("half-hourly editions", False, half_hours),
+    ):
+        for since, until in pairwise([datetime.min, *ends]):
+            run(stream.filter((since <= at) & (until > at)), folder / name, model, frozen=frozen)
+        shifts = "SELECT title || '. ' || message FROM alerts WHERE rule = 'ideology_shift'"
+        found = query(f"{shifts} AND fired_at > '2020-11-07 03:00Z'", folder / name)[0].to_pylist()
+        show(f"Shifts at the speech, {name}", " ".join(found) or "none")
 
 
 def live(folder):
@@ -116,5 +140,5 @@ def live(folder):
 if __name__ == "__main__":
     print("| Measure | Result | Target |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        for part in sys.argv[1:] or ["planted", "steady", "us2020", "live"]:
+        for part in sys.argv[1:] or ["planted", "steady", "us2020", "speech", "live"]:
             globals()[part](Path(scratch))

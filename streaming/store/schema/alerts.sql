@@ -16,7 +16,9 @@ CREATE TABLE internal.alerts (
     title VARCHAR NOT NULL,
     message VARCHAR NOT NULL,
     tracker VARCHAR,
-    notification VARCHAR
+    notification VARCHAR,
+    edition INTEGER,
+    speakers VARCHAR
 );
 
 -- Notifications that a destination has not yet accepted. It is named by kind and place, not by URL.
@@ -29,8 +31,13 @@ CREATE TABLE internal.outbox (
 -- What the rules saw, if the posts' rows will not last. See streaming/results/cells.py.
 CREATE TABLE internal.measures (
     minutes INTEGER NOT NULL,        -- the windows' width
-    cells BLOB NOT NULL
+    cells BLOB NOT NULL,
+    columns TINYINT NOT NULL,        -- of the cells
+    baseline_for BIGINT,             -- a window, if they were measured again for it
+    edition INTEGER                  -- under which that was done
 );
 
 -- The rules' state and their baseline; the highest `commit` counts. See streaming/alerts/judge.py.
-CREATE TABLE internal.judge (commit INTEGER NOT NULL, state BLOB NOT NULL, cells BLOB NOT NULL);
+CREATE TABLE internal.judge (
+    commit INTEGER NOT NULL, state BLOB NOT NULL, cells BLOB NOT NULL, columns TINYINT NOT NULL
+);

@@ -18,7 +18,7 @@ from hustings.services.cli import main
 from hustings.streaming.scorer import Scorer
 
 from tests.services.alerts.receiver import SECRET, TOKEN, Receiver, wait_until
-from tests.streaming.alerts.test_watch import NIGHT, chatter, in_order, monitor
+from tests.streaming.alerts.test_watch import FROZEN, NIGHT, chatter, in_order, monitor
 from tests.support import batch, rows, tiny_model
 
 NOTIFICATIONS = [
@@ -36,7 +36,7 @@ def brief(alerts):
 @contextmanager
 def after_the_night(db, on_alert=None, **alerts):
     with (
-        Scorer(db, tiny_model(), Settings().updated(alerts=alerts)) as scorer,
+        Scorer(db, tiny_model(), FROZEN.updated(alerts=alerts)) as scorer,
         alerting(scorer, on_alert),
     ):
         scorer.add(scorer.text_stage()(batch(NIGHT)))
@@ -45,7 +45,7 @@ def after_the_night(db, on_alert=None, **alerts):
 
 
 def test_webhooks_are_signed_and_sent_before_a_run_returns(tmp_path, receiver):
-    settings = Settings().updated(alerts={"webhooks": receiver.start().url})
+    settings = FROZEN.updated(alerts={"webhooks": receiver.start().url})
     run(NIGHT, tmp_path / "db", tiny_model(), settings=settings)
     assert brief(receiver.verified()) == NOTIFICATIONS
     assert len({headers["webhook-id"] for headers, _ in receiver.accepted}) == 4
@@ -124,7 +124,7 @@ def test_a_callback_that_raises_is_called_again(tmp_path, receiver):
 def test_nothing_is_sent_for_a_transaction_that_fails(tmp_path):
     heard = []
     with (
-        Scorer(tmp_path / "db", tiny_model(), Settings()) as scorer,
+        Scorer(tmp_path / "db", tiny_model(), FROZEN) as scorer,
         alerting(scorer, heard.append),
     ):
         scorer.subscribe(in_commit=lambda commit: 1 / 0)
@@ -140,7 +140,8 @@ def test_a_kill_between_firing_and_delivery_loses_nothing(tmp_path, receiver):
     tiny_model().save(tmp_path / "model")
     command = [sys.executable, "-c", "from hustings.services.cli import main; main()", "run"]
     command += [tmp_path / "posts.jsonl", "--db", tmp_path / "db", "--model", tmp_path / "model"]
-    command += ["--webhook", receiver.start().url]
+    (tmp_path / "night.toml").write_text("ideology = {frozen = true, min_terms = 3}")
+    command += ["--webhook", receiver.start().url, "--config", tmp_path / "night.toml"]
     receiver.answer = receiver.hang
     with subprocess.Popen(command) as process:
         try:
@@ -278,7 +279,7 @@ def test_a_receiver_that_is_gone_is_left_alone_until_its_address_is_corrected(
     tmp_path, receiver, caplog
 ):
     receiver.answer = lambda _: 410
-    settings = Settings().updated(alerts={"webhooks": receiver.start().url})
+    settings = FROZEN.updated(alerts={"webhooks": receiver.start().url})
     with (
         closing(Receiver().start()) as other,
         Scorer(tmp_path / "db", tiny_model(), settings) as scorer,

@@ -33,7 +33,7 @@ def drawn(rates, means, seed=0):
             n = counts[topic]
             mean = chance.normal(centres[topic], n**-0.5)
             squares = n * mean**2 + (chance.chisquare(n - 1) if n > 1 else 0)
-            cells.append([window, topic, n, n, n, n, n * mean * UNIT, squares * UNIT**2])
+            cells.append([window, topic, n, n, n, n, n * mean * UNIT, squares * UNIT**2, n, 0])
         if cells:
             rows += [[window, -1, *np.sum(cells, axis=0)[2:]], *cells]
     return np.array(rows).astype(np.int64)

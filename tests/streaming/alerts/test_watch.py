@@ -18,6 +18,8 @@ from hustings.streaming.scorer import Backlog, Scorer
 from tests.support import FILLER, START, batch, post, rows, sentence, tiny_model
 
 STORY = "reservoir burst flooding valley evacuation"
+# One of these short posts places its author. test_shifts.py has the editions.
+FROZEN = Settings().updated(ideology={"frozen": True, "min_terms": 3})
 
 
 def chatter(since, until, pace=40, *, right=0.5, story="", name="a"):
@@ -50,7 +52,7 @@ def monitor(db, records, size=10**6, *, final=True, live=False, gaps=(), **secti
     """Run the records through a scorer, and return the alerts that were delivered."""
     delivered = []
     with (
-        Scorer(db, tiny_model(), Settings().updated(**sections), live=live) as scorer,
+        Scorer(db, tiny_model(), FROZEN.updated(**sections), live=live) as scorer,
         alerting(scorer, delivered.append),
     ):
         stage = scorer.text_stage()
@@ -254,7 +256,7 @@ class Live:
 
 @pytest.fixture
 def live(tmp_path, monkeypatch):
-    with Scorer(tmp_path / "db", tiny_model(), Settings(), live=True) as scorer, alerting(scorer):
+    with Scorer(tmp_path / "db", tiny_model(), FROZEN, live=True) as scorer, alerting(scorer):
         yield Live(scorer, monkeypatch)
 
 
@@ -302,7 +304,7 @@ BY_THE_MINUTE = {"window_minutes": 1}
 
 def collected(db, monkeypatch, collectors, history=0, **sections):
     """Each collector is (records, its period, its first time), in tenths of a minute."""
-    settings = Settings().updated(alerts=BY_THE_MINUTE, **sections)
+    settings = FROZEN.updated(alerts=BY_THE_MINUTE, **sections)
     with Scorer(db, tiny_model(), settings, live=True) as scorer, alerting(scorer):
         live, waiting = Live(scorer, monkeypatch), [[*records] for records, *_ in collectors]
         for tenth in range(history * 10, 401, 5):
