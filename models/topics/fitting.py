@@ -63,7 +63,7 @@ def fit_topics(
     own = _labelled(seed_texts, seed_labels)
     starter = _labelled(*(starter_seeds(analyzer.settings.language) or ([], [])))
     is_starter = bool(own.labels) and (own.texts, own.labels) == (starter.texts, starter.labels)
-    if exact or is_starter or not own.labels:
+    if exact or not own.labels or set(starter.texts) <= set(own.texts):  # nothing to borrow
         starter = _labelled([], [])
     seeds, topics = _in_each_language(own, analyzer)
     starter_tokens, starter_topics = _in_each_language(starter, analyzer)
