@@ -23,11 +23,11 @@ DAY = "topic_windows('1 day')"
 
 def news():
     """Health and schools, then a story about a hospital, and some posts about nothing."""
-    chance, posts = random.Random(0), stream(3000, authors=300, minutes=60)
+    chance, posts = random.Random(0), stream(3000, authors=30_000, minutes=60)
     for number in range(2000, 3000, 3):
         health = " ".join(chance.sample(SUBJECTS["Health"].split(), 3))
         posts[number]["text"] = f"Brimley Zorvath scandal {health}"
-    idle = [post(f"idle{n}", "ann", f"zork{n} blarg{n} quux{n}", 59) for n in range(40)]
+    idle = [post(f"idle{n}", f"a{n}", f"zork{n} blarg{n} quux{n}", 59) for n in range(40)]
     return [*posts, *idle, post("short", "bo", "hospital", 59)]
 
 
