@@ -197,6 +197,8 @@ class AlertSettings(Section):
     """URLs that get each alert as signed JSON. The secret is in `HUSTINGS_WEBHOOK_SECRET`."""
     notify: tuple[SecretStr, ...] = ()
     """Apprise URLs, for Slack, e-mail and other services."""
+    axis: str | None = None
+    """A further axis of the model, for shifts and crossings to watch in place of left and right."""
     window_minutes: int = Field(default=5, ge=1, le=1440)
     """Rules look at the stream once per window of this width."""
     baseline_windows: int = Field(default=12, ge=2, le=2016)

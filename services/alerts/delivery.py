@@ -13,6 +13,8 @@ from ...schemas.alerts import Alert
 from ...schemas.errors import StoreError
 from ...schemas.settings import Settings
 from ...streaming.alerts.watch import Watch, rows_last
+from ...streaming.results.parties import find_axis
+from ...streaming.results.sql import asking
 from ...streaming.scorer import Commit, Scorer
 from ...streaming.store.alerts import Letter, Outbox
 from .channels import Channel, DeliveryError, open_channels, reason
@@ -147,6 +149,8 @@ class Alerting:
     def check(self, settings: Settings) -> dict[str, Channel]:
         """Refuse wrong rules or destinations."""
         rows_last(self._scorer.settings.store, settings.alerts)
+        with self._scorer.store.cursor() as cursor:
+            find_axis(asking(cursor), settings.alerts.axis)
         return open_channels(settings.alerts)
 
     def configure(self, settings: Settings) -> None:

@@ -25,6 +25,7 @@ from ..results.cells import (
     row_rescalings,
     stored_cells,
 )
+from ..results.parties import find_axis
 from ..results.sql import Ask
 from ..results.timeline import feed_start, oldest_post, read_clock, read_gaps, read_timeline
 from ..results.topics import Topics
@@ -46,9 +47,10 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
     now, last_posts = read_clock(ask)
     if now is None:
         return []
-    judge, timeline = Judge(settings), read_timeline(ask)
+    judge, timeline = Judge(settings, axis=find_axis(ask, settings.axis)), read_timeline(ask)
     minutes, posts = timeline.minutes * MINUTE, timeline.posts
-    (stored, rescalings), first_row = stored_cells(ask, settings.window_minutes), oldest_post(ask)
+    stored, rescalings = stored_cells(ask, settings.window_minutes, judge.axis)
+    first_row = oldest_post(ask)
     end = judge.due(now, last_posts)
     if first_row is None and len(stored):
         end = min(end, int(stored[-1, WINDOW]) + 1)
@@ -66,8 +68,9 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
             judge.hold(rescalings[0].edition)
             judge.rescale(rescalings.pop(0).baseline)
         if until > judge.since:
-            trackers, gauge = read_tracked(ask, judge.baseline_start), Gauge(ask, judge.width)
-            if end_of_format_1 is not None and judge.since <= end_of_format_1:
+            trackers = read_tracked(ask, judge.baseline_start)
+            gauge = Gauge(ask, judge.width, axis=judge.axis)
+            if end_of_format_1 is not None and judge.since <= end_of_format_1 and not judge.axis:
                 gauge = Gauge(ask, judge.width, OWN_WORDS)
             cells = _cells(gauge, judge, until, stored, trackers)
             cells[:, POSITIONS] *= not mixed
@@ -102,7 +105,7 @@ def _beginning(ask: Ask, judge: Judge, stored: Ints, first_row: int | None, minu
         if len(minutes):
             raise SettingsError(
                 "This database keeps no posts, so it can be back-tested only with the "
-                "alerts.window_minutes of its run, once a window has closed."
+                "alerts.window_minutes and alerts.axis of its run, once a window has closed."
             )
         return 0
     if minutes[0] < (kept := first_row // HOUR * HOUR):

@@ -148,12 +148,18 @@ class State:
     edition: int | None = None  # on whose scale the cells' positions are
     measured: bool = False  # whether they are on it yet
     held: int | None = None  # from this time on, the `Placing` rules have waited for a scale
+    axis: int = 0  # of the cells; 0 for left and right
 
 
 class Judge:
     def __init__(
-        self, settings: AlertSettings, state: State | None = None, cells: Ints | None = None
+        self,
+        settings: AlertSettings,
+        state: State | None = None,
+        cells: Ints | None = None,
+        axis: tuple[int, tuple[str, str]] = (0, ("left", "right")),
     ) -> None:
+        self.axis, self.poles = axis
         self.settings, self.width = settings, settings.window_minutes * MINUTE
         self.lateness = round(settings.lateness_seconds * SECOND)
         self.state = state or State(settings.window_minutes, measured=True)
@@ -161,6 +167,10 @@ class Judge:
         self.rules = {name: rule for name, rule in settings.rules.items() if rule.enabled}
         self.trackers: Mapping[int, Tracked] = {}
         self._names_checked = False
+        if self.state.axis != self.axis:
+            self.state.axis, self.cells = self.axis, no_cells()
+            for episodes in self.state.episodes.values():
+                episodes.sides.clear()
         if self.state.minutes != settings.window_minutes:
             self.state.minutes, self.cells = settings.window_minutes, no_cells()
 
@@ -342,7 +352,7 @@ class Judge:
 
     def side(self, alert: Fired) -> int:
         """-1 for a shift to the left, 1 for one to the right, and 0 for any other alert."""
-        if not isinstance(self.rules[alert.rule], Placing):
+        if self.axis or not isinstance(self.rules[alert.rule], Placing):
             return 0
         return 1 if alert.finding.value > alert.finding.baseline else -1
 

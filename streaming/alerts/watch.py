@@ -25,6 +25,7 @@ from ..results.cells import (
     tracked_serials,
     widened,
 )
+from ..results.parties import find_axis
 from ..results.sql import asking
 from ..results.timeline import Gap, feed_start, read_gaps
 from ..results.topics import Topics
@@ -50,7 +51,8 @@ class Watch:
         self._stored = stored = StoredAlerts(self._store)
         state = json.decode(stored.state, type=State, dec_hook=_alert) if stored.state else None
         cells = no_cells() if stored.cells is None else widened(stored.cells)
-        self._judge = Judge(scorer.settings.alerts, state, cells)
+        settings = scorer.settings.alerts
+        self._judge = Judge(settings, state, cells, find_axis(self._ask, settings.axis))
         self._recent = RecentPosts(self._judge.width)
         self._lag, self._patience = LagMeter(), Patience()
         self._outages: list[Gap] | None = None
@@ -85,7 +87,9 @@ class Watch:
     def configure(self, settings: AlertSettings) -> None:
         """Apply other rules from the next commit on."""
         earlier = self._judge
-        self._judge = Judge(settings, earlier.state, earlier.cells)
+        self._judge = Judge(
+            settings, earlier.state, earlier.cells, find_axis(self._ask, settings.axis)
+        )
         if self._judge.width != earlier.width:
             self._recent = RecentPosts(self._judge.width)
 
@@ -128,13 +132,15 @@ class Watch:
 
     def _gauge(self) -> Gauge:
         _, first = self._store.facts.get("rescored_from", [(0, 0)])[-1]
-        return Gauge(self._ask_people, self._judge.width, STANDING.format(first=first))
+        return Gauge(
+            self._ask_people, self._judge.width, STANDING.format(first=first), axis=self._judge.axis
+        )
 
     def _judge_windows(self, until: int) -> list[Alert]:
         judge, gauge = self._judge, self._gauge()
         if (updates := len(self._store.facts.get("updates", ()))) != judge.state.updates:
             judge.state.updates, judge.cells = updates, no_cells()
-        if not len(judge.cells) and judge.oldest < judge.since:  # or the windows' width has changed
+        if not len(judge.cells) and judge.oldest < judge.since:  # or the width or axis has changed
             judge.cells = gauge.cells(judge.oldest, judge.since)
             judge.state.trackers = []
         trackers = read_tracked(self._ask, judge.baseline_start)
@@ -145,6 +151,7 @@ class Watch:
         cells[:, POSITIONS] *= judge.state.measured
         if not self._rows_last and len(cells):
             self._stored.keep_cells(judge.state.minutes, cells)
+            self._store.remember(measured_axis=judge.axis)
         if self._outages is None:
             self._outages = read_gaps(self._ask)
         recent = np.union1d(judge.cells[:, TOPIC], cells[:, TOPIC])
@@ -172,7 +179,7 @@ class Watch:
         for batch in batches if judge.state.origin is not None else ():
             windows = numbers(batch.posts["created_at"]) // judge.width
             if (late := (windows >= judge.oldest) & (windows < judge.since)).any():
-                span = judge.oldest, judge.since, judge.width, judge.state.trackers
+                span = judge.oldest, judge.since, judge.width, judge.state.trackers, judge.axis
                 judge.amend(measure_rows(self._store.personal, batch.posts.filter(late), *span))
                 amended = True
         return amended

@@ -88,6 +88,11 @@ def _fired(event: Fired, judge: Judge, labels: Mapping[int, str], terms: Sequenc
     )
 
 
+def _pole(judge: Judge, positive: bool) -> str:
+    pole = inert(judge.poles[positive])
+    return f"the {pole} side" if judge.axis else f"the {pole}"
+
+
 def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, str]:
     value, baseline = event.finding.value, event.finding.baseline
     start, end = from_microseconds(event.started_at), from_microseconds(event.at)
@@ -117,9 +122,8 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
                 f"{end:%H:%M} UTC on {end:%Y-%m-%d}, each counted once in a window.",
             )
         case "ideology_shift":
-            side = "left" if value < baseline else "right"
             return (
-                f"Shift to the {side}" + (f": {label}" if label else ""),
+                f"Shift to {_pole(judge, value >= baseline)}" + (f": {label}" if label else ""),
                 f"Citizens average {value:+z.2f} {when}, against {baseline:+z.2f} in {before}."
                 + _SPEAKERS[event.speakers],
             )
@@ -136,7 +140,7 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
             return f"First seen: {label}", f"{people}, after next to no post before."
         case "tracker_crossing":
             return (
-                f"Crossed to the {'left' if value < 0 else 'right'}: {label}",
+                f"Crossed to {_pole(judge, value >= 0)}: {label}",
                 f"Citizens average {value:+z.2f} {when}, against {baseline:+z.2f} when they "
                 "were last clearly on the other side.",
             )

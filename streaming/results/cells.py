@@ -18,6 +18,7 @@ from ..clock import MINUTE, NEVER
 from ..store.alerts import unpacked
 from ..store.database import run
 from ..store.files import Connection
+from ..store.profiles import standing_on
 from .sql import Ask
 
 # The columns of a cell. `X` is where a person stood after their last post in the cell. `CITIZENS`
@@ -31,7 +32,7 @@ UNIT = 4096  # of `X`, per unit of the scale
 
 # How a person's posts in a cell give their position. Posts that lie beyond an edition's reach stand
 # on an earlier scale. Rows of format 1 have no `standing`, so their own words must do.
-STANDING = "arg_max(standing, serial) FILTER (serial >= {first:d})"
+STANDING = "arg_max({{standing}}, serial) FILTER (serial >= {first:d})"
 OWN_WORDS = "avg(ideology)"
 
 BY_CITIZEN = f"politician < 0 AND author <> {NO_ONE}"
@@ -61,7 +62,8 @@ _CELLS = f"""
     FROM people GROUP BY ALL ORDER BY ALL
 """
 _STORED = """
-    SELECT cells, columns, edition, baseline_for FROM internal.measures WHERE minutes = {minutes:d}
+    SELECT cells, columns, edition, baseline_for FROM internal.measures
+    WHERE minutes = {minutes:d} AND coalesce(internal.fact('measured_axis')::INTEGER, 0) = {axis:d}
 """
 # An area's cell holds the posts of its stories too.
 _STORIES = "(SELECT * REPLACE (if(topic = area, -1, topic) AS topic) FROM {posts})"
@@ -121,6 +123,7 @@ class Gauge:
     width: int
     position: str = STANDING.format(first=0)
     posts: str = "internal.posts"
+    axis: int = 0  # 0 for left and right
 
     def cells(self, since: int, until: int, trackers: Collection[int] = ()) -> Ints:
         """Of the windows from `since` up to `until`.
@@ -143,7 +146,10 @@ class Gauge:
 
     def _cells(self, posts: str, since: int, until: int, whole: str = "") -> Ints:
         span = {"start": since * self.width, "end": until * self.width, "width": self.width}
-        rows = self.ask(_CELLS.format(posts=posts, whole=whole, position=self.position, **span))
+        position = self.position.format(
+            standing=standing_on(self.axis) if self.axis else "standing"
+        )
+        rows = self.ask(_CELLS.format(posts=posts, whole=whole, position=position, **span))
         cells = np.column_stack([*map(numbers, rows.columns)]).astype(np.int64)
         cells[:, WINDOW] += since
         return cells
@@ -156,9 +162,10 @@ def measure_rows(
     until: int,
     width: int,
     trackers: Collection[int] = (),
+    axis: int = 0,
 ) -> Ints:
     """The cells of these posts alone."""
-    gauge = Gauge(lambda sql: run(cursor, sql, late=posts), width, posts="late")
+    gauge = Gauge(lambda sql: run(cursor, sql, late=posts), width, posts="late", axis=axis)
     return gauge.cells(since, until, trackers)
 
 
@@ -178,10 +185,10 @@ def copied_serials(ask: Ask, since: int, until: int) -> Ints:
     return numbers(ask(_COPIED.format(since=since, until=until))["serial"])
 
 
-def stored_cells(ask: Ask, minutes: int) -> tuple[Ints, list[Rescaling]]:
+def stored_cells(ask: Ask, minutes: int, axis: int = 0) -> tuple[Ints, list[Rescaling]]:
     """Those that a run kept because its posts would not last, and its changes of scale."""
     parts, rescalings, end = [no_cells()], [], np.inf
-    for row in reversed(ask(_STORED.format(minutes=minutes)).to_pylist()):
+    for row in reversed(ask(_STORED.format(minutes=minutes, axis=axis)).to_pylist()):
         cells = widened(unpacked(row["cells"], row["columns"]))
         if row["baseline_for"] is not None:
             rescalings.append(Rescaling(row["baseline_for"], row["edition"], cells))

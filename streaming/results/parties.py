@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...schemas import api
+from ...schemas.errors import SettingsError
 from .leanings import sample_for
 from .periods import Period
 from .selection import FEWEST_PEOPLE, Selection
@@ -57,6 +58,18 @@ def estimated_parties(ask: Ask) -> list[str]:
 
 def read_axes(ask: Ask) -> list[api.Axis]:
     return [api.Axis(**axis) for axis in _fact(ask, "axes")]
+
+
+def find_axis(ask: Ask, name: str | None) -> tuple[int, tuple[str, str]]:
+    """The number and poles of the axis that `alerts.axis` names; 0 for left and right."""
+    if name is None:
+        return 0, ("left", "right")
+    axes = read_axes(ask)
+    for number, axis in enumerate(axes, 1):
+        if axis.name.lower() == name.lower():
+            return number, axis.poles
+    known = ", ".join(axis.name for axis in axes) or "no other than left and right"
+    raise SettingsError(f"alerts.axis: the model has no axis {name!r}. It has: {known}.")
 
 
 def read_spectrum(

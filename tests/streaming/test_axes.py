@@ -6,13 +6,14 @@ import pytest
 from hustings.models.model import Model
 from hustings.models.text import Analyzer
 from hustings.schemas.errors import HustingsError
-from hustings.services import fit, query, run
+from hustings.schemas.settings import Settings
+from hustings.services import backtest, fit, query, run
 from hustings.services.control import reading
 from hustings.streaming.store.editions import model_in_force
 
 from tests.models.ideology import simulated
 from tests.models.ideology.simulated import two_axes
-from tests.support import rows, score, stream
+from tests.support import post, rows, score, stream
 
 SIZES = {"Red": 40, "Rose": 240, "Teal": 40, "Blue": 80}
 PARTY, PLACES = simulated.followers_of(SIZES, "of", seed=8)
@@ -34,18 +35,18 @@ def from_scratch(model: Model, posts):
 def night(tmp_path_factory):
     """Politicians speak again, so there is a new edition."""
     later = [
-        post | {"id": f"later{number}", "created_at": "2024-06-01T20:01Z"}
-        for number, post in enumerate(simulated.posts_on_map(simulated.PLACES, each=6, seed=3))
+        said | {"id": f"later{number}", "created_at": "2024-06-01T20:01Z"}
+        for number, said in enumerate(simulated.posts_on_map(simulated.PLACES, each=6, seed=3))
     ]
     run(POSTS + later, db := tmp_path_factory.mktemp("axes") / "db", two_axes(), identities="keep")
     return db
 
 
 def test_sums_survive_restarts_and_deletions_exactly(tmp_path):
-    gone = [{"notice": "delete", "id": post["id"]} for post in POSTS[:300:3]]
+    gone = [{"notice": "delete", "id": said["id"]} for said in POSTS[:300:3]]
     score(tmp_path / "db", POSTS[400:], model=two_axes(), **KEPT)
     score(tmp_path / "db", POSTS[:400][::-1], gone, model=two_axes(), **KEPT)
-    kept = [post for number, post in enumerate(POSTS) if number >= 300 or number % 3]
+    kept = [said for number, said in enumerate(POSTS) if number >= 300 or number % 3]
     names, expected = from_scratch(two_axes(), kept)
     found = citizens(tmp_path / "db").loc[names]
     assert found.identity.tolist() == expected.positions[:, 0].astype(np.float32).tolist()
@@ -122,3 +123,18 @@ def test_links_place_citizens_on_a_further_axis(tmp_path):
     assert (
         found.identity_network.corr(found.index.to_series().map(lambda who: PLACES[who][1])) > 0.9
     )
+
+
+def test_alerts_watch_the_axis_that_they_are_given(tmp_path):
+    """After 70 minutes people come from the top of the map, and as much from left as right."""
+    places = np.random.default_rng(0).normal(0, 0.5, (90 * 20, 2))
+    places[70 * 20 :] += (-0.3, 1)
+    said = simulated.posts_on_map({f"c{n}": place for n, place in enumerate(places)}, each=3)
+    posts = [post(n, one["author"], one["text"], n / 60) for n, one in enumerate(said)]
+    settings = Settings().updated(alerts={"axis": "identity"}, ideology={"frozen": True})
+    run(posts, db := tmp_path / "db", two_axes(), settings=settings)
+    (fired,) = rows(db, "FROM alerts WHERE rule = 'ideology_shift'")
+    assert fired["title"] == "Shift to the sovereigntist side" and fired["value"] > 0.5
+    assert fired["id"] in [alert.id for alert in backtest(db, settings=settings)]
+    with pytest.raises(HustingsError, match="It has: identity"):
+        backtest(db, settings=Settings().updated(alerts={"axis": "economy"}))
