@@ -150,7 +150,7 @@ class Spellings:
 
     def spell(self, keys: Keys) -> list[str | None]:
         rows = self._stems.find(keys)
-        words: list[str | None] = np.where(rows >= 0, self._words[rows], None).tolist()
+        words: list[str | None] = np.where(rows >= 0, self._words[rows], np.array(None)).tolist()
         return words
 
     def _learn(self, new: pa.Table) -> None:

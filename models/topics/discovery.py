@@ -1,12 +1,13 @@
 """The default sampler: a post's topic is its story, or else its area."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from ...schemas.arrays import Array, Bytes, Floats, Indices, Ints, Keys
+from ...schemas.arrays import Array, Bools, Bytes, Floats, Indices, Ints, Keys
 from ...schemas.settings.text import TextSettings
 from ...schemas.settings.topics import TopicSettings
 from ..compiled.hashing import KeyTable
@@ -29,6 +30,7 @@ OPENING, OPENING_SURGE = 4096, 60
 # A word marks clusters with this many uses in them, either of these shares of its own uses and of
 # their posts, and no more than this rate in the stream.
 MARK_USES, MARK_SHARES, MARK_RATE = 8, ((0.4, 0.5), (0.55, 0.12)), 0.2
+EVERYDAY = 3  # times its share of the politicians' words; a word that is rarer marks nothing
 PASTED = 7  # words that most of a cluster's posts share
 
 
@@ -45,7 +47,8 @@ class _Batch(NamedTuple):
     voices: Bytes
     created_at: Ints
     found: Found
-    vote: Callable[[], dict[int, str]]  # on labels, with the posts so far; returns the labels
+    texts: pa.ChunkedArray | None
+    languages: Array
 
 
 class DiscoverySampler:
@@ -61,7 +64,7 @@ class DiscoverySampler:
             self._ignored.add(Analyzer(text).analyze(settings.ignore).keys)
         self._next_id = np.array([self._other + 1])
         self._finder = (
-            _Surges(settings, self._next_id, seeded.keys[seeded.counts.sum(1) > 1])
+            _Surges(settings, self._next_id, seeded, self._phrases)
             if settings.min_posts > 1
             else _Clusters(settings, self._next_id)
         )
@@ -72,16 +75,10 @@ class DiscoverySampler:
         has_words = np.diff(bags_of_words(tokens, usable, self._settings.min_words).offsets) > 0
         stems = Stems(tokens.offsets, tokens.stems, tokens.flags, tokens.keys * usable)
         wanted = np.flatnonzero(has_words & ~tokens.foreign).astype(np.int32)
-
-        def vote() -> dict[int, str]:
-            if posts.texts is not None:
-                self._phrases.vote(found, posts.texts, tokens.languages)
-            return self._phrases.labels()
-
         voices, created_at = np.array(posts.voices), np.array(posts.created_at)
-        self._finder.find(_Batch(stems, voices, created_at, found, vote), wanted)
-        if posts.texts is not None:
-            self._phrases.vote(found, posts.texts, tokens.languages)
+        batch = _Batch(stems, voices, created_at, found, posts.texts, tokens.languages)
+        self._finder.find(batch, wanted)
+        self._phrases.vote(found, posts.texts, tokens.languages)
         areas = posts.areas or self._areas.assign(tokens)
         topics = np.where(found.story > 0, found.story, areas.topic)
         probabilities = np.where(found.story > 0, found.probability, areas.probability)
@@ -114,20 +111,21 @@ class DiscoverySampler:
 
 
 class _Surges:
-    """Stories from terms in sudden demand. Most posts belong to none.
+    """Stories from terms in sudden demand. Most posts belong to none."""
 
-    `standing` are the seeds' words: in the opening they mark an area, and so no story.
-    """
-
-    def __init__(self, settings: TopicSettings, next_id: Ints, standing: Keys) -> None:
-        self._settings, self._next_id, self._standing = settings, next_id, standing
+    def __init__(
+        self, settings: TopicSettings, next_id: Ints, seeded: SeededTopics, phrases: Phrases
+    ) -> None:
+        self._settings, self._next_id = settings, next_id
+        self._seeded, self._phrases = seeded, phrases
+        self._capitals = np.zeros(1 << 15, np.int64)  # by a stem's hash: above 0 for a name
         self._memory, self._scratch = watchlist.Memory.empty(), stories.Scratch.empty()
         self._rules = watchlist.Rules(settings.min_posts, settings.surge, settings.typicality)
         self._opening: _Clusters | None = _Clusters(settings, None)
         self._ended: list[_Sketch] = []
 
     def find(self, batch: _Batch, posts: Indices) -> None:
-        memory, (stems, voices, created_at, found, _) = self._memory, batch
+        memory, (stems, voices, created_at, found, _, _) = self._memory, batch
         while len(posts):
             done = int(memory.clock["posts"][0])
             every = UPKEEP_EVERY if done >= OPENING else 256 if done >= 512 else 32
@@ -136,10 +134,18 @@ class _Surges:
             stories.assign_posts(*fixed, now, voices, created_at, self._next_id, found)
             if self._opening:
                 self._opening.find(batch._replace(found=Found.nothing(len(voices))), now)
+                if batch.texts is not None:
+                    keys, signs = self._phrases.capitals(
+                        batch.texts.take(now), batch.languages[now]
+                    )
+                    np.add.at(self._capitals, keys % len(self._capitals), signs)
             if (done + len(now)) % every == 0:
                 self._upkeep(done + len(now))
             if done + len(now) == 2 * OPENING:
-                names = [story for story, label in batch.vote().items() if label != label.lower()]
+                self._phrases.vote(found, batch.texts, batch.languages)
+                names = [
+                    id for id, label in self._phrases.labels().items() if label != label.lower()
+                ]
                 watchlist.doubt_guesses(memory, names)
 
     def _upkeep(self, done: int) -> None:
@@ -148,9 +154,21 @@ class _Surges:
         watchlist.clear_up(self._memory, ended)
         if self._opening:
             keys, rates = self._opening.marks()
-            new = ~np.isin(keys, self._standing)
+            new = ~self._are_everyday(keys, rates / self._opening.words_per_post())
             watchlist.propose(self._memory, keys[new], rates[new] / OPENING_SURGE)
             self._opening = self._opening if done < OPENING else None
+
+    def _are_everyday(self, keys: Keys, shares: Floats) -> Bools:
+        """Whether words are the seeds', or are no names and about as common among politicians."""
+        seeded, table = self._seeded, KeyTable()
+        known = np.flatnonzero(np.isin(seeded.keys, keys))
+        table.add(seeded.keys[known])
+        rows = table.find(keys)  # -1 takes the 0 that is appended
+        in_seeds = np.append(seeded.counts[known].sum(axis=1), 0)[rows] > 1
+        usual = np.append(seeded.background[known], 0)[rows] / (seeded.background.sum() + 1)
+        is_name = self._capitals[keys % len(self._capitals)] > 0
+        everyday: Bools = in_seeds | ((shares < EVERYDAY * usual) & ~is_name)
+        return everyday
 
     def ids(self) -> Ints:
         return self._memory.stories["id"]
@@ -189,10 +207,12 @@ class _Surges:
 
     def state(self) -> dict[str, Array]:
         opening = self._opening.state() if self._opening else {}
-        return _named("stories", self._memory.arrays()) | opening
+        return _named("stories", self._memory.arrays() | {"capitals": self._capitals}) | opening
 
     def restore(self, state: Mapping[str, Array]) -> bool:
-        if not _filled(_named("stories", self._memory.arrays()), state):
+        if not _filled(
+            _named("stories", self._memory.arrays() | {"capitals": self._capitals}), state
+        ):
             return False
         if self._opening and not self._opening.restore(state):
             self._opening = None
@@ -218,7 +238,7 @@ class _Clusters:
         schedule_upkeep(self._memory, settings)
 
     def find(self, batch: _Batch, posts: Indices) -> None:
-        clock, (stems, voices, created_at, found, _) = self._memory.clock[0], batch
+        clock, (stems, voices, created_at, found, _, _) = self._memory.clock[0], batch
         while len(posts):
             if clock["posts"] == clock["next_upkeep"]:
                 self._upkeep(int(created_at[posts[0]]))
@@ -239,6 +259,9 @@ class _Clusters:
             self._ended.append(sketch._replace(topic=ended))
         merge_into_heirs(memory, heirs)
         schedule_upkeep(memory, self._settings)
+
+    def words_per_post(self) -> float:
+        return float(self._memory.clock["words"][0] / self._memory.clock["posts"][0])
 
     def marks(self) -> tuple[Keys, Floats]:
         """The words that mark a cluster, and their rates."""

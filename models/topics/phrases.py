@@ -40,9 +40,9 @@ class Phrases:
         self._wording = Wording(text)
         self._labels: Array = np.zeros(0, LABEL)  # in order of id
 
-    def vote(self, found: Found, texts: pa.ChunkedArray, languages: Array) -> None:
+    def vote(self, found: Found, texts: pa.ChunkedArray | None, languages: Array) -> None:
         posts = np.flatnonzero(found.lead[:, 0])
-        if not len(posts):
+        if texts is None or not len(posts):
             return
         stories = found.story[posts]
         if len(new := np.setdiff1d(stories, self._labels["story"])):
@@ -54,6 +54,14 @@ class Phrases:
         words = spans.data, spans.starts, spans.ends, spans.flags, keys
         _vote(self._labels, places, found.lead[posts], spans.offsets, words)
         found.lead[posts] = 0
+
+    def capitals(self, texts: pa.ChunkedArray, languages: Array) -> tuple[Keys, Ints]:
+        """The stem of each word inside a sentence, and 1 if it has a capital or else -1."""
+        spans, keys = self._wording.read(texts, languages)
+        inside = spans.flags == 0
+        inside[spans.offsets[:-1][np.diff(spans.offsets) > 0]] = False
+        initials = spans.data[spans.starts[inside]]
+        return keys[inside], np.where((initials >= _A) & (initials <= _Z), 1, -1)
 
     def labels(self) -> dict[int, str]:
         texts = np.ascontiguousarray(self._labels["text"]).view(f"S{LONGEST}").ravel().tolist()

@@ -28,6 +28,7 @@ from .grouping import (
 from .surges import LONGEST_POST, PINNED, USE, Stems, advance, count_terms, elapse
 from .topic import Found, ask_for_label
 from .watchlist import (
+    DOUBTED,
     GUESSED,
     HIGHEST_SCORE,
     KEY_LEAK,
@@ -50,7 +51,7 @@ CROWDED = 4  # stories in one post; likewise
 # A lead that was this rare, over at least this many posts, means its story wherever it stands.
 DISTINCT, PROVEN_AFTER = 2e-4, 50_000
 HOT = 30  # so does one that is at this many times its usual rate
-TYPICAL = (0.0, 0.0, 0.22, 0.5)  # by a lead's `guessed`: the least share of typical posts
+DOUBTED_TYPICALITY = 0.5
 TELLING_SHARE, TELLING_LIFT = 0.04, 4  # of a word that is typical of a story
 
 
@@ -242,7 +243,7 @@ def _check_keys(
                 is_distinct = run.usual < DISTINCT and story.since > PROVEN_AFTER
                 is_hot = not watch.guessed and surge_of(memory, watch) > HOT
                 is_sure = is_typical or is_distinct or is_hot
-                needed = max(rules.typicality, TYPICAL[watch.guessed])
+                needed = max(rules.typicality, DOUBTED_TYPICALITY * (watch.guessed == DOUBTED))
                 story.trust = min(story.trust + is_sure - needed, MOST_TRUST)
                 ask_for_label(story, voice, use.first, use.second, post, found)
             story.lead *= story.trust > 0

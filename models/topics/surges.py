@@ -24,7 +24,7 @@ LONGEST_HISTORY = 330_000  # posts; then all counts are halved
 COMMON = 1 / 150  # a term that is usually commoner than this points to no story
 # Two words are counted as a pair if the rarer is within these rates. Below, it can stand alone.
 RAREST_IN_PAIR, COMMONEST_IN_PAIR = 1 / 2500, 1 / 25
-UNCOUNTED = 4  # the uses that a pair is taken to have had before that
+UNCOUNTED = 4  # the uses that a pair is taken to have had before that, at the least
 LEAK = 3.0  # times a term's usual rate
 SLOWEST_WORD, SLOWEST_PAIR = 1 / 8000, 1 / 3000  # the least leaks
 PEOPLE = 5  # a person counts again in a run only when this many have counted
@@ -172,7 +172,12 @@ def advance(run: Any, use: Any, uses: int, now: int, history: int, voice: Any) -
     is_pair = use.second != 0
     elapse(run, now, leak_of(run.usual, is_pair))
     is_over = (run.score <= 0) | (uses == 2)  # the place was another term's until its first use
-    usual = np.float32(uses + is_pair * UNCOUNTED) * np.float32(1 / history)
+    # Near either bound a pair may have gone uncounted until lately, and would seem new.
+    is_edge = (use.uses < 2 * RAREST_IN_PAIR * history) | (
+        use.uses > COMMONEST_IN_PAIR * history / 2
+    )
+    uncounted = is_pair * (UNCOUNTED + is_edge * (use.uses // 2))
+    usual = np.float32(uses + uncounted) * np.float32(1 / history)
     heard = run.voices * (not is_over)
     counts = voice & ~heard != 0
     others = heard = heard | voice
