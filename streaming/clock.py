@@ -112,7 +112,7 @@ class EventClock:
         runs = np.stack((times[len(times) - len(earliest) :], np.minimum(earliest, wall), latest))
         self._posts += len(times) - len(earliest)
         while runs.size:
-            runs = runs[:, self._advance(*runs, wall) :]
+            runs = runs[:, self._advance(runs[0], runs[1], runs[2], wall) :]
         # A post from the last minute needs no witness, or a quiet live feed would lag far behind.
         # In an archive, though, it is a stray.
         is_current = self._furthest is None or self._furthest > wall - DAY

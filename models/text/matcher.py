@@ -55,7 +55,8 @@ class Matcher:
             self._examine(tokens)
         found = np.zeros((len(self._phrases), len(tokens)), np.bool_)
         kinds = self._kinds.take(self._wanted.find(tokens.keys))
-        offsets, stems, flags = map(_read_only, (tokens.offsets, tokens.stems, tokens.flags))
+        columns: tuple[Array, ...] = tokens.offsets, tokens.stems, tokens.flags
+        offsets, stems, flags = map(_read_only, columns)
         phrases = self._firsts, self._begun, self._bounds, self._fits, self._needs
         _find(offsets, stems, flags, kinds, *phrases, found)
         known: dict[Node, Bools] = dict(zip(self._phrases, found, strict=True))
