@@ -88,7 +88,7 @@ class Copies(Comparison):
     kind: Literal["copies"] = "copies"
     ratio: float = Field(default=3, gt=1)
     """The people who do so, as a multiple of those expected."""
-    min_share: float = Field(default=0.05, ge=0, le=1)
+    min_share: float = Field(default=0.01, ge=0, le=1)
     """Their share of all citizens who posted."""
 
 

@@ -130,8 +130,8 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
         case "copies":
             return (
                 "Pasted posts",
-                f"{event.finding.authors:,} people, or {value:.0%} of the citizens, posted a text "
-                f"that others had just posted {when}, against {baseline:.0%} in {before}.",
+                f"{event.finding.authors:,} people, or {value:.1%} of the citizens, posted a text "
+                f"that others had just posted {when}, against {baseline:.1%} in {before}.",
             )
         case "tracker_surge":
             return f"Tracker surge: {label}", rise

@@ -103,7 +103,7 @@ def test_a_paste_campaign_is_copies_and_no_shift(tmp_path):
     pasted[7]["text"] += " zanzibar"
     (alert,) = run(db := tmp_path / "db", in_order(crowd(0, 40, 0.3, 100), pasted))
     assert (alert.kind, alert.authors, alert.baseline) == ("copies", 298, 0)
-    assert alert.value == pytest.approx(298 / 800) and "298 people, or 37%" in alert.message
+    assert alert.value == pytest.approx(298 / 800) and "298 people, or 37." in alert.message
     assert alert.terms and "zanzibar" not in alert.terms
     assert figures(backtest(db, SETTINGS)) == figures([alert])
 
