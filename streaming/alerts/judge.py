@@ -248,8 +248,8 @@ class Judge:
 
         `remeasure` gives a tracker's cells for the span in which it was last on a side.
         """
-        keys = (keys_of(some[:, TOPIC], some[:, WINDOW]) for some in (self.cells, cells))
-        _, own, given = np.intersect1d(*keys, return_indices=True)
+        ours, theirs = (keys_of(some[:, TOPIC], some[:, WINDOW]) for some in (self.cells, cells))
+        _, own, given = np.intersect1d(ours, theirs, return_indices=True)
         self.cells, self.state.measured = self.cells.copy(), True
         self.cells[:, POSITIONS] = 0
         self.cells[own, POSITIONS] = cells[given, POSITIONS]

@@ -97,7 +97,8 @@ def _clear(rule: TrackerCrossing, sums: Ints) -> Bools:
     mean, variance = moments(sums)
     size = np.abs(mean) / np.sqrt(variance)
     clear: Bools = (sums[SCORED] >= rule.min_authors) & (size >= rule.size)
-    return clear & (size * np.sqrt(sums[SCORED]) >= rule.min_z)
+    clear &= size * np.sqrt(sums[SCORED]) >= rule.min_z
+    return clear
 
 
 def _spans(history: History, trackers: Ints, windows: Ints) -> tuple[Ints, Ints, Ints]:

@@ -161,17 +161,22 @@ class Watch:
         return alerts_for(events, judge, topics.labels, self._terms(events, topics))
 
     def _terms(self, events: Sequence[Event], topics: Topics) -> dict[Fired, list[str]]:
-        keys = {}
-        for event in events:
-            if isinstance(event, Fired) and event.finding.authors:
-                judge, subject = self._judge, event.topic
-                if subject in judge.trackers:
-                    span = (event.finding.since - BASELINE_WINDOWS) * judge.width, event.at
-                    subject = tracked_serials(self._ask_people, subject, *span)
-                elif isinstance(judge.rules[event.rule], Copies):
-                    subject = copied_serials(self._ask_people, event.started_at, event.at)
-                keys[event] = terms_behind(event, subject, judge.side(event), self._recent)
+        keys = {
+            event: terms_behind(event, self._subject(event), self._judge.side(event), self._recent)
+            for event in events
+            if isinstance(event, Fired) and event.finding.authors
+        }
         return telling(self._ask, spelt(self._ask, keys, "key"), topics)
+
+    def _subject(self, alert: Fired) -> int | Ints:
+        """Its topic, or else the serials of its posts."""
+        judge = self._judge
+        if alert.topic in judge.trackers:
+            since = (alert.finding.since - BASELINE_WINDOWS) * judge.width
+            return tracked_serials(self._ask_people, alert.topic, since, alert.at)
+        if isinstance(judge.rules[alert.rule], Copies):
+            return copied_serials(self._ask_people, alert.started_at, alert.at)
+        return alert.topic
 
     def _amend_baseline(self, batches: Sequence[Scored]) -> bool:
         """Stragglers raise no alert, but a baseline without them would understate the pace."""
