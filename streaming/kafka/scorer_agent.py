@@ -1,10 +1,11 @@
 """The scorer's agent: `terms` in, with its offsets in the database's own transaction."""
 
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import msgspec
 
@@ -58,7 +59,7 @@ class ScorerAgent:
         self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)
         self._sightings, self._lag = Sightings(), Lag(0, 0.0)
         self._committed_at, self._covered_at_commit = 0.0, 0
-        self._warned = False
+        self._warned, self._next = False, threading.Lock()
         with scorer.store.cursor() as cursor:
             counts = run_sql(cursor, "SELECT outcome, count FROM ingest").to_pylist()
             self._gaps = len(run_sql(cursor, "FROM gaps WHERE lost IS DISTINCT FROM 0"))
@@ -90,10 +91,18 @@ class ScorerAgent:
             if not (recent and taken < MOST_PENDING <= self._lag.records):
                 self._scorer.commit_if_due()
 
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        """Locks are not fair, so a busy agent would keep the lag from being measured."""
+        with ExitStack() as held:
+            with self._next:
+                held.enter_context(self._scorer.exclusive())
+            yield
+
     def _handle(self, runs: list[Run]) -> None:
         for run in runs:
             for record in run.records:
-                with self._scorer.exclusive():
+                with self._in_turn():
                     self._take(record)
                     self._position = record.offset + 1
                     self._ledger.note({source_name(self._terms, 0): str(self._position)})
@@ -150,7 +159,7 @@ class ScorerAgent:
         # In this order: whatever the agents have committed is on `terms` before its end is read.
         sent = cluster.committed(text_group(cluster.settings, self._setup), "posts")
         (first,), (last,) = cluster.starts(self._terms), cluster.ends(self._terms)
-        with scorer.exclusive():
+        with self._in_turn():
             if max(self._position, first) >= last and not self._session.ending:
                 for partition, (start, end) in enumerate(zip(starts, ends, strict=True)):
                     offset, _ = sent.get(partition, (0, ""))
@@ -161,7 +170,7 @@ class ScorerAgent:
 
     def _report(self) -> None:
         """Commit the durable offset to the group too, for `status` and for other lag monitors."""
-        with self._scorer.exclusive():
+        with self._in_turn():
             positions = self._scorer.positions
             covered = sum(offsets_in(positions, self._posts).values())
             outcomes = dict(self._outcomes)

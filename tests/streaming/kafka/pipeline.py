@@ -165,17 +165,22 @@ class Pipeline(ExitStack):
         return sum(offset for group in offsets for offset, _ in group)
 
     def assert_exact(self, queries=RESULTS, db=None, model=None):
-        """The database equals that of an embedded run over what was sent."""
+        """The database equals that of an embedded run over what was sent.
+
+        A live run's last edition depends on timing, so it first gets the one that ends a file.
+        """
         embedded = self.folder / f"embedded-{secrets.token_hex(4)}.duckdb"
-        support.score(embedded, self.sent, model=model, store=self.settings.store.model_dump())
+        options = {"model": model, "store": self.settings.store.model_dump()}
+        support.score(embedded, self.sent, **options)
+        support.score(db or self.db, [], **options)
         for query in queries:
             assert support.rows(db or self.db, query) == support.rows(embedded, query), query
 
 
-def mixed(count, seed=0):
+def mixed(count, seed=0, posts=None):
     """Posts with everything else that a topic may hold: repeats, notices and rubbish."""
     records = []
-    for number, post in enumerate(support.stream(count, authors=50, seed=seed)):
+    for number, post in enumerate(posts or support.stream(count, authors=50, seed=seed)):
         records.append(post)
         if number % 20 == 7:
             deletion = {"notice": "delete", "id": post["id"], "author": post["author"]}

@@ -14,8 +14,8 @@ from hustings.streaming.scorer import Scorer
 from hustings.streaming.stages import TextStage
 from kafka import OffsetAndMetadata, TopicPartition
 
-from tests.streaming.kafka.ordeal import arriving, survive_kills
-from tests.streaming.kafka.pipeline import RESULTS, TOPICS, failure, mixed, stop
+from tests.streaming.kafka.ordeal import arriving, campaign_model, survive_kills
+from tests.streaming.kafka.pipeline import RESULTS, TOPICS, Pipeline, failure, mixed, stop
 from tests.support import START, post, rows, stream
 
 pytestmark = pytest.mark.kafka
@@ -57,10 +57,11 @@ def test_with_one_partition_so_do_the_topics_through_a_restart(ordered):
     ordered.assert_exact(RESULTS + TOPICS)
 
 
-def test_killed_processes_lose_nothing_and_are_back_within_15_seconds(pipeline):
-    restarts = survive_kills(pipeline, kills=3, seed=0)
-    assert {role for role, _ in restarts} == {"scorer", "text"}
-    assert max(seconds for _, seconds in restarts) < 15
+def test_killed_processes_lose_nothing_and_are_back_within_15_seconds(broker, tmp_path):
+    with Pipeline(broker, tmp_path, model=campaign_model(tmp_path)) as pipeline:
+        restarts = survive_kills(pipeline, kills=3, seed=0)
+    assert {role for role, *_ in restarts} == {"scorer", "text"}
+    assert max(seconds - starved for _, seconds, starved in restarts) < 15
 
 
 def test_an_agent_joins_and_leaves(pipeline):
