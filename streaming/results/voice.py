@@ -25,7 +25,7 @@ Rows = list[dict[str, Any]]
 TOP_TOPICS = 10
 
 # So many posts keep a share's chance wobble to a few points, if so many windows are then left.
-STEADY_POSTS, STEADY_WINDOWS = 200, 30
+STEADY_POSTS, STEADY_WINDOWS = 200, 15
 
 _COUNTS = """
     SELECT
