@@ -31,7 +31,7 @@ from .words import TopicWords, bags_of_words
 
 PRIOR_LENGTH = 2  # added to a post's words before its scores are scaled by their square root
 AHEAD = 24  # words, for the processor to fetch their weights
-HOPELESS = -20  # log odds
+HOPELESS = -20  # log odds; any lower add nothing to a sum of probabilities
 
 
 class AreaClassifier:

@@ -38,7 +38,7 @@ from ..text.tokens import CUT, EMOJI, REPEAT
 from .surges import Stems
 from .topic import Found, ask_for_label
 
-VOCABULARY = 1 << 15
+VOCABULARY = 1 << 15  # words; fixed, so that memory does not grow with the stream
 WAYS = WIDTH  # how many rows of the vocabulary a word may take; the least used gives way
 SLOTS = WIDTH
 CLUSTER_BITS = 13  # a slot is `count << CLUSTER_BITS | cluster`, and 0 when free

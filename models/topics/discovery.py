@@ -22,7 +22,7 @@ from .topic import TOP_WORDS, UNASSIGNED, Assignments, Found, Posts, Speller, To
 from .words import bags_of_words
 
 OTHER_LABEL = "No clear topic"
-UPKEEP_EVERY = 8192  # posts
+UPKEEP_EVERY = 8192  # posts; upkeep passes over whole tables, so it is kept rare
 
 # A story that was under way when the stream opened never surges in it. So the first posts are
 # clustered too, and a word that marks a cluster is taken to have been this many times rarer.
@@ -31,7 +31,7 @@ OPENING, OPENING_SURGE = 4096, 60
 # their posts, and no more than this rate in the stream.
 MARK_USES, MARK_SHARES, MARK_RATE = 8, ((0.4, 0.5), (0.55, 0.12)), 0.2
 EVERYDAY = 3  # times its share of the politicians' words; a word that is rarer marks nothing
-PASTED = 7  # words that most of a cluster's posts share
+PASTED = 7  # if most of a cluster's posts share this many words, it is one pasted text
 
 
 class _Sketch(NamedTuple):

@@ -20,7 +20,7 @@ from .seeded import NO_AREA, SeededTopics
 from .starter import starter_seeds
 from .words import bags_of_words
 
-MOST_TOPICS = 500
+MOST_TOPICS = 500  # the classifier keeps a weight for every stem and topic
 MOST_POSTS = 200_000  # a larger corpus is thinned evenly, to bound the time of a fit
 POSTS_PER_STEM = 25_000  # a stem must be in one of this many posts, and in two at least
 
@@ -168,7 +168,7 @@ def _labelled(texts: Sequence[str], labels: Sequence[str]) -> _Labelled:
     return _Labelled([text for text, _ in coded], topics, distinct)
 
 
-RARELY = 0.1
+RARELY = 0.1  # a word with under this share of its uses in a name is an everyday word too
 
 
 def _name_keys(names: Sequence[str], posts: Tokens, seeds: Tokens, analyzer: Analyzer) -> Keys:

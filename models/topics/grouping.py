@@ -13,6 +13,7 @@ PATIENCE = 200  # uses; a watched term that is still no key after these is ordin
 LEAST_PLAIN = 0.15  # the share of a lead's uses that must be outside hashtags
 PAIR_SHARE = 0.5  # a pair's rate must be this share of its rarer word's, to mean more than they do
 
+# The shares below were tuned on real stories of the 2020 US election (tests/benchmarks/topics.py).
 # A term goes with a story if each is in `MUTUAL` of the other's posts, and one in `MOST`.
 MUTUAL, MOST = 0.4, 0.5
 SHARED_WORD = 0.25  # enough for both, if the term and the lead have a word in common

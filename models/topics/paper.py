@@ -22,7 +22,7 @@ from .topic import TOP_WORDS, UNASSIGNED, Assignments, Posts, Speller, Topic, li
 from .words import TopicWords, bags_of_words
 
 PAPER_TOPICS = 100  # unless `max_topics` is set
-NOT_IN_STREAM = np.iinfo(np.int64).min
+NOT_IN_STREAM = np.iinfo(np.int64).min  # the birth time of a topic that the fit made
 
 
 class Counts(NamedTuple):

@@ -17,9 +17,9 @@ from ..text.spellings import MIN_PEOPLE, Wording
 from ..text.tokens import EMOJI, HASHTAG, PART
 from .topic import VOTERS, Found
 
-MOST_WORDS = 6
+MOST_WORDS = 6  # a label must fit a chart's legend
 REACH = MOST_WORDS - 1  # to either side of the lead
-LONGEST = 80  # bytes
+LONGEST = 80  # bytes; labels are held in an array of fixed width
 LENGTH_POWER = 1.3  # so a phrase of two words beats one of them if two in five voters have it
 
 _BLANK, _HYPHEN, _DOT, _ZERO, _NINE, _A, _Z = b" -.09AZ"

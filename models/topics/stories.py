@@ -51,8 +51,9 @@ CROWDED = 4  # stories in one post; likewise
 # A lead that was this rare, over at least this many posts, means its story wherever it stands.
 DISTINCT, PROVEN_AFTER = 2e-4, 50_000
 HOT = 30  # so does one that is at this many times its usual rate
-DOUBTED_TYPICALITY = 0.5
-TELLING_SHARE, TELLING_LIFT = 0.04, 4  # of a word that is typical of a story
+DOUBTED_TYPICALITY = 0.5  # a doubted lead from the opening must show more than `typicality`
+# A word is typical of a story if it is in this share of its posts, at this many times its own rate.
+TELLING_SHARE, TELLING_LIFT = 0.04, 4
 
 
 class Scratch(NamedTuple):

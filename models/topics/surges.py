@@ -1,4 +1,4 @@
-"""Which terms are in sudden demand. A *term* is a word, or two words side by side.
+"""Which terms are suddenly used far more than usual. A *term* is a word, or two words side by side.
 
 Each term's uses are counted in a table of fixed size, where the least used give way. Its *run* is
 a CUSUM test (Page, 1954): the score gains 1 with each use, and leaks at a few times the rate that
@@ -15,18 +15,19 @@ from ..compiled.kernels import inline
 from ..compiled.lanes import WIDTH, bits, first_least, load, lowest, prefetch
 from ..text.tokens import BREAK, CUT, EMOJI, HASHTAG, PART, REPEAT
 
-TERMS = 1 << 17
+TERMS = 1 << 17  # fixed, so that memory does not grow with the stream
 PINNED = 1 << 30  # added to the uses of a watched term, so that it never gives way
-LONGEST_POST = 64  # tokens
-LONGEST_HISTORY = 330_000  # posts; then all counts are halved
+LONGEST_POST = 64  # tokens; the rest are not read, which bounds a post's cost
+LONGEST_HISTORY = 330_000  # posts; then all counts are halved, so that usual rates can change
 
 # Rates are in uses per post.
 COMMON = 1 / 150  # a term that is usually commoner than this points to no story
 # Two words are counted as a pair if the rarer is within these rates. Below, it can stand alone.
 RAREST_IN_PAIR, COMMONEST_IN_PAIR = 1 / 2500, 1 / 25
 UNCOUNTED = 4  # the uses that a pair is taken to have had before that, at the least
-LEAK = 3.0  # times a term's usual rate
-SLOWEST_WORD, SLOWEST_PAIR = 1 / 8000, 1 / 3000  # the least leaks
+LEAK = 3.0  # times a term's usual rate, so that its ordinary swings never add up
+# The least leaks. Without them, the scattered uses of a new term would add up to a surge.
+SLOWEST_WORD, SLOWEST_PAIR = 1 / 8000, 1 / 3000
 PEOPLE = 5  # a person counts again in a run only when this many have counted
 
 RUN = np.dtype(

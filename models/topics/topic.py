@@ -12,7 +12,7 @@ from ..compiled.kernels import inline
 from ..text import Tokens
 
 UNASSIGNED = -1
-TOP_WORDS = 10
+TOP_WORDS = 10  # shown beside a topic's label
 VOTERS = 12  # the posts that choose a story's label
 
 Speller = Callable[[Keys], list[str | None]]

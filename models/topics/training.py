@@ -2,6 +2,9 @@
 
 Seeds are survey answers or bill titles, and posts use other words for the same things. So the
 seeds first label the politicians' posts, and one classifier then learns from seeds and posts alike.
+
+Weights and thresholds that give no other reason were tuned on half of the coded headlines and
+legislators' posts in tests/benchmarks/areas.py.
 """
 
 from typing import NamedTuple
@@ -203,10 +206,10 @@ TOPICAL_WORDS = 0.15, 0.5  # the share of its words that a wordy or a terse post
 DISTINCT_WORDS = 0.1  # the share of a seed's words that set its topic apart
 ADAPTATION = 0.8  # how much of a topic's vocabulary the posts supply
 PLAUSIBLE, LIKELY = 1.5, 2.65  # log likelihood ratios of a topic against everyday language
-RATIO_WEIGHT, COMPANY_WEIGHT, LIKENESS_WEIGHT = 0.4, 7.5, 12
-MUCH_DISCUSSED = 0.12  # as a share of the posts
-CROWDED = 0.1  # as a share of their words
-ROUNDS = 3
+RATIO_WEIGHT, COMPANY_WEIGHT, LIKENESS_WEIGHT = 0.4, 7.5, 12  # of the three views in `_score_posts`
+MUCH_DISCUSSED = 0.12  # a topic in more than this share of the posts gets a head start
+CROWDED = 0.1  # beyond this share of the posts' words, a topic's words are not everyday language
+ROUNDS = 3  # of relabelling; few, since topics drift from their seeds with more
 
 
 def _score_posts(
@@ -295,8 +298,8 @@ def _shares(counts: Array) -> Array:
     return np.asarray(counts / (counts.sum(axis=0) + 1e-9), np.float32)
 
 
-DROPOUT = 0.3
-BIAS_FEATURE = 0.3
+DROPOUT = 0.3  # the share of a text's words that a pass hides
+BIAS_FEATURE = 0.3  # about a word's value in a scaled row, so the bias learns as a word does
 
 
 def regress(

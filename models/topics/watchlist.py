@@ -10,7 +10,7 @@ from ..compiled.lanes import WIDTH
 from .surges import LONGEST_HISTORY, PINNED, Terms, leak_of, place_of, uses_of
 
 PLACES = 4096  # for watched terms, and as many for stories; the first of each is never used
-WATCH_FROM = 4  # the score
+WATCH_FROM = 4  # a run's score; below a story's bar, so that its company is known by then
 
 # A key's score leaks at this many times its usual rate, plus the second, and stops at the third.
 KEY_LEAK, SLOWEST_KEY, HIGHEST_SCORE = 2.0, 1 / 50_000, 20

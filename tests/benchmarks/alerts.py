@@ -28,8 +28,8 @@ from tests.streaming.alerts.nights import delay, notifications, simulated_model
 DATA = REFERENCE / "data"
 
 
-def show(measure, value, target=""):
-    print(f"| {measure} | {value} | {target} |", flush=True)
+def show(measure, value):
+    print(f"| {measure} | {value} |", flush=True)
 
 
 def planted(folder):
@@ -51,8 +51,8 @@ def planted(folder):
             surges.append(delay(alerts, scenario.time(surge.at), {"topic_surge"}, "Health"))
             shifts.append(delay(alerts, scenario.time(shift.at), {"ideology_shift"}))
         for name, delays in (("fivefold surge", surges), (f"shift of {by}", shifts))[by > 1 :]:
-            shown = ", ".join(f"{minutes:.0f}".replace("inf", "missed") for minutes in delays)
-            show(f"Minutes to a {name} at {pace:,} posts a minute", shown, "10")
+            shown = ", ".join(f"{minutes:.0f}".replace("inf", "never") for minutes in delays)
+            show(f"Minutes to a {name} at {pace:,} posts a minute", shown)
 
 
 def steady(folder):
@@ -62,7 +62,7 @@ def steady(folder):
             posts = simulate(Scenario.steady_day(seed=seed, posts_per_minute=pace)).posts
             db = folder / f"steady {pace} {seed}"
             counts.append(len(notifications(posts, db, simulated_model())))
-        show(f"False alerts on steady days at {pace} posts a minute", str(counts)[1:-1], "1 a day")
+        show(f"False alerts on steady days at {pace} posts a minute", str(counts)[1:-1])
 
 
 def timed_run(posts, db, model, commit_each_batch=False):
@@ -86,16 +86,12 @@ def us2020(folder):
     for name, start in (("the last debate", nights.DEBATE), ("the call", nights.CALL)):
         sent, raised = (len(nights.within(kind, start, hours=2)) for kind in (alerts, fired))
         show(f"Alerts and notifications in two hours of {name}", f"{raised}, {sent}")
-        show(
-            f"Minutes to a spike at {name}",
-            f"{delay(fired, start, {'volume_spike'}):.0f}",
-            "fires",
-        )
+        show(f"Minutes to a spike at {name}", f"{delay(fired, start, {'volume_spike'}):.0f}")
     show("Alerts of copies", sum(alert.kind == "copies" for alert in fired))
     median, most = nights.per_day(alerts)
-    show("Notifications: median day, busiest day, all", f"{median:g}, {most}, {len(alerts)}", "10")
+    show("Notifications: median day, busiest day, all", f"{median:g}, {most}, {len(alerts)}")
     seconds = min(hooks.sum() for *_, hooks in runs)
-    show("Cost of the rules", f"{seconds:.3f} s, {seconds / count * 1e6:.2f} µs a post", "0.2 µs")
+    show("Cost of the rules", f"{seconds:.3f} s, {seconds / count * 1e6:.2f} µs a post")
     start = time.process_time()
     backtest(folder / "us 0")
     show("Back-test", f"{time.process_time() - start:.2f} s")
@@ -133,12 +129,12 @@ def live(folder):
         for first in range(0, len(rows), 100_000)
     )
     _, count, hooks = timed_run(pa.concat_tables(parts), folder / "live", simulated_model(), True)
-    show("Cost at 500,000 posts a minute", f"{hooks.sum() / count * 1e6:.2f} µs a post", "0.2 µs")
+    show("Cost at 500,000 posts a minute", f"{hooks.sum() / count * 1e6:.2f} µs a post")
     show("Longest pause, as a window closes", f"{hooks.max():.2f} s")
 
 
 if __name__ == "__main__":
-    print("| Measure | Result | Target |\n|---|---|---|")
+    print("| Measure | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for part in sys.argv[1:] or ["planted", "steady", "us2020", "speech", "live"]:
             globals()[part](Path(scratch))

@@ -203,6 +203,6 @@ PARTS = {part.__name__: part for part in (parties, zero, france, foreign, biling
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    print("| Measure | Result | |\n|---|---|---|")
+    print("| Measure | Result |\n|---|---|")
     for name in sys.argv[1:] or PARTS:
         PARTS[name]()

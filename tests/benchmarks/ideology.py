@@ -29,8 +29,8 @@ GERMAN_ORDER = ["Linke", "B90Grune", "SPD", "CDU", "FDP", "CSU", "AfD"]
 FOLDS = 10
 
 
-def show(measure, value, target=""):
-    print(f"| {measure} | {value} | {target} |", flush=True)
+def show(measure, value):
+    print(f"| {measure} | {value} |", flush=True)
 
 
 def timed(action, rounds=1):
@@ -70,14 +70,14 @@ def citizens():
     labels = pd.read_csv(US / "citizen_labels.csv")
     rows, right = names.get_indexer(labels.author), (labels.party == "R").to_numpy()
     vocal = np.bincount(authors)[rows] >= 5
-    for method, targets in (("guided", ("≥ 0.95", "≥ 0.82", "≥ 88%")), ("paper", ("",) * 3)):
+    for method in ("guided", "paper"):
         lexicon = us_model(method).lexicon
         scores = np.nan_to_num(lexicon.place(tokens, authors, len(names))[1])[rows]
         sign = ((scores[vocal & right] > 0).mean() + (scores[vocal & ~right] < 0).mean()) / 2
         auc = roc_auc_score(right[vocal], scores[vocal])
-        show(f"{method}: AUC, {vocal.sum():,} citizens with 5+ posts", f"{auc:.3f}", targets[0])
-        show(f"{method}: AUC, all {len(rows):,}", f"{roc_auc_score(right, scores):.3f}", targets[1])
-        show(f"{method}: right sign, 5+ posts, mean of both sides", f"{sign:.1%}", targets[2])
+        show(f"{method}: AUC, {vocal.sum():,} citizens with 5+ posts", f"{auc:.3f}")
+        show(f"{method}: AUC, all {len(rows):,}", f"{roc_auc_score(right, scores):.3f}")
+        show(f"{method}: right sign, 5+ posts, mean of both sides", f"{sign:.1%}")
 
     lexicon = us_model().lexicon
     halves = 2 * authors + np.random.default_rng(0).integers(2, size=len(authors))
@@ -88,7 +88,7 @@ def citizens():
         measure = (
             f"Random halves agree within their 95% interval, {group.sum():,} with {least}+ posts"
         )
-        show(measure, f"{within[group].mean():.1%}", "92–98%")
+        show(measure, f"{within[group].mean():.1%}")
 
     analyzer = Analyzer()
     batches = [analyzer.analyze(public["text"][at:][:32_000]) for at in range(0, 320_000, 32_000)]
@@ -119,12 +119,12 @@ def politicians():
     overall, left, right = nominate(
         refitted(posts(US / "congress.jsonl.gz"), listed, "D,R", folds).x
     )
-    show(f"Left-out politicians ({FOLDS} refits): r with DW-NOMINATE", f"{overall:.3f}", "≥ 0.93")
+    show(f"Left-out politicians ({FOLDS} refits): r with DW-NOMINATE", f"{overall:.3f}")
     within = f"{(left + right) / 2:.3f} (D {left:.3f}, R {right:.3f})"
-    show("The same, within parties", within, "≥ 0.45")
+    show("The same, within parties", within)
     roster = us_model("paper").roster
     r, _, _ = nominate(dict(zip(roster.authors, roster.ideology, strict=True)))
-    show("paper: r with DW-NOMINATE", f"{r:.3f}", "≥ 0.92")
+    show("paper: r with DW-NOMINATE", f"{r:.3f}")
 
 
 def germany():
@@ -132,19 +132,19 @@ def germany():
     table = posts(GERMANY / "posts.jsonl.gz")
     found = refitted(table, listed, GERMAN_ORDER, np.arange(len(listed)), "de").loc[listed.author]
     right = listed.party.isin(GERMAN_ORDER[3:]).to_numpy()
-    for measure, agrees, target in (
-        ("on their own side of zero", (found.x > 0) == right, "≥ 85%"),
-        ("closest to a party of their own side", found.closest.isin(GERMAN_ORDER[3:]) == right, ""),
+    for measure, agrees in (
+        ("on their own side of zero", (found.x > 0) == right),
+        ("closest to a party of their own side", found.closest.isin(GERMAN_ORDER[3:]) == right),
     ):
         value = f"{agrees.mean():.1%} ({agrees.sum()} of {len(agrees)})"
-        show(f"German accounts, each left out: {measure}", value, target)
+        show(f"German accounts, each left out: {measure}", value)
 
 
 def network():
     folder = DATA / "us2012"
     model = fit(None, folder / "politicians.csv", "D,R", follows=folder / "follows.csv.gz")
     (row,) = validate(model, folder / "reference.csv").rows
-    show(f"Network: r with Barberá's {row.people} positions", f"{row.r:.3f}", "≥ 0.98")
+    show(f"Network: r with Barberá's {row.people} positions", f"{row.r:.3f}")
 
     result = validate(us_model(), US / "congress_reference.csv", column="nominate")
     table = result.blended_model().politicians_table().to_pandas().set_index("author")
@@ -166,7 +166,7 @@ def wordfish_alone():
     counts = pd.read_csv(folder / "counts.csv", index_col=0, keep_default_na=False).T
     published = pd.read_csv(folder / "published_positions.csv", index_col=0).reference[counts.index]
     r = abs(np.corrcoef(wordfish(csr_array(counts.to_numpy())).positions, published)[0, 1])
-    show("Wordfish: r with quanteda's Irish budget positions", f"{r:.5f}", "≥ 0.999")
+    show("Wordfish: r with quanteda's Irish budget positions", f"{r:.5f}")
 
     model, congress = us_model("paper"), posts(US / "congress.jsonl.gz")
     authors = model.roster.find(congress["author"])
@@ -174,13 +174,13 @@ def wordfish_alone():
     matrix = corpus.count(model.lexicon.vocabulary)[1][model.roster.guides]
     result, seconds = timed(lambda: wordfish(matrix), rounds=3)
     measure = "Wordfish on the paper's matrix, {} × {:,}".format(*matrix.shape)
-    show(measure, f"{seconds:.2f} s ({result.sweeps} sweeps)", "about 1 s")
+    show(measure, f"{seconds:.2f} s ({result.sweeps} sweeps)")
 
 
 def size():
     us_model()  # compiles
     _, seconds = timed(lambda: fit([US / "congress.jsonl.gz"], US / "politicians.csv", "D,R"))
-    show("The whole default fit, from the file", f"{seconds:.1f} s", "< 30 s")
+    show("The whole default fit, from the file", f"{seconds:.1f} s")
 
     # The same posts, also with each politician's dealt among ten. Terms need three users in both.
     roster, congress = us_model().roster, posts(US / "congress.jsonl.gz")
@@ -210,6 +210,6 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    print("| Measure | Result | Target |\n|---|---|---|")
+    print("| Measure | Result |\n|---|---|")
     for name in sys.argv[1:] or PARTS:
         PARTS[name]()

@@ -28,7 +28,7 @@ from tests.reference import REFERENCE
 
 HERE, DATA = Path(__file__).parent, REFERENCE / "data"
 US, BATCH = DATA / "us2020", 16_384
-STORY_SETS = {"tweets": 0.864, "tweets_t": 0.882, "news": 0.881, "news_t": 0.882}
+STORY_SETS = ["tweets", "tweets_t", "news", "news_t"]
 # Invented stories, and the post of `us2020/public` at which each breaks.
 BREAKING = {
     "in new words": (
@@ -54,8 +54,8 @@ BREAKING = {
 }
 
 
-def show(measure, value, target=""):
-    print(f"| {measure} | {value} | {target} |", flush=True)
+def show(measure, value):
+    print(f"| {measure} | {value} |", flush=True)
 
 
 @functools.cache
@@ -134,7 +134,7 @@ def public():
     retired = sum(topic.retired for topic in topics.values())
     show("Public: stories alive, merged, retired", f"{alive(topics)}, {merged}, {retired}")
     rate = speed(lambda: TopicTracker(seeded()), public_batches())
-    show("Public: posts/s, with 32 known topics too", f"{rate:,.0f}", "≥ 500,000")
+    show("Public: posts/s, with 32 known topics too", f"{rate:,.0f}")
 
 
 def with_story(texts, words, random):
@@ -164,13 +164,12 @@ def breaking():
         show(
             f"A story {name}: posts until its topic, precision, recall",
             f"{caught + 1}, {true[said].mean():.2f}, {said[true].mean():.2f} (“{topic.label}”)",
-            "≤ 100, ≥ 0.8, ≥ 0.8",
         )
 
 
 def stories():
     tuned = Settings.load(HERE / "stories.toml")
-    for name, published in STORY_SETS.items():
+    for name in STORY_SETS:
         posts = read(f"stories/{name}")
         for settings, kind in ((tuned, "`stories.toml`"), (Settings(), "defaults")):
             batches = analyze(posts.text, settings.text)
@@ -181,7 +180,6 @@ def stories():
                 f"`{name}` ({posts.topic.nunique()} stories), {kind}: NMI, ARI, topics (5+ posts)",
                 f"{nmi:.3f}, {adjusted_rand_score(posts.topic, current):.2f}, "
                 f"{len(sizes):,} ({(sizes >= 5).sum()})",
-                f"NMI > {published}" if settings is tuned else "",
             )
 
 
@@ -201,7 +199,6 @@ def peer(bound=500):
         show(
             f"`{name}`: messages/s; tweetopic's per sweep, told the true topic count or ≤ {bound}",
             f"{ours:,.0f}; {' or '.join(theirs)}",
-            "≥ 50×",
         )
 
 
@@ -233,7 +230,7 @@ def endless(rounds=70):
 
 if __name__ == "__main__":
     parts = [real, public, breaking, stories, peer, endless]
-    print("| Measure | Value | Target |\n|---|---|---|")
+    print("| Measure | Value |\n|---|---|")
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()
