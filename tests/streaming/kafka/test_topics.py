@@ -124,6 +124,9 @@ def test_lag_raises_an_alert_on_the_alerts_topic(ordered):
 
 @pytest.mark.kafka
 def test_trackers_count_on_kafka_and_alert_there(ordered):
+    def told():
+        return sorted(filter(None, (alert["tracker"] for alert in valid(ordered, "alerts"))))
+
     claim = [post(f"claim{n}", f"reader{n}", "dam burst, @left_1", 41) for n in range(30)]
     with ordered.running(trackers={"Dam": '"dam burst" @left_1'}):
         ordered.send([*stream(200, minutes=40), *claim])
@@ -131,9 +134,10 @@ def test_trackers_count_on_kafka_and_alert_there(ordered):
         assert track("Late", "burst", ordered.db).posts == 30
         ordered.send(post(f"after{n}", "ann", "burst", 46 + n / 100) for n in range(20))
         ordered.settle()
+        ordered.until(lambda: told() == ["Dam", "Late"])  # one notification for each
     assert [row["posts"] for row in rows(ordered.db, "FROM trackers")] == [30, 50]
-    alerts = [json.loads(record.value) for record in ordered.read("alerts")]
-    assert {a["tracker"] for a in alerts if a["kind"] == "tracker_appears"} == {"Dam", "Late"}
+    appeared = rows(ordered.db, "SELECT tracker FROM alerts WHERE kind = 'tracker_appears'")
+    assert {row["tracker"] for row in appeared} == {"Dam", "Late"}
 
 
 @pytest.mark.kafka
