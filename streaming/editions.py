@@ -81,6 +81,7 @@ class Editions:
         self._learning: Future[Attempt] | None = None
         self._learned: Attempt | None = None
         self._begun = self._rest_until = 0.0
+        self.awaited = False
         self._scores_before: Floats | None = None
 
     @property
@@ -179,6 +180,8 @@ class Editions:
 
     def write(self, now: int | None, live: bool) -> None:
         """Adopt what has been learned, and rescore a slice."""
+        # In a long file the edition in force may be days old, and the next is seconds away.
+        self.awaited = self._renews and self._tried > 0 and not (live or self.unfinished)
         if self._learning and self._learning.done():
             learning, self._learning = self._learning, None
             if failure := learning.exception():  # the edition in force is still sound

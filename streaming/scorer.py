@@ -68,6 +68,7 @@ class Commit:
     final: bool  # the input has ended
     backlog: Backlog | None
     returned_to: int | None  # where the clock went back to, if stray dates had led it on
+    provisional: bool = False  # an edition that knows these posts will soon rescore them
 
 
 Hook = Callable[[Commit], object]
@@ -106,6 +107,7 @@ class Scorer:
         self._failure: BaseException | None = None
         self._subscribers: list[_Subscriber] = []
         self._backlog: Backlog | None = None
+        self._open_ended = live
         self._own_stage: TextStage | None = None
         self._pending: list[Scored] = []
         self._pending_records = 0
@@ -234,7 +236,7 @@ class Scorer:
             if self.store.settled:
                 self._announce()
             due = time.monotonic() - self._committed_at >= wait and self.store.settled
-            if not self.live and (rung := self._editions.rung(self._posts.serial)):
+            if not self._open_ended and (rung := self._editions.rung(self._posts.serial)):
                 self._renew(rung)
             elif due or self._pending_records >= MOST_PENDING:
                 # Scoring needs no database, so it goes on while a large commit reaches the disk.
@@ -295,7 +297,7 @@ class Scorer:
         self._citizens.take_out(removals, removed)
 
         # 3. A new edition's rescoring, the citizens who changed, and the per-minute sums.
-        self._editions.write(self._now(), self.live and not final)
+        self._editions.write(self._now(), self._open_ended and not final)
         self._citizens.write()
         self._posts.minutes.count(added, removed)
         self._trackers.stored.take_out(removed)
@@ -304,9 +306,8 @@ class Scorer:
         receipt = self._receipts.write()
 
         # 5. Whatever subscribers write: alert state, the outbox, Kafka's outputs.
-        commit = Commit(
-            store, batches, receipt, self._now(), self.live, final, self._backlog, returned_to
-        )
+        about = self._now(), self.live, final, self._backlog, returned_to
+        commit = Commit(store, batches, receipt, *about, self._editions.awaited and not final)
         for subscriber in self._subscribers:
             if subscriber.in_commit:
                 subscriber.in_commit(commit)
@@ -332,7 +333,8 @@ class Scorer:
             for subscriber in self._subscribers:
                 if subscriber.after_commit:
                     subscriber.after_commit(commit)
-            if self.live and not commit.final:
+            self._open_ended |= commit.final  # whatever follows the input is posted live
+            if self._open_ended and not commit.final:
                 self._editions.learn_if_due(commit.now)
 
     def submit(self, batch: PostBatch) -> Counter[tuple[str, str]]:

@@ -72,7 +72,7 @@ class Watch:
         changed = self._amend_baseline(commit.batches) and not commit.live
         alerts: list[Alert] = []
         until = max(self._due(commit), judge.since)
-        changed |= self._follow_editions()
+        changed |= self._follow_editions(commit.provisional and self._rows_last)
         if until > (judge.placed if judge.state.measured else judge.since):
             alerts, changed = self._judge_windows(until), True
         self._recent.tidy(judge.placed)
@@ -103,7 +103,7 @@ class Watch:
             return self._patience.due(judge, commit.now, self._clock.reached or 0)
         return judge.due(commit.now, self._clock.recent.tolist() if commit.final else None)
 
-    def _follow_editions(self) -> bool:
+    def _follow_editions(self, waiting: bool) -> bool:
         """Keep the baseline on the scale of the posts' rows. Returns whether the state changed."""
         judge, state, facts = self._judge, self._judge.state, self._store.facts
         if state.origin is None:
@@ -112,7 +112,9 @@ class Watch:
             not state.measured and state.held is None  # format 1 measured otherwise
         ):
             judge.hold(facts.get("edition"))
-        if state.measured or facts.get("to_rescore"):
+        if waiting:
+            judge.hold(facts.get("edition"))
+        if state.measured or waiting or facts.get("to_rescore"):
             return switched
         gauge = self._gauge()
 

@@ -37,7 +37,7 @@ class StoredTerms:
     def write(self, blocks: Sequence[Block]) -> None:
         self._blocks.append(blocks)
         beyond = self._store.facts["posts"] - self._horizon
-        if beyond - self._dropped_before >= min(BLOCK_POSTS, self._horizon):
+        if beyond - self._dropped_before >= min(BLOCK_POSTS, self._horizon // 4 + 1):
             self._blocks.drop_before(beyond)
             self._dropped_before = beyond
 

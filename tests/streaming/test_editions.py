@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hustings.schemas.settings import Settings
 from hustings.services import HustingsError, Model, export, fit, forget, query, run, track, update
+from hustings.services.alerts import alerting
 from hustings.services.control import listening
 from hustings.streaming import editions
 from hustings.streaming.identity import Identity
@@ -218,7 +219,8 @@ def test_terms_are_encrypted_and_leave_with_their_posts(model, tmp_path, monkeyp
     assert words & set(secrets) == {"keptword"} and readable == 47
 
 
-def test_posts_beyond_the_horizon_keep_their_sums(model, tmp_path):
+def test_posts_beyond_the_horizon_keep_their_sums(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_POSTS", 1000)
     settings = Settings().updated(store={"terms_horizon": 4000})
     early = [post("early", "early", " ".join(OLD[1][:5] + NEW[0][:5]))]
     with Scorer(db := tmp_path / "night", model, settings.updated(store=KEEP)) as scorer:
@@ -287,3 +289,20 @@ def test_a_live_update_reaches_keywords_and_batches_under_way(model, refitted, t
     assert found[-1]["ideology"] == pytest.approx(refitted.explain(campaign(1)[0]["text"]).ideology)
     run([one | {"id": "later"} for one in NEWS[:1]], db, model, settings=settings)
     assert rows(db, "SELECT party FROM posts WHERE id = 'later'") == [{"party": "R"}]
+
+
+def test_a_files_shift_is_judged_by_an_edition_that_knows_its_words(model, tmp_path):
+    """The left comes to the fore, mocking the right in words that politicians used only before."""
+    chance, mocked = random.Random(0), " ".join(WORDS[900:903])
+    earlier = [one | {"text": mocked} for one in speeches(30, 1, members=ROSTER[1::2])]
+    rally = [
+        post(f"rally{n}", f"new{n // 2}", f"{text(chance, 0, 1, 4)} {mocked}", 120 + n / 100)
+        for n in range(1500)
+    ]
+    echoes = [one | {"text": mocked} for one in speeches(150, 121, members=ROSTER[::2])]
+    run(earlier + campaign(minutes=120), db := tmp_path / "night", model)
+    with Scorer(db, model, Settings()) as scorer, alerting(scorer, None):
+        scorer.submit(batch(rally + echoes))
+        scorer.commit(final=True)
+    shifts = rows(db, "SELECT title, edition FROM alerts WHERE rule = 'ideology_shift'")
+    assert shifts == [{"title": "Shift to the left", "edition": last_edition(db)["edition"]}]
