@@ -37,11 +37,23 @@ def check_table_destination(out: Path | str, db: Path | str | None) -> None:
     if not Path(out).is_file():
         return
     sources = read_sources(partial(query, db=db)) if db else []
-    with Path(out).open("rb") as file:
-        fields = set(re.findall(rb"\w+", file.readline(100_000).lower()))
+    if Path(out).suffix.lower() == ".parquet":
+        fields = _parquet_fields(Path(out))
+    else:
+        with Path(out).open("rb") as file:
+            fields = set(re.findall(rb"\w+", file.readline(100_000).lower()))
     is_roster = {b"author", b"party"} <= fields and b"ideology" not in fields
     if str(Path(out).resolve()) in sources or is_roster or b"text" in fields:
         raise SettingsError(f"{out} looks like an input, and would be lost. Choose another --out.")
+
+
+def _parquet_fields(path: Path) -> set[bytes]:
+    from pyarrow import parquet
+
+    try:
+        return {name.lower().encode() for name in parquet.read_schema(path).names}
+    except pa.ArrowInvalid:  # no one's input, then
+        return set()
 
 
 def export(

@@ -178,10 +178,12 @@ class Lesson:
 
     def mixed(self, anchor: Floats) -> Floats:
         """A column for each fold of citizens, then those of the politicians' table."""
-        theirs = np.full((len(self._weights), 2 * FOLDS + 1), np.nan)
-        theirs[: len(anchor)] = anchor[:, [-1] * FOLDS + [*range(FOLDS + 1)]] * POLITICIANS_SHARE
         ours = self._weights[:, [*range(FOLDS)] + [-1] * (FOLDS + 1)] * (1 - POLITICIANS_SHARE)
-        return np.where(np.isnan(theirs), ours, np.where(np.isnan(ours), theirs, theirs + ours))
+        theirs = anchor[:, [-1] * FOLDS + [*range(FOLDS + 1)]] * POLITICIANS_SHARE
+        shared_terms = ours[: len(theirs)]
+        np.add(shared_terms, theirs, out=shared_terms, where=~np.isnan(theirs))
+        np.copyto(shared_terms, theirs, where=np.isnan(shared_terms))
+        return ours
 
 
 def _weigh_folds(

@@ -48,7 +48,7 @@ class Growth:
         wanted = (ids == EVERYTHING) | (topics.discovered(ids) & topics.watched(ids))
         cells, findings = cells[wanted & (cells[:, WINDOW] * frame.width >= self.counted)], []
         # In each window, `EVERYTHING` comes before the stories.
-        for window, story, people in cells[:, [WINDOW, TOPIC, AUTHORS]].tolist():
+        for window, story, people in zip(*cells.T[[WINDOW, TOPIC, AUTHORS]].tolist(), strict=True):
             tally, now = self.tallies.get(story), window * frame.width
             self.heard += people * (story == EVERYTHING)
             self.opening = max(self.opening, story * (self.heard < OPENING))

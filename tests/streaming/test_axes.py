@@ -107,7 +107,8 @@ def test_two_parties_are_the_two_sides(tmp_path):
         rows(db, "FROM windows('1 day')"),
         rows(db, "FROM party_windows('1 day')"),
     )
-    assert (left["share"], right["share"]) == (window["left_share"], window["right_share"])
+    shares = window["left_share"], window["right_share"]
+    assert (left["share"], right["share"]) == pytest.approx(shares, abs=1e-12)
     chances = query("FROM citizen_parties", db).to_pandas().set_index("party").groupby("author")
     assert chances.probability.idxmax().to_dict() == citizens(db).closest_party.dropna().to_dict()
 

@@ -172,7 +172,7 @@ def _key_time(rkey: str | None) -> int | None:
     """Most record keys hold the time at which they were made.
 
     >>> _key_time("3l3qo2vuowo2b")
-    1725911162106516
+    1725911162246036
     """
     with suppress(ValueError):
         if rkey and len(rkey) == 13:

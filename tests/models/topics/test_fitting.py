@@ -17,7 +17,7 @@ from tests.models.topics.simulated import KNOWN, PLAIN, seeded_topics, stream, w
 
 
 def known_labels(seeded, texts, text=PLAIN):
-    given, _, topics = stream(TopicTracker(seeded), texts, text)
+    given, _, topics = stream(TopicTracker(seeded, text=text), texts, text)
     return [topics[topic].label if topics[topic].known else None for topic in given]
 
 
