@@ -260,7 +260,7 @@ class Scorer:
     def _begin_commit(self, *, wait: bool = True, final: bool = False) -> Commit:
         self._announce()
         started = time.monotonic()
-        if not final:
+        if not final and (self._pending_records or not self._editions.unfinished):
             self.store.expect(self._pending_records)
         batches, self._pending, self._pending_records = self._pending, [], 0
         with self.store.transaction(wait=wait):

@@ -64,7 +64,7 @@ class Blocks:
         self._loose += 1
         if self._loose > LOOSE_BLOCKS:
             blocks, self._loose = [*self._take(f"first >= {self._loose_from}"), *blocks], 1
-        joined = [*gathered(blocks)]
+        joined = [*map(Block.joined, gathered(blocks))]
         self._put(joined)
         if len(joined) > 1 or len(joined[0].posts) >= BLOCK_POSTS:
             self._loose = 0
@@ -194,14 +194,14 @@ def _stored(connection: Connection, cipher: Cipher, kind: str, where: str) -> li
     return sorted(blocks, key=lambda block: block.serials[0])
 
 
-def gathered(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Joined into blocks of `BLOCK_POSTS` or more, but for the last."""
+def gathered(blocks: Iterable[Block]) -> Iterator[list[Block]]:
+    """In groups of `BLOCK_POSTS` or more, but for the last."""
     group: list[Block] = []
     size = 0
     for block in blocks:
         group.append(block)
         if (size := size + len(block.posts)) >= BLOCK_POSTS:
-            yield Block.joined(group)
+            yield group
             group, size = [], 0
     if size:
-        yield Block.joined(group)
+        yield group

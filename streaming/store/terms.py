@@ -88,7 +88,8 @@ def read_samples(
 
     def sample(where: str, author: str, lots: float = LOTS) -> Sample:
         found = read_blocks(connection, cipher, "terms", f"serial < {before} AND {where}", author)
-        blocks = [*gathered(block.filter(numbers(block.posts["lot"]) < lots) for block in found)]
+        groups = gathered(block.filter(numbers(block.posts["lot"]) < lots) for block in found)
+        blocks = [Block.joined(group) if group[1:] else group[0] for group in groups]
         if not blocks:
             nothing = np.zeros(0, np.int32)
             return Sample([Tokens.joined([])], nothing, nothing, nothing > 0)

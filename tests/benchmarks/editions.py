@@ -4,8 +4,10 @@ The model knows Congress before 15 October. The rest is streamed with the public
 the labelled people who posted in the day before are judged on all their posts so far.
 """
 
+import gzip
 import sys
 import tempfile
+import time
 from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -15,11 +17,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
-from hustings.services import fit, query, run
+from hustings.services import Settings, fit, query, run
+from hustings.services.alerts import alerting
 from hustings.services.demo.simulation import Scenario, simulate
+from hustings.streaming.scorer import Scorer
 from sklearn.metrics import roc_auc_score
 
 from tests.reference import REFERENCE
+from tests.support import batch
 
 DATA = REFERENCE / "data"
 FITTED = datetime(2020, 10, 15)
@@ -192,11 +197,34 @@ def simulated(folder):
             )
 
 
+def switch(folder):
+    """How long ingest waits while a live run of 15,000 posts a second changes its edition."""
+    model = fit(DATA / "us2020/congress.jsonl.gz", DATA / "us2020/politicians.csv", "D,R")
+    lines = gzip.decompress((DATA / "us2020/public.jsonl.gz").read_bytes()).splitlines()
+    (folder / "past.jsonl").write_bytes(b"\n".join(lines[:400_000]))
+    run(folder / "past.jsonl", db := folder / "live.duckdb", model)
+    waits, begun = {False: [], True: []}, time.perf_counter()
+    with Scorer(db, model, Settings(), live=True) as scorer, alerting(scorer, None):
+        stage, first = scorer.text_stage(), scorer.store.facts["edition"]
+        for step, start in enumerate(range(400_000, len(lines), 1500)):
+            time.sleep(max(begun + step / 10 - time.perf_counter(), 0))
+            posts, started = stage(batch(lines[start : start + 1500])), time.perf_counter()
+            switching = bool(scorer.store.facts.get("to_rescore"))
+            scorer.add(posts)
+            scorer.commit_if_due()
+            switching |= bool(scorer.store.facts.get("to_rescore"))
+            waits[switching].append(time.perf_counter() - started)
+        print(
+            f"{scorer.store.facts['edition'] - first} editions. The longest wait: "
+            f"{max(waits[True]):.2f} s while rescoring, {max(waits[False]):.2f} s otherwise."
+        )
+
+
 if __name__ == "__main__":
-    wanted = sys.argv[1:] or ["election", "all", "ageing", "stance", "simulated"]
+    wanted = sys.argv[1:] or ["election", "all", "ageing", "stance", "simulated", "switch"]
     with tempfile.TemporaryDirectory() as folder:
         if "election" in wanted:
             election(Path(folder), wanted)
-        for benchmark in (ageing, stance, simulated):
+        for benchmark in (ageing, stance, simulated, switch):
             if benchmark.__name__ in wanted:
                 benchmark(Path(folder))
