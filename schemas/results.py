@@ -23,7 +23,8 @@ class Score(Result):
     created_at: datetime
     """When it was posted; to the minute under `--identities none`."""
     topic: int | None
-    """The topic that it was given, which may later merge into another."""
+    """The topic that it was given, which may later merge into another. For a hidden story, its
+    area."""
     topic_label: str | None
     """That topic's label at the time."""
     area: str | None

@@ -111,7 +111,7 @@ def _update_stopped(settings: Settings, store: Store, path: str) -> int:
         first_and_present(store, None)[0] or required_model(asking(store.durable)),
         store.facts,
     )
-    kept = {name: facts[name] for name in ("identities", "keep_text", "terms_horizon")}
+    kept = {name: facts[name] for name in ("identities", "keep_text")}
     settings = settings.updated(
         store=kept, ideology={name: facts[name] for name in ("min_terms", "min_links")}
     )

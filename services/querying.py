@@ -41,8 +41,10 @@ def check_table_destination(out: Path | str, db: Path | str | None) -> None:
         fields = _parquet_fields(Path(out))
     else:
         with Path(out).open("rb") as file:
-            fields = set(re.findall(rb"\w+", file.readline(100_000).lower()))
-    is_roster = {b"author", b"party"} <= fields and b"ideology" not in fields
+            line = file.readline(100_000).lower()
+        fields = set(re.findall(rb'"(\w+)"\s*:' if line.startswith(b"{") else rb"\w+", line))
+    is_result = b"ideology" in fields or fields == {b"author", b"party", b"probability"}
+    is_roster = {b"author", b"party"} <= fields and not is_result
     if str(Path(out).resolve()) in sources or is_roster or b"text" in fields:
         raise SettingsError(f"{out} looks like an input, and would be lost. Choose another --out.")
 

@@ -81,5 +81,5 @@ def author_scores(
         | {name: nullable(values) for name, values in tested._asdict().items()}
     ).sort_by([("author", "ascending"), ("start", "ascending")])
     if out is not None:
-        write_table(found, out)
+        write_table(found, out, private=True)
     return found

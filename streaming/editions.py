@@ -20,7 +20,7 @@ from ..models.ideology.lexicon import Evidence, Lexicon
 from ..models.ideology.scale import UNIT
 from ..models.model import Model
 from ..models.text import Tokens
-from ..schemas.arrays import Floats, numbers, with_columns
+from ..schemas.arrays import Floats, Ints, numbers, with_columns
 from ..schemas.settings import Settings
 from .clock import MINUTE
 from .identity import Cipher
@@ -126,7 +126,7 @@ class Editions:
                 following,
                 following + min((FILE_GROWTH - 1) * following, self._horizon),
             )
-        return rung if self._renews and self._tried < rung <= posts else None
+        return rung if self._tried < rung <= posts and self.may_learn(rung) else None
 
     @property
     def _tried(self) -> int:
@@ -211,12 +211,15 @@ class Editions:
             ends = np.array([-1.0, 0.0, 1.0])
             old, new = scale.rate_at(ends), model.lexicon.rate_at(ends)
             stretch = np.ptp(new) / np.ptp(old)
+
+            def converted(terms: Ints, weight: Ints) -> Ints:
+                shift = (new[1] - stretch * old[1]) * UNIT * terms
+                return np.asarray(np.rint(stretch * weight + shift), np.int64)
+
+            self._citizens.convert_sealed(converted)
             for posts in without_terms(self._store.personal, _RESCORED, FILE_SLICE):
                 terms = numbers(posts["terms"]).astype(np.int64)
-                weight = (
-                    stretch * numbers(posts["weight"]) + (new[1] - stretch * old[1]) * UNIT * terms
-                )
-                moved = _with(posts, Evidence(terms, np.rint(weight).astype(np.int64)))
+                moved = _with(posts, Evidence(terms, converted(terms, numbers(posts["weight"]))))
                 self._posts.rescore(moved, self._citizens.rescore(posts, moved))
 
     @property

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
+from ..models.accounts import lots
 from ..models.model import Model
 from ..models.succession import successor
 from ..models.text import Tokens
 from ..models.topics.topic import Posts
-from ..schemas.arrays import Bools, Keys, numbers
-from ..schemas.batches import PostBatch, Receipt
+from ..schemas.arrays import Bools, Bytes, Keys, numbers
+from ..schemas.batches import NO_ONE, PostBatch, Receipt
 from ..schemas.errors import InputError, StoreError
 from ..schemas.settings import Settings
 from ..schemas.settings.trackers import TrackerSettings
@@ -170,6 +171,7 @@ class Scorer:
     def set_live(self, live: bool) -> None:
         """For a pipe, which shows only as it goes whether it is live."""
         self.live = self.clock.live = live
+        self._open_ended |= live
 
     def listen(self, source: str, *, if_used_before: bool = False) -> None:
         """Say that an input is open whose posts are lost while no run listens to it."""
@@ -215,7 +217,7 @@ class Scorer:
         posts = self._editions.scored(posts, tokens)
         standing = self._citizens.add(_filtered(posts, numbers(posts["politician"]) == NOBODY))
         verdict = self._areas.verdict(posts, tokens)
-        batch = Posts(tokens, times, verdict, numbers(posts["lot"]), originals["text"])
+        batch = Posts(tokens, times, verdict, _voices(posts, originals["text"]), originals["text"])
         topics = self._topics.sampler.assign(batch)
         areas = self._areas.of(verdict, topics.topic)
         scored = self._posts.build(posts, tokens, topics, areas, standing, originals)
@@ -365,29 +367,35 @@ class Scorer:
         if self.model is None:
             raise InputError("This database was started without a model. Choose another --db.")
         given = Model.load(path)
-        model, store = successor(self.model, given), self.store
-        with self.exclusive():
-            self.commit()
-            while self._editions.rescoring:
-                self._begin_commit()
-            with store.transaction():
-                store_update(store, model, given.fingerprint)
-                roster.describe(store, model)
-                before, after = roster.refile(store, model, self.identity)
-                self._posts.adopt(model)
-                self._posts.minutes.count([after], [before])
-                self._citizens.adopt(model, before)
-                self._editions.start_over(model, self._now())
-                self._citizens.write()
-                self._trackers.stored.refile(before, after)
-                parts = self._topics, self._posts, self._words
-                self._areas.adopt(model, *parts, self.identity.cipher)
-            self.model, self._own_stage = model, None
-            self.settings.exempt(model.roster.accounts)
-            if not self.live:
-                self._renew(self._posts.serial)
-            self.commit()
-            return int(store.facts["edition"])
+        with self._lock:  # not `exclusive`, since a model that is refused must not stop the run
+            model = successor(self.model, given)
+            with self.exclusive():
+                return self._go_on_with(model, given.fingerprint)
+
+    def _go_on_with(self, model: Model, fingerprint: str) -> int:
+        store = self.store
+        self.commit()
+        while self._editions.rescoring:
+            self._begin_commit()
+        with store.transaction():
+            store_update(store, model, fingerprint)
+            roster.describe(store, model)
+            before, after = roster.refile(store, model, self.identity)
+            self._posts.adopt(model)
+            self._posts.minutes.count([after], [before])
+            accounts = roster.account_table(model, self.identity)
+            self._citizens.adopt(model, numbers(accounts["author"]))
+            self._editions.start_over(model, self._now())
+            self._citizens.write()
+            self._trackers.stored.refile(before, after)
+            parts = self._topics, self._posts, self._words
+            self._areas.adopt(model, *parts, self.identity.cipher)
+        self.model, self._own_stage = model, None
+        self.settings.exempt(model.roster.accounts)
+        if not self.live:
+            self._renew(self._posts.serial)
+        self.commit()
+        return int(store.facts["edition"])
 
     def edit_topics(
         self, action: str, topic: int, other: int | None = None, label: str | None = None
@@ -450,6 +458,15 @@ class Scorer:
                 self._editions.close()
                 self._failure = self._failure or StoreError("the database is closed.")
                 self.store.close()
+
+
+def _voices(posts: pa.Table, texts: pa.ChunkedArray) -> Bytes:
+    """For stories and spellings. Without an author, each distinct text is a voice."""
+    voices: Bytes = numbers(posts["lot"])
+    if (unsigned := numbers(posts["author"]) == NO_ONE).any():
+        voices = voices.copy()
+        voices[unsigned] = lots(texts.filter(unsigned))
+    return voices
 
 
 def _filtered(rows: pa.Table, wanted: Bools) -> pa.Table:

@@ -2,7 +2,7 @@
 
 A word that one person wrote may be a name or an address, however often they wrote it. So people
 are told apart by their *voice*, which is their account's lot (`models.accounts.lots`). Two people
-may share a voice, but one never has two.
+may share a voice, but one never has two. A post with no author has the voice of its text.
 """
 
 from collections.abc import Mapping, Sequence

@@ -28,7 +28,7 @@ class StoreSettings(Section):
     """A post id seen again within this many posts is a duplicate."""
     terms_horizon: int = Field(default=10_000_000, ge=1)
     """The latest posts whose terms are kept, encrypted. Editions, trackers and searches reach
-    back this far."""
+    back this far. A database keeps the last value that it was given."""
     commit_seconds: float = Field(default=0.25, gt=0)
     """The longest that a live post waits for its commit."""
     query_seconds: float = Field(default=60, gt=0)

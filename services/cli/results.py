@@ -44,10 +44,10 @@ def query_command(sql: str, db: Path, out: Path | None) -> None:
 def export_command(table: str, out: Path, model: Path | None, db: Path | None, width: str) -> None:
     """Write a table to a file.
 
-    From --model: politicians, terms. From --db: citizens, posts, topics, ingest, rejects, gaps,
-    alerts, editions, trackers, tracker-topics, and by window: windows, topic-windows,
-    tracker-windows, share-of-voice, distribution, volume. `model` writes a model file with the
-    edition in force.
+    From --model: politicians, terms. From --db: citizens, citizen-parties, posts, topics, ingest,
+    rejects, gaps, alerts, editions, trackers, tracker-topics, and by window: windows,
+    topic-windows, party-windows, tracker-windows, share-of-voice, distribution, volume. `model`
+    writes a model file with the edition in force.
     """
     from ..querying import export
 

@@ -61,7 +61,7 @@ class Outputs:
     def _scores(self, scored: Scored, labels: pa.Table) -> dict[str, pa.Array]:
         """The fields of `schemas.results.Score`."""
         posts = scored.posts
-        topics, times = posts["topic"].combine_chunks(), posts["created_at"].combine_chunks()
+        topics, times = shown_topics(posts, labels), posts["created_at"].combine_chunks()
         ids, names = (labels[name].combine_chunks() for name in ("assigned", "topic_label"))
         label_rows, area_rows = pc.index_in(topics, ids), pc.index_in(posts["area"], ids)
         anonymous = self._mode == "none"
@@ -97,6 +97,15 @@ class Outputs:
         rows = pa.array(politicians, mask=politicians == NOBODY)
         listed = self._scorer.model.roster.authors if self._scorer.model else []
         return pc.coalesce(pa.array(listed, pa.string()).take(rows), names)
+
+
+def shown_topics(posts: pa.Table, labels: pa.Table) -> pa.Array:
+    """The ids that they were given, but for a hidden story's: those are as in the `posts` view."""
+    topics, ids = posts["topic"], labels["assigned"]
+    hidden = pc.is_in(topics, ids.filter(labels["hidden"]))
+    fallback = pc.if_else(pc.greater_equal(posts["area"], 0), posts["area"], topics)
+    present = labels["topic"].take(pc.index_in(fallback, ids))
+    return pc.if_else(hidden, present, topics).combine_chunks()
 
 
 def _rounded(values: Array) -> pa.Array:

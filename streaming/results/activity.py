@@ -53,7 +53,8 @@ _SELECTED_COUNTS = """
             count(*) FILTER (terms > 0) AS covered,
             count(*) FILTER (copied) AS copies,
             count(*) FILTER (excess AND role < 2) AS excess,
-            bit_or(1::UBIGINT << (author & 63)) FILTER (role < 2) AS people
+            bit_or(1::UBIGINT << (author & 63)) FILTER (role < 2 AND author <> internal.no_one())
+                AS people
         FROM internal.posts
         WHERE internal.within(created_at, {since}, {until}) AND {where}
         GROUP BY ALL

@@ -16,6 +16,7 @@ from ...models.text.tokens import BREAK, EMOJI, HASHTAG, PART, QUOTED, Tokens
 from ...schemas import api
 from ...schemas.alerts import Alert
 from ...schemas.arrays import Array, Bools, Floats, Ints, numbers
+from ...schemas.batches import NO_ONE
 from ..identity import Cipher
 from ..store.blocks import Block, read_blocks
 from ..store.database import run
@@ -102,7 +103,7 @@ def read_evidence(
     )
     if not kept:
         return Evidence(reply, None)
-    enough = len(np.unique(sample.people[sample.by_citizen])) >= FEWEST_PEOPLE
+    enough = len(np.unique(sample.people[sample.by_person])) >= FEWEST_PEOPLE
     return Evidence(reply, [*_quotations(cursor, cipher, sample, sample.by_citizen & enough)])
 
 
@@ -133,6 +134,7 @@ class _Sample:
         assert block.tokens is not None
         self.posts, self.tokens = block.posts, block.tokens
         self.by_citizen: Bools = numbers(self.posts["politician"]) < 0
+        self.by_person: Bools = self.by_citizen & (numbers(self.posts["author"]) != NO_ONE)
         self.people: Ints = np.unique(numbers(self.posts["author"]), return_inverse=True)[1]
         self.sides = np.zeros(len(self.posts), np.int8)
         _, here, there = np.intersect1d(block.serials, numbers(sided["serial"]), True, True)
@@ -183,7 +185,7 @@ class _Sample:
     def _runs(self) -> Iterator[tuple[int, int, int]]:
         """A place, a length and the people. Runs grow a word at a time while enough share them."""
         tokens, posts = self.tokens, self._post_of
-        plain = self._own & (tokens.flags & (HASHTAG | EMOJI) == 0) & self.by_citizen[posts]
+        plain = self._own & (tokens.flags & (HASHTAG | EMOJI) == 0) & self.by_person[posts]
         joins = np.append(plain & (tokens.flags & BREAK == 0), False)
         joins[tokens.offsets] = False
         starts = np.flatnonzero(plain)

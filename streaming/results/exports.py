@@ -2,7 +2,7 @@
 
 MODEL_EXPORTS = ("politicians", "terms")
 
-PERSONAL_EXPORTS = ("citizens", "posts", "rejects")
+PERSONAL_EXPORTS = ("citizens", "citizen-parties", "posts", "rejects")
 
 # A `?` is the width of a window.
 DATABASE_EXPORTS = {

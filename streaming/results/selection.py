@@ -35,7 +35,8 @@ _SIDES = """
 # Only whether there are enough matters, so the count may stop there.
 _PEOPLE = """
     SELECT count(*) FROM (
-        SELECT DISTINCT author FROM internal.posts WHERE politician < 0 AND {where} LIMIT {fewest}
+        SELECT DISTINCT author FROM internal.posts
+        WHERE politician < 0 AND author <> internal.no_one() AND {where} LIMIT {fewest}
     )
 """
 _ROWS_SINCE = "SELECT internal.minute_number(max(start)) + 1 FROM internal.sealed WHERE minutes = 1"

@@ -19,6 +19,10 @@ _TOPICS = """
         epoch_us(merged_at), hidden
     FROM internal.named_topics {where} ORDER BY topic
 """
+_LABELS = """
+    SELECT assigned, successors.topic, topic_label, hidden
+    FROM internal.successors JOIN internal.topics ON topics.topic = assigned
+"""
 _RELATED = """
     WHERE current IN (
         SELECT current FROM internal.topics
@@ -121,5 +125,6 @@ def read_topics(ask: Ask) -> list[api.Topic]:
 
 
 def read_labels(ask: Ask) -> pa.Table:
-    """For each id that a post may have been `assigned`, its present `topic_label`."""
-    return ask("SELECT assigned, topic_label FROM internal.successors")
+    """For each id that a post may have been `assigned`, its present `topic` and `topic_label`,
+    and whether it is `hidden`."""
+    return ask(_LABELS)

@@ -38,7 +38,8 @@ _MATCHED = """(
     FROM internal.matches JOIN (FROM internal.posts WHERE {where}) USING (serial)
 )"""
 _ENOUGH = """
-    SELECT tracker FROM {matched} WHERE role < 2 AND tracker IN {doubtful}
+    SELECT tracker FROM {matched}
+    WHERE role < 2 AND author <> internal.no_one() AND tracker IN {doubtful}
     GROUP BY tracker HAVING count(DISTINCT author) >= {fewest}
 """
 _PARTS = """

@@ -1,6 +1,7 @@
 """Every citizen's running sums: in memory for speed, and in the database as a log of changes."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ _CITIZEN = np.dtype(
 # The log may grow to this length. A shorter one would cost more to rewrite than it saves to read.
 ROWS_PER_CITIZEN, SPARE_ROWS = 3, 500_000
 DROPPED_PER_COMMIT = 300_000
+PROFILES_AT_ONCE = 1_000_000
 AHEAD = 16  # citizens, for the processor to fetch their rows
 
 _LATER = """
@@ -39,6 +41,10 @@ _LATER = """
     FROM internal.posts
     WHERE serial > {serial:d} AND politician < 0 AND author IN (FROM wanted)
     GROUP BY author
+"""
+_PROFILES = """
+    SELECT author, profile FROM internal.posts
+    WHERE serial >= {first:d} AND serial < {end:d} AND politician < 0 AND author IN (FROM wanted)
 """
 
 
@@ -75,8 +81,7 @@ class Citizens:
         by_citizen = numbers(old["politician"]) == NOBODY
         rows = self._touch(numbers(old["author"])[by_citizen])
         self._take_back(rows, old.filter(by_citizen))
-        last = old["serial"][-1].as_py()
-        return self._standing(rows, new.filter(by_citizen), self._after(last, rows))
+        return self._standing(rows, new.filter(by_citizen), old["serial"][-1].as_py())
 
     def _after(self, serial: int, rows: Indices) -> Ints:
         """These citizens' sums over their later posts, which are no part of where they stood."""
@@ -87,14 +92,34 @@ class Citizens:
         (known := KeyTable()).add(numbers(later["author"]))
         return sums[:, known.find(authors)]
 
-    def adopt(self, model: Model, refiled: pa.Table) -> None:
-        """Score everybody by a new model, in which the authors of these posts are politicians."""
-        promoted = numbers(refiled["author"])[numbers(refiled["politician"]) == NOBODY]
-        self._empty(promoted)
+    def _profiles_after(self, serial: int, rows: Indices, spectrum: Spectrum) -> Ints:
+        """The same for their profiles."""
+        authors, known, sums = self._rows["author"][rows], KeyTable(), ProfileSums(spectrum)
+        places = known.add(authors)
+        for first in range(serial + 1, self._store.facts["posts"], PROFILES_AT_ONCE):
+            statement = _PROFILES.format(first=first, end=first + PROFILES_AT_ONCE)
+            later = run(self._store.personal, statement, wanted={"author": authors})
+            sums.add(known.find(numbers(later["author"])), later["profile"], 1)
+        return sums.of(places)
+
+    def convert_sealed(self, converted: Callable[[Ints, Ints], Ints]) -> None:
+        """Give a new weight, from its terms and weight, to the part of each sum that has no rows.
+
+        Only under `--identities none` do posts leave their rows and stay in the sums.
+        """
+        if not self._store.keeps_people:
+            rows = self._touch(self._rows["author"][: len(self._index)].copy())
+            _, terms, weight = self._after(-1, rows)
+            terms, weight = self._rows["terms"][rows] - terms, self._rows["weight"][rows] - weight
+            self._rows["weight"][rows] += converted(terms, weight) - weight
+
+    def adopt(self, model: Model, politicians: Keys) -> None:
+        """Score everybody by a new model, in which these accounts are politicians'."""
+        self._empty(politicians)
         old, self._model = self._model.spectrum if self._model else None, model
         if model.network:
             self._links = Links(self._store, model.network)
-            self._links.renew(promoted)
+            self._links.renew(politicians)
         if _columns(old) != _columns(model.spectrum):
             forget_profiles(self._store)
             self._profiles = ProfileSums(model.spectrum) if model.spectrum else None
@@ -109,12 +134,17 @@ class Citizens:
         terms = rows["terms"] * (rows["terms"] >= self._store.facts["min_terms"])
         return text_scores(self._model, terms, rows["weight"], rows["posts"])[0]
 
-    def _standing(self, rows: Indices, posts: pa.Table, later: Ints | None = None) -> Standing:
+    def _standing(self, rows: Indices, posts: pa.Table, last: int | None = None) -> Standing:
+        """`last` is the serial at which these posts end, if later ones have been counted."""
         sums = self._accumulate(rows, posts, 1)
-        count, terms, weight = sums if later is None else sums - later
+        count, terms, weight = sums if last is None else sums - self._after(last, rows)
         terms[numbers(posts["author"]) == NO_ONE] = 0
-        profiles = self._profiles
-        axes = profiles.standing(profiles.add(rows, posts["profile"], 1)) if profiles else None
+        axes = None
+        if profiles := self._profiles:
+            so_far = profiles.add(rows, posts["profile"], 1)
+            if last is not None and profiles.spectrum.axes:
+                so_far -= self._profiles_after(last, rows, profiles.spectrum)
+            axes = profiles.standing(so_far)
         return Standing(count, terms, *text_scores(self._model, terms, weight, count), axes)
 
     def _take_back(self, rows: Indices, posts: pa.Table) -> None:

@@ -31,7 +31,7 @@ _STANDING = """
 """
 _RECOUNT = """
     WITH people AS MATERIALIZED (SELECT author, min(name) AS name FROM touched GROUP BY author)
-    SELECT author, name, count(politician) AS links, coalesce(sum(weight), 0)::BIGINT AS link_sum
+    SELECT author, name, count(weight) AS links, coalesce(sum(weight), 0)::BIGINT AS link_sum
     FROM people
     LEFT JOIN (
         SELECT DISTINCT author, politician FROM internal.links SEMI JOIN people USING (author)

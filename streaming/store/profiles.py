@@ -30,6 +30,9 @@ class ProfileSums:
         _accumulate(self._reaching(rows), rows, sign, sums)
         return sums
 
+    def of(self, rows: Indices) -> Ints:
+        return self._reaching(rows)[rows]
+
     def put(self, rows: Indices, profiles: pa.Array) -> None:
         self._reaching(rows)[rows] = self._unpacked(profiles)
 
@@ -43,7 +46,7 @@ class ProfileSums:
 
     def columns(self, rows: Indices) -> dict[str, pa.Array]:
         """Of `internal.citizens`."""
-        sums = self._reaching(rows)[rows]
+        sums = self.of(rows)
         found, unplaced = self.spectrum.profiles(sums), sums[:, 0] == 0
         lists: dict[str, Floats] = {}
         if self.spectrum.axes:

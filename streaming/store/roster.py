@@ -63,9 +63,14 @@ def refile(store: Store, model: Model, identity: Identity) -> tuple[pa.Table, pa
         "party": parties[numbers(old["number"])],
         "role": np.full(len(old), POLITICIAN, np.int8),
         "copied": np.zeros(len(old), np.bool_),
+        "excess": np.zeros(len(old), np.bool_),
+    }
+    unset = {
+        "standing": pa.nulls(len(old), pa.float32()),
+        "axis_standing": pa.nulls(len(old), pa.binary()),
     }
     if len(old):
-        update_posts(store.personal, pa.table({"serial": old["serial"]} | changed))
+        update_posts(store.personal, pa.table({"serial": old["serial"]} | changed | unset))
     return old, with_columns(old, changed)
 
 

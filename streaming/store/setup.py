@@ -25,9 +25,11 @@ def prepare(store: Store, model: Model | None, settings: Settings) -> tuple[Sett
         # A restart without the settings file goes on as before.
         changes = topics.model_dump(exclude_unset=True)
         topics = type(topics).model_validate(store.facts["topics"] | changes)
-    # A restart without the settings file must not quietly end expiry.
+    # A restart without the settings file must not quietly end expiry, or keep more terms.
     days = settings.store.retention_days or store.facts.get("retention_days")
-    settings = settings.updated(store={"retention_days": days})
+    given = "terms_horizon" in settings.store.model_fields_set
+    horizon = None if given else store.facts.get("terms_horizon")
+    settings = settings.updated(store={"retention_days": days, "terms_horizon": horizon})
     settings = settings.model_copy(update={"text": text, "topics": topics})
     identity = checked_identity(store, settings)
     _check_keep_text(store, settings.store)

@@ -1,10 +1,14 @@
 """The small commands, with the slips that their users make."""
 
+import re
+
 import pytest
 from click.testing import CliRunner
 from hustings.schemas.errors import InputError
 from hustings.services import forget, rename
 from hustings.services.cli import main
+from hustings.services.cli.results import export_command
+from hustings.streaming.results.exports import DATABASE_EXPORTS
 
 from tests.support import post, rows, score, stream
 
@@ -58,3 +62,19 @@ def test_an_export_takes_its_views_spelling(db):
         db.with_name("topic_windows.csv").read_text()
         == db.with_name("topic-windows.csv").read_text()
     )
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_citizens_parties_are_private_and_can_be_written_again(db, ending):
+    for _ in range(2):
+        assert hustings(f"export citizen-parties --db db --out out.{ending}").exit_code == 0
+    assert db.with_name(f"out.{ending}").stat().st_mode & 0o077 == 0
+
+
+def test_no_table_is_written_over_politicians(db):
+    db.with_name("list.csv").write_text("author,party,name,probability\n")
+    assert "looks like an input" in hustings("export posts --db db --out list.csv").output
+
+
+def test_the_help_names_every_export():
+    assert set(re.findall(r"[\w-]+", export_command.help)) >= DATABASE_EXPORTS.keys()

@@ -54,3 +54,8 @@ def test_the_command_writes_the_table(tmp_path, monkeypatch):
     assert pd.read_csv("scores.csv").posts.tolist() == [4]
     with pytest.raises(SettingsError, match="--width"):
         author_scores("posts.csv", model(), "0 days")
+
+
+def test_only_its_owner_can_read_the_file(tmp_path):
+    author_scores(SPEECHES, model(), out=(out := tmp_path / "scores.csv"))
+    assert out.stat().st_mode & 0o077 == 0

@@ -18,6 +18,10 @@ from tests.support import post, rows, score, stream
 SIZES = {"Red": 40, "Rose": 240, "Teal": 40, "Blue": 80}
 PARTY, PLACES = simulated.followers_of(SIZES, "of", seed=8)
 POSTS = simulated.posts_on_map(PLACES, each=4, seed=8)
+LATER = [
+    said | {"id": f"later{number}", "created_at": "2024-06-01T20:01Z"}
+    for number, said in enumerate(simulated.posts_on_map(simulated.PLACES, each=6, seed=3))
+]
 KEPT = {"store": {"identities": "keep"}}
 
 
@@ -34,11 +38,7 @@ def from_scratch(model: Model, posts):
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
     """Politicians speak again, so there is a new edition."""
-    later = [
-        said | {"id": f"later{number}", "created_at": "2024-06-01T20:01Z"}
-        for number, said in enumerate(simulated.posts_on_map(simulated.PLACES, each=6, seed=3))
-    ]
-    run(POSTS + later, db := tmp_path_factory.mktemp("axes") / "db", two_axes(), identities="keep")
+    run(POSTS + LATER, db := tmp_path_factory.mktemp("axes") / "db", two_axes(), identities="keep")
     return db
 
 
@@ -63,6 +63,13 @@ def test_an_edition_renews_the_axes_and_rescores_everybody(night):
     found = citizens(night).loc[names]
     assert found.identity.to_numpy() == pytest.approx(expected.positions[:, 0], abs=1e-6)
     assert (found.closest_party == names.map(PARTY)).mean() > 0.85
+
+
+def test_slices_leave_later_posts_out_of_a_standing(night, tmp_path, monkeypatch):
+    monkeypatch.setattr("hustings.streaming.editions.FILE_SLICE", 501)
+    run(POSTS + LATER, db := tmp_path / "db", two_axes(), identities="keep")
+    sql = "SELECT id, axis_standing FROM internal.posts WHERE axis_standing NOTNULL ORDER BY id"
+    assert rows(db, sql) == rows(night, sql) != []
 
 
 def test_windows_take_any_axis(night):

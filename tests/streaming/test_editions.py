@@ -3,24 +3,28 @@
 import random
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from hustings.models.succession import successor
 from hustings.schemas.settings import Settings
 from hustings.services import HustingsError, Model, export, fit, forget, query, run, track, update
 from hustings.services.alerts import alerting
 from hustings.services.control import listening
 from hustings.streaming import editions
+from hustings.streaming.clock import NEVER
 from hustings.streaming.identity import Identity
 from hustings.streaming.scorer import Scorer
-from hustings.streaming.store import blocks
+from hustings.streaming.store import blocks, roster
 from hustings.streaming.store.files import connect
+from hustings.streaming.store.retention import seal
 from hustings.streaming.store.terms import read_terms
 from sklearn.metrics import roc_auc_score
 
-from tests.support import batch, post, rows
+from tests.support import POLITICIANS, batch, post, rows, score
 
 CONSONANTS = "bdfgkmprtvz"
 WORDS = [f"{a}o{b}u{c}ak" for a in CONSONANTS for b in CONSONANTS for c in CONSONANTS]
@@ -306,3 +310,88 @@ def test_a_files_shift_is_judged_by_an_edition_that_knows_its_words(model, tmp_p
         scorer.commit(final=True)
     shifts = rows(db, "SELECT title, edition FROM alerts WHERE rule = 'ideology_shift'")
     assert shifts == [{"title": "Shift to the left", "edition": last_edition(db)["edition"]}]
+
+
+def test_a_pipe_that_turns_live_gets_timed_editions(model, tmp_path):
+    with Scorer(tmp_path / "night", model, Settings()) as scorer:
+        scorer.set_live(True)
+        scorer.submit(batch(POSTS))
+        assert scorer._editions._learning.result().edition
+        scorer.commit()
+        assert scorer.store.facts["edition"] == 1 and not scorer.commit().provisional
+
+
+def test_a_rung_too_near_the_last_edition_is_passed_over(model, tmp_path):
+    with Scorer(tmp_path / "night", model, Settings()) as scorer:
+        rung = scorer._editions.rung(12_000_000)
+        for short, expected in ((editions.MIN_POSTS, rung), (10, None)):
+            with scorer.store.transaction():
+                scorer.store.remember(tried_before=rung - short)
+            assert scorer._editions.rung(12_000_000) == expected
+
+
+def test_a_lowered_horizon_outlasts_a_restart(tmp_path):
+    for given, expected in ((500, 500), (None, 500), (10_000_000, 10_000_000)):
+        settings = Settings().updated(store={"terms_horizon": given})
+        with Scorer(tmp_path / "night", None, settings) as scorer:
+            assert scorer.settings.store.terms_horizon == expected
+
+
+def test_a_promoted_citizens_posts_are_a_politicians_at_once(model, refitted, tmp_path):
+    with Scorer(tmp_path / "night", model, Settings(), live=True) as scorer:
+        scorer.submit(batch(NEWS))
+        marks = "SELECT count(standing), count(*) FILTER (excess) FROM internal.posts"
+        assert min(scorer.store.personal.sql(marks).fetchall()[0]) > 0
+        with scorer.store.transaction():
+            roster.describe(scorer.store, later := successor(model, refitted))
+            _, after = roster.refile(scorer.store, later, scorer.identity)
+        assert scorer.store.personal.sql(marks).fetchall()[0] == (0, 0)
+        assert not any(after["excess"].to_pylist())
+
+
+def test_an_update_counts_links_by_the_new_list(tmp_path):
+    chance, members = random.Random(0), [NEWCOMER, *POLITICIANS[1:]]
+    links = [
+        {"follower": f"fan_{fan}", "followed": member["author"]}
+        for fan in range(300)
+        for member in members
+        if chance.random() < (0.6 if member["party"][0] == "LR"[fan % 2] else 0.08)
+    ]
+    members[0] = NEWCOMER | {"party": "Right"}
+    old = fit(None, POLITICIANS[1:], "Left,Right", follows=links, seeds="none")
+    new = fit(None, [members[0], *members[2:]], "Left,Right", follows=links, seeds="none")
+    follows = [
+        {"notice": "follow", "author": who, "target": target}
+        for who in ("ann", "newcomer")
+        for target in ("left_1", "left_2", "left_3")  # the first is dropped
+    ]
+    score(db := tmp_path / "night", follows, model=old, store=KEEP)
+    update(new, db)
+    assert rows(db, "SELECT author, links FROM citizens") == [{"author": "ann", "links": 2}]
+
+
+def test_overlapping_updates_follow_one_another(model, refitted, tmp_path, monkeypatch):
+    refitted.save(path := tmp_path / "model")
+    earlier = []
+
+    def slow(old, new):
+        earlier.append(len(old.roster))
+        time.sleep(0.1)
+        return successor(old, new)
+
+    monkeypatch.setattr("hustings.streaming.scorer.successor", slow)
+    with Scorer(tmp_path / "night", model, Settings()) as scorer, ThreadPoolExecutor(2) as pool:
+        list(pool.map(scorer.update, [str(path)] * 2))
+    assert earlier == [len(ROSTER), len(ROSTER) + 1]
+
+
+def test_an_update_converts_the_sums_of_sealed_posts(model, refitted, tmp_path):
+    refitted.save(path := tmp_path / "model")
+    settings = Settings().updated(store={"identities": "none"})
+    with Scorer(tmp_path / "night", model, settings, live=True) as scorer:
+        scorer.submit(batch([post(1, "ann", said := " ".join(OLD[1][:3] + OLD[0][:2]))]))
+        with scorer.store.transaction():
+            seal(scorer.store, NEVER)
+        scorer.update(str(path))
+        (found,) = scorer.store.personal.sql("SELECT ideology FROM citizens").fetchall()[0]
+    assert found == pytest.approx(model.explain(said).ideology, abs=0.005)

@@ -7,9 +7,12 @@ import pytest
 from hustings.models.text import Analyzer
 from hustings.schemas.errors import InputError
 from hustings.schemas.settings import Settings
-from hustings.services import hide, merge, query, rename, undo
+from hustings.services import hide, merge, query, rename, run, undo
 from hustings.services.control import listening, reading
+from hustings.streaming.kafka.outputs import shown_topics
 from hustings.streaming.results.overview import find_alert
+from hustings.streaming.results.selection import enough_people
+from hustings.streaming.results.topics import read_labels
 from hustings.streaming.scorer import Scorer
 from hustings.streaming.store import excess, words
 
@@ -160,3 +163,39 @@ def test_an_alert_keeps_its_label_and_says_where_its_story_went(db):
 def test_a_refused_edit_says_why(whole, edit, reason):
     with pytest.raises(InputError, match=reason):
         edit(whole)
+
+
+def test_posts_without_authors_make_words_and_stories(tmp_path):
+    pasted = [post(f"x{n}", "", "zanzibar quokka stampede", 29) for n in range(100)]
+    settings = Settings().updated(input={"assume": {"author": ""}})
+    posts = [{name: one[name] for name in ("id", "created_at", "text")} for one in night() + pasted]
+    run(posts, db := tmp_path / "night", tiny_model(), settings=settings)
+    assert {row["topic_label"] for row in rows(db, SIZES)} >= STORIES.keys()
+    spelt = {row["word"] for row in rows(db, WORDS)}
+    assert "hospital" in spelt and "quokka" not in spelt
+
+
+def test_posts_without_authors_are_not_a_tenth_person(tmp_path):
+    posts = [post(n, f"user_{n}", "hospital doctors") for n in range(9)]
+    unsigned = [{"id": "x", "created_at": posts[0]["created_at"], "text": "hospital nurses"}]
+    run(
+        unsigned,
+        db := tmp_path / "night",
+        settings=Settings().updated(input={"assume": {"author": ""}}),
+    )
+    for more, enough in ((posts, False), ([post(9, "user_9", "clinic")], True)):
+        run(more, db)
+        with reading(db) as reader:
+            assert enough_people(reader.ask, "true") == enough
+
+
+def test_kafka_sends_a_hidden_storys_posts_as_the_view_has_them(db):
+    hidden = hide("ferry capsized", db).topic
+    posts = query(f"SELECT serial, topic, area FROM internal.posts WHERE topic = {hidden}", db)
+    with reading(db) as reader:
+        sent = shown_topics(posts, read_labels(reader.ask)).to_pylist()
+    shown = dict(
+        zip(*query("SELECT serial, topic FROM posts", db).to_pydict().values(), strict=True)
+    )
+    assert sent == [shown[serial] for serial in posts["serial"].to_pylist()]
+    assert sent and hidden not in sent
