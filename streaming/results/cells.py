@@ -40,8 +40,7 @@ BY_CITIZEN = f"politician < 0 AND author <> {NO_ONE}"
 _CELLS = f"""
     WITH people AS (
         SELECT
-            number, CASE WHEN grouping(topic) THEN {EVERYTHING} ELSE topic END AS subject,
-            least(count(*), {MOST_POSTS})::DOUBLE AS posts,
+            number, topic, least(count(*), {MOST_POSTS})::DOUBLE AS posts,
             CASE WHEN bool_or(wrote) THEN trunc({{position}} * {UNIT})::DOUBLE END AS x,
             bool_or(pasted) AS copier
         FROM (
@@ -53,11 +52,10 @@ _CELLS = f"""
             WHERE created_at >= make_timestamptz({{start:d}})
                 AND created_at < make_timestamptz({{end:d}})
         )
-        GROUP BY GROUPING SETS ({{whole}} (number, topic, author))
-        HAVING grouping(topic) OR topic <> -1
+        GROUP BY number, topic, author
     )
     SELECT
-        number, subject, sum(posts), sum(posts * posts), count(*), count(x),
+        number, topic, sum(posts), sum(posts * posts), count(*), count(x),
         coalesce(sum(x), 0), coalesce(sum(x * x), 0), count(copier), count(*) FILTER (copier)
     FROM people GROUP BY ALL ORDER BY ALL
 """
@@ -65,9 +63,11 @@ _STORED = """
     SELECT cells, columns, edition, baseline_for FROM internal.measures
     WHERE minutes = {minutes:d} AND coalesce(internal.fact('measured_axis')::INTEGER, 0) = {axis:d}
 """
-# An area's cell holds the posts of its stories too.
-_STORIES = "(SELECT * REPLACE (if(topic = area, -1, topic) AS topic) FROM {posts})"
-_AREAS = "(SELECT * REPLACE (area AS topic) FROM {posts} WHERE area >= 0)"
+_SUBJECTS = (
+    f"(SELECT * REPLACE ({EVERYTHING} AS topic) FROM {{posts}})",
+    "(FROM {posts} WHERE topic <> -1 AND topic <> area)",  # stories
+    "(SELECT * REPLACE (area AS topic) FROM {posts} WHERE area >= 0)",  # areas, with their stories
+)
 _MATCHED = """(
     SELECT posts.* REPLACE (tracker AS topic)
     FROM {posts} AS posts JOIN internal.matches USING (serial)
@@ -130,10 +130,7 @@ class Gauge:
 
         Posts without a topic count only towards `EVERYTHING`, and politicians' only as volume.
         """
-        parts = [
-            self._cells(_STORIES.format(posts=self.posts), since, until, "(number, author),"),
-            self._cells(_AREAS.format(posts=self.posts), since, until),
-        ]
+        parts = [self._cells(posts.format(posts=self.posts), since, until) for posts in _SUBJECTS]
         if trackers:
             parts.append(self.tracker_cells(since, until, trackers))
         cells = np.concatenate(parts)
@@ -144,12 +141,12 @@ class Gauge:
         matched = _MATCHED.format(posts=self.posts, trackers=[*trackers], **minutes)
         return self._cells(matched, since, until)
 
-    def _cells(self, posts: str, since: int, until: int, whole: str = "") -> Ints:
+    def _cells(self, posts: str, since: int, until: int) -> Ints:
         span = {"start": since * self.width, "end": until * self.width, "width": self.width}
         position = self.position.format(
             standing=standing_on(self.axis) if self.axis else "standing"
         )
-        rows = self.ask(_CELLS.format(posts=posts, whole=whole, position=position, **span))
+        rows = self.ask(_CELLS.format(posts=posts, position=position, **span))
         cells = np.column_stack([*map(numbers, rows.columns)]).astype(np.int64)
         cells[:, WINDOW] += since
         return cells
