@@ -15,7 +15,7 @@ FADED = 1  # person; a story that has come down to this may be news again
 OPENING = 10_000
 
 
-@dataclass
+@dataclass(slots=True)
 class Tally:
     """Times are the starts of windows, in microseconds."""
 
@@ -50,16 +50,19 @@ class Growth:
         # In each window, `EVERYTHING` comes before the stories.
         for window, story, people in zip(*cells.T[[WINDOW, TOPIC, AUTHORS]].tolist(), strict=True):
             tally, now = self.tallies.get(story), window * frame.width
-            self.heard += people * (story == EVERYTHING)
-            self.opening = max(self.opening, story * (self.heard < OPENING))
+            if story == EVERYTHING:
+                self.heard += people
+            elif self.heard < OPENING:
+                self.opening = max(self.opening, story)
             if tally is None or (recent := tally.recent_at(now, rule)) < FADED:
                 stale = story not in news or story <= self.opening
                 tally = self.tallies[story] = Tally(now, now, told=stale)
                 recent = 0
             tally.recent, tally.last, tally.people = recent + people, now, tally.people + people
-            tally.told |= (story, window) in told
-            bar = max(rule.min_authors, rule.min_share * self.tallies[EVERYTHING].recent)
-            if not tally.told and tally.recent >= bar:
+            tally.told = tally.told or (story, window) in told
+            if tally.told or tally.recent < rule.min_authors:
+                continue
+            if tally.recent >= rule.min_share * self.tallies[EVERYTHING].recent:
                 tally.told, pace = True, tally.people * MINUTE / (now + frame.width - tally.first)
                 figures = pace, 0, tally.people, tally.recent**0.5
                 findings.append(Finding(window, story, tally.first // frame.width, *figures))
