@@ -9,7 +9,7 @@ from .alerts import Alert
 
 
 class Reply(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, frozen=True)
+    model_config = ConfigDict(use_attribute_docstrings=True, frozen=True, defer_build=True)
 
 
 class Fault(Reply):

@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from ...models.text.languages import fillers
 from ...schemas.arrays import Array, Keys, numbers
@@ -17,6 +16,9 @@ from ..store.breakdowns import BREAKDOWNS
 from ..store.words import merged, unpacked
 from .periods import Bounds
 from .sql import Ask
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 Stream = Callable[[str], AbstractContextManager[pa.RecordBatchReader]]  # an `Ask`, in batches
 Subject = TypeVar("Subject")
@@ -41,11 +43,13 @@ class WordMatrix:
     cells: pa.Table
     keys: Keys  # in ascending order
     words: pa.Array  # a readable word for each stem
-    uses: sparse.csr_array
+    uses: "sparse.csr_array"
 
 
 def read_words(ask: Ask, stream: Stream, by: Sequence[str], bounds: Bounds) -> WordMatrix:
     """In every whole hour that the bounds touch."""
+    from scipy import sparse  # slow to import, and a run never needs it
+
     columns = [*by] or ["whole"]
     with stream(bounds.widened(timedelta(hours=1)).fill(_COUNTS)) as batches:
         sums = pa.Table.from_batches([], batches.schema).select([*columns, "uses"])
