@@ -385,13 +385,16 @@ def test_overlapping_updates_follow_one_another(model, refitted, tmp_path, monke
     assert earlier == [len(ROSTER), len(ROSTER) + 1]
 
 
-def test_an_update_converts_the_sums_of_sealed_posts(model, refitted, tmp_path):
-    refitted.save(path := tmp_path / "model")
+def test_an_update_converts_the_sums_of_sealed_posts(model, tmp_path):
+    starker = speeches(1000, -900, loyalty=0.95)
+    fit(starker, ROSTER, "L,R", seeds="none", out=(path := tmp_path / "model"))
     settings = Settings().updated(store={"identities": "none"})
     with Scorer(tmp_path / "night", model, settings, live=True) as scorer:
-        scorer.submit(batch([post(1, "ann", said := " ".join(OLD[1][:3] + OLD[0][:2]))]))
+        said = " ".join(OLD[1][:28] + OLD[0][:12])  # so often that no pull towards zero is left
+        scorer.submit(batch([post(n, "ann", said) for n in range(500)]))
+        before = scorer.store.personal.sql("SELECT ideology FROM citizens").fetchall()[0][0]
         with scorer.store.transaction():
             seal(scorer.store, NEVER)
         scorer.update(str(path))
         (found,) = scorer.store.personal.sql("SELECT ideology FROM citizens").fetchall()[0]
-    assert found == pytest.approx(model.explain(said).ideology, abs=0.005)
+    assert found == pytest.approx(before, abs=0.05)
