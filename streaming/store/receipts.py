@@ -17,7 +17,7 @@ NOT_RUNNING = "Hustings was not running"
 class Receipts:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._tally = Tally(store, "ingest", partial(summed, store, ("outcome", "reason")))
+        self._tally = Tally(store, "ingest", partial(summed, ("outcome", "reason")))
         stored = run(store.durable, "FROM internal.positions").to_pydict()
         self.positions: dict[str, str] = dict(zip(*stored.values(), strict=True))
         self.pending = Receipt()

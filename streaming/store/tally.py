@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from ...models.compiled.hashing import GOLDEN_RATIO, KeyTable, gram_key
+from ...models.compiled.hashing import GOLDEN_RATIO, KeyTable, gram_key, hash_strings
 from ...models.compiled.kernels import bare
 from ...models.text.tokens import FOREIGN
 from ...schemas.arrays import Indices, Ints, Keys, numbers
@@ -60,7 +60,7 @@ class Minutes(Tally):
     """Posts per minute, topic and corpus."""
 
     def __init__(self, store: Store) -> None:
-        super().__init__(store, "minutes", partial(summed, store, KEYS))
+        super().__init__(store, "minutes", partial(summed, KEYS))
 
     def count(self, added: list[pa.Table], removed: list[pa.Table]) -> None:
         changes = [minute_counts(posts, 1) for posts in added] + [
@@ -70,11 +70,15 @@ class Minutes(Tally):
             self.add(self._merge(pa.concat_tables(changes)))
 
 
-def summed(store: Store, keys: Sequence[str], rows: pa.Table) -> pa.Table:
-    """One row for each group, with the sums of all other columns."""
-    by = ", ".join(keys)
-    statement = f"SELECT {by}, sum(COLUMNS(* EXCLUDE ({by})))::BIGINT FROM parts GROUP BY ALL"
-    return run(store.durable, statement + " ORDER BY ALL", parts=rows)
+def summed(keys: Sequence[str], rows: pa.Table) -> pa.Table:
+    """One row for each group, in order, with the sums of all other columns."""
+    groups, firsts = group(rows, keys)
+    sums = rows.select(keys).take(firsts)
+    for name in rows.drop_columns(keys).column_names:
+        totals = np.zeros(len(firsts), np.int64)
+        np.add.at(totals, groups, numbers(rows[name]))
+        sums = sums.append_column(name, [totals])
+    return sums.sort_by([(name, "ascending") for name in keys])
 
 
 def minute_counts(posts: pa.Table, sign: int) -> pa.Table:
@@ -99,7 +103,8 @@ def group(rows: pa.Table, by: Sequence[str]) -> tuple[Indices, Indices]:
     """Each row's group, and each group's first row."""
     keys = np.zeros(len(rows), np.uint64)
     for name in by:
-        _extend(keys, numbers(rows[name]).astype(np.int64))
+        read = hash_strings if pa.types.is_string(rows[name].type) else numbers
+        _extend(keys, read(rows[name]).astype(np.int64))
     return KeyTable().meet(keys)
 
 

@@ -86,7 +86,7 @@ class StoredTrackers:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._minutes = Tally(store, "tracker_minutes", partial(summed, store, KEYS))
+        self._minutes = Tally(store, "tracker_minutes", partial(summed, KEYS))
         self.all = read_trackers(store.durable)
 
     def put(self, trackers: Sequence[Tracker]) -> list[Tracker]:
