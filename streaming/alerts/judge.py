@@ -148,6 +148,9 @@ class State:
     edition: int | None = None  # on whose scale the cells' positions are
     measured: bool = False  # whether they are on it yet
     held: int | None = None  # from this time on, the `Placing` rules have waited for a scale
+    # Other rules' events, kept back so as to be sent in order with the shifts that wait.
+    fired: list[tuple[Fired, list[str]]] = field(default_factory=list)  # with their terms
+    resolved: list[Resolved] = field(default_factory=list)
     axis: int = 0  # of the cells; 0 for left and right
 
 
@@ -313,7 +316,26 @@ class Judge:
             oldest = min(cells[-1, WINDOW], self.placed) - baseline - rules.POOLED - self._reopened
             state.newest = int(history.newest(oldest))
             self.cells = cells[cells[:, WINDOW].searchsorted(oldest) :].copy()
-        return sorted(self._dated(events), key=lambda event: (event.at, event.rule, event.topic))
+        return sorted(self._dated(events), key=_order)
+
+    def keep_back(self, events: Sequence[Event], terms: Mapping[Fired, list[str]]) -> None:
+        self.state.fired += [(e, terms.get(e, [])) for e in events if isinstance(e, Fired)]
+        self.state.resolved += [event for event in events if isinstance(event, Resolved)]
+
+    def with_kept_back(
+        self, events: Sequence[Event], terms: dict[Fired, list[str]]
+    ) -> tuple[list[Event], dict[Fired, list[str]]]:
+        """All in order, but for those whose rule or tracker has gone meanwhile."""
+        state = self.state
+        fired = {
+            event: words
+            for event, words in state.fired
+            if event.rule in self.rules
+            and (event.topic >= EVERYTHING or event.topic in self.trackers)
+        }
+        together: list[Event] = [*fired, *state.resolved, *events]
+        state.fired, state.resolved = [], []
+        return sorted(together, key=_order), fired | terms
 
     def _placing(self, history: History) -> list[Event]:
         self.state.held, events = None, []
@@ -371,3 +393,7 @@ class Judge:
                     log.warning(
                         "The alert rule %s watches %r, which is no topic yet.", name, wanted
                     )
+
+
+def _order(event: Event) -> tuple[int, str, int]:
+    return event.at, event.rule, event.topic

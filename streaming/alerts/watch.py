@@ -72,13 +72,15 @@ class Watch:
         changed = self._amend_baseline(commit.batches) and not commit.live
         alerts: list[Alert] = []
         until = max(self._due(commit), judge.since)
-        changed |= self._follow_editions(commit.provisional and self._rows_last)
+        changed |= self._follow_editions(waiting := commit.provisional and self._rows_last)
+        waiting |= not judge.state.measured and bool(judge.state.fired or judge.state.resolved)
         if until > (judge.placed if judge.state.measured else judge.since):
-            alerts, changed = self._judge_windows(until), True
-        self._recent.tidy(judge.placed)
+            alerts, changed = self._judge_windows(until, waiting), True
+        self._recent.tidy(judge.since if waiting else judge.placed)
         if commit.live and (lag := self._lag.read(commit, wall)):
             alerts += alerts_for(judge.lagging(wall, *lag), judge, {}, {})
-        due = judge.state.notifications.take(None if commit.final else judge.state.judged)
+        judged = judge.placed * judge.width if waiting else judge.state.judged
+        due = judge.state.notifications.take(None if commit.final else judged)
         if changed or alerts or due:
             state = json.encode(judge.state, enc_hook=Alert.model_dump)
             self._stored.write(alerts, state, judge.cells)
@@ -138,7 +140,7 @@ class Watch:
             self._ask_people, self._judge.width, STANDING.format(first=first), axis=self._judge.axis
         )
 
-    def _judge_windows(self, until: int) -> list[Alert]:
+    def _judge_windows(self, until: int, waiting: bool) -> list[Alert]:
         judge, gauge = self._judge, self._gauge()
         if (updates := len(self._store.facts.get("updates", ()))) != judge.state.updates:
             judge.state.updates, judge.cells = updates, no_cells()
@@ -160,7 +162,12 @@ class Watch:
         topics = Topics(self._ask, recent.tolist())
         events = judge.advance(cells, until, topics, self._outages, trackers)
         events = with_speakers(self._ask_people, events, judge)
-        return alerts_for(events, judge, topics.labels, self._terms(events, topics))
+        terms = self._terms(events, topics)
+        if waiting:
+            judge.keep_back(events, terms)
+            return []
+        events, terms = judge.with_kept_back(events, terms)
+        return alerts_for(events, judge, topics.labels, terms)
 
     def _terms(self, events: Sequence[Event], topics: Topics) -> dict[Fired, list[str]]:
         keys = {

@@ -37,6 +37,8 @@ def alerts_for(
             firing[key] = alert
             if alert.tracker:
                 state.subjects[alert.id] = event.topic
+        elif key not in firing:  # it was kept back, and its rule has gone
+            continue
         else:
             ended = {"state": "resolved", "resolved_at": from_microseconds(event.at)}
             alert = firing.pop(key).model_copy(update=ended)
