@@ -5,9 +5,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from ...models.model import Model
+from ...streaming.store.files import Connection, open_duckdb
 from ..querying import query
 from .simulation import Election, Scenario
 from .wording import CANDIDATES, CHATTER, RUMOUR, STORY, TOPICS
@@ -67,7 +66,7 @@ class Findings:
 
 
 def compare(election: Election, model: Model, db: Path) -> Findings:
-    with duckdb.connect() as tables:
+    with open_duckdb() as tables:
         tables.register("truth", election.truth)
         tables.register("post_truth", election.post_truth)
         tables.register("politicians", model.politicians_table())
@@ -95,9 +94,7 @@ def compare(election: Election, model: Model, db: Path) -> Findings:
         )
 
 
-def _movement(
-    tables: duckdb.DuckDBPyConnection, scenario: Scenario, db: Path, until: datetime
-) -> Movement | None:
+def _movement(tables: Connection, scenario: Scenario, db: Path, until: datetime) -> Movement | None:
     if not scenario.shift or until < scenario.time(scenario.shift.at + SHIFT_MINUTES - 1):
         return None
     start, shift, end = (scenario.time(scenario.shift.at + SHIFT_MINUTES * n) for n in (-1, 0, 1))
@@ -109,14 +106,12 @@ def _movement(
     return Movement(true, after - before)
 
 
-def _share(
-    tables: duckdb.DuckDBPyConnection, truth: str, tracker: str, sql: str, db: Path
-) -> Share | None:
+def _share(tables: Connection, truth: str, tracker: str, sql: str, db: Path) -> Share | None:
     found = query(sql, db, [tracker])[0].to_pylist()
     if not found or found[0] is None:
         return None
     return Share(_row(tables, f"SELECT {truth}", tracker)[0], found[0])
 
 
-def _row(tables: duckdb.DuckDBPyConnection, sql: str, *parameters: Any) -> tuple[Any, ...]:
+def _row(tables: Connection, sql: str, *parameters: Any) -> tuple[Any, ...]:
     return tables.execute(sql, parameters).fetchone() or ()

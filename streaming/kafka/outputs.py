@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import duckdb
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -17,6 +16,7 @@ from ..results.sql import asking
 from ..results.topics import read_labels
 from ..scorer import Commit, Scorer
 from ..stages import NOBODY
+from ..store.files import open_duckdb
 from ..store.removal import take_retractions
 from .session import Session
 
@@ -27,7 +27,7 @@ class Outputs:
     def __init__(self, session: Session, scorer: Scorer) -> None:
         self._session, self._mode = session, scorer.identity.mode
         self._scorer = scorer
-        self._encoder = duckdb.connect(config={"threads": 1})
+        self._encoder = open_duckdb(threads=1)
         session.open("rejects")
         if session.settings.scores:
             scorer.store.remember(retracting=True)

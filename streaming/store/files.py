@@ -32,6 +32,12 @@ _TABLES = """
 """
 
 
+def open_duckdb(database: str = ":memory:", read_only: bool = False, **config: Any) -> Connection:
+    """In a notebook or a spawned process, DuckDB would draw a bar during each slow statement."""
+    connection = duckdb.connect(database, read_only, config)  # noqa: TID251
+    return connection.execute("SET enable_progress_bar = false")
+
+
 def connect(path: Path, *, read_only: bool, **config: Any) -> Connection:
     """A connection to a Hustings database, or for a writer also to an empty one.
 
@@ -46,7 +52,7 @@ def connect(path: Path, *, read_only: bool, **config: Any) -> Connection:
     is_new = not path.exists()
     with _opening(path):
         # With its prefix, DuckDB cannot take the path for a CSV file or a service's address.
-        connection = duckdb.connect(f"duckdb:{path.resolve()}", read_only, _config(path, config))
+        connection = open_duckdb(f"duckdb:{path.resolve()}", read_only, **_config(path, config))
     if is_new:  # DuckDB will not take an empty file, so it cannot be made beforehand
         path.chmod(PRIVATE)
     try:
@@ -137,7 +143,7 @@ def back_up(
 
 def _attached(path: Path, access: Access, config: dict[str, Any]) -> Connection:
     """An empty database in memory, with the file attached as `stored`."""
-    connection = duckdb.connect(config=_config(path, config))
+    connection = open_duckdb(**_config(path, config))
     address, mode = str(path.resolve()), access
     if access == "UNLOCKED":
         from .unlocked import UnlockedFiles  # only a live reader waits for its import

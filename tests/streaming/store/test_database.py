@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -33,3 +35,15 @@ def test_threads_that_read_a_live_file_do_not_move_each_others_position(tmp_path
         file.seek(13)
         other.submit(file.seek, 0).result()
         assert (file.read(6), other.submit(file.read, 5).result()) == (b"second", b"first")
+
+
+def test_no_connection_draws_a_progress_bar_in_an_interactive_session(tmp_path):
+    script = """if True:
+        import sys, pathlib, duckdb
+        from hustings.streaming.store.files import connect, open_duckdb
+        writer = connect(pathlib.Path(sys.argv[1]), read_only=False)
+        for one in duckdb.connect(), open_duckdb(), writer, writer.cursor():
+            print(*one.sql("SELECT current_setting('enable_progress_bar')").fetchone())
+    """
+    shown = subprocess.check_output([sys.executable, "-c", script, tmp_path / "night"], text=True)
+    assert shown.split() == ["True", "False", "False", "False"]
