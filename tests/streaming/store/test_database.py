@@ -43,7 +43,7 @@ def test_no_connection_draws_a_progress_bar_in_an_interactive_session(tmp_path):
         from hustings.streaming.store.files import connect, open_duckdb
         writer = connect(pathlib.Path(sys.argv[1]), read_only=False)
         for one in duckdb.connect(), open_duckdb(), writer, writer.cursor():
-            print(*one.sql("SELECT current_setting('enable_progress_bar')").fetchone())
+            print(*one.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0])
     """
     shown = subprocess.check_output([sys.executable, "-c", script, tmp_path / "night"], text=True)
     assert shown.split() == ["True", "False", "False", "False"]
