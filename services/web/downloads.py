@@ -114,7 +114,7 @@ COLUMNS = {
         "baseline": "Baseline",
         "authors": "People",
         "terms": "Terms",
-        "edition": "Edition",
+        "edition": "Lexicon edition when fired",
         "rule": "Rule",
         "id": "Alert id",
     },
@@ -157,7 +157,7 @@ async def download(
         "period_since": ("Period start", period.since),
         "period_until": ("Period end", period.until),
         "narrowed": ("Only", "; ".join(narrowed) or None),
-        "edition": ("Lexicon edition", status.edition),
+        "present_edition": ("Lexicon edition", status.edition),
         "source": ("Source", status.source),
         "notice": ("Notice", status.notice),
     }

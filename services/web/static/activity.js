@@ -19,9 +19,10 @@ export function volume({ activity }, size) {
     ({ y }) => y,
   );
   if (!peak || !activity.posts) {
+    const none = activity.narrowing?.too_few ? "Fewer than ten people posted this" : "No posts";
     return [
       caption,
-      empty(activity.posts ? "Waiting for a full minute." : "No posts in this period."),
+      empty(activity.posts ? "Waiting for a full minute." : `${none} in this period.`),
     ];
   }
   const colour = activity.topic === null ? NEUTRAL : ACCENT;

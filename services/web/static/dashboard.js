@@ -27,8 +27,6 @@ const CHARTS = {
   sides,
   parties,
   map,
-};
-const LISTS = {
   rising: words.rising,
   alerts: words.alerts,
   wording: evidence.wording,
@@ -39,7 +37,7 @@ const READING_MS = 4000; // a chart holds still for this long after it was touch
 const LONG_HEADLINE = 26; // characters
 
 const only = embedded && new URLSearchParams(location.search).get("chart");
-const figures = Object.entries({ ...CHARTS, ...LISTS }).filter(([id]) => !embedded || id === only);
+const figures = Object.entries(CHARTS).filter(([id]) => !embedded || id === only);
 const state = {};
 const touchedAt = {};
 const drawnView = {};
@@ -194,9 +192,9 @@ function drawFigure(figure, picture) {
 
 function wireFigures() {
   const resized = new ResizeObserver(() => redraw("size"));
-  for (const [id] of figures) {
+  for (const [id, picture] of figures) {
     const [figure, title] = [$(`#${id}`), $(`#${id} h3`)];
-    if (id !== "citizens") title.after(saveMenu(id, title.textContent, CHARTS[id], state, attempt));
+    if (id !== "citizens") title.after(saveMenu(id, title.textContent, picture, state, attempt));
     title.append(element("span", { className: "notice" }));
     figure.classList.toggle("embedded", embedded);
     for (const touch of ["pointermove", "pointerdown", "keyup"])

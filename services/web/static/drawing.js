@@ -38,6 +38,11 @@ export function keyed(text, colour) {
   return word;
 }
 
+/** How many ticks to ask for along so many pixels, when each needs so many rem. */
+export function ticksIn(pixels, each) {
+  return Math.max(2, Math.min(5, pixels / rem(each)));
+}
+
 export function timeScale({ since, until }, width) {
   const [domain, ticks] = [[since, until], Math.max(2, width / rem(6.5))];
   return { type: "time", domain, ticks, tickFormat: tick, tickSize: rem(0.3), label: null };

@@ -180,6 +180,7 @@ export function movement(state, size) {
   const domain = [d3.min(present, ({ low }) => low), d3.max(present, ({ high }) => high)];
   // With zero always in view, a small wobble cannot pass for a swing.
   const [low, high] = [Math.min(domain[0], -0.1), Math.max(domain[1], 0.1)];
+  const ticks = draw.ticksIn(size.height - rem(4.6), 2);
   const alone = draw.lone(points, "ideology");
   const xy = { x: "x", y: "ideology" };
   const side = (text, frameAnchor, fill, dy) =>
@@ -191,7 +192,7 @@ export function movement(state, size) {
     y: {
       domain: [low, high],
       inset: rem(1.2),
-      ticks: 5,
+      ticks,
       tickFormat: signed,
       tickSize: 0,
       label: null,
@@ -200,7 +201,7 @@ export function movement(state, size) {
       Plot.rectY([0], { y1: 0, y2: high, insetTop: -rem(1.2), fill: RIGHT, fillOpacity: 0.07 }),
       Plot.rectY([0], { y1: low, y2: 0, insetBottom: -rem(1.2), fill: LEFT, fillOpacity: 0.07 }),
       draw.outageMarks(activity, size.width, low),
-      Plot.gridY({ ticks: 5, stroke: RULE, strokeOpacity: 1 }),
+      Plot.gridY({ ticks, stroke: RULE, strokeOpacity: 1 }),
       Plot.ruleY([0], { stroke: QUIET }),
       Plot.areaY(points, {
         x: "x",

@@ -20,14 +20,15 @@ export function parties({ parties: reply, status }, size) {
     rem(0.85),
   );
   const end = ({ share, high }) => high ?? share;
+  const ticks = draw.ticksIn(room.width - layout.marginLeft - rem(3), 4);
   const chart = plot(room, {
     ...layout,
     marginRight: rem(3),
-    x: { domain: [0, d3.max(rows, end)], ticks: 5, tickFormat: ".0%", tickSize: 0, label: null },
+    x: { domain: [0, d3.max(rows, end)], ticks, tickFormat: ".0%", tickSize: 0, label: null },
     y: { domain: rows.map(({ party }) => party), axis: null },
     color: { type: "identity" },
     marks: [
-      Plot.gridX({ ticks: 5, stroke: RULE, strokeOpacity: 1 }),
+      Plot.gridX({ ticks, stroke: RULE, strokeOpacity: 1 }),
       Plot.barX(rows, {
         x: "share",
         y: "party",

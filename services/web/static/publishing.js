@@ -1,23 +1,24 @@
 // A chart leaves the page: as CSV, as SVG or PNG, or in another site's frame.
 
 import { request } from "./connection.js";
-import { INK, PAPER, QUIET, rem, wrapped } from "./drawing.js";
+import { INK, PAPER, QUIET, RULE, rem, textWidth, wrapped } from "./drawing.js";
 import { $, element } from "./element.js";
+import { count } from "./format.js";
 import { address } from "./view.js";
 import { credit, narrowing } from "./words.js";
 
 const [WIDTH, HEIGHT, MARGIN] = [48, 24, 1.5]; // in rem
 const [SVG_PIXELS, PNG_PIXELS] = [1000, 2000];
+const MOST_ITEMS = 12; // of a list; more would not be legible as one picture
+const NOT_XML = /[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]/g;
 
-/** `picture` draws the chart; a list has none. `attempt` shows what goes wrong. */
+/** `picture` draws the chart or the list. `attempt` shows what goes wrong. */
 export function saveMenu(id, title, picture, state, attempt) {
   const actions = {
     CSV: () => saveTable(id),
-    SVG: picture && (() => save(drawing(id, title, picture, state), fileName(id, state, "svg"))),
-    PNG:
-      picture &&
-      (async () =>
-        save(await raster(drawing(id, title, picture, state)), fileName(id, state, "png"))),
+    SVG: () => save(drawing(id, title, picture, state), fileName(id, state, "svg")),
+    PNG: async () =>
+      save(await raster(drawing(id, title, picture, state)), fileName(id, state, "png")),
     Embed: () => offerEmbed(id, title),
   };
   const menu = element("details", { className: "save" });
@@ -28,7 +29,7 @@ export function saveMenu(id, title, picture, state, attempt) {
       attempt(name === "Embed" ? "No embed was made" : "The download failed", action);
     };
     const className = name === "Embed" ? "for-editors" : "";
-    return action && element("button", { onclick, className }, name);
+    return element("button", { onclick, className }, name);
   });
   menu.append(
     element("summary", { ariaLabel: `Save “${title}”` }, "↓ Save"),
@@ -75,60 +76,98 @@ function fileName(id, state, ending) {
 
 /** The chart drawn afresh for paper, between its title and its source line. */
 function drawing(id, title, picture, state) {
-  const [width, margin] = [rem(WIDTH), rem(MARGIN)];
-  const [caption, chart] = picture(state, { width, height: rem(HEIGHT) });
-  if (!(chart instanceof SVGElement)) throw new Error(`there is no chart. ${chart.textContent}`);
-  const svg = d3.create("svg").attr("font-family", "Helvetica, Arial, sans-serif");
-  svg.append("rect").attr("fill", PAPER).attr("width", "100%").attr("height", "100%");
-  let y = margin;
-  const write = (text, size, fill, weight = "normal") => {
-    for (const line of wrapped(text, width, size, weight)) {
-      const mark = svg
-        .append("text")
-        .attr("x", margin)
-        .attr("y", (y += size * 1.3) - size * 0.3);
-      mark.attr("font-size", size).attr("font-weight", weight).attr("fill", fill).text(line);
-    }
-  };
+  const sheet = new Sheet();
+  const [caption, shown] = picture(state, { width: sheet.width, height: rem(HEIGHT) });
+  if (shown.matches(".empty")) throw new Error(`there is no chart. ${shown.textContent}`);
   const { notice } = state.status;
-  write(notice ? `${title} (${notice})` : title, rem(1.5), INK, "bold");
-  const keyed = [caption].flat().some((part) => part.tagName === "B");
-  if (!keyed) write([caption].flat()[0], rem(0.95), QUIET);
-  else
-    key(
-      svg
-        .append("text")
-        .attr("x", margin)
-        .attr("y", (y += rem(1.2))),
-      caption,
-    );
-  write(narrowing(state, id).join("; "), rem(0.95), INK, "bold");
-  const group = svg.append("g").attr("transform", `translate(${margin},${(y += rem(0.8))})`);
-  group.attr("color", QUIET).attr("fill", "currentColor").attr("text-anchor", "middle");
-  group
-    .attr("font-size", rem(0.8))
-    .node()
-    .append(...chart.querySelectorAll(":scope > :not(style)"));
-  y += +chart.getAttribute("height") + rem(0.6);
-  for (const line of credit(state, id)) write(line, rem(0.8), QUIET);
-
-  const size = [width + 2 * margin, y + margin];
-  svg.attr("viewBox", [0, 0, ...size].join(" "));
-  svg.attr("width", SVG_PIXELS).attr("height", Math.round((SVG_PIXELS * size[1]) / size[0]));
-  svg.selectAll("[aria-label=tip]").remove();
-  svg.selectAll("a").each(function () {
-    this.replaceWith(...this.childNodes);
-  });
-  fixColours(svg.node());
-  return new Blob([new XMLSerializer().serializeToString(svg.node())], { type: "image/svg+xml" });
+  sheet.write(notice ? `${title} (${notice})` : title, rem(1.5), INK, "bold");
+  sheet.caption([caption].flat());
+  sheet.write(narrowing(state, id).join("; "), rem(0.95), INK, "bold");
+  sheet.y += rem(0.8);
+  if (shown instanceof SVGElement) sheet.chart(shown);
+  else sheet.list([...shown.children]);
+  sheet.y += rem(0.6);
+  for (const line of credit(state, id)) sheet.write(line, rem(0.8), QUIET);
+  return sheet.file();
 }
 
-/** A caption whose coloured words are the chart's key. */
-function key(line, parts) {
-  line.attr("font-size", rem(0.95)).attr("xml:space", "preserve");
-  for (const part of parts) {
-    const span = line.append("tspan").text(part.textContent ?? part);
-    span.attr("fill", part.style?.color ?? QUIET).attr("font-weight", part.style ? "bold" : null);
+/** A picture that is filled from the top. It has no HTML, which drawing programs cannot read. */
+class Sheet {
+  width = rem(WIDTH);
+  margin = rem(MARGIN);
+  y = 0;
+  svg = d3.create("svg").attr("font-family", "Helvetica, Arial, sans-serif");
+
+  constructor() {
+    this.svg.append("rect").attr("fill", PAPER).attr("width", "100%").attr("height", "100%");
+    this.body = this.svg.append("g").attr("transform", `translate(${this.margin},${this.margin})`);
+  }
+
+  line(size) {
+    this.y += size * 1.3;
+    return this.body
+      .append("text")
+      .attr("y", this.y - size * 0.3)
+      .attr("font-size", size);
+  }
+
+  write(text, size, fill, weight = "normal", width = this.width) {
+    for (const line of text.split("\n").flatMap((part) => wrapped(part, width, size, weight)))
+      this.line(size).attr("font-weight", weight).attr("fill", fill).text(line);
+  }
+
+  /** Its coloured words are the chart's key. Its links lead nowhere on paper. */
+  caption(parts) {
+    if (!parts.some((part) => part.tagName === "B")) return this.write(parts[0], rem(0.95), QUIET);
+    const line = this.line(rem(0.95)).attr("xml:space", "preserve");
+    for (const part of parts) {
+      const span = line.append("tspan").text(part.textContent ?? part);
+      span.attr("fill", part.style?.color ?? QUIET).attr("font-weight", part.style ? "bold" : null);
+    }
+  }
+
+  chart(chart) {
+    const group = this.body.append("g").attr("transform", `translate(0,${this.y})`);
+    group.attr("color", QUIET).attr("fill", "currentColor").attr("text-anchor", "middle");
+    group
+      .attr("font-size", rem(0.8))
+      .node()
+      .append(...chart.querySelectorAll(":scope > :not(style)"));
+    group.selectAll("[aria-label=tip]").remove();
+    group.selectAll("a").each(function () {
+      this.replaceWith(...this.childNodes);
+    });
+    this.y += +chart.getAttribute("height");
+  }
+
+  /** As on the page, each item is a heading with a figure beside it, and perhaps a paragraph. */
+  list(items) {
+    for (const item of items.slice(0, MOST_ITEMS)) {
+      const [heading, aside] = item.firstChild.children;
+      const [top, small] = [this.y, rem(0.9)];
+      this.body.append("path").attr("d", `M0,${top}H${this.width}`).attr("stroke", RULE);
+      this.y = top + rem(0.55);
+      const figure = this.line(small).attr("x", this.width).attr("text-anchor", "end");
+      figure.attr("fill", INK).text(aside.textContent);
+      this.y = top + rem(0.45);
+      const name = [...heading.childNodes].map((part) => part.textContent).join(": ");
+      const room = this.width - textWidth(aside.textContent, small) - rem(1);
+      this.write(name, rem(1), heading.style.color || INK, "bold", room);
+      for (const paragraph of item.querySelectorAll("p"))
+        this.write(paragraph.textContent, small, paragraph.matches(".post") ? INK : QUIET);
+      this.y += rem(0.45);
+    }
+    if (items.length > MOST_ITEMS)
+      this.write(`The first ${MOST_ITEMS} of ${count(items.length)}.`, rem(0.9), INK);
+  }
+
+  file() {
+    const size = [this.width, this.y].map((length) => length + 2 * this.margin);
+    this.svg.attr("viewBox", [0, 0, ...size].join(" "));
+    this.svg.attr("width", SVG_PIXELS).attr("height", Math.round((SVG_PIXELS * size[1]) / size[0]));
+    fixColours(this.svg.node());
+    const xml = new XMLSerializer().serializeToString(this.svg.node());
+    return new Blob([xml.replace(NOT_XML, " ")], { type: "image/svg+xml" });
   }
 }
 

@@ -62,6 +62,7 @@ export function voice({ trackers: reply, activity }, size) {
     marginRight - rem(0.8),
     rem(0.85),
   );
+  const drops = besideTheirEnds(named, top, size.height - rem(2.2));
   const tip = ({ start }, at) =>
     [
       during(start, period),
@@ -89,7 +90,7 @@ export function voice({ trackers: reply, activity }, size) {
           frameAnchor: "top-right",
           textAnchor: "start",
           dx: rem(0.8),
-          dy: at * rem(2.6),
+          dy: drops[at],
           lineHeight: 1.15,
           fill: `color-mix(in oklab, ${row.colour}, ${INK} 20%)`,
           fontSize: rem(0.85),
@@ -103,17 +104,33 @@ export function voice({ trackers: reply, activity }, size) {
   return [caption, chart];
 }
 
+/** How far down each line's label goes: level with the line's end, where there is room. */
+function besideTheirEnds(rows, top, height) {
+  const tall = rem(2.6);
+  const drops = rows.map(({ line }) => {
+    const end = line.findLast(({ y }) => y !== null)?.y ?? 0;
+    return (1 - end / top) * height - rem(0.5);
+  });
+  let free = 0;
+  d3.sort(d3.range(rows.length), (at) => drops[at]).forEach((at, rank) => {
+    drops[at] = Math.max(free, Math.min(drops[at], height - (rows.length - rank) * tall));
+    free = drops[at] + tall;
+  });
+  return drops;
+}
+
 export function tracked({ trackers: reply, activity }, space) {
   if (!reply) return ["", empty(WAITING)];
   const { period } = reply;
   const { rows, size, layout } = draw.topicRows(asRows(reply.trackers), space, 2);
   if (!rows.length) return ["", empty("There are no trackers.")];
-  const series = rows.flatMap(({ topic, windows }) => {
+  const lines = rows.map(({ topic, windows }) => {
     const top = d3.max(windows) || 1;
     return points(windows, period, activity).map((point) => {
       return { ...point, fy: topic, posts: point.y, y: point.y && point.y / top };
     });
   });
+  const [series, alone] = [lines.flat(), lines.flatMap((line) => draw.lone(line, "y"))];
   const xy = { x: "x", y: "y", fy: "fy" };
   const chart = plot(size, {
     ...layout,
@@ -125,6 +142,7 @@ export function tracked({ trackers: reply, activity }, space) {
       Plot.ruleY([0], { stroke: RULE }),
       Plot.areaY(series, { ...xy, fill: NEUTRAL, fillOpacity: 0.3 }),
       Plot.lineY(series, { ...xy, stroke: NEUTRAL, strokeWidth: rem(0.08) }),
+      Plot.dot(alone, { ...xy, fill: NEUTRAL, r: rem(0.14) }),
       draw.topicLabels(rows, layout, null, "fy"),
       Plot.text(rows, {
         fy: "topic",

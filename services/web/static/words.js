@@ -24,9 +24,14 @@ import { NO_SUBJECT, address, currentView } from "./view.js";
 const BEHIND_SECONDS = 60;
 const NOTABLE_COPIES = 0.05;
 const REPLAY_SECONDS = 86_400;
+const EVIDENCE = ["words", "wording", "politicians"];
 
 function topicOf(activity, id) {
   return activity.topics.find(({ topic }) => topic === id);
+}
+
+function openAlert(reply) {
+  return reply?.alerts.find(({ id }) => id === currentView().alert);
 }
 
 function following({ activity, status }) {
@@ -39,16 +44,17 @@ function lookingBack({ activity, status }) {
 }
 
 /** What a chart is narrowed to. A chart of topics marks the open one, but shows the others. */
-export function narrowing({ activity }, chart) {
+export function narrowing({ activity, alerts }, chart) {
   const { q, tracker, side, platform } = currentView();
   const ofTopics = ["salience", "agenda", "makeup", "rising", "voice", "tracked", "sides"].includes(
     chart,
   );
   const topic = ofTopics ? null : (topicOf(activity, activity.topic)?.label ?? activity.topic);
+  const alert = EVIDENCE.includes(chart) ? openAlert(alerts)?.title : null;
   const parts =
     chart === "alerts"
       ? { Tracker: tracker, Topic: topic }
-      : { Search: q, Tracker: tracker, Side: side, Platform: platform, Topic: topic };
+      : { Search: q, Tracker: tracker, Side: side, Platform: platform, Topic: topic, Alert: alert };
   return Object.entries(parts).flatMap(([name, value]) =>
     value == null ? [] : `${name}: ${value}`,
   );
@@ -56,7 +62,7 @@ export function narrowing({ activity }, chart) {
 
 /** The lines under a published chart. */
 export function credit({ activity, evidence, status }, chart) {
-  const { period } = (["words", "wording", "politicians"].includes(chart) && evidence) || activity;
+  const { period } = (EVIDENCE.includes(chart) && evidence) || activity;
   const edition = status.edition === null ? "" : ` Lexicon edition ${status.edition}.`;
   return [
     `${fullPeriod({ ...period, since: d3.max([period.since, activity.narrowing?.since]) })}.${edition}`,
@@ -64,18 +70,21 @@ export function credit({ activity, evidence, status }, chart) {
   ];
 }
 
-/** The heading of what is open, and a line about it. */
 /** A topic's top words, and the policy areas that a story falls in. */
 function about({ words, areas }) {
   const shares = Object.entries(areas).map(([area, share]) => `${area} (${percent(share)})`);
   return [words.join(", "), shares.length && `In ${shares.join(", ")}`].filter(Boolean).join(". ");
 }
 
-export function subject({ activity, alerts }) {
-  const { q, tracker, alert: id } = currentView();
+/** The heading of what is open, and a line about it. */
+export function subject({ activity, alerts, evidence }) {
+  const { q, tracker } = currentView();
   const { period, narrowing } = activity;
-  const alert = alerts?.alerts.find((alert) => alert.id === id);
-  if (alert) return [alert.title, inLocalTime(alert.message, period)];
+  const alert = openAlert(alerts);
+  if (alert) {
+    const read = evidence && ` The words and posts below are ${fromTo(evidence.period, period)}.`;
+    return [alert.title, inLocalTime(alert.message, period) + (read ?? "")];
+  }
   const topic = topicOf(activity, activity.topic);
   const label = activity.topic !== null && (topic?.label ?? `There is no topic ${activity.topic}`);
   const details = [
@@ -90,6 +99,10 @@ export function subject({ activity, alerts }) {
 /** Alerts are raised on the stream, its topics and its trackers, and know nothing of these. */
 function searching() {
   return ["q", "side", "platform"].some((name) => name in currentView());
+}
+
+function fromTo({ since, until }, within = { since, until }) {
+  return `from ${when(since, within)} to ${when(until, within)}`;
 }
 
 function rise({ earlier_share, recent_share }) {
@@ -111,8 +124,7 @@ export const answers = {
     const noted = (detail) => [detail, ...notes.filter(Boolean)].join("; ");
     const latest = windows.slice(-3).findLast(({ posts_per_minute }) => posts_per_minute !== null);
     if (!latest || !following({ activity, status })) {
-      const times = `from ${when(period.since, period)} to ${when(period.until, period)}`;
-      return [plural(posts, "post"), noted(times)];
+      return [plural(posts, "post"), noted(fromTo(period))];
     }
     return [
       `${rate(latest.posts_per_minute)} posts a minute`,
@@ -229,11 +241,10 @@ export function alerts(state) {
       element("p", {}, inLocalTime(alert.message, state.activity.period)),
     ),
   );
+  const about = narrowing(state, "alerts").length ? "about this " : "";
   return [
-    searching()
-      ? "The latest first. They are about all posts, whatever the search."
-      : "The latest first",
-    items.length ? element("ol", {}, ...items) : empty("No alerts in this period."),
+    `The latest first${searching() ? ". No search, side or platform narrows them." : ""}`,
+    items.length ? element("ol", {}, ...items) : empty(`No alerts ${about}in this period.`),
   ];
 }
 
@@ -250,6 +261,7 @@ function item(title, view, aside, ...more) {
 /** The label beside the headline, and whether it is good or bad news. */
 export function condition({ status, activity, broken, refusal }) {
   if (refusal?.cause === 401) return ["Signed out", ""];
+  if (refusal) return ["Nothing shown", ""];
   if (broken) return ["Reconnecting: figures are not current", "bad"];
   if (!status) return ["Connecting", ""];
   if (status.input === "stopped") return ["Recorded", ""];

@@ -134,6 +134,8 @@ def test_an_alert_is_shown_and_leads_to_its_time(site, page):
     expect(page).to_have_url(re.compile("until=2024-06-01T22:"))
     expect(page.locator("#topic-label")).to_have_text(alert["title"])
     expect(page.locator("#wording")).to_contain_text("doctors nurses")
+    expect(page.locator("#topic-words")).to_contain_text("posts below are from 07:0")
+    assert f"Alert: {alert['title']}" in saved(page, "wording", "SVG").path().read_text()
 
 
 def test_a_peak_names_its_whole_window(site, page):
@@ -206,6 +208,30 @@ def test_a_chart_is_saved_with_its_title_period_filter_and_source(site, page):
     page.click("#volume summary")
     page.click("#volume button:text('CSV')")
     expect(page.locator("#problem")).to_contain_text("the server cannot be reached")
+
+
+def test_a_list_is_saved_as_a_picture_too(site, page):
+    said = "Nurses deserve liberty\x08 & <b>more</b>\n" + "and the hospital doctors agree " * 9
+    spike = [post(f"u{n}", f"fan_{n}", "storm floods ferry", 120 + n / 200) for n in range(3000)]
+    records = [*stream(3600, authors=500, minutes=120), post("p", "right_1", said, 119), *spike]
+    url = site(records, alerts=True, source="The Daily Count").url
+    for name, q in {
+        "alerts": "",
+        "rising": "",
+        "wording": "ferry",
+        "politicians": "nurses",
+    }.items():
+        page.goto(f"{url}?q={q}")
+        expect(page.locator(f"#{name} li").first).to_be_visible()
+        svg = ElementTree.fromstring(saved(page, name, "SVG").path().read_text())
+        text = " ".join(" ".join(svg.itertext()).split())
+        assert text.startswith(page.inner_text(f"#{name} h3"))
+        assert re.search("1 Jun 2024, 20:00 to 22:.*edition 0.*Source: The Daily Count", text)
+        assert (f"Search: {q}" in text) == bool(q)
+        for shown in page.locator(f"#{name} li :is(a, span, b, p)").all_text_contents():
+            assert " ".join(re.sub("^(Firing|New)|\x08", "", shown).split()) in text
+    png = saved(page, "politicians", "PNG").path().read_bytes()
+    assert png[1:4] == b"PNG" and int.from_bytes(png[16:20]) == 2000 and len(png) > 20_000
 
 
 def test_a_chart_shows_in_the_frame_of_a_named_site(site, page, tmp_path):
