@@ -1,7 +1,8 @@
 """Posts from files, pipes, tables and live feeds, as batches of the one post record."""
 
 from .formats.plain import record_order, to_records
-from .json import mended, parse_records
+from .json import parse_records
+from .json_faults import mended
 from .lists import read_table
 from .source import Source, open_source, read_posts
 

@@ -24,7 +24,8 @@ from . import decoding
 from .decoding import PARQUET, PIECE_BYTES, Intake, Pieces
 from .formats import x_v2
 from .framing import HEAD_BYTES, Framer, choose_framer
-from .json import RecordReader, mended
+from .json import RecordReader
+from .json_faults import mended
 from .parts import (
     Cursor,
     Part,

@@ -12,7 +12,8 @@ from ...schemas.arrays import Bytes, Ints
 from .columns import Mapped, match_layout
 from .csv import Header, find_header, read_rows
 from .decoding import line_ends, require_text
-from .json import BOM, RecordReader
+from .json import RecordReader
+from .json_faults import BOM
 from .validate import TOO_LARGE, Draft, Place, numbered
 
 QUOTE, BACKSLASH, COMMA, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST, COLON = b'"\\,{}[]:'
@@ -61,7 +62,10 @@ class Framer:
         if not len(ends := line_ends(data)):
             return 0, None
         self.count += len(ends)
-        return int(ends[-1]) + 1, self.reader.read_lines(data, ends, place)
+        return int(ends[-1]) + 1, self._read_lines(data, ends, place)
+
+    def _read_lines(self, data: bytes, ends: Ints, place: Place) -> Draft:
+        return self.reader.read_spans(data, np.append(0, ends[:-1] + 1), ends, place)
 
 
 class Events(Framer):
@@ -88,7 +92,7 @@ class Events(Framer):
         self.count += whole
         joined = b"\n".join([*records[:whole], b""])
         used = sum(map(len, lines[:whole])) + whole
-        return used, self.reader.read_lines(joined, line_ends(joined), place)
+        return used, self._read_lines(joined, line_ends(joined), place)
 
 
 class Delimited(Framer):
@@ -124,8 +128,8 @@ class Documents(Framer):
         elif large := np.flatnonzero(np.subtract(ends, starts) > self.limit).tolist():
             ends = ends[: large[0]]
         self.count += len(ends)
-        records = list(map(data.__getitem__, map(slice, starts, ends)))
-        return (ends[-1], self.reader.read_records(records, place)) if ends else (0, None)
+        spans = np.array(starts[: len(ends)]), np.array(ends)
+        return (ends[-1], self.reader.read_spans(data, *spans, place)) if ends else (0, None)
 
 
 def find_records(text: bytes, final: bool) -> tuple[list[int], list[int]]:

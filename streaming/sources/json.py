@@ -1,63 +1,43 @@
 """JSON records of any known format, as lines of a file or as separate messages.
 
-There are two routes. Lines that are alike, and of no platform, are read at once by Arrow. Any
+There are two routes. Records of no platform, if there are many, become columns all at once. Any
 other record is decoded on its own by msgspec. A record reads the same by either.
 """
 
-import codecs
 import functools
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from operator import itemgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
 
-from ...schemas.arrays import Bools, Ints
+from ...schemas.arrays import Ints
 from ...schemas.batches import POSTS, PostBatch
 from ...schemas.settings.input import InputSettings
 from . import cells
 from .columns import CHOOSABLE, Mapped, MissingColumnsError, match_layout
-from .decoding import line_ends
 from .formats import FORMATS
-from .formats.base import Fields, Format, Found
+from .formats.base import Format, Found
 from .formats.layouts import LAYOUTS, PLAIN
 from .formats.plain import GAP
-from .validate import NOT_TEXT, REQUIRED, TOO_LARGE, Draft, Place
+from .json_columns import Leaves, Places
+from .json_faults import UNREADABLE, empty_as_null, mended, why_not_json, why_not_of
+from .validate import REQUIRED, TOO_LARGE, Draft, Place
 
 Object = dict[str, Any]
-Data = bytes | memoryview
 Shapes = dict[tuple[str, ...], list[Any]]  # by their keys: each record's number, and then itself
+Record = Callable[[int], bytes]  # by its number
 
-BOM = b"\xef\xbb\xbf"
-RETURN, OPEN, CLOSE = b"\r{}"
-FEW = 500  # messages, which take less time to decode than Arrow's reader takes to start
+FEW = 50  # records, which are sooner decoded one by one
 SAMPLE_RECORDS, SAMPLE_BYTES = 16, 100_000
 DEEPEST = 6  # keys above a list of posts
-UNREADABLE = (ValueError, RecursionError)
-# An escaped backslash, a surrogate pair, or half of one.
-SURROGATES = re.compile(rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")
-STRING = rb'("(?:[^"\\]++|\\.)*+"?)'
-EMPTY = re.compile(STRING + rb"|\{\s*\}")
-NOT_NUMBERS = re.compile(STRING + rb"|NaN|-?Infinity")
-LAST_COMMA = re.compile(rb",(?=\s*[}\]])")
 TABLE_FORMATS = {"auto", *(layout.name for layout in LAYOUTS)}
-# The types that each of our columns may have in JSON, the usual one first.
-TYPES: dict[str, dict[type, pa.DataType]] = {
-    name: {str: pa.string(), int: pa.int64()} for name in POSTS.names
-} | {
-    "created_at": {str: pa.string(), int: pa.int64(), float: pa.float64()},
-    "text": {str: pa.string()},
-    "revision": {int: pa.int64()},
-    "mentions": {list: pa.list_(pa.string())},
-    "notice": {str: pa.string()},
-}
-PLAIN_MARKS, PLAIN_KEYS = set(REQUIRED), {*TYPES, "target"}
+PLAIN_MARKS, PLAIN_KEYS = set(REQUIRED), {*POSTS.names, "notice", "target"}
 
 
 def parse_records(
@@ -87,72 +67,63 @@ class RecordReader:
         filled = [record or b"" for record in records]
         draft = Draft(place, filled.__getitem__)
         rest: Iterable[tuple[int, bytes]] = enumerate(filled)
-        if len(records) > FEW and (sample := self._sample(filled[:SAMPLE_RECORDS])):
-            data = b"\n".join([*filled, b""])
-            if len(ends := line_ends(data)) == len(records):
-                rest = _lines(data, ends, self._read_alike(draft, data, ends, sample))
+        if self._are_rows(filled.__getitem__, len(filled)):
+            bounds = np.fromiter(accumulate(map(len, filled), initial=0), np.int64)
+            left = self._read_rows(draft, b"".join(filled), bounds[:-1], bounds[1:])
+            rest = ((number, filled[number]) for number in left.tolist())
         if blank := self._read_each(draft, rest):
             draft.receipt.passed["skipped", "empty record"] += blank
         return draft
 
-    def read_lines(self, data: bytes, ends: Ints, place: Place) -> Draft:
-        """`ends` holds the offset of each line's newline. Blank lines are not records."""
+    def read_spans(self, data: bytes, starts: Ints, ends: Ints, place: Place) -> Draft:
+        """The records that lie between these offsets. Blank ones are not records."""
 
-        def line(index: int) -> bytes:
-            return data[ends[index - 1] + 1 if index else 0 : ends[index]]
+        def record(number: int) -> bytes:
+            return data[starts[number] : ends[number]]
 
-        draft = Draft(place, line)
-        rest = np.arange(len(ends))
-        if sample := self._sample(map(line, rest[:SAMPLE_RECORDS].tolist())):
-            rest = self._read_alike(draft, data, ends, sample)
-        self._read_each(draft, _lines(data, ends, rest))
+        draft, rest = Draft(place, record), np.arange(len(ends))
+        if self._are_rows(record, len(ends)):
+            rest = self._read_rows(draft, data, starts, ends)
+        self._read_each(draft, _cut_out(data, starts, ends, rest))
         return draft
 
-    def _sample(self, records: Iterable[bytes]) -> Object | None:
-        """The first record that looks like a post, unless it is a platform's."""
-        if self.settings.format in TABLE_FORMATS:
-            for record in records:
+    def _are_rows(self, record: Record, count: int) -> bool:
+        """Whether they are many, and the first that looks like a post is of no platform."""
+        if count > FEW and self.settings.format in TABLE_FORMATS:
+            for sample in map(record, range(SAMPLE_RECORDS)):
                 with suppress(*UNREADABLE):
-                    small = len(record) <= min(SAMPLE_BYTES, self.settings.max_record_bytes)
-                    fields = msgspec.json.decode(record) if small else None
+                    fields = msgspec.json.decode(sample) if len(sample) < SAMPLE_BYTES else None
                     if isinstance(fields, dict) and "notice" not in fields:
-                        return None if self._format_of(fields) else fields
-        return None
+                        return not self._format_of(fields)
+        return False
 
-    def _read_alike(self, draft: Draft, data: bytes, ends: Ints, sample: Object) -> Ints:
-        """Read the lines that are posts like the sample at once. Returns those that are left."""
-        lines = np.arange(len(ends))
-        objects, numbers = _object_lines(data, ends, self.settings.max_record_bytes)
-        try:
-            table, mapped = self._table(objects, sample)
-        except (pa.ArrowException, MissingColumnsError):
-            return lines
-        if len(table) != len(numbers):
-            return lines
-        needed = [table[mapped.sources[name]] for name in REQUIRED if name in mapped.sources]
-        masks = [column.is_null() for column in needed if column.null_count]
-        if "notice" in table.column_names and table["notice"].null_count < len(table):
-            masks.append(table["notice"].is_valid())
-        if masks:
-            alike = ~np.any([mask.to_numpy() for mask in masks], axis=0)
-            table, numbers = table.filter(alike), numbers[alike]
-        mapped.add(draft, table, numbers)
-        return np.delete(lines, numbers)
+    def _read_rows(self, draft: Draft, data: bytes, starts: Ints, ends: Ints) -> Ints:
+        """Read at once the records that are a table's rows. Returns the numbers of the others."""
+        leaves = Leaves(data, starts, ends, self.settings.max_record_bytes)
+        left = np.ones(len(ends), np.bool_)
+        for mapped, places in self._tables(leaves):
+            table, numbers = leaves.table(places, _may_be_lists(mapped))
+            mapped.add(draft, table, numbers)
+            left[numbers] = False
+        return np.flatnonzero(left)
 
-    def _table(self, data: Data, sample: Object) -> tuple[pa.Table, Mapped]:
-        if not self._is_plain(sample):
-            mapped = self._match(list(_dotted(sample)))
-            table = _arrow_table(data, sample, mapped.sources, "infer")
-            if "text" not in mapped.sources or self._match(table.column_names) != mapped:
-                raise MissingColumnsError
-            return table, mapped
-        table, ours = None, {name: name for name in TYPES}
-        if sample.keys() <= TYPES.keys():  # faster, as no absent column is filled with nulls
-            with suppress(pa.ArrowInvalid):
-                table = _arrow_table(data, sample, ours, "error")
-        if table is None:
-            table = _arrow_table(data, {name: sample.get(name) for name in ours}, ours, "ignore")
-        return table, Mapped(PLAIN, {name: name for name in table.column_names if name != "notice"})
+    def _tables(self, leaves: Leaves) -> Iterable[tuple[Mapped, Places]]:
+        tables: dict[object, tuple[Mapped, Places]] = {}
+        for shape, fields, names in leaves.examples():
+            with suppress(MissingColumnsError):
+                if self._format_of(fields):
+                    continue
+                mapped = self._match(list(self._as_row(fields)))
+                if not names.keys() >= {*mapped.sources.values()}:
+                    continue
+                # Among our own columns, an absent one is as good as a null: one table will do.
+                ours = mapped.layout is PLAIN and not (mapped.assumed or "kind" in mapped.sources)
+                ours &= all(name == theirs for name, theirs in mapped.sources.items())
+                key = ours or (mapped.layout.name, *mapped.sources.items())
+                joint, places = tables.setdefault(key, (mapped._replace(sources={}), {}))
+                joint.sources.update(mapped.sources)
+                places[shape] = {name: names[name] for name in mapped.sources.values()}
+        return tables.values()
 
     def _read_each(self, draft: Draft, records: Iterable[tuple[int, bytes]]) -> int:
         """Read numbered records. Returns how many of them were blank."""
@@ -194,7 +165,7 @@ class RecordReader:
         try:
             fields = msgspec.json.decode(record := mended(record))
         except UNREADABLE as error:
-            return found.reject(_why_not_json(record, error))
+            return found.reject(why_not_json(record, error))
         if not isinstance(fields, dict):
             return found.reject("not a JSON object")
         format = self._format_of(fields)
@@ -202,21 +173,16 @@ class RecordReader:
             for post in posts:
                 self._read_one(msgspec.json.encode(post), found, shapes, draft)
         elif format:
-            # R writes {} for an empty list.
-            for mend in (bytes, functools.partial(EMPTY.sub, lambda match: match[1] or b"null")):
+            for mend in (bytes, empty_as_null):
                 with suppress(*UNREADABLE):
                     format.read(_decoder(format.record).decode(mend(record)), found)
                     draft.formats[format.name] = {}
                     self._usual = self._usual if format.alone else format
                     return None
-            found.reject(_why_not_of(format.record, fields))
+            found.reject(why_not_of(format.record, fields))
         elif self.settings.format in TABLE_FORMATS:
-            if not self._is_plain(fields):
-                fields = _dotted(fields)
-            elif not fields.keys() <= PLAIN_KEYS:
-                fields = {name: value for name, value in fields.items() if name in PLAIN_KEYS}
             try:
-                self._match(list(fields))
+                self._match(list(fields := self._as_row(fields)))
                 shapes[tuple(fields)] += found.record, fields
                 self._usual = None
             except MissingColumnsError as error:
@@ -266,6 +232,11 @@ class RecordReader:
         }
         mapped.add(draft, pa.table(columns), np.array(numbers))
 
+    def _as_row(self, fields: Object) -> Object:
+        if self._is_plain(fields):
+            return {name: value for name, value in fields.items() if name in PLAIN_KEYS}
+        return _dotted(fields)
+
     def _match(self, names: Sequence[str]) -> Mapped:
         return match_layout(names, self.settings, needs_id=True)
 
@@ -287,53 +258,14 @@ class RecordReader:
         return None
 
 
-def _lines(data: bytes, ends: Ints, numbers: Ints) -> Iterator[tuple[int, bytes]]:
-    """These lines with their numbers, each cut out only when it is wanted."""
-    starts = np.where(numbers > 0, ends[numbers - 1] + 1, 0)
-    spans = map(slice, starts.tolist(), ends[numbers].tolist())
+def _cut_out(data: bytes, starts: Ints, ends: Ints, numbers: Ints) -> Iterator[tuple[int, bytes]]:
+    """These records with their numbers, each cut out only when it is wanted."""
+    spans = map(slice, starts[numbers].tolist(), ends[numbers].tolist())
     return zip(numbers.tolist(), map(data.__getitem__, spans), strict=True)
 
 
-def _object_lines(data: Data, ends: Ints, limit: int) -> tuple[Data, Ints]:
-    """The lines that start and end like an object, and their numbers.
-
-    Arrow does not mind where lines end, but no object can span two of these. So if it finds as
-    many rows as there are lines, each row is its line.
-    """
-    octets = np.frombuffer(data, np.uint8)
-    starts = np.concatenate(([0], ends[:-1] + 1))
-    last = ends - 1
-    last -= (octets[last] == RETURN) & (last > 0)
-    sound: Bools = (octets[starts] == OPEN) & (octets[last] == CLOSE) & (ends - starts <= limit)
-    numbers = sound.nonzero()[0]
-    view = memoryview(data)
-    if len(numbers) == len(ends):
-        return view[: ends[-1] + 1], numbers
-    edges = np.diff(sound, prepend=False, append=False).nonzero()[0]
-    runs = zip(starts[edges[::2]].tolist(), (ends[edges[1::2] - 1] + 1).tolist(), strict=True)
-    return b"".join([view[start:end] for start, end in runs]), numbers
-
-
-def _arrow_table(data: Data, sample: Object, sources: dict[str, str], others: str) -> pa.Table:
-    """The columns in `sources` are typed as in the sample. Nested ones get dotted names."""
-    ours = {theirs: name for name, theirs in sources.items()}
-
-    def typed(fields: Object, prefix: str) -> Iterator[tuple[str, pa.DataType]]:
-        for key, value in fields.items():
-            if isinstance(value, dict):
-                yield key, pa.struct(typed(value, f"{prefix}{key}."))
-            elif name := ours.get(prefix + key):
-                known = TYPES.get(name, TYPES["created_at"])
-                yield key, known.get(type(value)) or next(iter(known.values()))
-
-    table = pyarrow.json.read_json(
-        pa.py_buffer(data),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-        pyarrow.json.ParseOptions(
-            explicit_schema=pa.schema(typed(sample, "")), unexpected_field_behavior=others
-        ),
-    )
-    return cells.flattened(table)
+def _may_be_lists(mapped: Mapped) -> set[str]:
+    return {*mapped.sources.values()} - {mapped.sources.get(name) for name in REQUIRED}
 
 
 def _dotted(fields: Object) -> Object:
@@ -371,37 +303,3 @@ def _formats(name: str, renamed: bool) -> list[Format]:
 @functools.cache
 def _decoder(record: type) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(record)
-
-
-def mended(record: bytes) -> bytes:
-    """Without what programs often write although JSON forbids it."""
-    if b"\\ud" in record or b"\\uD" in record:  # half a pair is left where a text was clipped
-        record = SURROGATES.sub(lambda match: match[1] or rb"\ufffd", record)
-    if b"NaN" in record or b"Infinity" in record:
-        record = NOT_NUMBERS.sub(lambda match: match[1] or b"null", record)
-    if LAST_COMMA.search(record):
-        record = re.sub(STRING + b"|" + LAST_COMMA.pattern, lambda match: match[1] or b"", record)
-    return record.removeprefix(BOM).rstrip().removesuffix(b",")
-
-
-def _why_not_json(record: bytes, error: Exception) -> str:
-    """In words that quote none of the record."""
-    if isinstance(error, RecursionError):
-        return "the record is nested too deeply"
-    try:
-        codecs.utf_8_decode(record)  # lets a last character be cut off
-    except UnicodeError:
-        return NOT_TEXT
-    if record.lstrip().startswith(b"{") and record.count(b"{") > record.count(b"}"):
-        return "the record is cut off"
-    return "not valid JSON"
-
-
-def _why_not_of(record: type[Fields], fields: Object) -> str:
-    for field in msgspec.structs.fields(record):
-        if field.encode_name in fields and field.type is not msgspec.Raw:
-            try:
-                msgspec.convert(fields[field.encode_name], field.type)
-            except UNREADABLE:
-                return f"{field.encode_name} is incomplete or of the wrong type"
-    return "a field is missing or out of range"

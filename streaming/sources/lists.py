@@ -18,7 +18,7 @@ from .columns import Columns, MissingColumnsError
 from .csv import find_header, read_rows
 from .decoding import PARQUET, require_text
 from .framing import HEAD_BYTES, find_records, is_json
-from .json import BOM, mended
+from .json_faults import BOM, mended
 from .tables import as_table, open_parquet
 from .validate import ROUNDED, ROUNDED_REMEDY, is_zero_filled
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import tracemalloc
 
 import pytest
@@ -87,6 +88,38 @@ def test_a_record_reads_the_same_in_any_company(records, copies):
     assert reasons(whole) == [reason for one in alone for reason in reasons(one)]
     assert len(whole.posts) == sum(record in (*ODD, line()) for record in records)
     assert len(whole.posts) + len(reasons(whole)) + whole.receipt.passed.total() == len(records)
+
+
+PIECES = [
+    *(b'{ } [ ] , : " \\ \\" \\n \\u \\u00e9 \\ud83d \\ude00 \\u20AC - . 0 .0 1 e E+ e999'.split()),
+    *(b'null true false nul {} [] ["a"] "id": "text":1, "lang":{}, "x":{"y":[{"z":2}]},'.split()),
+    *(b" ", b"\t", b"\n", b"\0", b"\x7f", "é€😀".encode(), b"\xc0\x80", b"\xed\xa0\x80"),
+    *(b"\xe0\x9f\x80", b"\xf4\x90\x80\x80", b"\xf0\x9f", b"\x80", b"9" * 19, b"x" * 70),
+]
+SPOILED = [
+    line(text='Tab\t é € 😀 "quoted" \\' * 4, mentions=["a", "b c"], revision=2, lang=None),
+    line(id=12, created_at=1730842207.0, more={"a": [1.5e-3, {"b": []}], "c": {}, "d": True}),
+    json.dumps({"id": 1, "user": {"id": 7}, "date": "2024-11-05", "body": "é"}).encode(),
+    b'{"notice":"delete","id":"p1"}',
+]
+
+
+def spoiled(chance):
+    record = chance.choice(SPOILED)
+    for _ in range(chance.choice([0, 1, 1, 2])):
+        at = chance.randrange(len(record))
+        record = record[:at] + chance.choice([b"", *PIECES]) + record[at + chance.randrange(3) :]
+    return record
+
+
+@pytest.mark.parametrize("assume", [{}, {"platform": "x"}])
+def test_many_records_are_read_at_once_as_msgspec_reads_each(monkeypatch, assume):
+    chance, settings = random.Random(len(assume)), InputSettings(assume=assume)
+    records = [line(), *(spoiled(chance) for _ in range(4000)), line()]
+    at_once = parse_records(records, settings, str)
+    monkeypatch.setattr("hustings.streaming.sources.json.FEW", len(records))
+    assert at_once == parse_records(records, settings, str)
+    assert len(at_once.posts) > 1000 < len(at_once.receipt.rejects)
 
 
 def test_records_with_other_names_read_the_same_at_once_as_one_by_one():
