@@ -13,7 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ...schemas.arrays import Ints, Keys
+from ...models.compiled.kernels import bare
+from ...models.compiled.lanes import BYTES, bits, load, lowest
+from ...schemas.arrays import Bools, Bytes, Ints
 from ...schemas.errors import InputError
 from .cells import PADDING
 from .columns import MissingColumnsError
@@ -95,31 +97,31 @@ def _long_cells(limit: int) -> Iterator[None]:
 
 
 def _last_lines(data: bytes, newlines: Ints, separator: str) -> Ints:
-    """The lines on which a row ends; none unless quotes only ever enclose whole cells.
+    """The lines on which a row ends; none unless quotes only ever enclose whole cells."""
+    edges, ending = np.zeros(256, np.bool_), np.zeros(len(newlines), np.bool_)
+    edges[[QUOTE, RETURN, NEWLINE, ord(separator)]] = True
+    regular = _mark_endings(np.frombuffer(data, np.uint8), newlines, edges, ending)
+    return np.flatnonzero(ending) if regular else newlines[:0]
 
-    It works on one bit per byte, 64 at a time (Langdale and Lemire, 2019).
-    """
-    octets = np.frombuffer(data, np.uint8, newlines[-1] + 1)
 
-    def bits(byte: int) -> Keys:
-        words = np.zeros(len(octets) // 64 + 1, "<u8")
-        if byte in data:
-            packed = np.packbits(octets == byte, bitorder="little")
-            words.view(np.uint8)[: len(packed)] = packed
-        return words
-
-    quotes = bits(QUOTE)
-    inside = quotes.copy()  # set from each opening quote up to its closing one
-    for shift in (1, 2, 4, 8, 16, 32):
-        inside ^= inside << shift
-    inside[1:] ^= -np.bitwise_xor.accumulate(inside >> 63)[:-1]
-    edges = quotes | bits(ord(separator)) | bits(NEWLINE) | bits(RETURN)
-    after_edge = edges << 1 | np.roll(edges >> 63, 1)
-    after_edge[0] |= 1
-    before_edge = edges >> 1 | np.roll(edges << 63, -1)
-    if (quotes & (inside & ~after_edge | ~inside & ~before_edge)).any():
-        return newlines[:0]
-    return np.flatnonzero(inside.view(np.uint8)[newlines >> 3] >> (newlines & 7) & 1 == 0)
+@bare
+def _mark_endings(data: Bytes, newlines: Ints, edges: Bools, ending: Bools) -> bool:
+    """False if a quote opens after, or closes before, a byte that is none of the `edges`."""
+    start, inside, regular = 0, 0, True
+    for line, end in enumerate(newlines):
+        for at in range(start, end, BYTES):
+            size, quotes = min(end - at, BYTES), np.uint64(0)
+            if at + BYTES <= len(data):
+                quotes = bits(load(data, at) == QUOTE)
+            else:
+                for place in range(size):
+                    quotes |= np.uint64(data[at + place] == QUOTE) << np.uint64(place)
+            while lowest(quotes) < size:
+                beside = at + lowest(quotes) + 2 * inside - 1
+                regular &= beside < 0 or edges[data[beside]]
+                quotes, inside = quotes & quotes - np.uint64(1), 1 - inside
+        start, ending[line] = end + 1, not inside
+    return regular
 
 
 def _read_regular(

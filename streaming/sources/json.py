@@ -195,24 +195,23 @@ class RecordReader:
     def _unwrapped(self, fields: Object, format: Format | None) -> list[Any]:
         """The posts that a page or an export holds under its keys, if it is no post itself."""
         if format:  # many an API but X's calls them `data`
-            posts = self._posts_in(fields, 0) if format.marks == "data" else []
+            posts = self._posts_in(fields, 0)
             inner = (self._format_of(post) for post in posts if isinstance(post, dict))
-            return posts if all(one in (None, format) for one in inner) else []
+            wraps = format.marks == "data" and all(one in (None, format) for one in inner)
+            return [*self._posts_in(fields, 0)] if wraps else []
         if self._lacks(fields) < 2:
             return []
-        return self._posts_in(fields, 0) or self._posts_in(fields, 1)  # to say what they lack
+        return [*self._posts_in(fields, 0)] or [*self._posts_in(fields, 1)]  # to say what they lack
 
-    def _posts_in(self, fields: Object, lacking: int, depth: int = 0) -> list[Any]:
-        posts = []
+    def _posts_in(self, fields: Object, lacking: int, depth: int = 0) -> Iterator[Any]:
         for value in fields.values() if depth < DEEPEST else ():
             items = value if isinstance(value, list) else [value]
             objects = [item for item in items if isinstance(item, dict)]
             if any(self._lacks(item) <= lacking for item in objects):
-                posts += items
+                yield from items
             else:
                 for item in objects:
-                    posts += self._posts_in(item, lacking, depth + 1)
-        return posts
+                    yield from self._posts_in(item, lacking, depth + 1)
 
     def _lacks(self, fields: Object) -> int:
         """How many fields it lacks to be a post or a notice."""
