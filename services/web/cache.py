@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -26,7 +27,7 @@ class _Entry:
 
 
 class Cache:
-    """Results by key, computed one at a time in a thread of their own.
+    """Results by key, computed one at a time in a thread of their own, and refreshed in another.
 
     A new key is computed at once. A known one is answered at once with its latest result, and
     refreshed when `version()` has changed, in no more than `duty` of the time. One that no one
@@ -41,8 +42,12 @@ class Cache:
         self._changed = threading.Condition()
         self._resting_until = 0.0
         self._closed = False
-        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
-        self._thread.start()
+        self._threads = [
+            threading.Thread(target=self._work, args=[choose], name=name, daemon=True)
+            for choose in (self._next_new, self._next_due)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def get(
         self, key: Hashable, compute: Callable[[], Result], every: float, always: bool = False
@@ -53,7 +58,7 @@ class Cache:
             if entry is None or (entry.result.done() and now - entry.asked_at > self._kept):
                 recheck = every if always else max(every, RECHECK_SECONDS)
                 entry = _Entry(compute, every, recheck, _promise())
-                self._changed.notify()
+                self._changed.notify_all()
             entry.asked_at = now
             self._entries[key] = entry  # in order of use
             if len(self._entries) > MOST_RESULTS:
@@ -71,32 +76,46 @@ class Cache:
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            self._changed.notify()
-        self._thread.join()
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
 
-    def _work(self) -> None:
-        while entry := self._next():
+    def _work(self, choose: Callable[[], _Entry | None]) -> None:
+        while entry := choose():
             refreshing = entry.result.done()
             result = _promise() if refreshing else entry.result
             entry.version, started = self._version(), time.monotonic()
             try:
-                result.set_result(entry.compute())
+                settle = partial(result.set_result, entry.compute())
             except Exception as error:  # those who ask will hear of it
-                result.set_exception(error)
-            entry.result, entry.computed_at = result, time.monotonic()
-            if refreshing:  # or viewers who browse would freeze the wall
+                settle = partial(result.set_exception, error)
+            with self._changed:
+                settle()
+                entry.result, entry.computed_at = result, time.monotonic()
+            if refreshing:
                 cost = entry.computed_at - started
                 self._resting_until = entry.computed_at + cost * (1 / self._duty - 1)
 
-    def _next(self) -> _Entry | None:
+    def _next_new(self) -> _Entry | None:
         with self._changed:
             while not self._closed:
                 if new := [entry for entry in self._entries.values() if not entry.result.done()]:
                     return min(new, key=lambda entry: entry.computed_at)
+                self._changed.wait()
+        return None
+
+    def _next_due(self) -> _Entry | None:
+        with self._changed:
+            while not self._closed:
                 now = time.monotonic()
+                self._entries = {
+                    key: entry
+                    for key, entry in self._entries.items()
+                    if now - entry.asked_at <= self._kept or not entry.result.done()
+                }
                 if now >= self._resting_until and (due := self._due(now)):
                     return max(due, key=lambda entry: (now - entry.computed_at) / entry.every)
-                self._changed.wait(0.05 if self._entries else None)
+                self._changed.wait(max(self._resting_until - now, 0.05) if self._entries else None)
         return None
 
     def _due(self, now: float) -> list[_Entry]:
@@ -104,7 +123,8 @@ class Cache:
         return [
             entry
             for entry in self._entries.values()
-            if now - entry.asked_at < WATCHED_SECONDS
+            if entry.result.done()
+            and now - entry.asked_at < WATCHED_SECONDS
             and now - entry.computed_at
             >= (entry.every if entry.version != version else entry.recheck)
         ]

@@ -23,6 +23,7 @@ from ...streaming.results.leanings import MOST_POSTS, MOST_POSTS_STOPPED, Leanin
 from ...streaming.results.overview import Alerts, find_alert, read_edition
 from ...streaming.results.parties import read_spectrum
 from ...streaming.results.periods import Period, View, any_sealed, period_of
+from ...streaming.results.sample import SampledPosts
 from ...streaming.results.scores import Scores
 from ...streaming.results.selection import Searches, Selection, check, select
 from ...streaming.results.sql import asking
@@ -68,10 +69,15 @@ class Queries:
         self._cipher, self._searches = cipher, Searches(cipher)
         self._most_posts = MOST_POSTS if scorer else MOST_POSTS_STOPPED
         self._in_force: tuple[int | None, Model | None] | None = None  # by edition
-        self._scores = Scores()  # read at once, so that the first viewer need not wait for it
+        self._scores, self._sampled = Scores(), SampledPosts()
+        self._listeners = scorer.store.on_removal if scorer else []
+        self._listeners.append(self._sampled.removed)
+        # Read at once, so that the first viewer need not wait for them.
+        self._people.get("sample", self._reading(self._sampled.catch_up), math.inf)
         self._people.get("scores", self._reading(self._scores.catch_up), math.inf)
 
     def close(self) -> None:
+        self._listeners.remove(self._sampled.removed)
         for cache in self._caches:
             cache.close()
 
@@ -136,9 +142,7 @@ class Queries:
 
     def counts(self, view: View, kind: Kind | None = None) -> Future[Counts]:
         def read(cursor: Connection, timeline: Timeline, period: Period) -> Counts:
-            return Counts(
-                asking(cursor), timeline, period, self._select(cursor, view, period), kind
-            )
+            return Counts(cursor, timeline, period, self._select(cursor, view, period), kind)
 
         cache = self._narrowed if any(view.only) else self._counts
         return self._about(cache, (view, kind), view, read)
@@ -146,16 +150,16 @@ class Queries:
     def leanings(self, view: View, by_topic: bool) -> Future[Leanings]:
         def read(cursor: Connection, timeline: Timeline, period: Period) -> Leanings:
             selection = self._select(cursor, view, period)
-            return Leanings(
-                cursor, self._scores, timeline, period, by_topic, self._most_posts, selection
-            )
+            held = self._scores, self._sampled
+            return Leanings(cursor, *held, timeline, period, by_topic, self._most_posts, selection)
 
-        return self._about(self._people, (view, by_topic), view, read)
+        cache = self._narrowed if any(view.only) else self._people
+        return self._about(cache, ("leanings", view, by_topic), view, read)
 
     def parties(self, view: View, topic: int | None) -> Future[api.Parties]:
         def read(cursor: Connection, timeline: Timeline, period: Period) -> api.Parties:
             narrowed = self._select(cursor, view, period), topic
-            return read_spectrum(asking(cursor), timeline, period, *narrowed, self._most_posts)
+            return read_spectrum(cursor, timeline, period, *narrowed, self._most_posts)
 
         return self._about(self._evidence, ("parties", view, topic), view, read)
 
@@ -174,12 +178,15 @@ class Queries:
                 cipher = self._cipher()
             except SettingsError as error:
                 return Evidence(api.Evidence(period=period.reply(), unavailable=str(error)), None)
-            return read_evidence(cursor, cipher, period, self._select(cursor, view, period), topic)
+            selection = self._select(cursor, view, period)
+            return read_evidence(cursor, cipher, self._scores, period, selection, topic)
 
         return self._about(self._evidence, (view, topic, alert), view, read)
 
     def _select(self, cursor: Connection, view: View, period: Period) -> Selection | None:
-        return select(cursor, view.only, period, self._searches) if any(view.only) else None
+        if not any(view.only):
+            return None
+        return select(cursor, view.only, period, self._searches, self._scores)
 
     def _about(
         self,

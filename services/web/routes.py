@@ -23,7 +23,6 @@ router = APIRouter(tags=["Figures"])
 operations = APIRouter(tags=["Operations"])
 
 LOOK_SECONDS = 0.25
-WAITING_LOOK_SECONDS = 0.02  # until a view's first figures are ready
 
 # The events that a chart needs, besides `status` and `activity`.
 NEEDS = {
@@ -128,10 +127,12 @@ async def events(
     feeds = {name: feeds[name] for name in ("status", "activity", *more)}
     seen: dict[str, Future[Any]] = {}
     while not queries.closing.is_set():
+        awaited = []
         for name, ask in feeds.items():
             if not (result := ask()).done():
-                if name == "activity" and any(view.only):
-                    break  # a search's first chart gets the processor before the rest
+                awaited.append(result)
+                if name == "ideology" and not asked.q:
+                    break  # the quick charts get the processor first, unless all await a search
             elif result is not seen.get(name):
                 if isinstance(result.exception(), HustingsError):  # a tracker has gone, say
                     problem = api.Problem(detail=str(result.exception()))
@@ -139,7 +140,17 @@ async def events(
                     return
                 seen[name], reply = result, _reply(result.result(), request, asked)
                 yield ServerSentEvent(event=name, raw_data=reply.model_dump_json())
-        await asyncio.sleep(LOOK_SECONDS if len(seen) == len(feeds) else WAITING_LOOK_SECONDS)
+        await _any_ready(awaited)
+
+
+async def _any_ready(results: list[Future[Any]]) -> None:
+    """Or else it is time to look for newer ones."""
+    waiting = [asyncio.ensure_future(asyncio.sleep(LOOK_SECONDS)), *map(wrap_future, results)]
+    try:
+        await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for one in waiting:
+            one.cancel()
 
 
 @router.get("/embed", dependencies=[Depends(editors_only)])

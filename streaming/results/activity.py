@@ -1,19 +1,26 @@
 """How much was posted in a period, about what, and which topics stand out."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+from scipy import sparse
 
+from ...models.compiled.kernels import bare
 from ...models.topics import UNASSIGNED
 from ...schemas import api
-from ...schemas.arrays import Array, Floats, Ints, numbers
+from ...schemas.arrays import Array, Bools, Floats, Indices, Ints, Keys, numbers
+from ...schemas.batches import NO_ONE
 from ..clock import MINUTE
+from ..store.files import Connection
+from ..store.roster import POLITICIAN
+from ..store.tally import group
 from .periods import Period, moment, windows_to_pool
-from .selection import FEWEST_PEOPLE, Selection
-from .sql import Ask
+from .selection import FEWEST_PEOPLE, WITHIN, Selection
+from .sql import asking, batches
 from .timeline import Gap, Timeline, read_gaps
-from .topics import Correction, StoredTopic, Topics
+from .topics import Correction, Merges, Topics
 from .trends import growth
 
 Kind = Literal["areas", "stories"]
@@ -27,63 +34,112 @@ RISE = 1.25
 RISE_POSTS = 10
 RISE_Z = 4  # hundreds of topics are tried at once
 
-_COUNTS = """
-    SELECT
-        internal.minute_number(internal.window_start(minute, {minutes}, {since})) AS start,
-        topic, again,
-        coalesce(sum(posts) FILTER (role < 2), 0)::BIGINT AS citizens,
-        coalesce(sum(posts) FILTER (role = 2), 0)::BIGINT AS politicians,
-        coalesce(sum(excess) FILTER (role < 2), 0)::BIGINT AS excess,
-        sum(covered)::BIGINT AS covered,
-        sum(copies)::BIGINT AS copies
-    FROM internal.under_topics('internal.minutes', true)
-    WHERE internal.within(minute, {since}, {until})
-    GROUP BY ALL HAVING sum(posts) > 0
+NAMELESS = -2  # in place of a topic that too few of the selected people posted on
+
+SUMS = ("citizens", "politicians", "excess", "covered", "copies")
+_COUNTED = ("posts", "excess", "covered", "copies")
+_MINUTES = f"""
+    SELECT minute AS created_at, topic, area, role, {", ".join(_COUNTED)}
+    FROM internal.minutes WHERE internal.within(minute, {{since}}, {{until}})
 """
-_AREAS = "FROM internal.story_areas({since}, {until}) ORDER BY share DESC, label"
-# Within a selection, the floor holds for each topic too. Each person sets one of 64 bits, so there
-# are at least as many people as bits, which is far cheaper to know than their exact number.
-_SELECTED_COUNTS = """
-    WITH sums AS (
-        SELECT
-            internal.minute_number(internal.window_start(created_at, {minutes}, {since})) AS start,
-            topic, area,
-            count(*) FILTER (role < 2) AS citizens,
-            count(*) FILTER (role = 2) AS politicians,
-            count(*) FILTER (terms > 0) AS covered,
-            count(*) FILTER (copied) AS copies,
-            count(*) FILTER (excess AND role < 2) AS excess,
-            bit_or(1::UBIGINT << (author & 63)) FILTER (role < 2 AND author <> internal.no_one())
-                AS people
-        FROM internal.posts
-        WHERE internal.within(created_at, {since}, {until}) AND {where}
-        GROUP BY ALL
-    )
-    SELECT * REPLACE (if(
-        {too_few} OR topic < 0 OR bit_count(bit_or(people) OVER (PARTITION BY topic)) >= {fewest},
-        topic, {nameless}
-    ) AS topic)
-    FROM internal.under_topics('sums', true)
+_SELECTED = """
+    author, created_at, topic, area, role, true AS posts, excess,
+    coalesce(model_terms, terms) > 0 AS covered, copied AS copies
 """
-NAMELESS = 2**31 - 1  # in place of a topic that too few of the selected people posted on
+_AREAS = "FROM internal.story_areas({since}, {until})"
 
 
 class Tally(NamedTuple):
     """Posts by window. One with a story counts in its area's row too."""
 
     ids: Ints
-    posts: Ints  # a row for each of `ids`
+    posts: sparse.csr_array  # a row for each of `ids`
     everything: Ints
 
     def on(self, topic: int | None) -> Ints:
-        return self.everything if topic is None else self.posts[self.ids == topic].sum(axis=0)
+        if topic is None:
+            return self.everything
+        return np.asarray(self.posts[self.ids == topic].sum(axis=0))
 
     @property
     def with_topic(self) -> Ints:
         return self.everything - self.on(UNASSIGNED)
 
-    def summed(self, add_up: Callable[[Ints], Ints]) -> "Tally":
-        return Tally(self.ids, add_up(self.posts), add_up(self.everything))
+    def summed(self, windows: Array, rows: Bools | slice = slice(None)) -> "Sums":
+        """`windows` marks those to add up, in a column for each sum if there are several."""
+        marks = windows.astype(np.int64)
+        totals = self.everything @ marks, self.with_topic @ marks
+        return Sums(self.ids[rows], self.posts[rows] @ marks, *totals)
+
+
+class Sums(NamedTuple):
+    ids: Ints
+    posts: Ints
+    everything: Ints
+    with_topic: Ints
+
+    @property
+    def total(self) -> Floats:
+        """NaN if too few to take a share of."""
+        return np.where(self.with_topic >= FEWEST_POSTS, self.with_topic, np.nan)
+
+
+def _tallies(
+    rows: Iterable[pa.RecordBatch], period: Period, merges: Merges, floor: bool
+) -> dict[str, Tally]:
+    """For each of `SUMS`. With `floor`, a topic needs enough people to be told from the others."""
+    keys, sums, people = map(np.concatenate, zip(*(_cells(b, period) for b in rows), strict=True))
+    windows, *given = keys.T
+    own, again = merges.under(*given)
+    cells = np.append(np.arange(len(own)), np.flatnonzero(again != UNASSIGNED))
+    topics = np.append(own, again.compress(again != UNASSIGNED))
+    if floor:
+        seen = np.zeros(topics.max(initial=0) + 2, np.uint64)
+        np.bitwise_or.at(seen, topics, people.take(cells))
+        few = np.bitwise_count(seen).take(topics) < FEWEST_PEOPLE
+        topics[few & (topics != UNASSIGNED)] = NAMELESS
+    places, size = topics - NAMELESS, len(period.starts)
+    ids = np.flatnonzero(np.bincount(places, (sums[:, 0] + sums[:, 1]).take(cells)))
+
+    def tally(posts: Ints) -> Tally:
+        some = np.flatnonzero(posts.take(cells))
+        at = places.take(some), windows.take(cells.take(some))
+        shape = places.max(initial=0) + 1, size
+        by_topic = sparse.csr_array((posts.take(cells.take(some)), at), shape)
+        everything = np.bincount(windows, posts, size).astype(np.int64)
+        return Tally(ids + NAMELESS, by_topic[ids], everything)
+
+    return dict(zip(SUMS, map(tally, sums.T.copy()), strict=True))
+
+
+def _cells(rows: pa.RecordBatch, period: Period) -> tuple[Indices, Ints, Keys]:
+    """A row for each window, topic and area: those three, the `SUMS`, and the people.
+
+    Each person sets one of 64 bits, so there are at least as many people as bits, which is far
+    cheaper to know than their exact number.
+    """
+    windows = (numbers(rows["created_at"]) - period.since * MINUTE) // (period.width * MINUTE)
+    keys = {"window": windows.astype(np.int32)} | {n: numbers(rows[n]) for n in ("topic", "area")}
+    cells, firsts = group(pa.table(keys), [*keys])
+    sums, people = np.zeros((len(firsts), len(SUMS)), np.int64), np.zeros(len(firsts), np.uint64)
+    counts = np.array([numbers(rows[name]) for name in ("role", *_COUNTED)], np.int32)
+    authors = np.full(len(rows), NO_ONE, np.uint64)
+    if "author" in rows.column_names:
+        authors = numbers(rows["author"]).copy()
+    _add_up(cells, counts, authors, sums, people)
+    return np.column_stack([key.take(firsts) for key in keys.values()]), sums, people
+
+
+@bare
+def _add_up(cells: Indices, counts: Indices, authors: Keys, sums: Ints, people: Keys) -> None:
+    for row, cell in enumerate(cells):
+        by_citizen = counts[0, row] != POLITICIAN
+        sums[cell, 1 - by_citizen] += counts[1, row]
+        sums[cell, 2] += counts[2, row] * by_citizen
+        sums[cell, 3] += counts[3, row]
+        sums[cell, 4] += counts[4, row]
+        if by_citizen and authors[row] != np.uint64(NO_ONE):
+            people[cell] |= np.uint64(1) << (authors[row] & np.uint64(63))
 
 
 class Counts:
@@ -91,43 +147,25 @@ class Counts:
 
     def __init__(
         self,
-        ask: Ask,
+        cursor: Connection,
         timeline: Timeline,
         period: Period,
         selection: Selection | None = None,
         kind: Kind | None = None,
     ) -> None:
         self._period, self._replies = period, dict[int | None, api.Activity]()
-        self._topics, sql = Topics(ask), _SELECTED_COUNTS if selection else _COUNTS
-        only = {"where": selection.where, "too_few": selection.too_few} if selection else {}
-        rows = ask(period.fill(sql, **only, fewest=FEWEST_PEOPLE, nameless=NAMELESS))
-
-        windows = (numbers(rows["start"]) - period.since) // period.width
-        ids, topics = np.unique(numbers(rows["topic"]), return_inverse=True)
-        once = ~numbers(rows["again"])
-
-        def tally(column: str) -> Tally:
-            posts = np.zeros((len(ids), len(period.starts)), int)
-            np.add.at(posts, (topics, windows), numbers(rows[column]))
-            everything = np.bincount(windows, numbers(rows[column]) * once, len(period.starts))
-            return Tally(ids, posts, everything.astype(int))
-
-        citizens, self._politicians = tally("citizens"), tally("politicians")
-        self._citizens, self._copies = citizens, tally("copies")
-        self._covered = int(tally("covered").everything.sum())
+        self._merges = Merges(ask := asking(cursor))
+        if selection:
+            rows = selection.rows(cursor, _SELECTED, period.fill(WITHIN))
+        else:
+            rows = batches(cursor, period.fill(_MINUTES))
+        tallies = _tallies(rows, period, self._merges, bool(selection and not selection.too_few))
+        self._citizens, self._politicians = tallies["citizens"], tallies["politicians"]
+        self._copies, self._covered = tallies["copies"], int(tallies["covered"].everything.sum())
         # The sample that was checked says nothing of a selection's errors.
         correction = None if selection else Correction(ask)
-        areas = [*zip(*ask(period.fill(_AREAS)).to_pydict().values(), strict=True)]
-        self._salience = Salience(
-            period,
-            self._topics,
-            citizens,
-            tally("excess"),
-            self._politicians,
-            correction,
-            areas,
-            kind,
-        )
+        areas = ask(period.fill(_AREAS))
+        self._salience = Salience(period, Topics(ask), tallies, correction, areas, kind)
 
         since, until = period.since * MINUTE, period.until * MINUTE
         gaps = [gap for gap in read_gaps(ask) if gap.until >= since and gap.since < until]
@@ -147,7 +185,7 @@ class Counts:
         self._observed_minutes, self._observed_posts = timeline.observed(period, self._outages)
 
     def about(self, topic: int | None) -> api.Activity:
-        topic = self._topics.current(topic)
+        topic = self._merges.current(topic)
         if topic not in self._replies:
             self._replies[topic] = self._reply(topic)
         return self._replies[topic]
@@ -205,77 +243,78 @@ class Salience:
         self,
         period: Period,
         topics: Topics,
-        citizens: Tally,
-        excess: Tally,
-        politicians: Tally,
+        tallies: dict[str, Tally],
         correction: Correction | None,
-        areas: list[tuple[int, str, float]],
+        areas: pa.Table,
         kind: Kind | None,
     ) -> None:
+        citizens, excess, politicians = (tallies[n] for n in ("citizens", "excess", "politicians"))
         self._period, self._topics, self._ids, self._areas = period, topics, citizens.ids, areas
-        recent = _recent_window(citizens.with_topic)
+        self._discovered, self._correction = topics.discovered(self._ids), correction
+        windows, recent = np.arange(len(period.starts)), _recent_window(citizens.with_topic)
         self.recent_since = moment(period.starts[recent])
         self._sizes = (citizens.posts + politicians.posts).sum(axis=1)
-        citizens = Tally(
+        self._citizens = citizens = Tally(
             self._ids, citizens.posts - excess.posts, citizens.everything - excess.everything
         )
-        pooled = windows_to_pool(citizens.with_topic, period.width, FEWEST_POSTS)
-        self.share_minutes, windows = pooled * period.width, len(period.starts)
-        firsts = range(0, windows, pooled)
+        pooled = int(windows_to_pool(citizens.with_topic, period.width, FEWEST_POSTS))
+        self.share_minutes = pooled * period.width
+        self._together = windows[:, None] // pooled == windows // pooled
         # By the field of `api.Salience` that is their share.
-        self._tallies = {
-            "share": citizens.summed(lambda posts: posts.sum(-1)),
-            "politician_share": politicians.summed(lambda posts: posts.sum(-1)),
-            "earlier_share": citizens.summed(lambda posts: posts[..., :recent].sum(-1)),
-            "recent_share": citizens.summed(lambda posts: posts[..., recent:].sum(-1)),
-            "shares": citizens.summed(
-                lambda posts: np.add.reduceat(posts, firsts, -1).repeat(pooled, -1)[..., :windows]
-            ),
+        self._sums = {
+            "share": citizens.summed(windows >= 0),
+            "politician_share": politicians.summed(windows >= 0),
+            "earlier_share": citizens.summed(windows < recent),
+            "recent_share": citizens.summed(windows >= recent),
         }
-        self._correction = correction
-        self._posts = {name: self._corrected(tally) for name, tally in self._tallies.items()}
-        self._totals = {name: _total(tally) for name, tally in self._tallies.items()}
+        self._posts = {name: self._corrected(sums) for name, sums in self._sums.items()}
         self.lists = self._ranked(kind)
 
     def of_listed(self, also: int | None) -> list[api.Salience]:
-        wanted = {also, *(topic for topics in self.lists.values() for topic in topics)}
-        return [self._of(topic) for id, topic in self._topics.all.items() if id in wanted]
+        wanted = [topic for topics in self.lists.values() for topic in topics]
+        wanted += [] if also is None else [also]
+        needed = np.isin(self._ids, wanted) | ~self._discovered  # to correct any area takes all
+        series = self._citizens.summed(self._together, needed)
+        shares = {name: (self._ids, self._posts[name], s.total) for name, s in self._sums.items()}
+        shares["shares"] = series.ids, self._corrected(series), series.total
+        areas = self._areas.filter(np.isin(numbers(self._areas["topic"]), wanted))
+        parts = areas.sort_by([("share", "descending"), ("label", "ascending")]).to_pylist()
+        return [
+            api.Salience(
+                **topic.described(),
+                **{  # no row, if the topic has no post in the period
+                    name: with_nulls(posts[ids == topic.topic].sum(axis=0) / total)
+                    for name, (ids, posts, total) in shares.items()
+                },
+                posts=self._sizes[self._ids == topic.topic].sum(),
+                areas={p["label"]: p["share"] for p in parts if p["topic"] == topic.topic},
+            )
+            for topic in self._topics.among(wanted)
+        ]
 
-    def _of(self, topic: StoredTopic) -> api.Salience:
-        row = self._ids == topic.topic  # none, if the topic has no post in the period
-        shares = {
-            name: with_nulls(posts[row].sum(axis=0) / self._totals[name])
-            for name, posts in self._posts.items()
-        }
-        areas = {label: share for story, label, share in self._areas if story == topic.topic}
-        return api.Salience(
-            **topic.described(), **shares, posts=self._sizes[row].sum(), areas=areas
-        )
-
-    def _corrected(self, tally: Tally) -> Array:
-        ids, posts, everything = tally
-        counts = self._correction(ids.tolist(), posts, everything) if self._correction else posts
-        return np.asarray(np.minimum(counts, tally.with_topic))
+    def _corrected(self, sums: Sums) -> Floats:
+        posts = sums.posts.astype(float)
+        if self._correction:
+            areas = ~self._topics.discovered(sums.ids)
+            posts[areas] = self._correction(sums.ids[areas].tolist(), posts[areas], sums.everything)
+        return np.asarray(np.minimum(posts, sums.with_topic))
 
     def _share(self, name: str) -> Floats:
-        shares: Floats = self._posts[name] / self._totals[name]
-        return shares
+        return self._posts[name] / self._sums[name].total
 
     def _ranked(self, kind: Kind | None) -> dict[str, list[int]]:
         period, sizes = self._period, self._sizes
-        story, discovered = self._topics.watched(self._ids), self._topics.discovered(self._ids)
+        story, discovered = self._topics.watched(self._ids), self._discovered
         listed = story & (discovered == (kind == "stories")) if kind else story
 
-        then, now = self._tallies["earlier_share"], self._tallies["recent_share"]
+        then, now = self._sums["earlier_share"], self._sums["recent_share"]
         earlier, recent = then.posts, now.posts
         before, after = self._share("earlier_share"), self._share("recent_share")
         exposure = np.maximum(now.with_topic, 1) / np.maximum(then.with_topic, 1)
         ratio, z = growth(recent, earlier, exposure)
         rose = (ratio >= RISE) & (after > before) & (recent >= RISE_POSTS) & (z >= RISE_Z)
 
-        topics = map(self._topics.all.get, self._ids.tolist())
-        births = [(topic and topic.born_at) or 0 for topic in topics]
-        age = period.until - np.array(births) / MINUTE
+        age = period.until - self._topics.births(self._ids) / MINUTE
         new = discovered & (age > 0) & (age <= period.length * YOUNG) & (sizes >= FEWEST_POSTS)
 
         def top(chosen: Array, by: Array) -> list[int]:
@@ -299,11 +338,6 @@ def _recent_window(posts: Ints) -> int:
     if not len(active):
         return len(posts) - 1
     return int(max(active[-1] - max(round((active[-1] - active[0]) * RECENT), 1), 0))
-
-
-def _total(tally: Tally) -> Floats:
-    """NaN if too few to take a share of."""
-    return np.where(tally.with_topic >= FEWEST_POSTS, tally.with_topic, np.nan)
 
 
 def with_nulls(values: Array) -> Any:

@@ -18,17 +18,18 @@ from ...schemas.alerts import Alert
 from ...schemas.arrays import Array, Bools, Floats, Ints, numbers
 from ...schemas.batches import NO_ONE
 from ..identity import Cipher
-from ..store.blocks import Block, read_blocks
+from ..store.blocks import Block, read_whole_blocks
 from ..store.database import run
 from ..store.files import Connection
 from ..store.texts import read_text
 from ..store.trackers import named, read_trackers
-from .leanings import sample_for
 from .overview import keeps_text
 from .periods import Bounds, Period, minutes
-from .selection import FEWEST_PEOPLE, SIDES, WITHIN, Selection, side_sql
+from .sample import sample_for
+from .scores import Scores
+from .selection import FEWEST_PEOPLE, SIDES, WITHIN, Selection
 from .sql import asking
-from .topics import Topics
+from .topics import Merges
 
 MOST_POSTS = 50_000  # of citizens, and again of politicians; more are sampled
 LISTED = 12  # words of each side, and runs of words
@@ -37,10 +38,6 @@ LEAST_KEYNESS = 2.6  # standard errors: 1 in 100 by chance
 SHORTEST_RUN, LONGEST_RUN = 2, 12  # words
 ALIKE = 0.5  # of its words: a post or a run that shares so many with an earlier one adds nothing
 
-_SIZES = """
-    SELECT count(*) FILTER (politician < 0), count(*) FILTER (politician >= 0)
-    FROM internal.posts WHERE {where}
-"""
 _SAMPLED = """
     {where} AND if(politician < 0, author <= internal.last_sampled({citizens}),
         key <= internal.last_sampled({politicians}))
@@ -79,18 +76,15 @@ def period_of_alert(alert: Alert) -> Period:
 def read_evidence(
     cursor: Connection,
     cipher: Cipher,
+    scores: Scores,
     period: Period,
     selection: Selection | None,
     topic: int | None,
 ) -> Evidence:
     kept, where = keeps_text(asking(cursor)), period.fill(WITHIN)
-    if selection:
-        where += f" AND {selection.where}"
     if topic is not None:
-        topics = Topics(asking(cursor))
-        ids = [id for id in topics.all if topics.current(id) == topics.current(topic)]
-        where += f" AND {_IN_TOPIC.format(ids=[topic, *ids])}"
-    sample, share = _sampled(cursor, cipher, where)
+        where += f" AND {_IN_TOPIC.format(ids=Merges(asking(cursor)).parts(topic))}"
+    sample, share = _sampled(cursor, cipher, selection or Selection(), where, scores)
     reply = api.Evidence(period=period.reply(), sample=share)
     if sample is None:
         return Evidence(reply, [] if kept else None)
@@ -113,32 +107,59 @@ def read_tracker_words(
     """The words that each side's citizens use in these trackers' posts."""
     trackers, rows = read_trackers(cursor), []
     for tracker in (named(trackers, name) for name in names):
-        sample, _ = _sampled(cursor, cipher, bounds.fill(_TRACKED, tracker=tracker.tracker))
+        where = bounds.fill(_TRACKED, tracker=tracker.tracker)
+        sample, _ = _sampled(cursor, cipher, Selection(), where)
         words = sample.words_by_side() if sample else []
         rows += [{"tracker": tracker.name, **word.model_dump()} for word in words]
     return rows
 
 
-def _sampled(cursor: Connection, cipher: Cipher, where: str) -> tuple["_Sample | None", float]:
+def _sampled(
+    cursor: Connection,
+    cipher: Cipher,
+    selection: Selection,
+    where: str,
+    scores: Scores | None = None,
+) -> tuple["_Sample | None", float]:
     """These posts, or those of a share of their citizens; and that share."""
-    sizes = run(cursor, _SIZES.format(where=where)).columns
-    share, politicians = (sample_for(size[0].as_py(), MOST_POSTS) for size in sizes)
+    sizes = sum(
+        np.array([rows["by_citizen"].true_count, rows["by_citizen"].false_count])
+        for rows in selection.rows(cursor, "politician < 0 AS by_citizen", where)
+    )
+    share, politicians = (sample_for(int(size), MOST_POSTS) for size in np.asarray(sizes))
     where = _SAMPLED.format(where=where, citizens=share, politicians=politicians)
-    if not (blocks := [*read_blocks(cursor, cipher, "terms", where, "author, politician")]):
+    rows = pa.Table.from_batches(selection.rows(cursor, "author, politician", where))
+    if not (blocks := [*_with_terms(cursor, cipher, rows.sort_by("serial").combine_chunks())]):
         return None, share
-    return _Sample(Block.joined(blocks), run(cursor, side_sql(where))), share
+    block = Block.joined(blocks)
+    scores = scores or Scores(only=numbers(block.posts["author"]))
+    return _Sample(block, scores.sides(cursor)(block.posts)), share
+
+
+def _with_terms(cursor: Connection, cipher: Cipher, rows: pa.Table) -> Iterator[Block]:
+    """Those of these posts whose terms are stored."""
+    if not len(serials := numbers(rows["serial"])):
+        return
+    within = f"serial BETWEEN {serials[0]} AND {serials[-1]}"
+    for block in read_whole_blocks(cursor, cipher, "terms", within):
+        assert block.tokens is not None
+        stored = block.serials
+        near = np.arange(*serials.searchsorted([stored[0], stored[-1] + 1]))
+        places = stored.searchsorted(serials[near])
+        if (held := stored[places] == serials[near]).any():
+            near, places = near[held], places[held]
+            posts = rows.take(near).append_column("repost", block.posts["repost"].take(places))
+            # With a vocabulary of their own, or the whole block would stay in memory.
+            yield Block(posts, Tokens.joined([block.tokens.take(places)]))
 
 
 class _Sample:
-    def __init__(self, block: Block, sided: pa.Table) -> None:
+    def __init__(self, block: Block, sides: Array) -> None:
         assert block.tokens is not None
-        self.posts, self.tokens = block.posts, block.tokens
+        self.posts, self.tokens, self.sides = block.posts, block.tokens, sides
         self.by_citizen: Bools = numbers(self.posts["politician"]) < 0
         self.by_person: Bools = self.by_citizen & (numbers(self.posts["author"]) != NO_ONE)
         self.people: Ints = np.unique(numbers(self.posts["author"]), return_inverse=True)[1]
-        self.sides = np.zeros(len(self.posts), np.int8)
-        _, here, there = np.intersect1d(block.serials, numbers(sided["serial"]), True, True)
-        self.sides[here] = numbers(sided["side"])[there]
         self._post_of = np.repeat(np.arange(len(self.posts)), self.tokens.lengths)  # each token's
         self._own: Bools = self.tokens.flags & (PART | QUOTED) == 0
         self._used = _incidence(self._post_of[self._own], self.tokens.stems[self._own], self.tokens)
@@ -170,10 +191,10 @@ class _Sample:
 
     def shared_wording(self) -> list[api.Wording]:
         """The runs of words that most citizens used, a long one before its own parts."""
-        chosen: list[tuple[Array, int]] = []
+        chosen: list[tuple[list[int], int]] = []
         for start, length, people in sorted(self._runs(), key=lambda r: -r[2] * (r[1] - 1.5)):
-            stems = self.tokens.stems[start : start + length]
-            if all(np.isin(stems, earlier).mean() <= ALIKE for earlier, _ in chosen):
+            stems = self.tokens.stems[start : start + length].tolist()
+            if all(_unlike(stems, earlier) for earlier, _ in chosen):
                 chosen.append((stems, people))
                 if len(chosen) == LISTED:
                     break
@@ -195,7 +216,8 @@ class _Sample:
             starts = starts[grown]
             longer = runs[grown] * len(tokens.keys) + tokens.stems[starts + length - 1]
             _, firsts, runs = np.unique(longer, True, True)
-            uses = np.unique(runs * len(self.posts) + self.people[posts[starts]])
+            uses = np.sort(runs * len(self.posts) + self.people[posts[starts]])
+            uses = uses[np.diff(uses, prepend=-1) > 0]  # many times as fast as `np.unique`
             people = np.bincount(uses // len(self.posts), minlength=len(firsts))
             shared = people >= FEWEST_PEOPLE
             for best in np.argsort(-people, kind="stable")[: min(shared.sum(), 10 * LISTED)]:
@@ -212,12 +234,11 @@ class _Sample:
             nearness = used @ np.sqrt(self._users(posts)) / np.sqrt(used.sum(axis=1))
             late = 0 if sign else QUOTED_POSTS  # those with no side come after the first of each
             ranks[posts[np.argsort(-nearness, kind="stable")]] = late + np.arange(len(posts))
-        shown: list[tuple[int, Array]] = []
+        shown: list[tuple[int, list[int]]] = []
         for post in np.argsort(ranks, kind="stable")[: min(among.sum(), 25 * QUOTED_POSTS)]:
-            stems = self._used.indices[slice(*self._used.indptr[post : post + 2])]
+            stems = self._used.indices[slice(*self._used.indptr[post : post + 2])].tolist()
             if all(
-                person != self.people[post] and np.isin(stems, earlier).mean() <= ALIKE
-                for person, earlier in shown
+                person != self.people[post] and _unlike(stems, earlier) for person, earlier in shown
             ):
                 shown.append((self.people[post], stems))
                 yield int(post)
@@ -226,6 +247,10 @@ class _Sample:
         """For each stem, how many of these posts' authors used it."""
         used = self._used[posts].tocoo()
         return np.asarray(_incidence(self.people[posts][used.row], used.col, self.tokens).sum(0))
+
+
+def _unlike(stems: list[int], earlier: list[int]) -> bool:
+    return sum(stem in earlier for stem in stems) <= ALIKE * len(stems)
 
 
 def _incidence(rows: Array, stems: Array, tokens: Tokens) -> sparse.csr_array:

@@ -1,28 +1,33 @@
 """Which side was posting in a period.
 
-The store's macros work out the figures, as they do for `windows`. Here the posts are read once for
-all of them, and the scores come from memory.
+The posts are read once, and summed here with the scores from memory. The store's macros turn the
+sums into figures, as they do for `windows`.
 """
 
 from dataclasses import replace
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...models.compiled.hashing import KeyTable
+from ...models.compiled.kernels import bare, inline
+from ...models.topics import UNASSIGNED
 from ...schemas import api
-from ...schemas.arrays import Ints, numbers
+from ...schemas.arrays import Floats, Indices, Ints, numbers, with_columns
+from ...schemas.batches import TIME
+from ..clock import MINUTE
 from ..store.database import run
 from ..store.files import Connection
-from ..store.tally import group
 from .periods import Period, any_sealed, moment, windows_to_pool
-from .scores import FIGURES, Scores
-from .selection import FEWEST_PEOPLE, Selection
+from .sample import SampledPosts, sample_for
+from .scores import Scores
+from .selection import FEWEST_PEOPLE, WITHIN, Selection
 from .sql import asking
 from .timeline import Timeline
-from .topics import Topics
+from .topics import Merges
 
 # A period with more posts is read from a sample of its authors.
 MOST_POSTS = 150_000
@@ -30,23 +35,16 @@ MOST_POSTS_STOPPED = 1_000_000  # with no ingest to make way for
 LISTED_TOPICS = 50
 WINDOW_POSTS = 2 * FEWEST_PEOPLE  # since some people post twice
 
-_POSTS = """
-    SELECT internal.minute_number(created_at) AS minute, topic, again, author, copied
-    FROM internal.citizen_posts({since}, {until}, {sample}, areas_too := true) WHERE {where}
-"""
-_SELECTED = "SELECT count(*) FROM internal.citizen_posts({since}, {until}, 1) WHERE {where}"
-_PARTS = """
-    WITH dated AS (
-        SELECT
-            internal.moment(start) AS start, if({by_topic}, topic, NULL) AS topic,
-            author, posts, score, error, estimate, odds
-        FROM posters
-    ), sums AS (
-        FROM internal.binned('dated')
-    )
+BINS = 24  # each a quarter of a unit wide
+SUMS = (
+    *("authors", "posts", "sum_x", "sum_xx", "sum_error", "sum_posts_x", "sum_posts_posts"),
+    *("sum_lean", "sum_lean_lean", "sum_posts_lean", "sum_posts_lean_lean"),
+)
+
+_CITIZENS = f"{WITHIN} AND politician < 0 AND author <= internal.last_sampled({{sample}})"
+_WITH_SEALED = """
     FROM internal.with_sealed('sums', {minutes}, {since}, {until}, {by_topic}, {sample})
     WHERE topic IS DISTINCT FROM -1  -- posts that are too short to have one
-        AND (part = 0 OR {with_sealed})  -- no post can be picked out of a sealed window
 """
 _BINS = """
     SELECT *, posts / sum(posts) OVER (PARTITION BY start, topic) AS share_of_posts
@@ -63,6 +61,7 @@ class Leanings:
         self,
         cursor: Connection,
         scores: Scores,
+        sampled: SampledPosts,
         timeline: Timeline,
         period: Period,
         by_topic: bool,
@@ -70,47 +69,53 @@ class Leanings:
         selection: Selection | None = None,
     ) -> None:
         self._period, self._replies = period, dict[int | None, api.Ideology]()
-        self._merges = Topics(asking(cursor)) if by_topic else None
-        where, size = "true", timeline.count(period.since, period.until)
+        self._merges = Merges(asking(cursor))
+        size, chosen = timeline.count(period.since, period.until), selection or Selection()
         if selection:
-            where = selection.where
-            size = run(cursor, period.fill(_SELECTED, where=where))[0][0].as_py()
+            size = sum(map(len, selection.rows(cursor, "", period.fill(_CITIZENS, sample=1))))
         self._sample = sample = sample_for(size, most_posts)
         whole = replace(period, width=period.length)
         # A comparison with a period that was mostly not observed would mislead.
-        first = max(timeline.first, selection.since or 0) if selection else timeline.first
-        compared = first <= period.since - period.length // 2
+        compared = max(timeline.first, chosen.since or 0) <= period.since - period.length // 2
         with_previous = replace(whole, since=period.since - period.length) if compared else whole
-        under_topics = _scored_posts(cursor, scores, with_previous, sample, where)
-        once = under_topics.filter(~numbers(under_topics["again"]))
+        rows = chosen.rows(
+            cursor,
+            "author, created_at, topic, area, copied",
+            with_previous.fill(_CITIZENS, sample=sample),
+            sampled.source(cursor, sample),
+        )
+        table = pa.concat_batches(rows)
+        scores.catch_up(cursor)
+        once, under_topics = _scored_posts(table, scores, self._merges)
+        sealed = not selection and any_sealed(asking(cursor))  # no post can be picked out of one
 
-        def sums(period: Period, by_topic: bool, widths: Ints | None = None) -> pa.Table:
-            sql = period.fill(_PARTS, by_topic=by_topic, sample=sample, with_sealed=not selection)
-            posts = under_topics if by_topic else once
-            return run(cursor, sql, posters=_posters(posts, period, by_topic, widths))
+        def parts(posts: _Posts, period: Period, pooled: Ints | None = None) -> pa.Table:
+            sums = posts.sums(period, pooled, fewest=1 if sealed else FEWEST_PEOPLE)
+            if posts is once:
+                sums = with_columns(sums, {"topic": pa.nulls(len(sums), pa.int32())})
+            if sealed:
+                sql = period.fill(_WITH_SEALED, by_topic=posts is not once, sample=sample)
+                return run(cursor, sql, sums=sums)
+            own = {"part": np.zeros(len(sums), np.uint64), "share": np.full(len(sums), sample)}
+            return with_columns(sums, own)
 
-        def figures(parts: pa.Table) -> pa.Table:
-            return leanings_of(cursor, parts, sample)
-
-        self._widths: dict[int | None, int] = {}
-        widths = None
-        if selection or not any_sealed(asking(cursor)):  # sealed windows have widths of their own
-            self._widths, widths = _widths(under_topics if by_topic else once, period, by_topic)
-        wholes = sums(with_previous, by_topic)
-        self._windows, self._wholes = figures(sums(period, by_topic, widths)), figures(wholes)
+        posts = under_topics if by_topic else once
+        self._pooled = None if sealed else posts.to_pool(period)  # sealed windows have set widths
+        series = [parts(posts, period, self._pooled), wholes := parts(posts, with_previous)]
+        series += [] if by_topic else [parts(under_topics, whole)]
+        self._windows, self._wholes, *topics = _leanings_of_each(cursor, series, sample)
         self._bins = run(cursor, _BINS, parts=wholes)
-        topics = self._wholes if by_topic else figures(sums(whole, by_topic=True))
-        present = topics.filter(pc.field("start") == moment(period.since))
+        present = (topics or [self._wholes])[0].filter(pc.field("start") == moment(period.since))
         self._topics = present.sort_by([("scored_posts", "descending")])
 
     def about(self, topic: int | None) -> api.Ideology:
-        topic = self._merges.current(topic) if self._merges else topic
+        topic = self._merges.current(topic)
         if topic not in self._replies:
             period = self._period
             overall, bins = self._whole(topic, period.since)
             previous, previous_bins = self._whole(topic, period.since - period.length)
             self._replies[topic] = api.Ideology(
-                period=replace(period, width=self._widths.get(topic, period.width)).reply(),
+                period=replace(period, width=self._width(topic or 0)).reply(),
                 topic=topic,
                 sample=self._sample,
                 overall=overall,
@@ -121,6 +126,11 @@ class Leanings:
                 topics=self._listed(topic),
             )
         return self._replies[topic]
+
+    def _width(self, topic: int) -> int:
+        if self._pooled is None or not 0 <= topic < len(self._pooled):
+            return self._period.width
+        return self._period.width * int(self._pooled[topic])
 
     def _listed(self, topic: int | None) -> list[Any]:
         largest, rest = self._topics.slice(0, LISTED_TOPICS), self._topics.slice(LISTED_TOPICS)
@@ -139,50 +149,134 @@ def leanings_of(cursor: Connection, parts: pa.Table, sample: float) -> pa.Table:
     return run(cursor, _FIGURES.format(sample=sample, fewest=FEWEST_PEOPLE), parts=parts)
 
 
-def sample_for(posts: int, most: int) -> float:
-    """A power of two, so that the same people stay in the sample while the posts grow.
-
-    >>> sample_for(1000, most=1000), sample_for(3000, most=1000)
-    (1.0, 0.25)
-    """
-    return 0.5 ** (max(posts - 1, 0) // most).bit_length()
-
-
-def _scored_posts(
-    cursor: Connection, scores: Scores, period: Period, sample: float, where: str
-) -> pa.Table:
-    """The posts of those with enough evidence, each with its author's `FIGURES`."""
-    posts = run(cursor, period.fill(_POSTS, sample=sample, where=where))
-    scores.catch_up(cursor)
-    places, found = scores.of(numbers(posts["author"]))
-    posts = posts.take(places)
-    for name in FIGURES:
-        posts = posts.append_column(name, [found[name]])
-    return posts
+def _leanings_of_each(cursor: Connection, series: list[pa.Table], sample: float) -> list[pa.Table]:
+    """In one query, since it takes longer to plan than to run."""
+    parts = pa.concat_tables(series, promote_options="permissive")
+    numbered = np.arange(len(series)).repeat([*map(len, series)])
+    starts = pc.make_struct(numbered, parts["start"], field_names=["series", "start"])
+    found = leanings_of(cursor, with_columns(parts, {"start": starts}), sample)
+    numbered, starts = found["start"].flatten()
+    found = with_columns(found, {"start": starts})
+    return [found.filter(numbers(numbered) == number) for number in range(len(series))]
 
 
-def _widths(posts: pa.Table, period: Period, by_topic: bool) -> tuple[dict[int | None, int], Ints]:
-    """Windows wide enough to hold some people: by topic or for `None`, and for each post."""
-    ids, rows = np.unique(numbers(posts["topic"]) * by_topic, return_inverse=True)
-    windows = (numbers(posts["minute"]) - period.since) // period.width
-    size, inside = len(period.starts), windows >= 0
-    counts = np.bincount((rows * size + windows)[inside], minlength=len(ids) * size)
-    pooled = [windows_to_pool(own, period.width, WINDOW_POSTS) for own in counts.reshape(-1, size)]
-    widths = period.width * np.array(pooled, np.int64)
-    topics = ids.tolist() if by_topic else [None]
-    return dict(zip(topics, widths.tolist(), strict=False)), widths[rows]
+class _Posts(NamedTuple):
+    """Those of people with enough evidence."""
+
+    people: Floats  # a row for each: score, estimate, error and lean
+    voices: Indices  # twice the person's row, and one more unless the post is a copy
+    minutes: Ints
+    topics: Indices  # all 0, for everything together
+
+    def to_pool(self, period: Period) -> Ints:
+        """By topic, how many windows to join for them to hold some people."""
+        inside, size = self.minutes >= period.since, len(period.starts)
+        topics = self.topics.compress(inside)
+        windows = (self.minutes.compress(inside) - period.since) // period.width
+        # Thousands of topics are too thin for any width. Row 0, with one post, stands for them.
+        sizes = np.bincount(topics, minlength=self.topics.max(initial=0) + 1)
+        rows = np.cumsum(sizes >= WINDOW_POSTS) * (sizes >= WINDOW_POSTS)
+        counts = np.bincount(rows.take(topics) * size + windows, minlength=(rows.max() + 1) * size)
+        counts[:size] = np.arange(size) == 0
+        pooled = windows_to_pool(counts.reshape(-1, size), period.width, WINDOW_POSTS)
+        return np.where(sizes > 0, pooled.take(rows), 1)
+
+    def sums(self, period: Period, pooled: Ints | None, fewest: int) -> pa.Table:
+        """As `internal.binned`, for each window and topic with so many people who wrote."""
+        keys, size = np.empty(len(self.voices), np.int64), len(period.starts)
+        pooled = np.ones(self.topics.max(initial=0) + 1, np.int64) if pooled is None else pooled
+        about = period.since, period.width, size, pooled
+        keys = keys[: _keys(self.voices, self.minutes, self.topics, *about, keys)]
+        keys.sort()
+        sums = np.empty((len(keys) + BINS, len(SUMS) + 2))
+        cells, bins, *columns = sums[: _binned(keys, self.people, fewest, sums)].T.copy()
+        topics, windows = np.divmod(cells.astype(np.int32), size)
+        starts = (period.since + windows.astype(np.int64) * period.width) * MINUTE
+        columns[:2] = [counts.astype(np.int64) for counts in columns[:2]]
+        return pa.table(
+            {"start": pa.array(starts, TIME), "topic": topics, "bin": bins.astype(np.int8)}
+            | dict(zip(SUMS, columns, strict=True))
+        )
 
 
-def _posters(posts: pa.Table, period: Period, by_topic: bool, widths: Ints | None) -> pa.Table:
-    """A row for each person who did more than paste, in each window and if asked each topic."""
-    minutes = numbers(posts["minute"])
-    starts = minutes - (minutes - period.since) % (period.width if widths is None else widths)
-    posts = posts.append_column("start", [starts]).filter(minutes >= period.since)
-    posters, firsts = group(
-        posts, ["start", "author", "topic"] if by_topic else ["start", "author"]
-    )
-    wrote = np.bincount(posters, ~numbers(posts["copied"])) > 0
-    return posts.take(firsts[wrote]).append_column("posts", [np.bincount(posters)[wrote]])
+def _scored_posts(rows: pa.RecordBatch, scores: Scores, merges: Merges) -> tuple[_Posts, _Posts]:
+    """Each post once; and under its topic, and that of a story again under its area."""
+    authors = numbers(rows["author"])
+    persons, firsts = KeyTable(len(authors)).meet(authors)
+    found = scores.of(authors.take(firsts))
+    figures = found["score"], found["estimate"], found["error"], np.tanh(found["odds"] / 2)
+    people, scored = np.column_stack(figures), ~np.isnan(found["score"]).take(persons)
+    voices, minutes = 2 * persons + ~numbers(rows["copied"]), numbers(rows["created_at"]) // MINUTE
+
+    def posts(topics: Indices, places: Ints) -> _Posts:
+        own = voices.take(places, mode="wrap"), minutes.take(places, mode="wrap")
+        return _Posts(people, *own, topics.take(places))
+
+    under = np.concatenate(merges.under(numbers(rows["topic"]), numbers(rows["area"])))
+    once = posts(np.zeros_like(persons), np.flatnonzero(scored))
+    return once, posts(under, np.flatnonzero(np.tile(scored, 2) & (under != UNASSIGNED)))
+
+
+@bare
+def _keys(
+    voices: Indices,
+    minutes: Ints,
+    topics: Indices,
+    since: int,
+    width: int,
+    windows: int,
+    pooled: Ints,
+    keys: Ints,
+) -> int:
+    """For each post of the period, its topic and window in the high half, and its voice."""
+    kept = 0
+    for post in range(len(voices)):
+        if minutes[post] >= since:
+            joined = pooled[topics[post]]
+            window = (minutes[post] - since) // (width * joined) * joined
+            keys[kept] = (topics[post] * windows + window) << 32 | voices[post]
+            kept += 1
+    return kept
+
+
+@bare
+def _binned(keys: Ints, people: Floats, fewest: int, sums: Floats) -> int:
+    """From sorted keys, rows of a cell, a bin and the `SUMS`. Returns how many."""
+    rows = end = 0
+    while end < len(keys):
+        first, cell, wrote = end, keys[end] >> 32, 0
+        while end < len(keys) and keys[end] >> 32 == cell:
+            wrote += _ends_a_writer(keys, end)
+            end += 1
+        if wrote < fewest:
+            continue
+        sums[rows : rows + BINS] = 0
+        posts = 0
+        for at in range(first, end):
+            posts = posts + 1 if at > first and keys[at] >> 1 == keys[at - 1] >> 1 else 1
+            if _ends_a_writer(keys, at):
+                person = (keys[at] & 0xFFFFFFFF) >> 1
+                x, error, lean = people[person, 1], people[person, 2], people[person, 3]
+                bin = int(min(max(np.floor(people[person, 0] * 4) + BINS // 2, 0), BINS - 1))
+                k = float(posts)
+                of_score = 1.0, k, x, x * x, error * error, k * x, k * k
+                of_lean = lean, lean * lean, k * lean, k * lean * lean
+                for column, value in enumerate(of_score + of_lean):
+                    sums[rows + bin, 2 + column] += value
+        begin = rows
+        for bin in range(BINS):
+            if sums[begin + bin, 2]:
+                sums[rows, 0], sums[rows, 1] = cell, bin - BINS // 2
+                for column in range(2, sums.shape[1]):
+                    sums[rows, column] = sums[begin + bin, column]
+                rows += 1
+    return rows
+
+
+@inline
+def _ends_a_writer(keys: Ints, at: int) -> bool:
+    """Whether this is someone's last post in a cell, and they did more than paste there."""
+    return bool(keys[at] & 1) and (at + 1 == len(keys) or keys[at + 1] != keys[at])
 
 
 def _rows(table: pa.Table, topic: int | None) -> list[Any]:

@@ -8,7 +8,7 @@ from ...schemas.alerts import Alert
 from ...schemas.errors import InputError
 from .periods import Period
 from .sql import Ask, literal
-from .topics import Topics
+from .topics import Merges
 
 # Those that fired in the period, and earlier ones that lasted into it.
 _ALERTS = """
@@ -67,14 +67,14 @@ class Alerts:
         rows = ask(replace(period, until=until).fill(_ALERTS)).to_pylist()
         if tracker:
             rows = [row for row in rows if (row["tracker"] or "").casefold() == tracker.casefold()]
-        self._period, self._topics = period, Topics(ask)
+        self._period, self._merges = period, Merges(ask)
         self._all = [
-            _told(row | {"topic": self._topics.current(row["topic"])})
+            _told(row | {"topic": self._merges.current(row["topic"])})
             for row in rows
-            if row["topic"] not in self._topics.hidden
+            if not self._merges.is_hidden(row["topic"])
         ]
 
     def about(self, topic: int | None) -> api.Alerts:
-        topic = self._topics.current(topic)
+        topic = self._merges.current(topic)
         alerts = [alert for alert in self._all if topic in (None, alert.topic)]
         return api.Alerts(period=self._period.reply(), alerts=alerts)

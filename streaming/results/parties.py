@@ -6,12 +6,13 @@ from typing import Any
 
 from ...schemas import api
 from ...schemas.errors import SettingsError
-from .leanings import sample_for
+from ..store.files import Connection
 from .periods import Period
+from .sample import sample_for
 from .selection import FEWEST_PEOPLE, Selection
-from .sql import Ask
+from .sql import Ask, asking
 from .timeline import Timeline
-from .topics import Topics
+from .topics import Merges
 
 CELL = 0.25  # of the map, along each axis
 
@@ -73,16 +74,17 @@ def find_axis(ask: Ask, name: str | None) -> tuple[int, tuple[str, str]]:
 
 
 def read_spectrum(
-    ask: Ask,
+    cursor: Connection,
     timeline: Timeline,
     period: Period,
     selection: Selection | None,
     topic: int | None,
     most_posts: int,
 ) -> api.Parties:
-    whole, where = replace(period, width=period.length), selection.where if selection else "true"
+    ask, whole = asking(cursor), replace(period, width=period.length)
+    where = selection.as_sql(cursor) if selection else "true"
     if topic is not None:
-        where += f" AND topic = {Topics(ask).current(topic):d}"
+        where += f" AND topic = {Merges(ask).current(topic):d}"
     narrowed = where != "true"
     sample = 1 if narrowed else sample_for(timeline.count(period.since, period.until), most_posts)
     view = {"where": where, "sample": sample}

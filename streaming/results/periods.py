@@ -124,21 +124,21 @@ def window_width(minutes: float, sealed: bool = False) -> int:
     return next(fitting, _rounded_up(needed, day))
 
 
-def windows_to_pool(counts: Ints, width: int, wanted: int, fewest: int = 2) -> int:
+def windows_to_pool(counts: Ints, width: int, wanted: int, fewest: int = 2) -> Ints:
     """How many windows of this width to join, for most posts to lie in one that has `wanted`.
 
-    At least `fewest` windows are left.
+    At least `fewest` windows are left. There is an answer for each series along the last axis.
 
-    >>> windows_to_pool(np.full(60, 3), 1, wanted=20), windows_to_pool(np.full(60, 30), 1, 20)
-    (10, 1)
+    >>> windows_to_pool(np.array([[3] * 60, [30] * 60]), 1, wanted=20).tolist()
+    [10, 1]
     """
-    pooled = 1
+    windows = counts.shape[-1]
+    pooled, settled = np.ones(counts.shape[:-1], np.int64), np.zeros(counts.shape[:-1], np.bool_)
     for wider in (width, *ROUND_WIDTHS, *(days * MINUTES_IN["d"] for days in (1, 2, 4, 7))):
-        if wider >= width and wider % width == 0 and wider // width * fewest <= len(counts):
-            pooled = wider // width
-            sums = np.add.reduceat(counts, range(0, len(counts), pooled))
-            if sums[sums >= wanted].sum() >= SHOWN_SHARE * sums.sum():
-                break
+        if wider >= width and wider % width == 0 and wider // width * fewest <= windows:
+            pooled[~settled] = wider // width
+            sums = np.add.reduceat(counts, range(0, windows, wider // width), axis=-1)
+            settled |= (sums * (sums >= wanted)).sum(-1) >= SHOWN_SHARE * sums.sum(-1)
     return pooled
 
 

@@ -1,19 +1,23 @@
 """Narrowing a view to a search, a tracker, a side or a platform."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from ...models.compiled.hashing import KeyTable
+from ...schemas.arrays import Bools, Ints, numbers
 from ...schemas.errors import InputError
 from ..clock import MINUTE
 from ..identity import Cipher
 from ..store.files import Connection
 from ..store.trackers import named, next_serial, query_reader, read_trackers
 from .periods import Filter, Period
-from .sql import Ask, asking, literal
+from .scores import Scores
+from .sql import Ask, asking, batches, literal
 from .trackers import Found, search
 
 FEWEST_PEOPLE = 10  # a smaller group would say little, and too much about its members
@@ -22,31 +26,12 @@ LISTED_PLATFORMS = 50
 REMEMBERED_SEARCHES, REMEMBERED_POSTS = 32, 10_000_000
 
 WITHIN = "internal.within(created_at, {since}, {until})"
-_SIDES = """
-    WITH chosen AS (SELECT serial, author, politician FROM internal.posts WHERE {where}),
-    latest AS (
-        SELECT author, arg_max_null(score, commit) AS score
-        FROM internal.scores SEMI JOIN chosen USING (author) GROUP BY author
-    )
-    SELECT serial, if(coalesce(politicians.ideology, score) < 0, -1, 1)::TINYINT AS side
-    FROM chosen LEFT JOIN latest USING (author) LEFT JOIN internal.politicians USING (politician)
-    WHERE coalesce(politicians.ideology, score) IS NOT NULL
-"""
-# Only whether there are enough matters, so the count may stop there.
-_PEOPLE = """
-    SELECT count(*) FROM (
-        SELECT DISTINCT author FROM internal.posts
-        WHERE politician < 0 AND author <> internal.no_one() AND {where} LIMIT {fewest}
-    )
-"""
+_BY_PERSON = "politician < 0 AND author <> internal.no_one()"
 _ROWS_SINCE = "SELECT internal.minute_number(max(start)) + 1 FROM internal.sealed WHERE minutes = 1"
-_ON_SIDE = """
-    SELECT author FROM internal.scores GROUP BY author
-    HAVING (arg_max_null(score, commit) < 0) = {left}
+_TRACKED = """
+    SELECT serial FROM internal.matches
+    WHERE tracker = {tracker:d} AND internal.within_minutes(minute, {since}, {until})
 """
-_BY_SIDE = """if(politician < 0, author IN (FROM sided),
-    politician IN (SELECT politician FROM internal.politicians WHERE (ideology < 0) = {left}))"""
-_TRACKED = "serial IN (SELECT serial FROM internal.matches WHERE tracker = {tracker:d})"
 
 
 class _Search(NamedTuple):
@@ -58,10 +43,29 @@ class _Search(NamedTuple):
 class Selection(NamedTuple):
     """It holds on the cursor that made it, for its period and for the one before."""
 
-    where: str  # SQL over `internal.posts`
-    reading: str | None
-    since: int | None  # the minute before which posts cannot be told apart
-    too_few: bool  # citizens, whose posts are then left out
+    where: str = "true"  # SQL over `internal.posts`
+    among: Bools | None = None  # by serial: DuckDB takes far longer to join millions of them
+    reading: str | None = None
+    since: int | None = None  # the minute before which posts cannot be told apart
+    too_few: bool = False  # citizens, whose posts are then left out
+
+    def rows(
+        self, cursor: Connection, columns: str, where: str, source: str = "internal.posts"
+    ) -> Iterator[pa.RecordBatch]:
+        """The `serial` and these columns of those for which `where` holds, in `batches`."""
+        sql = f"SELECT serial, {columns} FROM {source} WHERE {where} AND {self.where}"
+        for rows in batches(cursor, sql):
+            if self.among is None:
+                yield rows
+            else:  # its last entry stands for all later posts
+                chosen = self.among.take(numbers(rows["serial"]), mode="clip")
+                yield rows.take(np.flatnonzero(chosen))
+
+    def as_sql(self, cursor: Connection) -> str:
+        if self.among is None:
+            return self.where
+        cursor.register("selected", pa.table({"serial": np.flatnonzero(self.among)}))
+        return f"{self.where} AND serial IN (FROM selected)"
 
 
 class Searches:
@@ -70,16 +74,6 @@ class Searches:
     def __init__(self, cipher: Callable[[], Cipher]) -> None:
         self._cipher, self._lock = cipher, threading.Lock()
         self._recent: dict[str, _Search] = {}  # in order of use
-        self._sides: dict[str, tuple[int, pa.Table]] = {}  # each as of a commit
-
-    def on_side(self, cursor: Connection, side: str) -> pa.Table:
-        """The citizens who are now scored there."""
-        ask = asking(cursor)
-        with self._lock:
-            commit = ask("SELECT internal.fact('commit')::BIGINT")[0][0].as_py()
-            if side not in self._sides or self._sides[side][0] != commit:
-                self._sides[side] = commit, ask(_ON_SIDE.format(left=side == "left"))
-            return self._sides[side][1]
 
     def find(self, cursor: Connection, text: str, since: int) -> Found:
         """At least the posts from this minute on. Some may have been deleted since."""
@@ -114,45 +108,60 @@ def check(cursor: Connection, wanted: Filter) -> None:
         platform_number(asking(cursor), wanted.platform)
 
 
-def select(cursor: Connection, wanted: Filter, period: Period, searches: Searches) -> Selection:
+def select(
+    cursor: Connection, wanted: Filter, period: Period, searches: Searches, scores: Scores
+) -> Selection:
     ask, conditions, readings = asking(cursor), ["true"], []
-    limits = [ask(_ROWS_SINCE)[0][0].as_py()]
+    limits, among = [ask(_ROWS_SINCE)[0][0].as_py()], None
+    with_previous = replace(period, since=period.since - period.length)
     if wanted.q:
-        found = searches.find(cursor, wanted.q, period.since - period.length)
-        cursor.register("found", pa.table({"serial": found.serials}))
-        conditions.append("serial IN (FROM found)")
+        found = searches.find(cursor, wanted.q, with_previous.since)
+        among = _marked(next_serial(cursor), [found.serials])
         readings.append(found.reading)
         limits.append(found.since)
     if wanted.tracker:
         tracker = named(read_trackers(cursor), wanted.tracker)
-        conditions.append(_TRACKED.format(tracker=tracker.tracker))
+        posts, sql = next_serial(cursor), with_previous.fill(_TRACKED, tracker=tracker.tracker)
+        tracked = _marked(posts, map(_serials, batches(cursor, sql)))
+        among = tracked if among is None else among & tracked
         readings.append(tracker.reading)
         limits.append(tracker.began and tracker.began // MINUTE)
     if wanted.platform:
         conditions.append(f"platform = {platform_number(ask, wanted.platform):d}")
-    if wanted.side:
-        cursor.register("sided", searches.on_side(cursor, wanted.side))
-        conditions.append(_BY_SIDE.format(left=wanted.side == "left"))
     if since := max(filter(None, limits), default=None):
         conditions.append(f"created_at >= internal.moment({since:d})")
-    where = " AND ".join(conditions)
-    too_few = not enough_people(ask, f"{period.fill(WITHIN)} AND {where}")
-    return Selection(
-        where=f"{where} AND politician >= 0" if too_few else where,
-        reading=" AND ".join(f"({one})" if readings[1:] else one for one in readings) or None,
-        since=since,
-        too_few=too_few,
-    )
+    reading = " AND ".join(f"({one})" if readings[1:] else one for one in readings) or None
+    selection = Selection(" AND ".join(conditions), among, reading, since)
+    if wanted.side:
+        posts, sides, side = next_serial(cursor), scores.sides(cursor), SIDES[wanted.side]
+        rows = selection.rows(cursor, "author, politician", with_previous.fill(WITHIN))
+        theirs = (_serials(some).compress(sides(some) == side) for some in rows)
+        selection = selection._replace(among=_marked(posts, theirs))
+    if _enough_people(selection.rows(cursor, "author", f"{period.fill(WITHIN)} AND {_BY_PERSON}")):
+        return selection
+    return selection._replace(where=f"{selection.where} AND politician >= 0", too_few=True)
 
 
-def enough_people(ask: Ask, where: str) -> bool:
-    people: int = ask(_PEOPLE.format(where=where, fewest=FEWEST_PEOPLE))[0][0].as_py()
-    return people >= FEWEST_PEOPLE
+def _serials(rows: pa.RecordBatch) -> Ints:
+    return numbers(rows["serial"])
 
 
-def side_sql(where: str) -> str:
-    """The `serial` and `side` of those of these posts whose authors have one, as they stand now."""
-    return _SIDES.format(where=where)
+def _marked(posts: int, serials: Iterable[Ints]) -> Bools:
+    """With one more entry than there are posts, which is false."""
+    marks = np.zeros(posts + 1, np.bool_)
+    for some in serials:
+        marks.put(some, True, mode="clip")
+    marks[-1] = False
+    return marks
+
+
+def _enough_people(posts: Iterable[pa.RecordBatch]) -> bool:
+    people = KeyTable()
+    for some in posts:
+        people.add(numbers(some["author"]))
+        if len(people) >= FEWEST_PEOPLE:
+            return True
+    return False
 
 
 def read_platforms(ask: Ask) -> list[str]:

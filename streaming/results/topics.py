@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from ...models.topics import UNASSIGNED
 from ...schemas import api
-from ...schemas.arrays import Array, Bools, Floats, Ints
+from ...schemas.arrays import Array, Bools, Floats, Indices, Ints, numbers
 from ...schemas.times import from_microseconds
 from ..store.areas import NO_AREA
 from .sql import Ask
@@ -63,23 +66,40 @@ class Topics:
 
     def __init__(self, ask: Ask, recent: Sequence[int] | None = None) -> None:
         where = "" if recent is None else _RELATED.format(recent=[*recent])
-        columns = (column.to_pylist() for column in ask(_TOPICS.format(where=where)).columns)
-        self.all = {topic.topic: topic for topic in map(StoredTopic, *columns)}
-        self.labels = {id: topic.label for id, topic in self.all.items()}
-        self._discovered = [
-            id for id, topic in self.all.items() if topic.born_at is not None and not topic.hidden
-        ]
-        self.hidden = {id for id, topic in self.all.items() if topic.hidden}
-        self._subjects = [
-            id for id, topic in self.all.items() if not (topic.residual or topic.hidden)
-        ]
+        self._rows = ask(_TOPICS.format(where=where)).rename_columns(StoredTopic._fields)
 
-    def current(self, topic: int | None) -> int | None:
-        """The topic itself, or the one that it is now part of."""
-        return self.all[topic].current if topic in self.all else topic
+    @cached_property
+    def all(self) -> dict[int, StoredTopic]:
+        return _stored(self._rows)
+
+    @cached_property
+    def labels(self) -> dict[int, str]:
+        return {id: topic.label for id, topic in self.all.items()}
+
+    def among(self, topics: Sequence[int]) -> list[StoredTopic]:
+        """Quicker than `all`, since a long run has had tens of thousands."""
+        return [*_stored(self._rows.filter(np.isin(self._column("topic"), topics))).values()]
+
+    def births(self, topics: Ints) -> Ints:
+        """In microseconds, or 0 for those that were not discovered."""
+        places = pc.index_in(pa.array(topics), self._rows["topic"])
+        return numbers(self._rows["born_at"].take(places).fill_null(0))
 
     def discovered(self, topics: Ints) -> Bools:
         return np.isin(topics, self._discovered)
+
+    @cached_property
+    def _discovered(self) -> Ints:
+        born = numbers(self._rows["born_at"].is_valid())
+        return self._column("topic")[born & ~self._column("hidden")]
+
+    @cached_property
+    def _subjects(self) -> Ints:
+        known = self._column("known") & ~self._column("hidden")
+        return np.append(self._column("topic")[known], self._discovered)
+
+    def _column(self, name: str) -> Array:
+        return numbers(self._rows[name])
 
     def watched(self, topics: Ints, wanted: Sequence[int | str] = ()) -> Bools:
         """Which of these are among the `wanted` ids and labels, or else are about something."""
@@ -98,6 +118,50 @@ class Topics:
                 since, heir = max(since, heir.merged_at), self.all[heir.merged_into]
                 rows.append((heir.topic, absorbed.topic, since))
         return np.array(rows, np.int64).reshape(-1, 3)
+
+
+def _stored(rows: pa.Table) -> dict[int, StoredTopic]:
+    columns = (column.to_pylist() for column in rows.columns)
+    return {topic.topic: topic for topic in map(StoredTopic, *columns)}
+
+
+class Merges:
+    """From the topic that a post was given to the one that it counts under now."""
+
+    def __init__(self, ask: Ask) -> None:
+        rows = ask("SELECT topic, current, hidden FROM internal.topics")
+        ids, current, hidden = map(numbers, rows.columns)
+        # By id. The last entry serves `UNASSIGNED`, and any id beyond those stored.
+        self._current = np.full(ids.max(initial=0) + 2, UNASSIGNED, np.int32)
+        self._hidden = np.zeros(len(self._current), np.bool_)
+        self._current[ids], self._hidden[ids] = current, hidden
+
+    def current(self, topic: int | None) -> int | None:
+        """The topic itself, or the one that it is now part of."""
+        return int(self._current[topic]) if topic is not None and self._has(topic) else topic
+
+    def is_hidden(self, topic: int | None) -> bool:
+        return topic is not None and self._has(topic) and bool(self._hidden[topic])
+
+    def _has(self, topic: int) -> bool:
+        return 0 <= topic < len(self._current) and self._current[topic] != UNASSIGNED
+
+    def parts(self, topic: int) -> list[int]:
+        """It, and all that are now one with it."""
+        same = np.flatnonzero(self._current == self.current(topic)) if self._has(topic) else ()
+        return [topic, *map(int, same)]
+
+    def under(self, topics: Indices, areas: Indices) -> tuple[Indices, Indices]:
+        """As `internal.under_topics`: each post's topic, and the area that it counts in again.
+
+        Either may be `UNASSIGNED`.
+        """
+        last = len(self._current) - 1
+        topics = np.minimum(topics, last)
+        own, hidden = self._current.take(topics), self._hidden.take(topics)
+        again = self._current.take(np.minimum(areas, last))
+        again[hidden | (own == again) | (own == UNASSIGNED)] = UNASSIGNED
+        return np.where(hidden & (areas >= 0), areas, own), again
 
 
 class Correction:

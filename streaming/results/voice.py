@@ -13,8 +13,9 @@ from ..clock import MINUTE
 from ..store.files import Connection
 from ..store.trackers import Tracker, read_trackers
 from .activity import FEWEST_POSTS, with_nulls
-from .leanings import leanings_of, sample_for
+from .leanings import leanings_of
 from .periods import Bounds, Filter, Period, windows_to_pool
+from .sample import sample_for
 from .selection import FEWEST_PEOPLE, WITHIN, Selection
 from .sql import Ask, asking, literal
 from .timeline import Timeline
@@ -73,7 +74,7 @@ def read_voices(
 ) -> api.Trackers:
     if not (trackers := read_trackers(cursor)):
         return api.Trackers(period=period.reply(), sample=1, trackers=[])
-    ask, where = asking(cursor), selection.where if selection else "true"
+    ask, where = asking(cursor), selection.as_sql(cursor) if selection else "true"
     matched = _MATCHED.format(where=f"{period.fill(WITHIN)} AND {where}")
     rows = ask(period.fill(_COUNTS, counted=matched if selection else "internal.tracker_minutes"))
     numbered, minutes, by_politician, posts = map(numbers, rows.columns)
@@ -100,11 +101,11 @@ def read_voices(
         for tracker in trackers
     }
     all_posts: Ints = np.nansum([counts(tracker, period, 0) for tracker in trackers], axis=0)
-    pooled = max(
+    pooled = np.maximum(
         windows_to_pool(all_posts, period.width, FEWEST_POSTS * 2),
         windows_to_pool(all_posts, period.width, STEADY_POSTS, STEADY_WINDOWS),
     )
-    period = replace(period, width=period.width * pooled)
+    period = replace(period, width=period.width * int(pooled))
 
     voices: dict[int, Floats] = {}
     for group in {tracker.tracker_group for tracker in trackers} - {None}:

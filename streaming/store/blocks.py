@@ -157,6 +157,8 @@ def _stretches(
 def mark_stale(store: Store, removed: pa.Table) -> pa.Table:
     """Pass the rows of all deleted posts through this."""
     append(store.personal, "stale", removed.select(["serial"]))
+    for listener in store.on_removal if len(removed) else ():
+        listener(store.commit, numbers(removed["serial"]).copy())
     return removed
 
 

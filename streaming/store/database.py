@@ -14,6 +14,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from ...schemas.arrays import Ints
 from ...schemas.errors import StoreError
 from ...schemas.settings.store import StoreSettings
 from .files import (
@@ -63,6 +64,7 @@ class Store:
         self._finishing: Future[None] | None = None
         self._put_off: list[int] = []
         self._tuning = ""
+        self.on_removal: list[Callable[[int, Ints], None]] = []  # told a commit and its serials
         self.expect(0)
         self.is_new = is_empty(self.durable)
         self.facts: dict[str, Any] = {} if self.is_new else read_facts(self.durable)

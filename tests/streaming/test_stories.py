@@ -11,8 +11,7 @@ from hustings.services import hide, merge, query, rename, run, undo
 from hustings.services.control import listening, reading
 from hustings.streaming.kafka.outputs import shown_topics
 from hustings.streaming.results.overview import find_alert
-from hustings.streaming.results.selection import enough_people
-from hustings.streaming.results.topics import read_labels
+from hustings.streaming.results.topics import Merges, read_labels
 from hustings.streaming.scorer import Scorer
 from hustings.streaming.store import excess, words
 
@@ -175,18 +174,22 @@ def test_posts_without_authors_make_words_and_stories(tmp_path):
     assert "hospital" in spelt and "quokka" not in spelt
 
 
-def test_posts_without_authors_are_not_a_tenth_person(tmp_path):
-    posts = [post(n, f"user_{n}", "hospital doctors") for n in range(9)]
-    unsigned = [{"id": "x", "created_at": posts[0]["created_at"], "text": "hospital nurses"}]
-    run(
-        unsigned,
-        db := tmp_path / "night",
-        settings=Settings().updated(input={"assume": {"author": ""}}),
+@pytest.mark.parametrize(
+    "edit", [lambda db: hide("ferry capsized", db), lambda db: merge(*STORIES, db)]
+)
+def test_the_dashboard_files_posts_under_topics_as_the_views_do(db, edit):
+    edit(db)
+    posts = query("SELECT topic, area FROM internal.posts ORDER BY serial", db)
+    filed = rows(
+        db, "SELECT serial, again, topic FROM internal.under_topics('internal.posts', true)"
     )
-    for more, enough in ((posts, False), ([post(9, "user_9", "clinic")], True)):
-        run(more, db)
-        with reading(db) as reader:
-            assert enough_people(reader.ask, "true") == enough
+    with reading(db) as reader:
+        own, again = Merges(reader.ask).under(*(one.to_numpy() for one in posts.columns))
+    assert (again >= 0).any()
+    assert {tuple(row.values()) for row in filed} == {
+        *((serial, False, topic) for serial, topic in enumerate(own)),
+        *((serial, True, topic) for serial, topic in enumerate(again) if topic >= 0),
+    }
 
 
 def test_kafka_sends_a_hidden_storys_posts_as_the_view_has_them(db):
