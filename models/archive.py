@@ -3,11 +3,11 @@
 import hashlib
 import io
 import json
-import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def digest(contents: Contents) -> str:
     hashed = hashlib.sha256()
     for name, array in sorted(_arrays(contents).items()):
         hashed.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        hashed.update(array.tobytes())
+        hashed.update(np.ascontiguousarray(array))
     return hashed.hexdigest()[:16]
 
 
@@ -48,13 +48,19 @@ def to_bytes(contents: Contents) -> bytes:
     return file.getvalue()
 
 
-def read(path: Path, data: bytes | None = None) -> Contents:
-    """The contents in today's format. An older file is migrated in memory, and left as it is.
-
-    With `data`, the path only says where that came from.
-    """
+def bytes_of(path: Path) -> bytes:
     try:
-        with np.lib.npyio.NpzFile(io.BytesIO(data or path.read_bytes())) as archive:
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(
+            f"Cannot read the model {path}: {error.strerror}. `hustings fit` makes one."
+        ) from None
+
+
+def read(path: Path, data: bytes) -> Contents:
+    """The contents in today's format; an older one is migrated. The path is for messages."""
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(data)) as archive:
             arrays = dict(archive)
         contents: Contents = json.loads(arrays.pop("header").tobytes()) | arrays
         version = contents["hustings_model"]
@@ -67,11 +73,7 @@ def read(path: Path, data: bytes | None = None) -> Contents:
         seal = "fingerprint" if version == 1 else "seal"
         if contents[seal] != digest({name: contents[name] for name in contents.keys() - {seal}}):
             raise damaged(path)
-    except OSError as error:
-        raise ModelError(
-            f"Cannot read the model {path}: {error.strerror}. `hustings fit` makes one."
-        ) from None
-    except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile):
+    except (ValueError, KeyError, TypeError, AttributeError, EOFError, OSError, BadZipFile):
         raise damaged(path) from None
     for migrate in MIGRATIONS[version - 1 :]:
         contents = migrate(contents)
@@ -81,9 +83,9 @@ def read(path: Path, data: bytes | None = None) -> Contents:
 def is_model(path: Path) -> bool:
     """Whether it looks like a model file of any format."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with ZipFile(path) as archive:
             return "header.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except (OSError, BadZipFile):
         return False
 
 

@@ -123,18 +123,21 @@ class Model:
             file.write(self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        return archive.to_bytes(self._contents() | {"fingerprint": self.fingerprint})
+        loaded: bytes = vars(self).get("file", b"")
+        return loaded or archive.to_bytes(self._contents() | {"fingerprint": self.fingerprint})
 
     @classmethod
     def load(cls, path: Path | str, data: bytes | None = None) -> Self:
         """From a file, or from the `data` that was stored there."""
-        contents = archive.read(Path(path), data)
+        contents = archive.read(Path(path), data := data or archive.bytes_of(Path(path)))
         try:
             model: Self = layout.Record(cls, "", **layout.MODEL).read(contents)
             # Databases know the model by this, so a later release must not work it out anew.
             vars(model)["fingerprint"] = contents["fingerprint"]
         except (KeyError, TypeError, ValueError):
             raise archive.damaged(Path(path)) from None
+        if contents["hustings_model"] == archive.VERSION:  # a run stores it, and need not remake it
+            vars(model)["file"] = data
         return model
 
     def _contents(self) -> archive.Contents:

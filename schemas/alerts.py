@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
+
+from .described import Described
 
 Kind = Literal[
     "volume_spike",
@@ -21,10 +23,10 @@ Kind = Literal[
 Speakers = Literal["same", "different", "both"]
 
 
-class Alert(BaseModel):
+class Alert(Described):
     """What changed, by how much, against what baseline, and the terms behind it."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
     id: str
     """The same in every delivery, and when the alert is resolved."""

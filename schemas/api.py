@@ -1,15 +1,16 @@
-"""What the HTTP API answers. Every figure is about many people, never about one citizen."""
+"""What the HTTP API takes and answers. Every figure is about many people, never one citizen."""
 
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from .alerts import Alert
+from .described import Described
 
 
-class Reply(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, frozen=True, defer_build=True)
+class Reply(Described):
+    model_config = ConfigDict(frozen=True)
 
 
 class Fault(Reply):
@@ -254,10 +255,9 @@ class Alerts(Reply):
     """The latest 500 that were firing in the period, newest first."""
 
 
-class NewTopicEdit(BaseModel):
+class NewTopicEdit(Described):
     model_config = ConfigDict(
         extra="forbid",
-        use_attribute_docstrings=True,
         json_schema_extra={"examples": [{"action": "merge", "topic": 41, "into": 37}]},
     )
 
@@ -269,7 +269,7 @@ class NewTopicEdit(BaseModel):
     """For a rename."""
 
 
-class TopicEdit(BaseModel):
+class TopicEdit(Described):
     """A row of the view `edits`."""
 
     edit: int
@@ -289,10 +289,9 @@ class TopicEdit(BaseModel):
         return f"{'Undid edit' if self.undone else 'Edit'} {self.edit}: {what[self.action]}."
 
 
-class NewTracker(BaseModel):
+class NewTracker(Described):
     model_config = ConfigDict(
         extra="forbid",
-        use_attribute_docstrings=True,
         json_schema_extra={"examples": [{"name": "Fraud", "query": "fraud OR rigged"}]},
     )
 
@@ -372,7 +371,7 @@ class Evidence(Reply):
     """Only for an editor, and only if the run keeps text."""
 
 
-class Text(BaseModel):
+class Text(Described):
     text: str = Field(max_length=100_000)
 
 

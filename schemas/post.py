@@ -6,15 +6,15 @@ Readers check the same rules on whole columns, and never build one of these per 
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
+
+from .described import Described
 
 
-class Record(BaseModel):
+class Record(Described):
     """Other fields are ignored, and an id may be a number."""
 
-    model_config = ConfigDict(
-        coerce_numbers_to_str=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
 class Post(Record):

@@ -3,14 +3,12 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from .described import Described
 
 
-class Result(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
-
-
-class Score(Result):
+class Score(Described):
     """One post's result, on the `scores` topic. Left is negative."""
 
     key: str = Field(pattern="^[0-9a-f]{16}$")
@@ -41,7 +39,7 @@ class Score(Result):
     """The edition of the lexicon that gave these scores. Later editions do not send them again."""
 
 
-class Retraction(Result):
+class Retraction(Described):
     """On the `scores` topic: the post was deleted, or its author's account was. Drop its score."""
 
     key: str = Field(pattern="^[0-9a-f]{16}$")
@@ -50,7 +48,7 @@ class Retraction(Result):
     """Only a retraction has this field."""
 
 
-class Rejection(Result):
+class Rejection(Described):
     """A record that could not be read, on the `rejects` topic."""
 
     place: str

@@ -1,11 +1,9 @@
 """Writes docs/settings.md from the settings and the commands: python -m tests.settings_page"""
 
-import ast
-import inspect
-import itertools
 import json
 
 import click
+from hustings.schemas.described import field_docstrings
 from hustings.schemas.settings import Settings
 from hustings.schemas.settings.trackers import TrackerSettings
 from hustings.services.cli import main
@@ -39,16 +37,6 @@ def cell(text):
     return " ".join(text.split()).replace("|", "\\|")
 
 
-def meanings(kind):
-    """The docstring under each field."""
-    body = ast.parse(inspect.getsource(kind)).body[0].body
-    return {
-        field.target.id: under.value.value
-        for field, under in itertools.pairwise(body)
-        if isinstance(field, ast.AnnAssign) and isinstance(under, ast.Expr)
-    }
-
-
 def section(name, values):
     if name == "trackers":
         values = TrackerSettings.model_construct(query=None)
@@ -57,7 +45,7 @@ def section(name, values):
         "| Key | Default | Meaning |\n|---|---|---|",
     ]
     for key in type(values).model_fields:
-        meaning = meanings(type(values))[key]
+        meaning = field_docstrings(type(values))[key]
         default = to_jsonable_python(getattr(values, key))
         shown = "" if default in (None, [], {}) else f"`{json.dumps(default, ensure_ascii=False)}`"
         rows.append(f"| `{key}` | {shown if len(shown) < 60 else 'built in'} | {cell(meaning)} |")

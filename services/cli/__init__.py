@@ -4,7 +4,6 @@ A function here whose name ends in `command` is one of its commands. They import
 Hustings inside their bodies, so that `--help` answers at once.
 """
 
-import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -39,8 +38,5 @@ for _module in pkgutil.iter_modules(__path__):
 def launch() -> None:
     """The installed command."""
     _process.take_over()
-    try:
-        with _process.tidy_ending():
-            main()
-    finally:
-        gc.freeze()  # or Python would search all its objects for cycles on the way out
+    with _process.quick_exit(), _process.tidy_ending():
+        main()

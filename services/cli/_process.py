@@ -1,12 +1,13 @@
 """Tuning that suits a process of Hustings' own, and that a library must not do to its host."""
 
+import atexit
 import ctypes
 import gc
 import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -26,12 +27,33 @@ def take_over() -> None:
     gc.set_threshold(200_000)  # imports make many objects, and no garbage
     # Arrow and DuckDB load pandas if it is there, only to ask whether a value is a data frame.
     sys.meta_path.insert(0, _Hidden("pandas"))
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it searches every package for them
     # Each batch needs buffers like the last one's, and fresh pages from the system are slow.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "-1")  # Arrow's allocator
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         mallopt(_M_ARENA_MAX, 1)  # so that one thread reuses what another frees
+
+
+@contextmanager
+def quick_exit() -> Iterator[None]:
+    """Once threads have ended and exit handlers have run, memory is left to the system to free."""
+    status = []
+
+    @atexit.register  # before the libraries' handlers, so it runs after them
+    def leave() -> None:
+        if status:
+            with suppress(OSError):  # Python then reports it
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(*status)
+
+    try:
+        yield
+    except SystemExit as ending:
+        status += [ending.code] if isinstance(ending.code, int) else []
+        raise
 
 
 @contextmanager

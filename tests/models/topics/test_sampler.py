@@ -112,7 +112,7 @@ def test_ignored_words_count_for_nothing_in_any_form():
 @pytest.mark.parametrize("kind", ["anchored", "paper"])
 def test_a_model_survives_a_file_without_pickle(kind, tmp_path):
     (tmp_path / "topics").write_bytes(archive.to_bytes(TOPICS.write(model(kind))))
-    loaded = TOPICS.read(archive.read(tmp_path / "topics"))
+    loaded = TOPICS.read(archive.read(tmp_path, archive.bytes_of(tmp_path / "topics")))
     first, second = (stream(TopicTracker(seeded), texts()) for seeded in (model(kind), loaded))
     assert (first[0] == second[0]).all()
     assert first[2] == second[2]
