@@ -13,7 +13,6 @@ from ...schemas.settings.alerts import AlertSettings, Copies
 from ..clock import HOUR, MINUTE
 from ..results.cells import (
     EVERYTHING,
-    OWN_WORDS,
     POSITIONS,
     TOPIC,
     WINDOW,
@@ -29,12 +28,12 @@ from ..results.parties import find_axis
 from ..results.sql import Ask
 from ..results.timeline import feed_start, oldest_post, read_clock, read_gaps, read_timeline
 from ..results.topics import Topics
-from ..results.words import hourly_uses, spelt
+from ..results.words import hourly_uses, read_fillers, spelt
 from ..store import words
 from .history import keys_of
 from .judge import Event, Fired, Judge
 from .speakers import with_speakers
-from .terms import rising, telling
+from .terms import chosen_terms, rising
 from .wording import alerts_for
 
 SLICE = 2_000_000  # posts that are measured at a time
@@ -71,7 +70,7 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
             trackers = read_tracked(ask, judge.baseline_start)
             gauge = Gauge(ask, judge.width, axis=judge.axis)
             if end_of_format_1 is not None and judge.since <= end_of_format_1 and not judge.axis:
-                gauge = Gauge(ask, judge.width, OWN_WORDS)
+                gauge = Gauge(ask, judge.width, own_words=True)
             cells = _cells(gauge, judge, until, stored, trackers)
             cells[:, POSITIONS] *= not mixed
             events += judge.advance(cells, until, topics, outages, trackers)
@@ -79,7 +78,8 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
     fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
     fired = [event for event in fired if event.topic not in judge.trackers]
     fired = [event for event in fired if not isinstance(judge.rules[event.rule], Copies)]
-    terms = telling(ask, spelt(ask, _hourly_terms(ask, judge, fired), "number"), topics)
+    risen = spelt(ask, _hourly_terms(ask, judge, fired), "number")
+    terms = chosen_terms(risen, read_fillers(ask), topics)
     latest = {alert.id: alert for alert in alerts_for(events, judge, topics.labels, terms)}
     return [*latest.values()]
 

@@ -3,11 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from ...schemas.arrays import Ints
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from ...models.compiled.kernels import bare
+from ...schemas.arrays import Array, Bools, Ints
 from ...schemas.settings.alerts import GrowingStory
 from ..clock import HOUR, MINUTE
 from ..results.cells import AUTHORS, EVERYTHING, TOPIC, WINDOW
-from .history import History
+from .history import History, keys_of
 from .rules import Finding, Verdict
 
 FADED = 1  # person; a story that has come down to this may be news again
@@ -15,8 +20,7 @@ FADED = 1  # person; a story that has come down to this may be news again
 OPENING = 10_000
 
 
-@dataclass(slots=True)
-class Tally:
+class Tally(Struct):
     """Times are the starts of windows, in microseconds."""
 
     first: int
@@ -25,8 +29,10 @@ class Tally:
     people: int = 0
     told: bool = False
 
-    def recent_at(self, moment: int, rule: GrowingStory) -> float:
-        return float(self.recent * 0.5 ** ((moment - self.last) / (rule.hours * HOUR)))
+
+_TALLY = np.dtype(
+    [("first", "i8"), ("last", "i8"), ("recent", "f8"), ("people", "i8"), ("told", "?")]
+)
 
 
 @dataclass
@@ -42,34 +48,65 @@ class Growth:
         self, rule: GrowingStory, cells: Ints, history: History, told: Collection[tuple[int, int]]
     ) -> Verdict:
         """`told` has the topic and the window of each alert that other rules have just raised."""
-        frame, topics, ids = history.frame, history.topics, cells[:, TOPIC]
+        frame, topics = history.frame, history.topics
         settled = (frame.origin + frame.baseline) * frame.width  # until then, everything is new
-        news = {id for id, topic in topics.all.items() if (topic.born_at or 0) >= settled}
-        wanted = (ids == EVERYTHING) | (topics.discovered(ids) & topics.watched(ids))
-        cells, findings = cells[wanted & (cells[:, WINDOW] * frame.width >= self.counted)], []
+        cells = cells[cells[:, WINDOW].searchsorted(-(-self.counted // frame.width)) :]
+        ids = cells[:, TOPIC]
+        rows = np.flatnonzero((ids == EVERYTHING) | (topics.discovered(ids) & topics.watched(ids)))
+        windows, ids, people = (cells[rows, column] for column in (WINDOW, TOPIC, AUTHORS))
         # In each window, `EVERYTHING` comes before the stories.
-        for window, story, people in zip(*cells.T[[WINDOW, TOPIC, AUTHORS]].tolist(), strict=True):
-            tally, now = self.tallies.get(story), window * frame.width
-            if story == EVERYTHING:
-                self.heard += people
-            elif self.heard < OPENING:
-                self.opening = max(self.opening, story)
-            if tally is None or (recent := tally.recent_at(now, rule)) < FADED:
-                stale = story not in news or story <= self.opening
-                tally = self.tallies[story] = Tally(now, now, told=stale)
-                recent = 0
-            tally.recent, tally.last, tally.people = recent + people, now, tally.people + people
-            tally.told = tally.told or (story, window) in told
-            if tally.told or tally.recent < rule.min_authors:
-                continue
-            if tally.recent >= rule.min_share * self.tallies[EVERYTHING].recent:
-                tally.told, pace = True, tally.people * MINUTE / (now + frame.width - tally.first)
-                figures = pace, 0, tally.people, tally.recent**0.5
-                findings.append(Finding(window, story, tally.first // frame.width, *figures))
+        heard = self.heard + np.cumsum(people * (ids == EVERYTHING))
+        opening = np.maximum(np.maximum.accumulate(ids * (heard < OPENING)), self.opening)
+        news = [id for id, topic in topics.all.items() if (topic.born_at or 0) >= settled]
+        stale = ~np.isin(ids, news) | (ids <= opening)
+        raised = keys_of(*np.array([*told], np.int64).reshape(-1, 2).T)
+        known = np.isin(keys_of(ids, windows), raised, kind="sort") if told else stale & False
+
+        stories = np.union1d(ids, [EVERYTHING, *self.tallies])
+        tallies = np.zeros(len(stories), _TALLY)
+        tallies[stories.searchsorted([*self.tallies])] = [*map(astuple, self.tallies.values())]
+        found, times = np.zeros(len(ids), _TALLY), windows * frame.width
+        limits = rule.hours * HOUR, rule.min_authors, rule.min_share
+        _tally(tallies, stories.searchsorted(ids), times, people, stale, known, *limits, found)
+        if len(ids):
+            self.heard, self.opening = int(heard[-1]), int(opening[-1])
         self.counted = max(self.counted, frame.until * frame.width)
-        self.tallies = {
-            story: tally
-            for story, tally in self.tallies.items()
-            if tally.recent_at(self.counted, rule) >= FADED
-        }
+        left = tallies["recent"] * 0.5 ** ((self.counted - tallies["last"]) / limits[0]) >= FADED
+        kept = zip(stories[left].tolist(), tallies[left].tolist(), strict=True)
+        self.tallies = {story: Tally(*tally) for story, tally in kept}
+
+        findings = []
+        for row in np.flatnonzero(found["told"]).tolist():
+            first, now, recent, gathered, _ = found[row].tolist()
+            figures = gathered * MINUTE / (now + frame.width - first), 0, gathered, recent**0.5
+            findings.append(
+                Finding(now // frame.width, int(ids[row]), first // frame.width, *figures)
+            )
         return Verdict(findings, lambda *_: False)
+
+
+@bare
+def _tally(
+    tallies: Array,
+    places: Ints,
+    times: Ints,
+    people: Ints,
+    stale: Bools,
+    known: Bools,
+    half_life: float,
+    min_authors: int,
+    min_share: float,
+    found: Array,
+) -> None:
+    """The first tally is of everything. `found` gets a story's where it has grown enough."""
+    for row, place in enumerate(places):
+        tally, now = tallies[place], times[row]
+        recent = tally.recent * 0.5 ** ((now - tally.last) / half_life) if tally.recent else 0.0
+        if recent < FADED:
+            tally.first, tally.people, tally.told, recent = now, 0, stale[row], 0.0
+        tally.recent, tally.last = recent + people[row], now
+        tally.people += people[row]
+        tally.told |= known[row]
+        if not tally.told and tally.recent >= max(min_authors, min_share * tallies[0].recent):
+            tally.told = True
+            found[row] = tally

@@ -1,10 +1,13 @@
 """Sums of cells over any run of windows, for many topics and windows at once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...models.compiled.kernels import bare, inline
+from ...models.compiled.sorting import counting_order
 from ...schemas.arrays import Bools, Ints
 from ..results.cells import AUTHORS, COLUMNS, EVERYTHING, POSTS, TOPIC, WINDOW, Tracked
 from ..results.timeline import Gap
@@ -50,34 +53,36 @@ class History:
         trackers: Mapping[int, Tracked],
     ) -> None:
         self.frame, self.topics, self.trackers = frame, topics, trackers
-        inheritance = topics.inheritance()
-        self._inheritance = inheritance[np.isin(inheritance[:, 1], cells[:, TOPIC])]
-        whole = cells[cells[:, TOPIC] == EVERYTHING]
+        inheritance, subjects = topics.inheritance(), cells[:, TOPIC].copy()
+        self._inheritance = inheritance[np.isin(inheritance[:, 1], subjects)]
+        whole = cells[subjects == EVERYTHING]
         self.windows: Ints = whole[:, WINDOW].copy()
         self._arrivals = cells[:, WINDOW].copy()
-        self._newest = np.maximum.accumulate(np.append(newest, cells[:, TOPIC]))
+        self._newest = np.maximum.accumulate(np.append(newest, subjects))
 
-        unbroken = whole[self._unbroken(gaps)]
-        unbroken[:, TOPIC] = UNBROKEN
-        of_topics = np.where(cells[:, [TOPIC]] > EVERYTHING, cells, 0)
-        topical = np.add.reduceat(of_topics, self._arrivals.searchsorted(self.windows))
-        topical[:, WINDOW], topical[:, TOPIC] = self.windows, TOPICAL
-        cells = np.concatenate((topical, unbroken, cells))
-        order = np.argsort(keys_of(cells[:, TOPIC], cells[:, WINDOW]))
-        self._running = np.zeros((1 + len(cells), COLUMNS), np.int64)
-        rows = cells.take(order, axis=0, out=self._running[1:], mode="clip")
-        self._keys = keys_of(rows[:, TOPIC], rows[:, WINDOW])
-        judged = (rows[:, WINDOW] >= frame.since) & (rows[:, TOPIC] >= EVERYTHING)
-        self._authors = np.where(judged, rows[:, AUTHORS], 0)
-        self._places = rows[:, : TOPIC + 1].copy()
-        rows[:, WINDOWS] = 1
-        np.cumsum(rows, axis=0, out=rows)
+        topical, unbroken = np.zeros_like(whole), whole[self._unbroken(gaps)]
+        topical[:, WINDOW], topical[:, TOPIC], unbroken[:, TOPIC] = self.windows, TOPICAL, UNBROKEN
+        _add_topics(cells, topical)
+        more = np.concatenate((topical, unbroken))
+        order = counting_order(np.concatenate((subjects, more[:, TOPIC])))
+        self._running = np.zeros((1 + len(order), COLUMNS), np.int64)
+        self._windows, self._subjects, self._authors = described = np.empty(
+            (3, len(order)), np.int64
+        )
+        _run_up(cells, more, order, described, self._running)
+        self._keys = keys_of(self._subjects, self._windows)
+
+    def judged_from(self, since: int) -> "History":
+        earlier = copy(self)
+        earlier.frame = replace(self.frame, since=since)
+        return earlier
 
     def busy(self, authors: float, by_topic: bool) -> tuple[Ints, Ints]:
         """The topic and the window of each cell to be judged that has this many authors."""
-        windows, topics = self._places[self._authors >= authors].T
-        wanted = (topics != EVERYTHING) == by_topic
-        return topics[wanted], windows[wanted]
+        first, last = self._subjects.searchsorted([EVERYTHING, EVERYTHING + 1])
+        rows = slice(last, None) if by_topic else slice(first, last)
+        wanted = (self._authors[rows] >= authors) & (self._windows[rows] >= self.frame.since)
+        return self._subjects[rows][wanted], self._windows[rows][wanted]
 
     def watched(self, names: Sequence[str]) -> list[int]:
         """The trackers that have these names, or else all."""
@@ -89,8 +94,8 @@ class History:
         edges = keys_of(np.array(trackers)[:, None], np.array([since, self.frame.until]))
         stretches = [np.arange(*ends) for ends in self._keys.searchsorted(edges)]
         rows = np.concatenate([np.zeros(0, np.int64), *stretches])
-        rows = rows[self._running[rows + 1, AUTHORS] - self._running[rows, AUTHORS] >= authors]
-        return self._places[rows, TOPIC], self._places[rows, WINDOW]
+        rows = rows[self._authors[rows] >= authors]
+        return self._subjects[rows], self._windows[rows]
 
     def covered(self, trackers: Ints) -> Ints:
         """The first window in which each of these trackers is whole."""
@@ -109,20 +114,28 @@ class History:
         order = subjects.argsort()
         return np.array(values, np.int64)[order[subjects[order].searchsorted(trackers)]]
 
-    def sums(self, topics: Ints | int, since: Ints, until: Ints) -> Ints:
-        """A row for each column of the cells, and an entry for each run of windows."""
-        return self._own(topics, since, until).T
+    def sums(
+        self, topics: Ints | int, since: Ints, until: Ints, columns: slice = slice(0, COLUMNS)
+    ) -> Ints:
+        """A row for each column of the cells, and an entry for each run of windows.
+
+        Rows outside `columns` stay zero.
+        """
+        sums = np.zeros((COLUMNS, len(since)), np.int64)
+        edges = keys_of(topics, since), keys_of(topics, until)
+        _differences(self._keys, self._running, *edges, columns.start, columns.stop, sums)
+        return sums
 
     def lineage(self, topics: Ints, since: Ints, until: Ints, by: Ints) -> Ints:
         """The same, with what each topic had absorbed by the end of the window `by`."""
-        sums = self._own(topics, since, until)
+        sums = self.sums(topics, since, until)
         heirs, absorbed, at = self._inheritance.T
         if len(rows := np.flatnonzero(np.isin(topics, heirs))):
             has = (topics[rows, None] == heirs) & (by[rows, None] >= at // self.frame.width)
             found, merges = np.nonzero(has)
             rows = rows[found]
-            np.add.at(sums, rows, self._own(absorbed[merges], since[rows], until[rows]))
-        return sums.T
+            np.add.at(sums.T, rows, self.sums(absorbed[merges], since[rows], until[rows]).T)
+        return sums
 
     def newest(self, before: Ints | int) -> Ints:
         """The highest topic id in use before these windows. Ids are given out in order."""
@@ -134,10 +147,6 @@ class History:
         since = np.maximum(windows - frame.baseline, frame.origin + frame.warm_up)
         return self.topics.discovered(topics) & (topics > self.newest(since))
 
-    def _own(self, topics: Ints | int, since: Ints, until: Ints) -> Ints:
-        first, last = (self._keys.searchsorted(keys_of(topics, edge)) for edge in (since, until))
-        return self._running.take(last, axis=0) - self._running.take(first, axis=0)
-
     def _unbroken(self, gaps: Sequence[Gap]) -> Bools:
         """A window beside an empty one holds the start or the end of an outage, known or not."""
         windows, width = self.windows, self.frame.width
@@ -148,3 +157,52 @@ class History:
                 first, last = windows.searchsorted([start // width, (end - 1) // width + 1])
                 unbroken[first:last] = False
         return unbroken
+
+
+@bare
+def _add_topics(cells: Ints, sums: Ints) -> None:
+    """`sums` has a row for each window, in order."""
+    at = 0
+    for cell in cells:
+        if cell[TOPIC] > EVERYTHING:
+            while at + 1 < len(sums) and sums[at, WINDOW] < cell[WINDOW]:
+                at += 1
+            for column in range(POSTS, COLUMNS):
+                sums[at, column] += cell[column]
+
+
+@bare
+def _run_up(cells: Ints, more: Ints, order: Ints, described: Ints, running: Ints) -> None:
+    """Running sums of `cells` and `more` in this order, and each one's window, topic, authors."""
+    for place, row in enumerate(order):
+        cell = cells[row] if row < len(cells) else more[row - len(cells)]
+        described[0, place], described[1, place] = cell[WINDOW], cell[TOPIC]
+        described[2, place], running[place + 1, WINDOWS] = cell[AUTHORS], place + 1
+        for column in range(POSTS, COLUMNS):
+            running[place + 1, column] = running[place, column] + cell[column]
+
+
+@bare
+def _differences(
+    keys: Ints, running: Ints, since: Ints, until: Ints, first: int, last: int, sums: Ints
+) -> None:
+    start = end = 0
+    for entry in range(len(since)):
+        start, end = _seek(keys, since[entry], start), _seek(keys, until[entry], end)
+        for column in range(first, last):
+            sums[column, entry] = running[end, column] - running[start, column]
+
+
+@inline
+def _seek(keys: Ints, key: int, near: int) -> int:
+    """As `searchsorted`, in steps that double from a place that is likely to be close."""
+    low = high = near
+    step = 1
+    while low > 0 and keys[low - 1] >= key:
+        low, high, step = max(low - step, 0), low - 1, 2 * step
+    while high < len(keys) and keys[high] < key:
+        low, high, step = high + 1, min(high + step, len(keys)), 2 * step
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
+    return low

@@ -5,7 +5,7 @@ For each subject, a rule is pending, firing, resolved or cooling down.
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from ...schemas.settings.alerts import (
     TrackerCrossing,
 )
 from ..clock import LEAP, MINUTE, SECOND
-from ..results.cells import EVERYTHING, POSITIONS, POSTS, TOPIC, WINDOW, Tracked, no_cells
+from ..results.cells import EVERYTHING, POSITIONS, POSTS, TOPIC, WINDOW, Tracked, added, no_cells
 from ..results.timeline import Gap
 from ..results.topics import Topics
 from . import rules, tracker_rules
@@ -190,7 +190,11 @@ class Judge:
     @property
     def oldest(self) -> int:
         """The first window that a later one may be compared with."""
-        needed = self.placed - self.settings.baseline_windows - rules.POOLED - 1
+        return self.compared_with(self.placed)
+
+    def compared_with(self, window: int) -> int:
+        """The first window that this one may be compared with."""
+        needed = window - self.settings.baseline_windows - rules.POOLED - 1
         return max(needed, (self.state.origin or 0) // self.width)
 
     @property
@@ -235,10 +239,7 @@ class Judge:
 
     def amend(self, cells: Ints) -> None:
         """Add to windows that have been judged."""
-        cells = np.concatenate((self.cells, cells))
-        cells = cells[np.lexsort((cells[:, TOPIC], cells[:, WINDOW]))]
-        firsts = np.flatnonzero(np.append(True, np.diff(cells[:, :POSTS], axis=0).any(axis=1)))
-        self.cells = np.hstack((cells[firsts, :POSTS], np.add.reduceat(cells[:, POSTS:], firsts)))
+        self.cells = added((self.cells, cells))
 
     def hold(self, edition: int | None) -> None:
         """Positions are changing to this edition's. The `Placing` rules wait for `rescale`."""
@@ -246,9 +247,15 @@ class Judge:
         state.edition, state.measured = edition, False
         state.held = state.judged if state.held is None else state.held
 
-    def rescale(self, cells: Ints, remeasure: Callable[[int, Side], Ints] | None = None) -> None:
+    def rescale(
+        self,
+        cells: Ints,
+        remeasure: Callable[[int, Side], Ints] | None = None,
+        earlier: Ints | None = None,
+    ) -> None:
         """Take the baseline's positions from these cells. Where they have none, it has none.
 
+        `earlier` has the cells that have dropped out of it while the `Placing` rules waited.
         `remeasure` gives a tracker's cells for the span in which it was last on a side.
         """
         ours, theirs = (keys_of(some[:, TOPIC], some[:, WINDOW]) for some in (self.cells, cells))
@@ -256,6 +263,8 @@ class Judge:
         self.cells, self.state.measured = self.cells.copy(), True
         self.cells[:, POSITIONS] = 0
         self.cells[own, POSITIONS] = cells[given, POSITIONS]
+        if earlier is not None:
+            self.cells = np.concatenate((earlier, self.cells))
         for name, episodes in self.state.episodes.items():
             sides, episodes.sides = episodes.sides, {}
             if remeasure and isinstance(rule := self.rules.get(name), TrackerCrossing):
@@ -302,18 +311,13 @@ class Judge:
             else:
                 verdict = rules.compare(rule, history)
             events += self._episodes(name).advance(name, rule, verdict, until, self.width)
-        if state.measured and self.placed < frame.since:
-            behind = replace(frame, since=self.placed)
-            events += self._placing(
-                History(cells, behind, topics, gaps, state.newest, self.trackers)
-            )
-        elif state.measured:
-            events += self._placing(history)
-        events += self._growing(cells[cells[:, WINDOW] >= frame.since], history, events)
+        if state.measured:
+            events += self._placing(history.judged_from(self.placed))
+        events += self._growing(cells[len(self.cells) :], history, events)
 
         state.judged = until * self.width
         if len(cells):  # counted from the last post, so that a silence keeps its baseline
-            oldest = min(cells[-1, WINDOW], self.placed) - baseline - rules.POOLED - self._reopened
+            oldest = cells[-1, WINDOW] - baseline - rules.POOLED - self._reopened
             state.newest = int(history.newest(oldest))
             self.cells = cells[cells[:, WINDOW].searchsorted(oldest) :].copy()
         return sorted(self._dated(events), key=_order)

@@ -1,152 +1,74 @@
-"""The words behind an alert: those that its posts use more than the baseline's did.
-
-The words of the last few windows are in memory only, and busy windows keep a sample.
-"""
+"""The words behind an alert: those that its posts use more than the baseline's did."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self
+from functools import cached_property
 
 import numpy as np
 
-from ...models.compiled.hashing import GOLDEN_RATIO
-from ...schemas.arrays import Array, Indices, Ints, Keys, numbers
-from ..posts import Scored
-from ..results.cells import EVERYTHING
+from ...models.compiled.kernels import bare
+from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, numbers
+from ...schemas.settings.alerts import Copies
+from ..results.cells import EVERYTHING, read_matches
 from ..results.sql import Ask
 from ..results.topics import Topics
 from ..results.trends import deviance
-from ..results.words import read_fillers
-from .judge import Fired
-from .rules import POOLED
+from ..results.words import read_fillers, spelt
+from .judge import Fired, Judge
+from .recent import Pool, RecentPosts
 
 TERMS, FEWEST_TERMS = 6, 2
 CANDIDATES = 30  # some will be fillers
 MIN_AUTHORS = 3  # a word that fewer people used might point to them
 MIN_DEVIANCE = 10.8  # p < 0.001
 SAMPLE = 300  # posts, of the alert and of its baseline
-_LOW_BITS = 10  # room for the number of an author in a sample, and for which sample it is
-
 BASELINE_WINDOWS = 6
-KEPT_PER_WINDOW = 8000  # posts
-MOST_WINDOWS = 64
-LOOSE_POSTS = 50_000
-LOOSE_BATCHES = 50
+
+# `voices` counts as `Spellings` does, so a word with three is spelt whenever the commit falls.
+_WORD = np.dtype(
+    [(name, np.int32) for name in ("now", "before", "last_user", "voices", "first", "second")]
+)
 
 
-class WordedPosts(NamedTuple):
-    times: Ints
-    serials: Ints
-    topics: Indices
-    areas: Indices
-    authors: Keys
-    positions: Array  # their authors'; NaN for a copy, and where there is none
-    offsets: Ints
-    stems: Array  # keys, or places in `vocabulary`
-    vocabulary: Keys | None = None
-
-    @classmethod
-    def of(cls, batch: Scored) -> Self:
-        names = "created_at", "serial", "topic", "area", "author", "standing"
-        *columns, x = (numbers(batch.posts[name]) for name in names)
-        tokens, x = batch.tokens, np.where(numbers(batch.posts["copied"]), np.nan, x)
-        return cls._make((*columns, x, tokens.offsets, tokens.stems, tokens.keys))
-
-    def lots(self, rows: Ints) -> Keys:
-        """A sample is the posts with the lowest lots, so batching does not change it."""
-        return self.serials[rows].view(np.uint64) * GOLDEN_RATIO
-
-    def columns(self, rows: Ints) -> tuple[Array, ...]:
-        """Of these posts, with their lengths in place of offsets, and keys for their stems."""
-        starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
-        places = (starts + lengths - lengths.cumsum()).repeat(lengths)
-        stems = self.stems.take(places + np.arange(len(places)))
-        keys = stems if self.vocabulary is None else self.vocabulary.take(stems)
-        return *(column[rows] for column in self[:6]), lengths, keys
+def terms_behind(
+    ask: Ask,
+    ask_people: Ask,
+    alerts: Sequence[Fired],
+    judge: Judge,
+    recent: RecentPosts,
+    topics: Topics,
+) -> dict[Fired, list[str]]:
+    """For alerts that the judge has just raised."""
+    if not alerts:
+        return {}
+    risen: dict[Fired, Keys] = dict.fromkeys(alerts, np.zeros(0, np.uint64))
+    commonest: dict[Fired, Keys] = {}
+    first = min(alert.finding.since for alert in alerts) - BASELINE_WINDOWS
+    if pool := recent.pool(first, judge.since):
+        samples = _Sampler(ask_people, alerts, judge, pool).samples()
+        for alert, (keys, now, before, exposure) in _counts(pool, samples).items():
+            risen[alert] = keys[rising(now, before, exposure, alert, judge.side(alert))]
+            commonest[alert] = keys[_commonest(now)]
+    fillers, words = read_fillers(ask), spelt(ask, risen, "key")
+    few = [a for a in commonest if len(_telling(words.get(a, ()), fillers)) < FEWEST_TERMS]
+    spare = {alert: [] for alert in few} | spelt(ask, {a: commonest[a] for a in few}, "key")
+    return chosen_terms({a: words.get(a, []) for a in alerts}, fillers, topics, spare)
 
 
-class _Part(NamedTuple):
-    first: int  # window
-    last: int
-    posts: WordedPosts
-
-
-class RecentPosts:
-    def __init__(self, width: int) -> None:
-        self._width = width
-        self._parts: list[_Part] = []
-        self._loose_posts = self._loose_batches = 0
-
-    def add(self, batches: Sequence[WordedPosts]) -> None:
-        for posts in batches:
-            first, last = int(posts.times.min()), int(posts.times.max())
-            self._parts.append(_Part(first // self._width, last // self._width, posts))
-            self._loose_posts += len(posts.times)
-            self._loose_batches += 1
-
-    def tidy(self, since: int) -> None:
-        """Now and then, let go of the batches and keep what windows from `since` on may need."""
-        if self._loose_posts < LOOSE_POSTS and self._loose_batches < LOOSE_BATCHES:
-            return
-        oldest = since - BASELINE_WINDOWS - POOLED
-        self._parts = [part for part in self._parts if part.last >= oldest]
-        present = [np.zeros(0, np.int64)]
-        for first, last, posts in self._parts:
-            present.append(np.array([first]) if first == last else posts.times // self._width)
-        windows = np.concatenate(present)
-        kept = np.unique(windows[windows >= oldest])[:MOST_WINDOWS].tolist()
-        self._parts = [self._compact(window) for window in kept]
-        self._loose_posts = self._loose_batches = 0
-
-    def sample(
-        self,
-        since: int,
-        until: int,
-        size: int,
-        subject: int | Ints = EVERYTHING,
-        side: int = 0,
-        middle: float = 0,
-    ) -> WordedPosts | None:
-        """Posts of these windows and this topic, or among these serials; and with `side`, on that
-        side of `middle`.
-        """
-        chosen = []
-        for posts, rows in self._within(since, until):
-            if not isinstance(subject, int):
-                rows = rows[np.isin(posts.serials[rows], subject)]
-            elif subject != EVERYTHING:
-                rows = rows[(posts.topics[rows] == subject) | (posts.areas[rows] == subject)]
-            if side:
-                rows = rows[side * (posts.positions[rows] - middle) > 0]
-            if len(rows):
-                chosen.append((posts, rows))
-        if sum(len(rows) for _, rows in chosen) > size:
-            lots = [posts.lots(rows) for posts, rows in chosen]
-            highest = np.partition(np.concatenate(lots), size - 1)[size - 1]
-            chosen = [
-                (p, rows[lot <= highest]) for (p, rows), lot in zip(chosen, lots, strict=True)
-            ]
-        if not chosen:
-            return None
-        pieces = zip(*(posts.columns(rows) for posts, rows in chosen), strict=True)
-        *columns, lengths, keys = map(np.concatenate, pieces)
-        return WordedPosts._make((*columns, np.append(0, lengths.cumsum()), keys, None))
-
-    def _overlapping(self, since: int, until: int) -> list[_Part]:
-        return [part for part in self._parts if part.first < until and part.last >= since]
-
-    def _within(self, since: int, until: int) -> list[tuple[WordedPosts, Ints]]:
-        start, end = since * self._width, until * self._width
-        return [
-            (posts, ((posts.times >= start) & (posts.times < end)).nonzero()[0])
-            for *_, posts in self._overlapping(since, until)
-        ]
-
-    def _compact(self, window: int) -> _Part:
-        part, *others = self._overlapping(window, window + 1)
-        if not others and part.posts.vocabulary is None:
-            return part
-        return _Part(window, window, self.sample(window, window + 1, KEPT_PER_WINDOW) or part.posts)
+def chosen_terms(
+    words: Mapping[Fired, list[str]],
+    fillers: frozenset[str],
+    topics: Topics,
+    spare: Mapping[Fired, list[str]] | None = None,
+) -> dict[Fired, list[str]]:
+    """Without fillers. Where too few are left, `spare` words follow, or else the topic's own."""
+    chosen = {}
+    for alert, given in words.items():
+        if len(terms := _telling(given, fillers)) < FEWEST_TERMS:
+            topic = topics.all.get(alert.topic)
+            own = topic.top_words.split(", ") if topic else []
+            terms += _telling((spare or {}).get(alert, own), fillers)
+        chosen[alert] = [*dict.fromkeys(terms)][:TERMS]
+    return chosen
 
 
 def rising(now: Array, before: Array, exposure: float, alert: Fired, side: int) -> Ints:
@@ -162,53 +84,132 @@ def rising(now: Array, before: Array, exposure: float, alert: Fired, side: int) 
         best = np.argsort(-evidence, kind="stable")[:CANDIDATES]
         if len(best := best[evidence[best] >= MIN_DEVIANCE]) >= FEWEST_TERMS:
             return risen[best]
-    commonest = np.argsort(-now, kind="stable")[:CANDIDATES]
-    return commonest[now[commonest] >= MIN_AUTHORS]
+    return _commonest(now)
 
 
-def telling(ask: Ask, terms: Mapping[Fired, list[str]], topics: Topics) -> dict[Fired, list[str]]:
-    """Without fillers. Where too few are left, the topic's own top words follow."""
-    fillers, chosen = read_fillers(ask) if terms else frozenset(), {}
-    for alert, words in terms.items():
-        words = [word for word in words if word.lower() not in fillers]
-        if len(words) < FEWEST_TERMS and (topic := topics.all.get(alert.topic)):
-            words += [word for word in topic.top_words.split(", ") if word.lower() not in fillers]
-        chosen[alert] = [*dict.fromkeys(words)][:TERMS]
-    return chosen
+def _commonest(counts: Array) -> Ints:
+    commonest = np.argsort(-counts, kind="stable")[:CANDIDATES]
+    return commonest[counts[commonest] >= MIN_AUTHORS]
 
 
-def terms_behind(alert: Fired, subject: int | Ints, side: int, recent: RecentPosts) -> Keys:
-    """`side` keeps only the posts of people left (-1) or right (1) of the alert's baseline."""
-    found = alert.finding
-    now = recent.sample(found.since, found.window + 1, SAMPLE, subject, side, found.baseline)
-    if now is None:
-        return np.zeros(0, np.uint64)
-    # A shift is told from the same subject's earlier words, and a rise from everything's.
-    subject = subject if side else EVERYTHING
-    before = recent.sample(found.since - BASELINE_WINDOWS, found.since, SAMPLE, subject)
-    uses, people = _uses(now, 1)
-    # Just after a restart there is no baseline, and the commonest words come first.
-    usual_uses, usual_people = _uses(before, 0) if before else (uses[:0], people)
-    uses = np.sort(np.concatenate((uses, usual_uses)))
-    uses = uses[_changes(uses)]
-    starts = np.flatnonzero(_changes(uses >> _LOW_BITS))
-    authors = np.add.reduceat(uses & 1, starts).astype(np.int64)
-    usual_authors = np.append(starts[1:], len(uses))[: len(starts)] - starts - authors
-    risen = rising(authors, usual_authors, people / usual_people, alert, side)
-    best = uses[starts[risen]] >> _LOW_BITS
-    whole = now.stems >> _LOW_BITS
-    return np.array([now.stems[(whole == word).argmax()] for word in best], np.uint64)
+def _telling(words: Sequence[str], fillers: frozenset[str]) -> list[str]:
+    return [word for word in words if word.lower() not in fillers]
 
 
-def _uses(posts: WordedPosts, sample: int) -> tuple[Keys, int]:
-    """Each word's key, with its author and sample in the low bits; and the number of authors."""
-    people = np.sort(posts.authors)
-    marks = (people.searchsorted(posts.authors) << 1 | sample).view(np.uint64)
-    uses: Array = posts.stems >> _LOW_BITS << _LOW_BITS | marks.repeat(np.diff(posts.offsets))
-    return uses, int(np.count_nonzero(_changes(people)))
+class _Sampler:
+    def __init__(self, ask: Ask, alerts: Sequence[Fired], judge: Judge, pool: Pool) -> None:
+        self._alerts, self._judge, self._pool = alerts, judge, pool
+        self._topics, self._areas = numbers(pool.posts["topic"]), numbers(pool.posts["area"])
+        tracked = [alert for alert in alerts if alert.topic < EVERYTHING]
+        since = (
+            min((a.finding.since for a in tracked), default=0) - BASELINE_WINDOWS
+        ) * judge.width
+        until, trackers = max((a.at for a in tracked), default=0), {a.topic for a in tracked}
+        self._matches = read_matches(ask, trackers, since, until, pool.serials)
+        self._tracked: dict[int, Bools] = {}
+
+    def samples(self) -> dict[Fired, tuple[Ints, Ints]]:
+        """The rows of each alert's posts, if any are remembered, and those of its baseline."""
+        pool, samples = self._pool, {}
+        for alert in self._alerts:
+            until, side = alert.finding.window + 1, self._judge.side(alert)
+            since = max(alert.finding.since, pool.reach(until) + BASELINE_WINDOWS)
+            now = self._about(alert, pool.between(since, until))
+            before = pool.between(since - BASELINE_WINDOWS, since)
+            # A shift is told from the same subject's earlier words, and a rise from everything's.
+            if side:
+                beyond = side * (self._positions[now] - alert.finding.baseline) > 0
+                now, before = now[beyond & ~self._copied[now]], self._about(alert, before)
+            if len(now):
+                samples[alert] = now[pool.lowest(now, SAMPLE)], before[pool.lowest(before, SAMPLE)]
+        return samples
+
+    def _about(self, alert: Fired, rows: Ints) -> Ints:
+        if alert.topic < EVERYTHING:
+            return rows[self._matched(alert.topic)[rows]]
+        if alert.topic > EVERYTHING:
+            return rows[(self._topics[rows] == alert.topic) | (self._areas[rows] == alert.topic)]
+        return (
+            rows[self._copied[rows]] if isinstance(self._judge.rules[alert.rule], Copies) else rows
+        )
+
+    def _matched(self, tracker: int) -> Bools:
+        if tracker not in self._tracked:
+            trackers, rows = self._matches
+            first, last = trackers.searchsorted(np.array([tracker, tracker + 1], trackers.dtype))
+            self._tracked[tracker] = np.zeros(len(self._topics), np.bool_)
+            self._tracked[tracker][rows[first:last]] = True
+        return self._tracked[tracker]
+
+    @cached_property
+    def _positions(self) -> Array:
+        return numbers(self._pool.posts["standing"].fill_null(np.nan))
+
+    @cached_property
+    def _copied(self) -> Bools:
+        return numbers(self._pool.posts["copied"])
 
 
-def _changes(ordered: Array) -> Array:
-    changed = np.ones(len(ordered), np.bool_)
-    np.not_equal(ordered[1:], ordered[:-1], out=changed[1:])
-    return changed
+def _counts(
+    pool: Pool, samples: Mapping[Fired, tuple[Ints, Ints]]
+) -> dict[Fired, tuple[Keys, Ints, Ints, float]]:
+    """The words that enough people used, in order of key; how many did in each sample; and the
+    first sample's people for each of the second's."""
+    wanted = np.zeros(len(pool.posts), np.bool_)
+    for now, before in samples.values():
+        wanted[now] = wanted[before] = True
+    tokens, sampled = pool.tokens(wanted), np.flatnonzero(wanted)
+    place = np.zeros(len(wanted), np.int32)
+    place[sampled] = np.arange(len(sampled))
+    authors, voices = (numbers(pool.posts[name]).take(sampled) for name in ("author", "voice"))
+    words, used, counts = (
+        np.zeros(len(tokens.keys), _WORD),
+        np.empty(len(tokens.keys), np.int32),
+        {},
+    )
+    for alert, rows in samples.items():
+        now, before = ((own := place[some])[authors[own].argsort()] for some in rows)
+        fixed = tokens.offsets, tokens.stems, authors, voices, words, used
+        distinct, people = _count(*fixed, now, True)
+        # Just after a restart there is no baseline, and the commonest words come first.
+        usual_people = _count(*fixed, before, False)[1] or people
+        common = used[:distinct][words["voices"][used[:distinct]] >= MIN_AUTHORS]
+        common = common[tokens.keys[common].argsort()]
+        uses = (words[name][common].astype(np.int64) for name in ("now", "before"))
+        counts[alert] = tokens.keys[common], next(uses), next(uses), people / usual_people
+        words["now"][used[:distinct]] = 0
+    return counts
+
+
+@bare
+def _count(
+    offsets: Ints,
+    stems: Indices,
+    authors: Keys,
+    voices: Bytes,
+    words: Array,
+    used: Indices,
+    posts: Indices,
+    now: bool,
+) -> tuple[int, int]:
+    """Count each word's people in these posts, which are in order of author: first `now`, which
+    lists the words in `used`, then before. Returns how many words and people there are."""
+    distinct = people = 0
+    for at, post in enumerate(posts):
+        people += at == 0 or authors[post] != authors[posts[at - 1]]
+        user, voice = people if now else -people, voices[post]
+        for token in range(offsets[post], offsets[post + 1]):
+            stem = stems[np.uint64(token)]
+            word = words[np.uint32(stem)]
+            if not now:
+                word.before += word.last_user != user
+            elif not word.now:
+                word.now, word.before, word.voices = 1, 0, 1
+                word.first = word.second = voice
+                used[distinct], distinct = stem, distinct + 1
+            elif word.last_user != user:
+                word.now += 1
+                if voice != word.first and voice != word.second:
+                    word.second, word.voices = voice, word.voices + 1
+            word.last_user = user
+    return distinct, people

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.arrays import Bools, Ints
+from ...schemas.arrays import Array, Bools, Ints
 from ...schemas.settings.alerts import TrackerAppears, TrackerCrossing
 from ..clock import MINUTE
-from ..results.cells import AUTHORS, POSTS, SCORED, UNIT
+from ..results.cells import AUTHORS, POSITIONS, POSTS, SCORED, UNIT, X
 from ..results.trends import growth
 from .history import History
 from .rules import POOLED, Finding, Verdict, moments
@@ -61,21 +61,18 @@ def crossing(rule: TrackerCrossing, history: History, sides: dict[int, Side]) ->
         del sides[tracker]
     # The windows just before give a new tracker its side.
     trackers, windows = history.tracked(history.watched(rule.trackers), frame.since - POOLED)
-    most = history.sums(trackers, windows + 1 - frame.baseline, windows + 1)[SCORED]
+    most = history.sums(trackers, windows + 1 - frame.baseline, windows + 1, POSITIONS)[SCORED]
     enough = most >= rule.min_authors
-    trackers, windows, since = _spans(history, trackers[enough], windows[enough])
-    sums = history.sums(trackers, since, windows + 1)
-    mean, clear = moments(sums)[0], _clear(rule, sums)
-    # Older posts may make up the numbers, but not outvote newer ones.
-    signs = np.sign(mean).reshape(-1, POOLED + 1)
-    agreed = np.logical_and.accumulate(signs == signs[:, :1], axis=1)
-    clear = clear.reshape(signs.shape) & agreed
-    shortest = (np.arange(len(clear)) * (POOLED + 1) + clear.argmax(axis=1))[clear.any(axis=1)]
+    columns = _clear_spans(rule, history, trackers[enough], windows[enough])
+    # Of a tracker's windows on one side, only the first and the last matter.
+    windows, trackers, _, means, _ = columns
+    runs = np.stack((trackers, means > 0, windows >= frame.since))
+    matters = np.ones(len(windows), np.bool_)
+    matters[1:-1] = (np.diff(runs[:, 1:]) | np.diff(runs[:, :-1])).any(axis=0)
 
     findings, known = [], {tracker for tracker, side in sides.items() if not side.rescaled}
-    columns = windows, trackers, since, mean / UNIT, sums[SCORED]
     for window, tracker, first, value, people in zip(
-        *(column[shortest].tolist() for column in columns), strict=True
+        *(column[matters].tolist() for column in columns), strict=True
     ):
         if window >= frame.since and (last := sides.get(tracker)) and last.mean * value < 0:
             findings.append(Finding(window, tracker, first, value, last.mean, people))
@@ -84,6 +81,27 @@ def crossing(rule: TrackerCrossing, history: History, sides: dict[int, Side]) ->
     findings.sort()
     crossed = {(found.topic, found.window) for found in findings}
     return Verdict(findings, lambda tracker, window: (tracker, window) in crossed)
+
+
+def _clear_spans(
+    rule: TrackerCrossing, history: History, trackers: Ints, windows: Ints
+) -> list[Array]:
+    """The windows in which a tracker is clearly on a side, and for each the tracker, where the
+    shortest evidence begins, its mean, and its people."""
+    since, people = np.zeros((2, len(windows)), np.int64)
+    means, rows, signs = np.zeros(len(windows)), np.arange(len(windows)), None
+    for length in _lengths(history):
+        until = windows[rows] + 1
+        sums = history.sums(trackers[rows], until - length, until, POSITIONS)
+        # Older posts may make up the numbers, but not outvote newer ones.
+        signs = np.sign(sums[X]) if signs is None else signs
+        agreed = np.sign(sums[X]) == signs[rows]
+        clear = agreed & _clear(rule, sums)
+        found = rows[clear]
+        since[found], people[found] = until[clear] - length, sums[SCORED][clear]
+        means[found] = sums[X][clear] / people[found] / UNIT
+        rows = rows[agreed & ~clear]
+    return [column[people > 0] for column in (windows, trackers, since, means, people)]
 
 
 def rescaled(rule: TrackerCrossing, side: Side, cells: Ints) -> Side | None:
@@ -103,6 +121,10 @@ def _clear(rule: TrackerCrossing, sums: Ints) -> Bools:
 
 def _spans(history: History, trackers: Ints, windows: Ints) -> tuple[Ints, Ints, Ints]:
     """Each entry several times, with where its evidence begins: ever earlier, up to a baseline."""
-    lengths = np.minimum([*range(1, POOLED + 1), history.frame.baseline], history.frame.baseline)
+    lengths = _lengths(history)
     since = (windows[:, None] + 1 - lengths).ravel()
     return trackers.repeat(len(lengths)), windows.repeat(len(lengths)), since
+
+
+def _lengths(history: History) -> Ints:
+    return np.minimum([*range(1, POOLED + 1), history.frame.baseline], history.frame.baseline)

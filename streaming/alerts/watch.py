@@ -8,34 +8,22 @@ from msgspec import json
 from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints, numbers
 from ...schemas.errors import SettingsError
-from ...schemas.settings.alerts import AlertSettings, Copies
+from ...schemas.settings.alerts import AlertSettings
 from ...schemas.settings.store import StoreSettings
 from ..clock import DAY, HOUR, MINUTE, SECOND, wall_time
 from ..posts import Scored
-from ..results.cells import (
-    POSITIONS,
-    STANDING,
-    TOPIC,
-    WINDOW,
-    Gauge,
-    copied_serials,
-    measure_rows,
-    no_cells,
-    read_tracked,
-    tracked_serials,
-    widened,
-)
+from ..results.cells import POSITIONS, TOPIC, WINDOW, Gauge, no_cells, read_tracked, widened
 from ..results.parties import find_axis
 from ..results.sql import asking
 from ..results.timeline import Gap, feed_start, read_gaps
 from ..results.topics import Topics
-from ..results.words import spelt
 from ..scorer import Commit, Scorer
 from ..store.alerts import StoredAlerts
 from .arrival import LagMeter, Patience
-from .judge import Event, Fired, Judge, State
+from .judge import Fired, Judge, State
+from .recent import RecentPosts
 from .speakers import with_speakers
-from .terms import BASELINE_WINDOWS, RecentPosts, WordedPosts, telling, terms_behind
+from .terms import terms_behind
 from .tracker_rules import Side
 from .wording import alerts_for
 
@@ -61,7 +49,7 @@ class Watch:
         judge = self._judge
         if not (judge.rules or judge.state.episodes or judge.state.notifications.waiting):
             return []
-        self._recent.add([*map(WordedPosts.of, commit.batches)])
+        self._recent.add(commit.batches)
         if commit.receipt.gaps:
             self._outages = None
         if commit.returned_to is not None:
@@ -76,7 +64,7 @@ class Watch:
         waiting |= not judge.state.measured and bool(judge.state.fired or judge.state.resolved)
         if until > (judge.placed if judge.state.measured else judge.since):
             alerts, changed = self._judge_windows(until, waiting), True
-        self._recent.tidy(judge.since if waiting else judge.placed)
+        self._recent.tidy(judge.placed, judge.since)
         if commit.live and (lag := self._lag.read(commit, wall)):
             alerts += alerts_for(judge.lagging(wall, *lag), judge, {}, {})
         judged = judge.placed * judge.width if waiting else judge.state.judged
@@ -118,17 +106,26 @@ class Watch:
             judge.hold(facts.get("edition"))
         if state.measured or waiting or facts.get("to_rescore"):
             return switched
-        gauge = self._gauge()
+        gauge, held = (
+            self._gauge(),
+            int(judge.cells[0, WINDOW]) if len(judge.cells) else judge.since,
+        )
+        earlier = gauge.cells(judge.oldest, held, state.trackers)
+        gauge = gauge.from_serial(gauge.rescored_from)
+        cells = gauge.cells(held, judge.since, state.trackers)
 
         def remeasure(tracker: int, side: Side) -> Ints:
-            span = side.since // judge.width, -(-side.until // judge.width)
-            return gauge.tracker_cells(*span, [tracker])
+            since, until = side.since // judge.width, -(-side.until // judge.width)
+            if since < min(judge.oldest, held):
+                return gauge.tracker_cells(since, until, [tracker])
+            parts = (c[slice(*c[:, WINDOW].searchsorted([since, until]))] for c in (earlier, cells))
+            return np.concatenate([part[part[:, TOPIC] == tracker] for part in parts])
 
-        windows = judge.cells[:, WINDOW]
-        span = (int(windows[0]), judge.since) if len(windows) else (0, 0)
-        judge.rescale(gauge.cells(*span, state.trackers), remeasure)
+        judge.rescale(cells, remeasure, earlier)
         if not self._rows_last:
-            baseline, waited = np.split(judge.cells, [windows.searchsorted(judge.placed)])
+            baseline, waited = np.split(
+                judge.cells, [judge.cells[:, WINDOW].searchsorted(judge.placed)]
+            )
             self._stored.keep_baseline(state.minutes, baseline, judge.placed, state.edition)
             if len(waited):
                 self._stored.keep_cells(state.minutes, waited)
@@ -136,9 +133,7 @@ class Watch:
 
     def _gauge(self) -> Gauge:
         _, first = self._store.facts.get("rescored_from", [(0, 0)])[-1]
-        return Gauge(
-            self._ask_people, self._judge.width, STANDING.format(first=first), axis=self._judge.axis
-        )
+        return Gauge(self._ask_people, self._judge.width, self._judge.axis, first)
 
     def _judge_windows(self, until: int, waiting: bool) -> list[Alert]:
         judge, gauge = self._judge, self._gauge()
@@ -162,41 +157,25 @@ class Watch:
         topics = Topics(self._ask, recent.tolist())
         events = judge.advance(cells, until, topics, self._outages, trackers)
         events = with_speakers(self._ask_people, events, judge)
-        terms = self._terms(events, topics)
+        fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
+        terms = terms_behind(self._ask, self._ask_people, fired, judge, self._recent, topics)
         if waiting:
             judge.keep_back(events, terms)
             return []
         events, terms = judge.with_kept_back(events, terms)
         return alerts_for(events, judge, topics.labels, terms)
 
-    def _terms(self, events: Sequence[Event], topics: Topics) -> dict[Fired, list[str]]:
-        keys = {
-            event: terms_behind(event, self._subject(event), self._judge.side(event), self._recent)
-            for event in events
-            if isinstance(event, Fired) and event.finding.authors
-        }
-        return telling(self._ask, spelt(self._ask, keys, "key"), topics)
-
-    def _subject(self, alert: Fired) -> int | Ints:
-        """Its topic, or else the serials of its posts."""
-        judge = self._judge
-        if alert.topic in judge.trackers:
-            since = (alert.finding.since - BASELINE_WINDOWS) * judge.width
-            return tracked_serials(self._ask_people, alert.topic, since, alert.at)
-        if isinstance(judge.rules[alert.rule], Copies):
-            return copied_serials(self._ask_people, alert.started_at, alert.at)
-        return alert.topic
-
     def _amend_baseline(self, batches: Sequence[Scored]) -> bool:
         """Stragglers raise no alert, but a baseline without them would understate the pace."""
-        judge, amended = self._judge, False
+        judge = self._judge
+        since, until = judge.compared_with(judge.since), judge.since
         for batch in batches if judge.state.origin is not None else ():
             windows = numbers(batch.posts["created_at"]) // judge.width
-            if (late := (windows >= judge.oldest) & (windows < judge.since)).any():
-                span = judge.oldest, judge.since, judge.width, judge.state.trackers, judge.axis
-                judge.amend(measure_rows(self._store.personal, batch.posts.filter(late), *span))
-                amended = True
-        return amended
+            if ((windows >= since) & (windows < until)).any():
+                gauge = self._gauge().from_serial(batch.posts["serial"][0].as_py())
+                judge.amend(gauge.cells(since, until, judge.state.trackers))
+                return True
+        return False
 
 
 def rows_last(store: StoreSettings, alerts: AlertSettings) -> bool:

@@ -5,20 +5,22 @@ exactly, so results do not depend on how the windows were batched.
 """
 
 import json
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Ints, numbers
+from ...models.compiled.hashing import GOLDEN_RATIO, KeyTable
+from ...models.compiled.kernels import bare
+from ...models.compiled.sorting import counting_order
+from ...schemas.arrays import Array, Indices, Ints, numbers
 from ...schemas.batches import NO_ONE
 from ..clock import MINUTE, NEVER
 from ..store.alerts import unpacked
-from ..store.database import run
-from ..store.files import Connection
 from ..store.profiles import standing_on
+from ..store.trackers import Matches
 from .sql import Ask
 
 # The columns of a cell. `X` is where a person stood after their last post in the cell. `CITIZENS`
@@ -30,53 +32,35 @@ EVERYTHING = -1  # in place of a topic
 MOST_POSTS = 5  # that count for one account in a cell
 UNIT = 4096  # of `X`, per unit of the scale
 
-# How a person's posts in a cell give their position. Posts that lie beyond an edition's reach stand
-# on an earlier scale. Rows of format 1 have no `standing`, so their own words must do.
-STANDING = "arg_max({{standing}}, serial) FILTER (serial >= {first:d})"
-OWN_WORDS = "avg(ideology)"
+MOST_ROWS = 1_000_000  # of posts that are read at a time, if they are of several windows
+MOST_OF_A_WINDOW = 6_000_000  # beyond this, its people are taken a part at a time
+
+_WROTE, _CHECKED, _PASTED = 1, 2, 4  # what a citizen did, as bits
+_PERSON = np.dtype(
+    [
+        *((name, np.int32) for name in ("number", "row", "posts", "deeds", "scores")),
+        ("sum", np.float64),
+    ]
+)
 
 BY_CITIZEN = f"politician < 0 AND author <> {NO_ONE}"
-# Doubles hold these whole numbers exactly, and DuckDB adds them faster than integers.
-_CELLS = f"""
-    WITH people AS (
-        SELECT
-            number, topic, least(count(*), {MOST_POSTS})::DOUBLE AS posts,
-            CASE WHEN bool_or(wrote) THEN trunc({{position}} * {UNIT})::DOUBLE END AS x,
-            bool_or(pasted) AS copier
-        FROM (
-            SELECT
-                (epoch_us(created_at) - {{start:d}}) // {{width:d}} AS number, *,
-                {BY_CITIZEN} AND NOT copied AS wrote,
-                CASE WHEN {BY_CITIZEN} AND model_terms IS NOT NULL THEN copied END AS pasted
-            FROM {{posts}}
-            WHERE created_at >= make_timestamptz({{start:d}})
-                AND created_at < make_timestamptz({{end:d}})
-        )
-        GROUP BY number, topic, author
-    )
+_ROWS = f"""
     SELECT
-        number, topic, sum(posts), sum(posts * posts), count(*), count(x),
-        coalesce(sum(x), 0), coalesce(sum(x * x), 0), count(copier), count(*) FILTER (copier)
-    FROM people GROUP BY ALL ORDER BY ALL
+        serial, created_at, author, topic, area, coalesce({{position}}, 'nan')::FLOAT AS position,
+        CASE
+            WHEN NOT ({BY_CITIZEN}) THEN 0 WHEN model_terms IS NULL THEN if(copied, 0, {_WROTE})
+            WHEN copied THEN {_CHECKED | _PASTED} ELSE {_CHECKED | _WROTE}
+        END::TINYINT AS deeds
+    FROM internal.posts WHERE {{where}}
+"""
+_WITHIN = "created_at >= make_timestamptz({:d}) AND created_at < make_timestamptz({:d})"
+_MATCHES = """
+    SELECT {columns} FROM internal.matches
+    WHERE tracker BETWEEN {lowest:d} AND {highest:d} AND minute >= {first:d} AND minute < {last:d}
 """
 _STORED = """
     SELECT cells, columns, edition, baseline_for FROM internal.measures
     WHERE minutes = {minutes:d} AND coalesce(internal.fact('measured_axis')::INTEGER, 0) = {axis:d}
-"""
-_SUBJECTS = (
-    f"(SELECT * REPLACE ({EVERYTHING} AS topic) FROM {{posts}})",
-    "(FROM {posts} WHERE topic <> -1 AND topic <> area)",  # stories
-    "(SELECT * REPLACE (area AS topic) FROM {posts} WHERE area >= 0)",  # areas, with their stories
-)
-_MATCHED = """(
-    SELECT posts.* REPLACE (tracker AS topic)
-    FROM {posts} AS posts JOIN internal.matches USING (serial)
-    WHERE tracker IN {trackers} AND minute >= {first:d} AND minute < {last:d}
-)"""
-_COPIED = """
-    SELECT serial FROM internal.posts
-    WHERE copied
-        AND created_at >= make_timestamptz({since:d}) AND created_at < make_timestamptz({until:d})
 """
 _SCALES = """
     SELECT
@@ -121,65 +105,177 @@ class Gauge:
 
     ask: Ask
     width: int
-    position: str = STANDING.format(first=0)
-    posts: str = "internal.posts"
     axis: int = 0  # 0 for left and right
+    rescored_from: int = 0  # earlier serials stand on an earlier scale, and so have no position
+    own_words: bool = False  # for rows of format 1, which have no `standing`: a mean of `ideology`
+    where: str = "true"  # which posts count
 
-    def cells(self, since: int, until: int, trackers: Collection[int] = ()) -> Ints:
+    def from_serial(self, first: int) -> "Gauge":
+        return replace(self, where=f"serial >= {first:d}")
+
+    def tracker_cells(self, since: int, until: int, trackers: Collection[int]) -> Ints:
+        matched = _matches_sql("serial", trackers, since * self.width, until * self.width)
+        theirs = replace(self, where=f"{self.where} AND serial IN ({matched})")
+        return theirs.cells(since, until, trackers, topics=False)
+
+    def cells(
+        self, since: int, until: int, trackers: Collection[int] = (), topics: bool = True
+    ) -> Ints:
         """Of the windows from `since` up to `until`.
 
         Posts without a topic count only towards `EVERYTHING`, and politicians' only as volume.
         """
-        parts = [self._cells(posts.format(posts=self.posts), since, until) for posts in _SUBJECTS]
-        if trackers:
-            parts.append(self.tracker_cells(since, until, trackers))
-        cells = np.concatenate(parts)
-        return cells[np.lexsort((cells[:, TOPIC], cells[:, WINDOW]))]
+        if until <= since:
+            return no_cells()
+        start, end = since * self.width, until * self.width
+        where = f"{_WITHIN.format(start, end)} AND {self.where}"
+        count = self.ask(f"SELECT count(*) FROM internal.posts WHERE {where}")[0][0].as_py()
+        if count > MOST_ROWS and until - since > 1:
+            middle = (since + until) // 2
+            halves = (since, middle), (middle, until)
+            return np.concatenate([self.cells(*half, trackers, topics) for half in halves])
+        position = "ideology" if self.own_words else "standing"
+        position = standing_on(self.axis) if self.axis else position
+        if self.rescored_from:
+            position = f"if(serial >= {self.rescored_from:d}, {position}, NULL)"
+        parts, found = -(-count // MOST_OF_A_WINDOW), []
+        for part in range(parts):
+            theirs = where if parts == 1 else f"{where} AND author % {parts} = {part}"
+            if len(posts := self.ask(_ROWS.format(position=position, where=theirs))):
+                matches = read_matches(self.ask, trackers, start, end, numbers(posts["serial"]))
+                found.append(_measure(posts, self.width, matches, topics, self.own_words))
+        return found[0] if len(found) == 1 else added(found)
 
-    def tracker_cells(self, since: int, until: int, trackers: Collection[int]) -> Ints:
-        minutes = {"first": since * self.width // MINUTE, "last": until * self.width // MINUTE}
-        matched = _MATCHED.format(posts=self.posts, trackers=[*trackers], **minutes)
-        return self._cells(matched, since, until)
 
-    def _cells(self, posts: str, since: int, until: int) -> Ints:
-        span = {"start": since * self.width, "end": until * self.width, "width": self.width}
-        position = self.position.format(
-            standing=standing_on(self.axis) if self.axis else "standing"
-        )
-        rows = self.ask(_CELLS.format(posts=posts, position=position, **span))
-        cells = np.column_stack([*map(numbers, rows.columns)]).astype(np.int64)
-        cells[:, WINDOW] += since
-        return cells
+def _measure(posts: pa.Table, width: int, matches: Matches, topics: bool, averaged: bool) -> Ints:
+    windows = numbers(posts["created_at"]) // width
+    first = int(windows.min())
+    windows -= first
+    keys = windows.view(np.uint64) * GOLDEN_RATIO + numbers(posts["author"])
+    people = KeyTable(len(posts)).add(keys)  # someone who posts in two windows is two
+    columns = [
+        np.require(numbers(posts[name]), None, "W") for name in ("serial", "position", "deeds")
+    ]
+    places, persons = np.zeros(len(posts), np.int32), np.empty(len(posts), _PERSON)
+    cell_of, parts = np.zeros(windows.max() + 1, np.int32), [no_cells()]
+    for subjects, rows in (matches, *(_topics_of(posts) if topics else ())):
+        if len(rows):
+            most = len(cell_of) * (int(subjects[-1]) - int(subjects[0]) + 1)
+            cells = np.zeros((min(len(rows), most), COLUMNS), np.int64)
+            scratch = places, persons, cell_of
+            made = _add_up(subjects, rows, people, windows, *columns, averaged, *scratch, cells)
+            parts.append(cells[:made])
+    cells = np.concatenate(parts)
+    cells[:, WINDOW] += first
+    return cells.take(counting_order(cells[:, WINDOW]), axis=0)
 
 
-def measure_rows(
-    cursor: Connection,
-    posts: pa.Table,
-    since: int,
-    until: int,
-    width: int,
-    trackers: Collection[int] = (),
-    axis: int = 0,
-) -> Ints:
-    """The cells of these posts alone."""
-    gauge = Gauge(lambda sql: run(cursor, sql, late=posts), width, posts="late", axis=axis)
-    return gauge.cells(since, until, trackers)
+def _topics_of(posts: pa.Table) -> Iterator[Matches]:
+    """Each post counts for everything, for its story, and for its area, in order of subject."""
+    rows = np.arange(len(posts), dtype=np.int32)
+    yield Matches(np.full(len(posts), EVERYTHING, np.int32), rows)
+    topics, areas = numbers(posts["topic"]), numbers(posts["area"])
+    told, filed = np.flatnonzero((topics >= 0) & (topics != areas)), np.flatnonzero(areas >= 0)
+    subjects = np.concatenate((topics.take(told), areas.take(filed)))
+    order = counting_order(subjects)
+    yield Matches(subjects.take(order), np.concatenate((told, filed), dtype=np.int32).take(order))
+
+
+@bare
+def _add_up(
+    subjects: Indices,
+    rows: Indices,
+    people: Indices,
+    windows: Ints,
+    serials: Ints,
+    positions: Array,
+    deeds: Array,
+    averaged: bool,
+    places: Indices,
+    persons: Array,
+    cell_of: Indices,
+    cells: Ints,
+) -> int:
+    """A subject at a time: its posts by person, then those by window. Returns how many cells.
+
+    `places` and `cell_of` may hold anything: an entry counts only if its target points back.
+    """
+    made = present = 0
+    for entry in range(len(rows)):
+        row = np.uint32(rows[entry])
+        place = places[np.uint32(people[row])]
+        if place >= present or persons[np.uint32(place)].number != people[row]:
+            place = places[np.uint32(people[row])] = present
+            new, present = persons[np.uint32(place)], present + 1
+            new.number, new.row = people[row], row
+            new.posts = new.deeds = new.scores = new.sum = 0
+        person, position = persons[np.uint32(place)], positions[row]
+        person.posts += 1
+        person.deeds |= deeds[row]
+        if not np.isnan(position):
+            if averaged:
+                person.sum, person.scores = person.sum + position, person.scores + 1
+            elif not person.scores or serials[row] > serials[np.uint32(person.row)]:
+                person.row, person.sum, person.scores = row, position, 1
+        if entry + 1 < len(rows) and subjects[entry + 1] == subjects[entry]:
+            continue
+        first = made
+        for person in persons[:present]:
+            window = windows[np.uint32(person.row)]
+            at = cell_of[np.uint64(window)]
+            if not first <= at < made or cells[np.uint32(at), WINDOW] != window:
+                at = cell_of[window] = made
+                cells[at, WINDOW], cells[at, TOPIC], made = window, subjects[entry], made + 1
+            cell, posts = cells[np.uint32(at)], min(person.posts, MOST_POSTS)
+            scored = (person.deeds & _WROTE != 0) & (person.scores > 0)
+            x = np.int64(person.sum / max(person.scores, 1) * UNIT) * scored
+            cell[POSTS] += posts
+            cell[POSTS_SQUARED] += posts * posts
+            cell[AUTHORS] += 1
+            cell[SCORED] += scored
+            cell[X] += x
+            cell[X_SQUARED] += x * x
+            cell[CITIZENS] += person.deeds & _CHECKED != 0
+            cell[COPIERS] += person.deeds & _PASTED != 0
+        present = 0
+    return made
+
+
+def added(parts: Sequence[Ints]) -> Ints:
+    """One cell for each window and subject, in order."""
+    cells = np.concatenate((no_cells(), *parts))
+    cells = cells[np.lexsort((cells[:, TOPIC], cells[:, WINDOW]))]
+    firsts = np.flatnonzero(np.diff(cells[:, :POSTS], axis=0, prepend=NEVER).any(axis=1))
+    return np.hstack((cells[firsts, :POSTS], np.add.reduceat(cells[:, POSTS:], firsts)))
+
+
+def read_matches(
+    ask: Ask, trackers: Collection[int], since: int, until: int, serials: Ints
+) -> Matches:
+    """Among the posts with these serials, between these times. In order of tracker."""
+    if not trackers or not len(serials):
+        return Matches(np.zeros(0, np.int32), np.zeros(0, np.int32))
+    first, last = int(serials.min()), int(serials.max())
+    query = _matches_sql("tracker, serial", trackers, since, until)
+    found = ask(f"{query} AND serial BETWEEN {first} AND {last}")
+    row_of = np.zeros(last - first + 1, np.int32)  # pages that stay zero take no memory
+    row_of[serials - first] = np.arange(1, len(serials) + 1, dtype=np.int32)
+    owners, rows = numbers(found["tracker"]), row_of.take(numbers(found["serial"]) - first) - 1
+    order = counting_order(owners)
+    order = order if rows.min(initial=0) >= 0 else order[rows.take(order) >= 0]
+    return Matches(owners.take(order), rows.take(order))
+
+
+def _matches_sql(columns: str, trackers: Collection[int], since: int, until: int) -> str:
+    lowest, highest = min(trackers), max(trackers)
+    span = {"first": since // MINUTE, "last": until // MINUTE}
+    query = _MATCHES.format(columns=columns, lowest=lowest, highest=highest, **span)
+    return query if len(trackers) > highest - lowest else f"{query} AND tracker IN {(*trackers,)}"
 
 
 def read_tracked(ask: Ask, baseline_start: int) -> dict[int, Tracked]:
     rows = zip(*ask(_TRACKED.format(before=baseline_start)).to_pydict().values(), strict=True)
     return {tracker: Tracked(*about) for tracker, *about in rows}
-
-
-def tracked_serials(ask: Ask, tracker: int, since: int, until: int) -> Ints:
-    """Of its posts between these times."""
-    within = f"minute >= {since // MINUTE:d} AND minute < {until // MINUTE:d}"
-    found = ask(f"SELECT serial FROM internal.matches WHERE tracker = {tracker:d} AND {within}")
-    return numbers(found["serial"])
-
-
-def copied_serials(ask: Ask, since: int, until: int) -> Ints:
-    return numbers(ask(_COPIED.format(since=since, until=until))["serial"])
 
 
 def stored_cells(ask: Ask, minutes: int, axis: int = 0) -> tuple[Ints, list[Rescaling]]:

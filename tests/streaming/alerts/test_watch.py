@@ -12,7 +12,7 @@ from hustings.schemas.settings import Settings
 from hustings.services.alerts import alerting, backtest
 from hustings.streaming import clock
 from hustings.streaming.alerts import backtest as replaying
-from hustings.streaming.alerts import terms
+from hustings.streaming.alerts import growth, recent, terms
 from hustings.streaming.scorer import Backlog, Scorer
 
 from tests.support import FILLER, START, batch, post, rows, sentence, tiny_model
@@ -114,12 +114,37 @@ def test_alerts_do_not_depend_on_commits(night, tmp_path, size):
     assert [a.terms for a in stored(tmp_path / "db")] == [a.terms for a in stored(night[0])]
 
 
-def test_the_sample_of_a_busy_window_does_not_depend_on_commits(tmp_path, monkeypatch):
-    monkeypatch.setattr(terms, "KEPT_PER_WINDOW", 60)
-    monkeypatch.setattr(terms, "SAMPLE", 40)
-    monkeypatch.setattr(terms, "LOOSE_POSTS", 100)
-    whole, parts = (monitor(tmp_path / str(size), NIGHT, size) for size in (10**6, 130))
-    assert whole[0].terms and [a.terms for a in whole] == [a.terms for a in parts]
+def rare_words(since, until, pace):
+    """A story whose words few people share, so that another sample gives other terms."""
+    chance = random.Random(since)
+    words = ["".join(chance.choices("bcdfgklmnprtvz", k=7)) for _ in range(40)]
+    posts = chatter(since, until, pace, story=STORY, name="rare")
+    return [{**it, "text": f"tunnel collapse {' '.join(chance.sample(words, 4))}"} for it in posts]
+
+
+@pytest.mark.parametrize("reach", [{"REACH_POSTS": 1500}, {"REACH_WINDOWS": 14}])
+def test_terms_do_not_depend_on_commits_or_on_when_memory_is_tidied(tmp_path, monkeypatch, reach):
+    """Windows are too busy to keep whole, and a story grows for longer than memory reaches."""
+    limits = {"KEPT_PER_WINDOW": 110, "LOOSE_POSTS": 700, "LOOSE_BATCHES": 3} | reach
+    for name, limit in limits.items():
+        monkeypatch.setattr(recent, name, limit)
+    monkeypatch.setattr(terms, "SAMPLE", 60)
+    monkeypatch.setattr(growth, "OPENING", 100)
+    records = in_order(
+        chatter(0, 170, 20),
+        chatter(170, 190, 20, right=0.95),
+        chatter(150, 160, 40, story=STORY, name="story"),
+        rare_words(65, 190, 3),
+    )
+    rules = {"growing_story": {"min_authors": 250}, "new_topic": {"min_share": 0.3}}
+    sections = {"alerts": {"rules": rules}, "trackers": {"Dam": {"query": "reservoir"}}}
+    found = []
+    for size in (10**6, 1100, 290):
+        monitor(tmp_path / str(size), records, size, **sections)
+        found.append(stored(tmp_path / str(size)))
+    assert {"growing_story", "tracker_appears", "ideology_shift"} <= {a.rule for a in found[0]}
+    assert all(alert.terms for alert in found[0])
+    assert found[0] == found[1] == found[2]
 
 
 def test_restarts_neither_lose_nor_repeat_an_alert(night, tmp_path):
