@@ -1,9 +1,6 @@
 """Reading results, from a stopped database or a live one."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +9,13 @@ import pyarrow as pa
 from ..schemas.errors import SettingsError
 from ..streaming.export import write_table
 from ..streaming.results.exports import DATABASE_EXPORTS, MODEL_EXPORTS, PERSONAL_EXPORTS
-from ..streaming.results.overview import read_sources
 from .control import reading
-from .destinations import check_model_destination
+from .destinations import (
+    check_model_destination,
+    check_not_a_source,
+    check_not_an_input,
+    check_table_destination,
+)
 
 if TYPE_CHECKING:
     from ..models.model import Model
@@ -26,36 +27,14 @@ def query(sql: str, db: Path | str, parameters: Sequence[Any] = ()) -> pa.Table:
         return reader.ask(sql, parameters)
 
 
-@contextmanager
-def rows_of(sql: str, db: Path, parameters: Sequence[Any] = ()) -> Iterator[pa.RecordBatchReader]:
+def write_query(
+    sql: str, db: Path | str, out: Path | str, parameters: Sequence[Any] = (), *, private: bool
+) -> int:
+    """Write the result as it comes, and return its number of rows."""
+    check_not_a_source(out, db)
     with reading(db) as reader, reader.rows(sql, parameters) as rows:
-        yield rows
-
-
-def check_table_destination(out: Path | str, db: Path | str | None) -> None:
-    """Inputs have the natural names for exports, and the database holds no text to restore them."""
-    if not Path(out).is_file():
-        return
-    sources = read_sources(partial(query, db=db)) if db else []
-    if Path(out).suffix.lower() == ".parquet":
-        fields = _parquet_fields(Path(out))
-    else:
-        with Path(out).open("rb") as file:
-            line = file.readline(100_000).lower()
-        fields = set(re.findall(rb'"(\w+)"\s*:' if line.startswith(b"{") else rb"\w+", line))
-    is_result = b"ideology" in fields or fields == {b"author", b"party", b"probability"}
-    is_roster = {b"author", b"party"} <= fields and not is_result
-    if str(Path(out).resolve()) in sources or is_roster or b"text" in fields:
-        raise SettingsError(f"{out} looks like an input, and would be lost. Choose another --out.")
-
-
-def _parquet_fields(path: Path) -> set[bytes]:
-    from pyarrow import parquet
-
-    try:
-        return {name.lower().encode() for name in parquet.read_schema(path).names}
-    except pa.ArrowInvalid:  # no one's input, then
-        return set()
+        check_not_an_input(out, rows.schema.names)
+        return write_table(rows, out, private=private)
 
 
 def export(
@@ -72,8 +51,8 @@ def export(
     """
     if table == "model":
         return _export_model(out, db)
-    check_table_destination(out, db)
     if table in MODEL_EXPORTS:
+        check_table_destination(out, db)
         if model is None:
             raise SettingsError(f"The {table} are part of the model. Name it with --model.")
         from ..models.model import Model
@@ -88,8 +67,7 @@ def export(
     if db is None:
         raise SettingsError(f"The {table} table is part of the database. Name it with --db.")
     sql = DATABASE_EXPORTS[table]
-    with rows_of(sql, Path(db), [width] * sql.count("?")) as rows:
-        return write_table(rows, out, private=table in PERSONAL_EXPORTS)
+    return write_query(sql, db, out, [width] * sql.count("?"), private=table in PERSONAL_EXPORTS)
 
 
 def _export_model(out: Path | str, db: Path | str | None) -> int:

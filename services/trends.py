@@ -17,9 +17,8 @@ from ..schemas.errors import InputError, ModelError, SettingsError
 from ..schemas.settings import Settings
 from ..streaming.export import write_table
 from ..streaming.sources import read_posts
-from .destinations import check_destination
+from .destinations import check_destination, check_table_destination
 from .fit_inputs import by_id_or_handle
-from .querying import check_table_destination
 
 _WIDTH = re.compile(r"\s*([1-9]\d{0,3})?\s*(hour|day|week|month|quarter|year)s?\s*", re.IGNORECASE)
 

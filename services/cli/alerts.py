@@ -43,7 +43,7 @@ def backtest(db: Path, config: Path | None, out: Path | None) -> None:
     from ...streaming.export import write_table
     from ...streaming.store.alerts import alerts_table
     from .. import alerts
-    from ..querying import check_table_destination
+    from ..destinations import check_table_destination
     from ._tables import print_result
 
     if out:

@@ -223,8 +223,12 @@ def validate_command(
     from ...schemas.errors import InputError
     from ...schemas.settings import Settings
     from ...streaming.export import write_table
-    from ..destinations import check_destination, check_model_destination, check_page_ending
-    from ..querying import check_table_destination
+    from ..destinations import (
+        check_destination,
+        check_model_destination,
+        check_page_ending,
+        check_table_destination,
+    )
     from ..validating import validate
     from ..validating_areas import AreaValidation
     from ._tables import print_table, say

@@ -18,13 +18,10 @@ def query_command(sql: str, db: Path, out: Path | None) -> None:
 
     A terminal gets a table, and a pipe gets CSV.
     """
-    from ...streaming.export import write_table
-    from ..querying import check_table_destination, query, rows_of
+    from ..querying import query, write_query
 
     if out:
-        check_table_destination(out, db)
-        with rows_of(sql, db) as rows:
-            count = write_table(rows, out, private=True)  # they may be about people
+        count = write_query(sql, db, out, private=True)  # they may be about people
         click.echo(f"Wrote {count:,} rows to {out}.", err=True)
     else:
         from ._tables import print_result
@@ -127,7 +124,7 @@ def words_command(
     else:
         from ...schemas.settings import Settings
         from ...streaming.export import write_table
-        from ..querying import check_table_destination
+        from ..destinations import check_table_destination
         from ..tracking import tracker_words
 
         check_table_destination(out, db)

@@ -16,8 +16,7 @@ from ...streaming.results.periods import Bounds, Moment
 from ...streaming.results.words import read_words
 from ...streaming.store.words import CELL
 from ..control import reading
-from ..destinations import check_page_ending
-from ..querying import check_table_destination
+from ..destinations import check_page_ending, check_table_destination
 from ..tracking import tracker_words
 from .analysis import Report, analyse
 from .trackers import largest

@@ -40,6 +40,7 @@ class Header(NamedTuple):
     separator: str
     end: int  # bytes up to the first row
     lines: int
+    spaced: bool  # a blank follows each separator, which Arrow would keep
 
 
 class Rows(NamedTuple):
@@ -61,7 +62,8 @@ def find_header(head: bytes, name: str, check: Callable[[list[str]], object]) ->
                 names = [cell.strip(PADDING) for cell in row]
                 try:
                     check(names)
-                    return Header(names, separator, line.end(), number)
+                    spaced = text.count(f"{separator} ") >= max(len(names) - 1, 1)
+                    return Header(names, separator, line.end(), number, spaced)
                 except MissingColumnsError as error:
                     if width := sum(map(bool, names)):
                         likeness = -error.count, width > 1, -number, width
@@ -75,7 +77,7 @@ def read_rows(data: bytes, header: Header, wanted: Sequence[str], final: bool, l
     """The whole rows at the start of `data`, without the empty ones."""
     newlines = line_ends(data)
     last_lines = _last_lines(data, newlines, header.separator) if len(newlines) else newlines
-    if len(last_lines):
+    if len(last_lines) and not header.spaced:
         ends = newlines[last_lines] + 1
         if len(data) - ends[-1] <= (0 if final else limit) and (
             rows := _read_regular(data, ends, last_lines, header, wanted, limit)

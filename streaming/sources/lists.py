@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ SYNONYMS = {
     "party": "party_name affiliation partei parti partido",
 }
 ACCOUNT_COLUMNS = {"author", "id", "handle", "follower", "followed"}
+IN_THOUSANDS = r"^\d{1,3}([,.\pZ]\d{3})+$"  # an id that a spreadsheet formatted as a number
 
 
 def read_table(
@@ -67,6 +69,25 @@ def read_table(
     return pa.table(columns).filter(~(empty | header))
 
 
+def header_with(path: Path, *required: str) -> list[str]:
+    """The columns of an uncompressed file, if `read_table` would find these among them."""
+    match = partial(_match, required=required, optional=(), renamed={})
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES).removeprefix(BOM)
+    with suppress(InputError):
+        if head.startswith(PARQUET):
+            with open_parquet(path) as table:
+                names: list[str] = table.schema_arrow.names
+        elif is_json(head, path.name):
+            first = head[: sum(find_records(head, final=False)[1][:1])]
+            names = [name for row in _json_rows(first, path.name) for name in row]
+        else:
+            names = find_header(head, path.name, match).names
+        match(names)
+        return names
+    return []
+
+
 def _match(
     names: Sequence[str], required: Sequence[str], optional: Sequence[str], renamed: dict[str, str]
 ) -> dict[str, str]:
@@ -93,7 +114,12 @@ def _cells(table: pa.Table, theirs: str | None, ours: str) -> pa.Array:
     if theirs is None:
         return pa.nulls(len(table), pa.string())
     missing = [""] if ours == "party" else cells.MISSING  # several parties are called NA
-    return cells.tidied(table[theirs].combine_chunks(), missing)
+    column = cells.tidied(table[theirs].combine_chunks(), missing)
+    if ours in ACCOUNT_COLUMNS and cells.holds_any(column, b",. \xa0\xaf"):
+        grouped = pc.match_substring_regex(column, IN_THOUSANDS).fill_null(False)
+        digits = pc.replace_substring_regex(column.filter(grouped), r"\D", "")
+        column = pc.replace_with_mask(column, grouped, digits)
+    return column
 
 
 def _is_rounded(accounts: pa.Array) -> bool:

@@ -156,6 +156,7 @@ def read_posts(locations: Any, settings: InputSettings | None = None) -> pa.Tabl
     if source.live:
         raise InputError("A live source never ends. Save its posts to a file, and name that.")
     posts, notices, count = [NO_POSTS], [NO_NOTICES], 0
+    records = 0
     reasons: Counter[str] = Counter()
     examples: dict[str, Reject] = {}
     for batch in source.batches({}, by_time=False):
@@ -167,6 +168,7 @@ def read_posts(locations: Any, settings: InputSettings | None = None) -> pa.Tabl
         )
         posts.append(batch.posts)
         count += len(batch.posts)
+        records += len(batch.posts) + len(batch.notices) + batch.receipt.passed.total()
         for reject in batch.receipt.rejects:
             reasons[reject.reason] += 1
             examples.setdefault(reject.reason, reject)
@@ -176,7 +178,8 @@ def read_posts(locations: Any, settings: InputSettings | None = None) -> pa.Tabl
         for reason, count in reasons.most_common(3)
     )
     if not len(table):
-        raise InputError(f"No post could be read ({problems or 'check the files and filters'}).")
+        otherwise = "all were skipped or deleted" if records else "the input holds no record"
+        raise InputError(f"No post could be read ({problems or otherwise}).")
     if problems:
         log.warning("Some records were left out: %s.", problems)
     return table.replace_schema_metadata({"rejected": str(reasons.total())})

@@ -8,6 +8,7 @@ from hustings.schemas.errors import InputError
 from hustings.services import forget, rename
 from hustings.services.cli import main
 from hustings.services.cli.results import export_command
+from hustings.services.querying import write_query
 from hustings.streaming.results.exports import DATABASE_EXPORTS
 
 from tests.support import post, rows, score, stream
@@ -71,9 +72,29 @@ def test_citizens_parties_are_private_and_can_be_written_again(db, ending):
     assert db.with_name(f"out.{ending}").stat().st_mode & 0o077 == 0
 
 
-def test_no_table_is_written_over_politicians(db):
-    db.with_name("list.csv").write_text("author,party,name,probability\n")
-    assert "looks like an input" in hustings("export posts --db db --out list.csv").output
+INPUTS = {
+    "list.csv": b"author,party,name,probability\n",
+    "titled.csv": b"Candidates;;\n\nScreen name;Partei;Ideology\nann;Gr\xfcne;-1\n",
+    "wide.csv": "author,party\nann,Left\n".encode("utf-16"),
+    "follows.jsonl": b'{"follower": "ann", "followed": "bo"}\n',
+    "labels.csv": b"author,reference\nann,0.5\n",
+    "comments.csv": b"id,user,date,body\n1,ann,03/11/2020,Vote\n",
+    "feed.jsonl": b'{"did":"did:plc:a","time_us":1,"kind":"identity","identity":{}}\n',
+}
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_no_table_is_written_over_what_the_readers_take(db, name):
+    db.with_name(name).write_bytes(INPUTS[name])
+    assert "looks like an input" in hustings(f"export posts --db db --out {name}").output
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl"])
+def test_an_export_replaces_any_earlier_one(db, ending):
+    for name in [*sorted(DATABASE_EXPORTS.keys() - {"citizen-parties"}), "citizens"]:
+        assert hustings(f"export {name} --db db --out out.{ending}").exit_code == 0
+    for _ in range(2):
+        write_query("SELECT author, party FROM politicians", db, f"out.{ending}", private=False)
 
 
 def test_the_help_names_every_export():

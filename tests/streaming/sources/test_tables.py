@@ -294,6 +294,20 @@ def test_a_hand_saved_list_loses_no_row_silently(saved):
         read_table(saved("text,topic\nJobs,Work\nTax, debt,Money\n"), ["text", "topic"])
 
 
+def test_blanks_after_separators_are_no_part_of_the_text(saved):
+    batch = read(saved("id, author, created_at, text\n1, ann, 2024-11-05, RT @bo: Yes\n"))
+    assert batch.posts["text"].to_pylist() == ["RT @bo: Yes"]
+
+
+def test_ids_that_a_spreadsheet_wrote_in_thousands_are_read_as_digits(saved):
+    listed = "author;n\n12,345;1\n1.234.567;2\n12\u202f345;3\n;4\nann.org;5\n"
+    authors = read_table(saved(listed), ["author", "n"])["author"].to_pylist()
+    assert authors == ["12345", "1234567", "12345", None, "ann.org"]
+    rounded = "".join(f'"1,080,198,683,713,{n}10,000"\n' for n in range(3))
+    with pytest.raises(InputError, match="rounded"):
+        read_table(saved("author\n" + rounded), ["author"])
+
+
 def test_a_list_from_r_or_pandas_has_its_missing_values(saved):
     csv = 'author,party,handle\n"ann","NA",NA\n'
     json = '{"author": "ann", "party": "NA", "handle": NaN}\r{"author": null}\r'
