@@ -43,7 +43,7 @@ from .store.terms import (
 
 MIN_POSTS = 1_000  # for any edition, and between live ones
 # A file is read in seconds, so its editions come at fixed counts of posts, and not many.
-FIRST_ON_FILES, FILE_GROWTH = 50_000, 20
+FIRST_ON_FILES, FILE_GROWTH = 50_000, 100
 LIVE_GROWTH = 2
 LIVE_SLICE, FILE_SLICE = 150_000, 1_000_000  # posts rescored in one commit
 RESPITE = 3  # times as long as a live edition took, before the next is begun
