@@ -29,6 +29,13 @@ def nullable(values: Array) -> pa.Array:
     return pa.array(values, mask=np.isnan(values))
 
 
+def packed(rows: Array) -> pa.Array:
+    """Each row's bytes."""
+    kind = pa.binary(rows.shape[1] * rows.itemsize)
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(rows))]
+    return pa.Array.from_buffers(kind, len(rows), buffers).cast(pa.binary())
+
+
 def grown(array: Array, length: int) -> Array:
     """The array itself if it has that many rows; if not, a longer copy padded with zeros."""
     if length <= len(array):

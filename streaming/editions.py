@@ -16,10 +16,9 @@ import pyarrow as pa
 
 from ..models.ideology import editions
 from ..models.ideology.editions import Edition
-from ..models.ideology.lexicon import Evidence, Lexicon
+from ..models.ideology.lexicon import Lexicon
 from ..models.ideology.scale import UNIT
 from ..models.model import Model
-from ..models.text import Tokens
 from ..schemas.arrays import Floats, Ints, numbers, with_columns
 from ..schemas.settings import Settings
 from .clock import MINUTE
@@ -31,7 +30,6 @@ from .store import editions as stored
 from .store.citizens import Citizens
 from .store.database import usable_cores
 from .store.files import Connection
-from .store.profiles import packed
 from .store.terms import (
     MOST_SAMPLED,
     count_terms,
@@ -40,6 +38,7 @@ from .store.terms import (
     read_terms,
     without_terms,
 )
+from .weighing import Weigher
 
 MIN_POSTS = 1_000  # for any edition, and between live ones
 # A file is read in seconds, so its editions come at fixed counts of posts, and not many.
@@ -76,7 +75,7 @@ class Editions:
         self._interval = settings.ideology.edition_minutes * MINUTE
         self._horizon = settings.store.terms_horizon
         self._renews = bool(model and model.usage) and not store.facts["frozen"]
-        self.edition = stored.stored_edition(asking(store.durable))
+        self.weigher = Weigher(model, stored.stored_edition(asking(store.durable)))
         self._learner = ThreadPoolExecutor(1, "edition")
         self._learning: Future[Attempt] | None = None
         self._learned: Attempt | None = None
@@ -92,29 +91,6 @@ class Editions:
     def unfinished(self) -> bool:
         """Whether the next commit has an edition to adopt, or posts to rescore."""
         return self.rescoring or bool(self._learned or (self._learning and self._learning.done()))
-
-    def scored(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
-        """The posts, with their evidence under the edition in force."""
-        posts = posts.append_column("model_terms", posts["terms"])
-        posts = _with(posts, self._evidence(posts, tokens)) if self.edition else posts
-        return self._profiled(posts, tokens)
-
-    def _profiled(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
-        """With their evidence of party and further axes, if the model has any."""
-        spectrum = (self.edition and self.edition.spectrum) or (
-            self._model and self._model.spectrum
-        )
-        return (
-            posts.append_column("profile", packed(spectrum.evidence(tokens))) if spectrum else posts
-        )
-
-    def _evidence(self, posts: pa.Table, tokens: Tokens) -> Evidence:
-        assert self._model and self._model.lexicon
-        if self.edition is None:
-            return self._model.lexicon.evidence(tokens)
-        politicians, lots = numbers(posts["politician"]), numbers(posts["lot"])
-        columns = editions.columns_for(self._model.roster, politicians, lots)
-        return self.edition.evidence(tokens, columns)
 
     # When
 
@@ -193,7 +169,7 @@ class Editions:
         if attempt := self._learned:
             self._learned = None
             self._store.remember(tried_before=attempt.before, tried_rows=attempt.rows, tried_at=now)
-            if attempt.edition and not _same(attempt.edition, self.edition):
+            if attempt.edition and not _same(attempt.edition, self.weigher.edition):
                 self._adopt(attempt.edition, now)
         if self.rescoring:
             self._rescore(LIVE_SLICE if live else FILE_SLICE)
@@ -219,16 +195,16 @@ class Editions:
             self._citizens.convert_sealed(converted)
             for posts in without_terms(self._store.personal, _RESCORED, FILE_SLICE):
                 terms = numbers(posts["terms"]).astype(np.int64)
-                moved = _with(posts, Evidence(terms, converted(terms, numbers(posts["weight"]))))
+                moved = with_columns(posts, {"weight": converted(terms, numbers(posts["weight"]))})
                 self._posts.rescore(moved, self._citizens.rescore(posts, moved))
 
     @property
     def _lexicon(self) -> Lexicon | None:
-        return self._model.with_edition(self.edition).lexicon if self._model else None
+        return self._model.with_edition(self.weigher.edition).lexicon if self._model else None
 
     def _adopt(self, edition: Edition | None, now: int | None, old: Lexicon | None = None) -> None:
         assert self._model
-        old, self.edition = old or self._lexicon, edition
+        old, self.weigher = old or self._lexicon, Weigher(self._model, edition)
         stored.store_edition(self._store, edition)
         stored.record_edition(self._store, self._model, edition, old, now)
         posts = self._store.facts["posts"]
@@ -237,6 +213,7 @@ class Editions:
         if first:  # older posts keep an earlier scale, and no alert may compare across that
             reaches = [reach for reach in facts.get("rescored_from", ()) if reach[1] < first]
             self._store.remember(rescored_from=[*reaches, [facts["edition"], first]])
+        self._citizens.end_rescoring()
         self._scores_before = self._citizens.some_scores()
         log.info("Edition %d of the lexicon is in force.", self._store.facts["edition"])
 
@@ -246,23 +223,17 @@ class Editions:
         most += end - known  # posts that came meanwhile have a `standing` from both editions
         where = f"serial >= {first} AND serial < {min(first + most, end)}"
         found = read_terms(store.personal, self._cipher, where, _RESCORED)
-        if pairs := [(old, self._rescored(old, tokens)) for old, tokens in found]:
+        if pairs := [(old, self.weigher(old, tokens)) for old, tokens in found]:
             old, new = map(pa.concat_tables, zip(*pairs, strict=True))
             self._posts.rescore(new, self._citizens.rescore(old, new))
         store.remember(to_rescore=[first + most, end] if first + most < end else None)
-        if not self.rescoring and (before := self._scores_before) is not None:
-            stored.record_moves(store, before, self._citizens.some_scores()[: len(before)])
-
-    def _rescored(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
-        posts = _with(posts.drop_columns("profile"), self._evidence(posts, tokens))
-        return self._profiled(posts, tokens)
+        if not self.rescoring:
+            self._citizens.end_rescoring()
+            if (before := self._scores_before) is not None:
+                stored.record_moves(store, before, self._citizens.some_scores()[: len(before)])
 
     def close(self) -> None:
         self._learner.shutdown()
-
-
-def _with(posts: pa.Table, evidence: Evidence) -> pa.Table:
-    return with_columns(posts, evidence._asdict())
 
 
 def _same(edition: Edition, other: Edition | None) -> bool:

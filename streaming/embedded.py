@@ -81,7 +81,7 @@ def _analysed(source: Source, scorer: Scorer) -> Steps:
         stage = scorer.text_stage()
         with closing(source.batches(scorer.positions)) as batches:
             for batch in batches:
-                stage = stage if stage.model is scorer.model else scorer.text_stage()
+                stage = scorer.text_stage(stage)
                 yield stage(batch)
     except Exception as error:
         yield error

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -152,9 +152,13 @@ class Scorer:
         for path in self._made if self.store.is_new else ():
             path.unlink(missing_ok=True)
 
-    def text_stage(self) -> TextStage:
-        """A new stage whose batches this scorer can take."""
-        return TextStage(self.model, self.settings, self.identity)
+    def text_stage(self, last: TextStage | None = None) -> TextStage:
+        """A stage for the model and edition in force: the `last` one, if its model still is."""
+        weigher = self._editions.weigher
+        if last is None or last.model is not weigher.model:
+            last = TextStage(weigher.model, self.settings, self.identity)
+        last.weigher = weigher
+        return last
 
     def subscribe(
         self, *, in_commit: Hook | None = None, after_commit: Hook | None = None
@@ -195,6 +199,8 @@ class Scorer:
             made_with = batch.model or self.given_model
             if self.model and made_with and made_with is not self.model:
                 batch = batch.under(self.model, made_with, self.identity)
+            if batch.edition is not (weigher := self._editions.weigher).edition:
+                batch = replace(batch, posts=weigher(batch.posts, batch.tokens))
             admitted = self._admission(batch)
             pending.passed += admitted.outcomes
             if admitted.follows:
@@ -214,7 +220,6 @@ class Scorer:
         times = numbers(posts["created_at"])
         self.clock.observe(times)
         self._retention.observe(times)
-        posts = self._editions.scored(posts, tokens)
         standing = self._citizens.add(_filtered(posts, numbers(posts["politician"]) == NOBODY))
         verdict = self._areas.verdict(posts, tokens)
         batch = Posts(tokens, times, verdict, _voices(posts, originals["text"]), originals["text"])
@@ -342,7 +347,7 @@ class Scorer:
     def submit(self, batch: PostBatch) -> Counter[tuple[str, str]]:
         """Score a batch from outside the source; returns its outcomes once they are durable."""
         with self.exclusive():
-            self._own_stage = self._own_stage or self.text_stage()
+            self._own_stage = self.text_stage(self._own_stage)
             self._receipts.listen(POSTED)
             earlier = self._receipts.pending
             before = earlier.passed + Counter(("rejected", r.reason) for r in earlier.rejects)
@@ -390,7 +395,7 @@ class Scorer:
             self._trackers.stored.refile(before, after)
             parts = self._topics, self._posts, self._words
             self._areas.adopt(model, *parts, self.identity.cipher)
-        self.model, self._own_stage = model, None
+        self.model = model
         self.settings.exempt(model.roster.accounts)
         if not self.live:
             self._renew(self._posts.serial)

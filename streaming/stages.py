@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..models.accounts import lots
+from ..models.ideology.editions import Edition
 from ..models.model import Model
 from ..models.text import Analyzer, Tokens
 from ..models.text.copies import Fingerprints
@@ -19,6 +20,7 @@ from ..schemas.batches import POSTS, PostBatch, Receipt
 from ..schemas.settings import Settings
 from .deletions import local_ids
 from .identity import Identity
+from .weighing import Weigher
 
 NOBODY = -1  # in a column of politicians
 _POLITICIANS = ("politician", "reposted", "addressed")
@@ -28,10 +30,10 @@ _POLITICIANS = ("politician", "reposted", "addressed")
 class TermsBatch:
     """A `PostBatch` with only the names that may be stored, but for its `originals`.
 
-    `posts` has `key, id, local_id, revision, author, name, platform, created_at`; the evidence
-    `terms, weight` under the model's lexicon; the author's `lot`; whether it is a `repost`; the
-    columns of its `Fingerprints` and `AreaColumns`; and the politician who wrote it, whom it
-    `reposted` and whom it `addressed`, and all whom it `named`.
+    `posts` has `key, id, local_id, revision, author, name, platform, created_at`; the author's
+    `lot`; whether it is a `repost`; the columns of its `Weigher`, `Fingerprints` and `AreaColumns`;
+    and the politician who wrote it, whom it `reposted` and whom it `addressed`, and all whom it
+    `named`.
     `notices` has `kind, key, author, name, politician, platform, after_posts`.
     """
 
@@ -41,6 +43,7 @@ class TermsBatch:
     receipt: Receipt
     originals: pa.Table  # the posts' `text`, and under `--keep-text` all their columns
     model: Model | None = None  # whose politicians it numbers; by default the one given to the run
+    edition: Edition | None = None  # that weighed it; by default the model's own lexicon
 
     def under(self, model: Model, made_with: Model, identity: Identity) -> "TermsBatch":
         """As nearly as can be what a stage with a newer model would have made."""
@@ -56,11 +59,10 @@ class TermsBatch:
         columns["named"] = pa.ListArray.from_arrays(
             named.offsets, renumbered[numbers(named.values)]
         )
-        if model.lexicon:
-            columns |= model.lexicon.evidence(self.tokens)._asdict()
+        posts = Weigher(model)(with_columns(posts, columns), self.tokens)
         followed = {"politician": renumbered[numbers(self.notices["politician"])]}
         notices = with_columns(self.notices, followed)
-        return replace(self, posts=with_columns(posts, columns), notices=notices, model=model)
+        return replace(self, posts=posts, notices=notices, model=model, edition=None)
 
 
 class AreaColumns:
@@ -88,6 +90,7 @@ class TextStage:
     def __init__(self, model: Model | None, settings: Settings, identity: Identity) -> None:
         self._kept = POSTS.names if settings.store.keep_text else ["text"]
         self.model = model
+        self.weigher = Weigher(model)  # a runner may put the scorer's in its place, to spare it
         self._identity, self._areas = identity, AreaColumns(model, settings)
         self._analyzer = Analyzer(model.text if model else settings.text)
 
@@ -98,21 +101,17 @@ class TextStage:
             receipt.rejects = [reject._replace(content=None) for reject in receipt.rejects]
         notices = self._notices(batch.notices, len(batch.posts))
         return TermsBatch(
-            self._posts(batch.posts, tokens),
+            self.weigher(self._posts(batch.posts, tokens), tokens),
             tokens,
             notices,
             receipt,
             batch.posts.select(self._kept),
             self.model,
+            self.weigher.edition,
         )
 
     def _posts(self, posts: pa.Table, tokens: Tokens) -> pa.Table:
         keys = self._identity.post_keys(posts["id"])
-        if self.model and self.model.lexicon:
-            evidence = self.model.lexicon.evidence(tokens)
-            terms, weight = evidence.terms, evidence.weight
-        else:
-            terms = weight = np.zeros(len(posts), np.int64)
         reposts = numbers(pc.starts_with(posts["text"], "RT @"))
         for column in ("repost_of", "repost_of_handle"):
             reposts |= numbers(posts[column].is_valid())
@@ -129,8 +128,6 @@ class TextStage:
                 "name": self._identity.stored(posts["author"]),
                 "platform": posts["platform"],
                 "created_at": posts["created_at"],
-                "terms": terms,
-                "weight": weight,
                 "lot": lots(posts["author"]),
                 "repost": reposts,
                 **Fingerprints.of(tokens, reposts).columns(),

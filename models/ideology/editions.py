@@ -16,12 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.arrays import Array, Floats
-from ..text.tokens import Tokens
 from .axes import Spectrum
 from .groups import Poles
 from .guided import Shrinkage
 from .halves import MIN_SIDE, Halves
-from .lexicon import Evidence, Lexicon
+from .lexicon import Lexicon
 from .roster import Roster
 from .scale import UNIT
 from .teachers import FOLDS, Guides, Lesson, Public, politicians_folds
@@ -44,9 +43,6 @@ class Edition:
     citizens: int  # who taught it
     agreement: float  # of left-out politicians with their parties' order
     spectrum: Spectrum | None = None  # if politicians have posted since the model's
-
-    def evidence(self, tokens: Tokens, columns: Array) -> Evidence:
-        return Evidence(*self.lexicon.vocabulary.total(tokens, self.held_out, columns))
 
 
 class Changes(NamedTuple):

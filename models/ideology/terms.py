@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 from ...schemas.arrays import Array, Bytes, Floats, Indices, Ints, Keys
 from ..compiled.hashing import GOLDEN_RATIO, KeyTable, gram_key
 from ..compiled.kernels import bare, inline
+from ..compiled.lanes import prefetch
 from ..text.tokens import BREAK, QUOTED, REPEAT, Bags, Tokens
 from .scale import UNIT
 
 UNKNOWN = np.iinfo(np.int32).min
+AHEAD = np.uint64(24)  # terms, for the processor to fetch their weights
 
 # One bit per value of a key's top 21 bits. It fits the processor's cache, as the table does not,
 # and most runs of words in a stream are not terms.
@@ -178,9 +180,11 @@ def _keep_terms(offsets: Ints, terms: Indices, once: bool, last_post: Indices) -
 @bare
 def _add_up(bags: Bags, table: Array, columns: Ints, counts: Ints, sums: Ints) -> None:
     offsets, terms = bags
+    last = np.uint64(len(terms) - 1)
     for post in range(len(counts)):
         count, total, column = 0, 0, np.uint64(columns[post])
         for at in range(np.uint64(offsets[post]), np.uint64(offsets[post + 1])):
+            prefetch(table, np.uint32(terms[min(at + AHEAD, last)]))
             weight = table[np.uint32(terms[at]), column]
             count += weight != UNKNOWN
             total += weight * (weight != UNKNOWN)

@@ -24,6 +24,7 @@ MEMORY = 250_000  # posts, within which a stream's copies are found
 HELD = 5_000  # posts, for which a pasted text keeps its slot against any other
 
 _MARKS, _SLOTS = 4, 1 << 19
+_HALF = np.uint64(32)  # bits
 _SLOT = np.dtype(
     [(name, np.uint64) for name in ("low", "high")]
     + [("serial", np.int64), ("author", np.uint32), ("earlier", np.int32)]
@@ -78,12 +79,17 @@ class RecentCopies:
 
 def shared(prints: Fingerprints, authors: Array) -> Bools:
     """The posts whose text several people have, the first among them too. Order plays no part."""
-    found, authors = np.zeros(len(authors), np.bool_), authors.astype(np.int64)
     low, high = prints.sketches.T
-    ties = (low * FNV_PRIME + high) * GOLDEN_RATIO >> np.uint64(32)
-    for marks in prints.marks.T:
-        keys = marks.astype(np.uint64) << np.uint64(32) | ties
-        _mark_runs(np.argsort(keys), keys, prints.sketches, authors, found)
+    posts = np.flatnonzero(low | high).astype(np.uint64)
+    # Among posts with one mark, equal sketches then stand side by side.
+    ties = (low * FNV_PRIME + high)[posts] * GOLDEN_RATIO >> _HALF
+    posts = np.sort(ties << _HALF | posts).astype(np.uint32)
+    sketches, people = prints.sketches.take(posts, 0), authors.take(posts).astype(np.int64)
+    places, marked = np.arange(len(posts), dtype=np.uint64), np.zeros(len(posts), np.bool_)
+    for marks in prints.marks.take(posts, 0).T:
+        _mark_runs(np.sort(marks.astype(np.uint64) << _HALF | places), sketches, people, marked)
+    found = np.zeros(len(authors), np.bool_)
+    found[posts] = marked
     return found
 
 
@@ -156,18 +162,21 @@ def _follow(
 
 
 @bare
-def _mark_runs(order: Ints, keys: Keys, sketches: Keys, authors: Ints, found: Bools) -> None:
-    """Mark each run of posts that have one mark and are alike, unless one person wrote it all."""
-    start, several = 0, False
-    for at in range(1, len(order) + 1):
-        last, post = order[at - 1], order[min(at, len(order) - 1)]
-        prefetch(sketches, order[min(at + 16, len(order) - 1)])
-        same_mark = at < len(order) and (keys[post] ^ keys[last]) >> np.uint64(32) == 0
+def _mark_runs(keys: Keys, sketches: Keys, authors: Ints, found: Bools) -> None:
+    """Mark each run of posts that have one mark and are alike, unless one person wrote it all.
+
+    A key is a mark and then a post's number.
+    """
+    start, several, end = 0, False, len(keys) - 1
+    for at in range(1, len(keys) + 1):
+        last, post = np.uint32(keys[at - 1]), np.uint32(keys[min(at, end)])
+        prefetch(sketches, np.uint32(keys[min(at + 16, end)]))
+        same_mark = at <= end and (keys[at] ^ keys[at - 1]) >> _HALF == 0
         if same_mark and _alike(
             sketches[post, 0], sketches[post, 1], sketches[last, 0], sketches[last, 1]
         ):
             several |= authors[post] != authors[last]
             continue
         for member in range(start, at if several else start):
-            found[order[member]] = True
+            found[np.uint32(keys[member])] = True
         start, several = at, False

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...schemas.arrays import Bytes, Indices, Ints
 from ..compiled.kernels import bare
-from ..compiled.strings import string_buffers, substrings
+from ..compiled.strings import places_of, string_buffers, substrings
 from .scanner import DIGIT, LONGEST_ADDRESS, address_end, character_classes
 
 _AT, _BLANK, _SLASH, _UNDERSCORE, _Q, _R, _T = b"@ /_QRT"
@@ -32,7 +32,7 @@ class Named(NamedTuple):
     def of(cls, texts: pa.Array | pa.ChunkedArray, find: Callable[[pa.Array], Indices]) -> "Named":
         """`find` gives each name's number, or -1."""
         data, bounds = string_buffers(texts)
-        signs = np.flatnonzero(data[bounds[0] : bounds[-1]] == _AT) + bounds[0]
+        signs = places_of(_AT, data[bounds[0] : bounds[-1]]) + bounds[0]
         posts, ends, kinds = np.zeros((3, len(signs)), np.int32)
         _read(data, bounds, character_classes(), signs, posts, ends, kinds)
         named = np.flatnonzero(ends > signs + 1).astype(np.int32)

@@ -17,7 +17,7 @@ from ...schemas.batches import NO_ONE
 from ..stages import NOBODY
 from .database import Store, append, run
 from .links import Links
-from .profiles import ProfileSums, forget_profiles
+from .profiles import ProfileSums, RunningSums, forget_profiles
 from .removal import Removals
 from .tally import stamped
 
@@ -33,18 +33,13 @@ _CITIZEN = np.dtype(
 # The log may grow to this length. A shorter one would cost more to rewrite than it saves to read.
 ROWS_PER_CITIZEN, SPARE_ROWS = 3, 500_000
 DROPPED_PER_COMMIT = 300_000
-PROFILES_AT_ONCE = 1_000_000
+READ_AT_ONCE = 1_000_000  # posts
 AHEAD = 16  # citizens, for the processor to fetch their rows
 
-_LATER = """
-    SELECT author, count(*) AS posts, sum(terms)::BIGINT AS terms, sum(weight)::BIGINT AS weight
-    FROM internal.posts
-    WHERE serial > {serial:d} AND politician < 0 AND author IN (FROM wanted)
-    GROUP BY author
-"""
-_PROFILES = """
-    SELECT author, profile FROM internal.posts
-    WHERE serial >= {first:d} AND serial < {end:d} AND politician < 0 AND author IN (FROM wanted)
+
+_POSTS = """
+    SELECT author, terms, weight, profile FROM internal.posts
+    WHERE serial >= {first:d} AND serial < {end:d} AND politician < 0
 """
 
 
@@ -68,39 +63,49 @@ class Citizens:
         self._changed: list[Indices] = []
         self._new_names: list[pa.Table] = []
         self._logged: Counter[int] = Counter()  # commit -> its rows
+        # While an edition rescores: everybody's sums over the posts before the serial `_frontier`.
+        self._rescored: RunningSums | None = None
+        self._frontier = 0
         self._load()
 
     def add(self, posts: pa.Table) -> Standing:
         """Count these citizens' posts."""
         if self._links:
             self._links.add_reposts(posts)
-        return self._standing(self._touch(numbers(posts["author"]), posts["name"]), posts)
+        rows = self._touch(numbers(posts["author"]), posts["name"])
+        return self._standing(posts, self._add(rows, self._evidence(posts)))
 
     def rescore(self, old: pa.Table, new: pa.Table) -> Standing:
-        """Count these posts anew, in order, with other evidence."""
+        """Count stored posts anew, with other evidence: all of them in order, a slice at a time."""
+        if self._rescored is None:
+            self._rescored = self._sums_before(old["serial"][0].as_py())
+        self._frontier = old["serial"][-1].as_py() + 1
         by_citizen = numbers(old["politician"]) == NOBODY
         rows = self._touch(numbers(old["author"])[by_citizen])
-        self._take_back(rows, old.filter(by_citizen))
-        return self._standing(rows, new.filter(by_citizen), old["serial"][-1].as_py())
+        old, new = old.filter(by_citizen), new.filter(by_citizen)
+        evidence = self._evidence(new)
+        self._add(rows, evidence - self._evidence(old))
+        return self._standing(new, self._rescored.add(rows, evidence))
 
-    def _after(self, serial: int, rows: Indices) -> Ints:
-        """These citizens' sums over their later posts, which are no part of where they stood."""
-        authors = self._rows["author"][rows]
-        later = run(self._store.personal, _LATER.format(serial=serial), wanted={"author": authors})
-        sums = np.zeros((len(TEXT_SUMS), len(later) + 1), np.int64)  # the last is for no posts
-        sums[:, :-1] = [numbers(later[name]) for name in TEXT_SUMS]
-        (known := KeyTable()).add(numbers(later["author"]))
-        return sums[:, known.find(authors)]
+    def end_rescoring(self) -> None:
+        self._rescored = None
 
-    def _profiles_after(self, serial: int, rows: Indices, spectrum: Spectrum) -> Ints:
-        """The same for their profiles."""
-        authors, known, sums = self._rows["author"][rows], KeyTable(), ProfileSums(spectrum)
-        places = known.add(authors)
-        for first in range(serial + 1, self._store.facts["posts"], PROFILES_AT_ONCE):
-            statement = _PROFILES.format(first=first, end=first + PROFILES_AT_ONCE)
-            later = run(self._store.personal, statement, wanted={"author": authors})
-            sums.add(known.find(numbers(later["author"])), later["profile"], 1)
-        return sums.of(places)
+    def _sums_before(self, serial: int) -> RunningSums:
+        """Everybody's sums without the stored posts from this serial on."""
+        store, rows = self._store, np.arange(len(self._index), dtype=np.int32)
+        sums = RunningSums(len(TEXT_SUMS) + (self._profiles.width if self._profiles else 0))
+        if not serial and store.keeps_people:
+            return sums
+        for part in np.array_split(rows, len(rows) // READ_AT_ONCE + 1):
+            sums.add(part, self._totals(part))
+        for first in range(serial, store.facts["posts"], READ_AT_ONCE):
+            posts = run(store.personal, _POSTS.format(first=first, end=first + READ_AT_ONCE))
+            sums.add(self._index.find(numbers(posts["author"])), -self._evidence(posts))
+        return sums
+
+    def _totals(self, rows: Indices) -> Ints:
+        profiles = [self._profiles.of(rows)] if self._profiles else []
+        return np.column_stack([*(self._rows[name][rows] for name in TEXT_SUMS), *profiles])
 
     def convert_sealed(self, converted: Callable[[Ints, Ints], Ints]) -> None:
         """Give a new weight, from its terms and weight, to the part of each sum that has no rows.
@@ -109,8 +114,7 @@ class Citizens:
         """
         if not self._store.keeps_people:
             rows = self._touch(self._rows["author"][: len(self._index)].copy())
-            _, terms, weight = self._after(-1, rows)
-            terms, weight = self._rows["terms"][rows] - terms, self._rows["weight"][rows] - weight
+            _, terms, weight, *_ = self._sums_before(0).of(rows).T
             self._rows["weight"][rows] += converted(terms, weight) - weight
 
     def adopt(self, model: Model, politicians: Keys) -> None:
@@ -134,23 +138,25 @@ class Citizens:
         terms = rows["terms"] * (rows["terms"] >= self._store.facts["min_terms"])
         return text_scores(self._model, terms, rows["weight"], rows["posts"])[0]
 
-    def _standing(self, rows: Indices, posts: pa.Table, last: int | None = None) -> Standing:
-        """`last` is the serial at which these posts end, if later ones have been counted."""
-        sums = self._accumulate(rows, posts, 1)
-        count, terms, weight = sums if last is None else sums - self._after(last, rows)
-        terms[numbers(posts["author"]) == NO_ONE] = 0
-        axes = None
-        if profiles := self._profiles:
-            so_far = profiles.add(rows, posts["profile"], 1)
-            if last is not None and profiles.spectrum.axes:
-                so_far -= self._profiles_after(last, rows, profiles.spectrum)
-            axes = profiles.standing(so_far)
+    def _standing(self, posts: pa.Table, sums: Ints) -> Standing:
+        """From a row of sums for each post, as `_evidence` lays them out."""
+        (count, terms, weight), profiles = sums.T[: len(TEXT_SUMS)], sums[:, len(TEXT_SUMS) :]
+        terms = terms * (numbers(posts["author"]) != NO_ONE)
+        axes = self._profiles.standing(profiles) if self._profiles else None
         return Standing(count, terms, *text_scores(self._model, terms, weight, count), axes)
 
-    def _take_back(self, rows: Indices, posts: pa.Table) -> None:
-        self._accumulate(rows, posts, -1)
+    def _evidence(self, posts: pa.Table) -> Ints:
+        """What each post adds to its author's `TEXT_SUMS`, and then to their profile."""
+        profiles = [self._profiles.unpacked(posts["profile"])] if self._profiles else []
+        text = (numbers(posts[name]) for name in TEXT_SUMS[1:])
+        return np.column_stack([np.ones(len(posts), np.int64), *text, *profiles])
+
+    def _add(self, rows: Indices, evidence: Ints) -> Ints:
+        """Returns each author's sums just after each row of evidence, which it uses up."""
+        _accumulate(self._rows, rows, evidence)
         if self._profiles:
-            self._profiles.add(rows, posts["profile"], -1)
+            self._profiles.add(rows, evidence[:, len(TEXT_SUMS) :])
+        return evidence
 
     def follow(self, notices: pa.Table, times: pa.Array) -> None:
         if self._links:
@@ -178,14 +184,18 @@ class Citizens:
     def _subtract(self, posts: pa.Table) -> None:
         """Take posts out again. Politicians' posts among them are passed over."""
         posts = posts.filter(numbers(posts["politician"]) == NOBODY)
-        self._take_back(self._touch(numbers(posts["author"])), posts)
+        rows, evidence = self._touch(numbers(posts["author"])), -self._evidence(posts)
+        if self._rescored:
+            passed = numbers(posts["serial"]) < self._frontier
+            self._rescored.add(rows[passed], evidence[passed])
+        self._add(rows, evidence)
 
     def _empty(self, authors: Keys) -> None:
         rows = self._touch(authors[self._index.find(authors) >= 0])
         for name in SUMS:
             self._rows[name][rows] = 0
         if self._profiles:
-            self._profiles.put(rows, pa.nulls(len(rows), pa.binary()))
+            self._profiles.put(rows, 0)
 
     def write(self) -> None:
         """Log the citizens who changed, and erase those of whom nothing is left."""
@@ -229,7 +239,8 @@ class Citizens:
             for name in ("author", *SUMS):
                 self._rows[name][rows[latest]] = numbers(logged[name])[latest]
             if self._profiles:
-                self._profiles.put(rows[latest], logged["profile"].filter(latest))
+                profiles = self._profiles.unpacked(logged["profile"].filter(latest))
+                self._profiles.put(rows[latest], profiles)
             distinct, counts = np.unique(commits, return_counts=True)
             self._logged.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
 
@@ -248,12 +259,6 @@ class Citizens:
             new = first[self._rows["commit"][rows[first]] == 0]
             self._new_names.append(pa.table({"author": authors[new], "name": names.take(new)}))
         return rows
-
-    def _accumulate(self, rows: Indices, posts: pa.Table, sign: int) -> Ints:
-        sums = np.ones((len(TEXT_SUMS), len(rows)), np.int64)
-        sums[1:] = [numbers(posts[name]) for name in TEXT_SUMS[1:]]
-        _accumulate(self._rows, rows, sign, sums)
-        return sums
 
     def _compact(self) -> list[Indices]:
         """Drop a long log's oldest commits. Returns the citizens who must be written again."""
@@ -311,13 +316,14 @@ def _mark_changed(citizens: Array, rows: Indices, authors: Keys, first: Ints) ->
 
 
 @bare
-def _accumulate(citizens: Array, rows: Indices, sign: int, sums: Ints) -> None:
-    """Add each column of `sums` to its citizen, and leave the running total in its place."""
+def _accumulate(citizens: Array, rows: Indices, sums: Ints) -> None:
+    """Add each row of `sums` to its citizen, and leave the running total in its place."""
     for place in range(len(rows)):
+        prefetch(citizens, rows[min(place + AHEAD, len(rows) - 1)])
         citizen = citizens[rows[place]]
-        sums[0, place] = citizen["posts"] = citizen["posts"] + sign * sums[0, place]
-        sums[1, place] = citizen["terms"] = citizen["terms"] + sign * sums[1, place]
-        sums[2, place] = citizen["weight"] = citizen["weight"] + sign * sums[2, place]
+        sums[place, 0] = citizen["posts"] = citizen["posts"] + sums[place, 0]
+        sums[place, 1] = citizen["terms"] = citizen["terms"] + sums[place, 1]
+        sums[place, 2] = citizen["weight"] = citizen["weight"] + sums[place, 2]
 
 
 @bare

@@ -8,33 +8,43 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...models.compiled.kernels import bare
+from ...models.compiled.lanes import prefetch
 from ...models.ideology.axes import Spectrum
 from ...models.model import Model
-from ...schemas.arrays import Array, Bools, Floats, Indices, Ints, grown
+from ...schemas.arrays import Bools, Floats, Indices, Ints, grown, packed
 from .database import Store, run
 from .files import name_axes
 
 STANDING_UNIT = 2048
 
 
-class ProfileSums:
+class RunningSums:
     """Row `i` belongs to the citizen with the number `i`."""
 
-    def __init__(self, spectrum: Spectrum) -> None:
-        self.spectrum = spectrum
-        self._sums: Ints = np.zeros((0, spectrum.width), np.int64)
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self._sums: Ints = np.zeros((0, width), np.int64)
 
-    def add(self, rows: Indices, profiles: pa.Array | pa.ChunkedArray, sign: int) -> Ints:
-        """Returns each author's sums just after each of these posts."""
-        sums = self._unpacked(profiles)
-        _accumulate(self._reaching(rows), rows, sign, sums)
-        return sums
+    def add(self, rows: Indices, values: Ints) -> Ints:
+        """Each row of `values` becomes its citizen's sums just after it."""
+        _accumulate(self._reaching(rows), rows, values)
+        return values
 
     def of(self, rows: Indices) -> Ints:
         return self._reaching(rows)[rows]
 
-    def put(self, rows: Indices, profiles: pa.Array) -> None:
-        self._reaching(rows)[rows] = self._unpacked(profiles)
+    def put(self, rows: Indices, sums: Ints | int) -> None:
+        self._reaching(rows)[rows] = sums
+
+    def _reaching(self, rows: Indices) -> Ints:
+        self._sums = grown(self._sums, int(rows.max(initial=-1)) + 1)
+        return self._sums
+
+
+class ProfileSums(RunningSums):
+    def __init__(self, spectrum: Spectrum) -> None:
+        super().__init__(spectrum.width)
+        self.spectrum = spectrum
 
     def standing(self, sums: Ints) -> Floats | None:
         """People × axes: positions without their pull towards zero. `None` without axes."""
@@ -64,23 +74,12 @@ class ProfileSums:
             columns["party"] = pa.array(found.probabilities.argmax(axis=1), mask=unplaced)
         return columns | {"profile": packed(sums)}
 
-    def _reaching(self, rows: Indices) -> Ints:
-        self._sums = grown(self._sums, int(rows.max(initial=-1)) + 1)
-        return self._sums
-
-    def _unpacked(self, profiles: pa.Array | pa.ChunkedArray) -> Ints:
-        size = 8 * self.spectrum.width
+    def unpacked(self, profiles: pa.Array | pa.ChunkedArray) -> Ints:
+        size = 8 * self.width
         whole = profiles.cast(pa.binary()).fill_null(bytes(size)).cast(pa.binary(size))
         whole = whole.combine_chunks() if isinstance(whole, pa.ChunkedArray) else whole
         values = np.frombuffer(whole.buffers()[1] or b"", "<i8", offset=whole.offset * size)
-        return values.reshape(-1, self.spectrum.width)[: len(whole)].copy()
-
-
-def packed(rows: Array) -> pa.Array:
-    """Each row's bytes."""
-    kind = pa.binary(rows.shape[1] * rows.itemsize)
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(rows))]
-    return pa.Array.from_buffers(kind, len(rows), buffers).cast(pa.binary())
+        return values.reshape(-1, self.width)[: len(whole)]
 
 
 def packed_standing(estimates: Floats, by_citizen: Bools, counted: Bools) -> pa.Array:
@@ -123,9 +122,10 @@ def forget_profiles(store: Store) -> None:
 
 
 @bare
-def _accumulate(totals: Ints, rows: Indices, sign: int, sums: Ints) -> None:
+def _accumulate(totals: Ints, rows: Indices, sums: Ints) -> None:
     """Add each row of `sums` to its citizen, and leave the running total in its place."""
     for place in range(len(rows)):
+        prefetch(totals, rows[min(place + 16, len(rows) - 1)])
         for column in range(sums.shape[1]):
-            totals[rows[place], column] += sign * sums[place, column]
+            totals[rows[place], column] += sums[place, column]
             sums[place, column] = totals[rows[place], column]
