@@ -18,7 +18,7 @@ from .languages import detector
 from .pieces import IS_HANDLE, SAYS_QT, Pieces
 from .scanner import scan
 from .stemming import WordStemmer, by_language, frozen
-from .tokens import BREAK, CUT, HASHTAG, PART, REPEAT, Tokens
+from .tokens import AS_LISTED, BREAK, CUT, HASHTAG, PART, REPEAT, Tokens
 
 CACHED_WORDS = 600_000
 MOST_WORDS = 2**24  # a token has three bytes for its word
@@ -189,7 +189,8 @@ def _enter(
 ) -> tuple[int, int]:
     """Make the batch's own vocabulary. Returns how many words were `used`, and how many entries.
 
-    `commonest` receives each entry's most used word, and `uses` each word's entry.
+    `commonest` receives each entry's most used word, and `uses` each word's entry, shifted left
+    by a byte that holds its flags.
     """
     distinct = size = 0
     for token in tokens:
@@ -205,7 +206,8 @@ def _enter(
         elif uses[word] > uses[commonest[entries[stem] - 1]]:
             commonest[entries[stem] - 1] = word
     for word in used[:distinct]:
-        uses[word] = entries[word_stems[word]] - 1
+        entry = entries[word_stems[word]] - 1
+        uses[word] = np.int32(entry << 8 | AS_LISTED * (commonest[entry] == word))
     for word in used[:distinct]:
         entries[word_stems[word]] = 0
     return distinct, size
@@ -217,9 +219,10 @@ def _point(
 ) -> None:
     """Point each token at its word's entry, and mark the repeats."""
     for place in range(len(tokens)):
-        stems[place] = entries[np.uint32(tokens[place] >> 8)]
+        found = np.uint32(entries[np.uint32(tokens[place] >> 8)])
+        stems[place], flags[place] = found >> 8, tokens[place] | found
     for post in range(1, len(offsets)):
         for place in range(np.uint64(offsets[post - 1]), np.uint64(offsets[post])):
             entry = np.uint32(stems[place])
-            flags[place] = tokens[place] | REPEAT * (last_post[entry] == post)
+            flags[place] |= REPEAT * (last_post[entry] == post)
             last_post[entry] = post

@@ -18,7 +18,7 @@ from ..compiled.kernels import bare, inline
 from ..compiled.strings import string_buffers
 from .scanner import Spans, scan
 from .stemming import WordStemmer, by_language, frozen
-from .tokens import Tokens
+from .tokens import AS_LISTED, Tokens
 
 MIN_PEOPLE = 3
 WAITING, WAYS = 1 << 18, 4  # stems that too few have used; the oldest of `WAYS` rivals gives way
@@ -48,6 +48,12 @@ class Wording:
 
     def forms(self, tokens: Tokens, texts: pa.ChunkedArray, places: Ints) -> pa.StringArray:
         """The words behind the tokens at these places, in lower case."""
+        listed = tokens.words.take(tokens.stems[places])
+        if not (other := tokens.flags[places] & AS_LISTED == 0).any():
+            return listed
+        return pc.replace_with_mask(listed, other, self._found_again(tokens, texts, places[other]))
+
+    def _found_again(self, tokens: Tokens, texts: pa.ChunkedArray, places: Ints) -> pa.StringArray:
         posts, stems = tokens.offsets.searchsorted(places, "right") - 1, tokens.stems[places]
         spans = scan(texts.take(posts), self._settings.split_hashtags, self._settings.keep_initials)
         alike, known = np.empty(len(spans.starts), np.bool_), tokens.words.take(stems)

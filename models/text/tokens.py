@@ -19,6 +19,7 @@ QUOTED = 8  # somebody else's words, after `QT @name`
 EMOJI = 16
 CUT = 32  # a hashtag whose words follow it
 REPEAT = 64  # the post has used this stem before
+AS_LISTED = 128  # known to be the very word that the vocabulary gives for its stem
 
 FOREIGN = -1  # in `Tokens.languages`
 
@@ -84,6 +85,7 @@ class Tokens:
             words.append(part.words.take(used[firsts]))
             _renumber(part.stems, entries, stems[at : (at := at + len(part.stems))])
         flags = np.concatenate([np.zeros(0, np.uint8), *(part.flags for part in parts)])
+        flags &= ~np.uint8(AS_LISTED)
         languages = np.concatenate([np.zeros(0, np.int8), *(part.languages for part in parts)])
         return cls(offsets, stems, flags, np.concatenate(keys), pa.concat_arrays(words), languages)
 
