@@ -19,6 +19,7 @@ TERMS = 1 << 17  # fixed, so that memory does not grow with the stream
 PINNED = 1 << 30  # added to the uses of a watched term, so that it never gives way
 LONGEST_POST = 64  # tokens; the rest are not read, which bounds a post's cost
 LONGEST_HISTORY = 330_000  # posts; then all counts are halved, so that usual rates can change
+AHEAD = np.uint64(20)  # tokens, for the processor to fetch their places
 
 # Rates are in uses per post.
 COMMON = 1 / 150  # a term that is usually commoner than this points to no story
@@ -88,6 +89,10 @@ def count_terms(
     for at in range(
         np.uint64(first), np.uint64(min(batch.offsets[post + 1], first + LONGEST_POST))
     ):
+        later = batch.stems[min(at + AHEAD, np.uint64(len(batch.stems) - 1))]
+        rivals = _rivals(batch.keys[np.uint32(later)])[0]
+        prefetch(terms.tags, rivals)
+        prefetch(uses, rivals)
         flags, key = batch.flags[at], batch.keys[np.uint32(batch.stems[at])]
         if flags & (CUT | EMOJI) or key == 0:
             before_uses = np.int32(0)
