@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -113,7 +113,7 @@ class Scorer:
         self._pending: list[Scored] = []
         self._pending_records = 0
         self._unannounced: Commit | None = None
-        self._committed_at, self._commit_took = time.monotonic(), 0.0
+        self._begun_at, self._commits_took = time.monotonic(), deque([0.0, 0.0], 2)
 
     def _restore(self) -> None:
         """Each part holds its tables' hot state in memory, and writes it at a commit."""
@@ -232,17 +232,17 @@ class Scorer:
     def commit_if_due(self) -> None:
         """Call this after each batch, and a few times a second while there are none."""
         if not self.live:
-            wait = FILE_COMMIT_SECONDS
+            wait = FILE_COMMIT_SECONDS + self._commits_took[-1]
         elif self._pending_records or self._editions.unfinished:
-            # Slow commits come less often, so that they leave time for scoring.
-            respite = min(self._commit_took, FILE_COMMIT_SECONDS)
-            wait = max(self.settings.store.commit_seconds, respite)
+            # While commits are slow they come less often, so that they leave time for scoring.
+            usual = min(self._commits_took)
+            wait = max(self.settings.store.commit_seconds, usual + min(usual, FILE_COMMIT_SECONDS))
         else:
             wait = IDLE_COMMIT_SECONDS
         with self.exclusive():
             if self.store.settled:
                 self._announce()
-            due = time.monotonic() - self._committed_at >= wait and self.store.settled
+            due = time.monotonic() - self._begun_at >= wait and self.store.settled
             if not self._open_ended and (rung := self._editions.rung(self._posts.serial)):
                 self._renew(rung)
             elif due or self._pending_records >= MOST_PENDING:
@@ -266,14 +266,14 @@ class Scorer:
 
     def _begin_commit(self, *, wait: bool = True, final: bool = False) -> Commit:
         self._announce()
-        started = time.monotonic()
+        self._begun_at = time.monotonic()
         if not final and (self._pending_records or not self._editions.unfinished):
             self.store.expect(self._pending_records)
         batches, self._pending, self._pending_records = self._pending, [], 0
         with self.store.transaction(wait=wait):
             commit = self._write(batches, final)
-        self._unannounced, self._committed_at = commit, time.monotonic()
-        self._commit_took = self._committed_at - started
+        self._unannounced = commit
+        self._commits_took.append(time.monotonic() - self._begun_at)
         if wait:
             self._announce()
         return commit

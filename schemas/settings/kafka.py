@@ -32,7 +32,7 @@ class KafkaSettings(Section):
     24th longer, and a few minutes, to drop them."""
     scores: bool = True
     """Write each post's result to the `scores` topic."""
-    gather_seconds: float = Field(default=0.1, ge=0.001, le=5)
+    gather_seconds: float = Field(default=0.05, ge=0.001, le=5)
     """How long a text agent lets posts gather into one batch."""
     connect_seconds: float = Field(default=10, gt=0, le=3600)
     """How long to try to reach Kafka at the start. Later outages are waited out."""

@@ -29,7 +29,7 @@ class StoreSettings(Section):
     terms_horizon: int = Field(default=10_000_000, ge=1)
     """The latest posts whose terms are kept, encrypted. Editions, trackers and searches reach
     back this far. A database keeps the last value that it was given."""
-    commit_seconds: float = Field(default=0.25, gt=0)
+    commit_seconds: float = Field(default=0.15, gt=0)
     """The longest that a live post waits for its commit."""
     query_seconds: float = Field(default=60, gt=0)
     """The longest that `query` or `export` may take on a live database."""

@@ -25,6 +25,8 @@ class _Hidden(NamedTuple):
 
 def take_over() -> None:
     gc.set_threshold(200_000)  # imports make many objects, and no garbage
+    # A commit lets go of the interpreter hundreds of times, and must not wait 5 ms for each return.
+    sys.setswitchinterval(0.0005)
     # Arrow and DuckDB load pandas if it is there, only to ask whether a value is a data frame.
     sys.meta_path.insert(0, _Hidden("pandas"))
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it searches every package for them

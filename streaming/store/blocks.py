@@ -19,7 +19,7 @@ from .database import Store, append, run
 from .files import Connection
 
 BLOCK_POSTS = 8_192  # smaller blocks are joined
-LOOSE_BLOCKS = 100  # that live commits may leave before then
+LOOSE_BLOCKS, LOOSE_POSTS = 100, 3 * BLOCK_POSTS  # that live commits may leave before then
 READ_POSTS = 250_000  # at a time
 # DuckDB counts a row group in rows, and rewrites it whole. Short rows keep it small.
 PIECE_BYTES = 128
@@ -62,7 +62,7 @@ class Blocks:
         if not self._loose:
             self._loose_from = int(blocks[0].serials[0])
         self._loose += 1
-        if self._loose > LOOSE_BLOCKS:
+        if self._loose > LOOSE_BLOCKS or blocks[0].serials[0] - self._loose_from >= LOOSE_POSTS:
             blocks, self._loose = [*self._take(f"first >= {self._loose_from}"), *blocks], 1
         joined = [*map(Block.joined, gathered(blocks))]
         self._put(joined)

@@ -237,26 +237,36 @@ class Store:
 
 def run(connection: Connection, statement: str, **tables: pa.Table | Mapping[str, Any]) -> pa.Table:
     """Execute a statement that reads these tables by their names, each of them once."""
+    with _named(connection, tables):
+        return connection.sql(statement).to_arrow_table()
+
+
+@contextmanager
+def _named(connection: Connection, tables: Mapping[str, Any]) -> Iterator[None]:
     for name, table in tables.items():
         rows = table if isinstance(table, pa.Table) else pa.table(table)
         connection.register(name, rows.__arrow_c_stream__())
-    result = connection.sql(statement).to_arrow_table()
+    yield
     for name in tables:
         connection.unregister(name)
-    return result
 
 
 def append(connection: Connection, table: str, rows: pa.Table) -> None:
     if len(rows):
-        run(connection, f"INSERT INTO internal.{table} BY NAME FROM incoming", incoming=rows)
+        with _named(connection, {"incoming": rows}):
+            connection.execute(f"INSERT INTO internal.{table} BY NAME FROM incoming")
+
+
+def delete(connection: Connection, table: str, column: str, values: list[Any]) -> None:
+    """From a small table, the rows that have one of these values."""
+    if values:
+        connection.execute(f"DELETE FROM internal.{table} WHERE {column} IN ?", [values])
 
 
 def replace(connection: Connection, table: str, rows: pa.Table) -> None:
     """Append to a small table, in place of the rows that have the same first column."""
-    if len(rows):
-        statement = f"DELETE FROM internal.{table} WHERE {rows.column_names[0]} IN (FROM changed)"
-        run(connection, statement, changed=rows.select([0]))
-        append(connection, table, rows)
+    delete(connection, table, rows.column_names[0], rows[0].to_pylist())
+    append(connection, table, rows)
 
 
 def update_posts(connection: Connection, rows: pa.Table) -> None:

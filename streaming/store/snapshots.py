@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...schemas.arrays import Array
 from ..identity import Cipher
-from .database import Store, append, run
+from .database import Store, append, delete, run
 from .tally import stamped
 
 REWRITE_AFTER = 2  # times an array's size, in changes
@@ -47,9 +47,8 @@ class Snapshots:
         changes = {name: self._change(name, array) for name, array in arrays.items()}
         rows = [(name, *change) for name, change in changes.items() if change]
         dropped = [name for name in self._stored if name not in arrays]
-        if stale := dropped + [name for name, cells, _ in rows if cells is None]:
-            statement = "DELETE FROM internal.snapshots WHERE name IN (FROM stale)"
-            run(self._store.durable, statement, stale=pa.table({"name": stale}))
+        stale = dropped + [name for name, cells, _ in rows if cells is None]
+        delete(self._store.durable, "snapshots", "name", stale)
         for name in dropped:
             del self._stored[name]
         if rows:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from hustings.services import query
+from hustings.services.cli._process import take_over
 from hustings.services.running import Watcher
 from msgspec import json
 
@@ -53,6 +54,7 @@ def feed(address, topic, rate):
 
 
 def main(folder, rate):
+    take_over()  # as the command does
     fit_congress(model := folder / "us.model")
     commits, warm_up = Commits(), stream(1000)
     with (
