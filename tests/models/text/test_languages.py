@@ -1,7 +1,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from hustings.models.text import Analyzer
+from hustings.models.text import Analyzer, Tokens
 from hustings.models.text.languages import SNOWBALL, detectable, stop_words
 from hustings.models.text.matcher import Matcher
 from hustings.models.text.query import QueryReader
@@ -78,7 +78,7 @@ def test_each_post_is_read_as_a_model_of_its_language_would():
         alone = analyzer(language=language).analyze([texts[number]])
         own = both.filter(np.arange(len(texts)) == number)
         assert own.keys[own.stems].tolist() == alone.keys[alone.stems].tolist()
-        assert own.flags.tolist() == alone.flags.tolist()
+        assert own.flags.tolist() == Tokens.joined([alone]).flags.tolist()
     with pytest.raises(SettingsError, match="'none' cannot be told"):
         analyzer(language="en,none")
 
