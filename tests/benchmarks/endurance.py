@@ -2,10 +2,12 @@
 
 Real tweets are used again and again, with new ids, authors and times. Each gains a word from a
 vocabulary that never stops changing, and every tenth is replaced by a story that lasts a while.
-The posts reach `hustings run` as JSON Lines files, so making them is not timed.
+The posts reach `hustings run --serve` as JSON Lines files, so making them is not timed.
 """
 
+import itertools
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,12 +21,14 @@ import pyarrow.json
 from hustings.services import query
 from hustings.streaming.export import write_table
 
-from tests.benchmarks.processes import fit_congress, hustings
+from tests.benchmarks.processes import fit_congress, hustings, timed
+from tests.benchmarks.trackers import FIFTY, as_settings
 from tests.reference import reference
 
 POSTS_PER_AUTHOR = 5
 STORY_POSTS = 200_000
 CAMPAIGN_DAYS = 60
+TRACKERS = 20
 CHUNK = 500_000
 SYLLABLES = pa.array([first + second for first in "bdfgklmnprstvz" for second in "aeiou"])
 
@@ -59,65 +63,61 @@ def watched_run(folder):
     from hustings.services.cli import launch
     from hustings.streaming.scorer import Scorer
 
-    begin = Scorer._begin_commit
+    opened, renew, renewing = Scorer.__init__, Scorer._renew, [0.0]
 
-    def timed_commit(scorer, **options):
-        started, before = time.monotonic(), scorer.store._finishing
-        commit = begin(scorer, **options)
-        posts, finishing = scorer.store.facts["posts"], scorer.store._finishing
+    def note(commit):
+        peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+        print(json.dumps([commit.store.facts["posts"], time.monotonic(), renewing[0], peak]))
+        if commit.final:
+            signal.raise_signal(signal.SIGINT)  # or it would go on serving
 
-        def durable(_future=None):
-            peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-            print(json.dumps([posts, time.monotonic(), time.monotonic() - started, peak]))
+    def watched(scorer, *arguments, **options):
+        opened(scorer, *arguments, **options)
+        scorer.subscribe(after_commit=note)
+        print(json.dumps([0, time.monotonic(), 0, 0]))
 
-        if finishing is before:
-            durable()
-        else:
-            finishing.add_done_callback(durable)
-        return commit
+    def timed_renewal(scorer, before):
+        scorer.commit()
+        renewing[0] += timed(lambda: renew(scorer, before))
+        scorer.commit()
 
-    Scorer._begin_commit = timed_commit
-    sys.argv[1:] = [
-        "run",
-        f"{folder}/posts",
-        "--model",
-        f"{folder}/us.model",
-        "--db",
-        f"{folder}/db",
-    ]
+    Scorer.__init__, Scorer._renew = watched, timed_renewal
+    sys.argv[1:] = [*command(Path(folder)), "--serve", "--port", "0"]
     launch()
 
 
+def command(folder):
+    files = {"--model": "us.model", "--db": "db", "--config": "settings.toml"}
+    options = (f"{option}={folder / name}" for option, name in files.items())
+    return ["run", str(folder / "posts"), *options]
+
+
 def main(folder, total):
-    tweets = pyarrow.json.read_json(reference("data/us2020/public.jsonl.gz"))[
-        "text"
-    ].combine_chunks()
+    tweets = pyarrow.json.read_json(reference("data/us2020/public.jsonl.gz"))["text"]
+    tweets = tweets.combine_chunks()
     (folder / "posts").mkdir()
     for first in range(0, total, CHUNK):
         write_table(chunk(first, total, tweets), folder / "posts" / f"{first:010}.jsonl")
-    fit_congress(model := folder / "us.model")
+    fit_congress(folder / "us.model")
+    (folder / "settings.toml").write_text(as_settings(FIFTY[:TRACKERS]))
 
     script = f"from tests.benchmarks.endurance import watched_run; watched_run({str(folder)!r})"
-    output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    commits = np.array([json.loads(line) for line in output.splitlines() if line.startswith("[")])
-    posts, ended, took, peak = commits.T
-    print("| Tenth | Posts/s | Longest commit, s | Peak MB |\n|---|---|---|---|")
-    tenths = np.array_split(np.arange(1, len(commits)), 10)
-    for number, part in enumerate(tenths, 1):
-        before, last = part[0] - 1, part[-1]
-        rate = (posts[last] - posts[before]) / (ended[last] - ended[before])
-        print(f"| {number} | {rate:,.0f} | {took[part].max():.2f} | {peak[last]:,.0f} |")
-
-    db = folder / "db"
+    report(subprocess.check_output([sys.executable, "-c", script], text=True), total)
     write_table(chunk(total, total + 100, tweets), folder / "posts" / "last.jsonl")
-    restart = hustings("run", folder / "posts", "--model", model, "--db", db)
-    counts = (
-        "SELECT (SELECT count(*) FROM posts) AS posts, (SELECT count(*) FROM citizens) AS authors"
-    )
-    print(
-        f"\nStored: {query(counts, db).to_pylist()[0]}, {db.stat().st_size / total:.0f} bytes each"
-    )
+    size, restart = (folder / "db").stat().st_size, hustings(*command(folder))
+    counts = "SELECT (SELECT count(*) FROM posts) AS posts, count(*) AS authors FROM citizens"
+    print(f"\nStored: {query(counts, folder / 'db').to_pylist()[0]}, {size / total:.0f} bytes each")
     print(f"Restart, 100 more posts and exit: {restart.seconds:.1f} s, {restart.megabytes:,.0f} MB")
+
+
+def report(output, total):
+    commits = np.array([json.loads(line) for line in output.splitlines() if line.startswith("[")])
+    ends = commits[:, 0].searchsorted(np.linspace(0, total, 11), "right") - 1
+    print("| Tenth | Posts/s | Between editions | Editions, s | Peak MB |\n|--:|--:|--:|--:|--:|")
+    for number, (before, after) in enumerate(itertools.pairwise(commits[ends]), 1):
+        posts, seconds, renewing, _ = after - before
+        rates = f"{posts / seconds:,.0f} | {posts / (seconds - renewing):,.0f}"
+        print(f"| {number} | {rates} | {renewing:.1f} | {after[3]:,.0f} |")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,11 @@ OTHERS = """
 FIFTY = [*(query for query, *_ in QUERIES), *OTHERS.split()]
 
 
+def as_settings(queries):
+    lines = (f"t{number} = '{query}'" for number, query in enumerate(queries))
+    return "\n".join(["[trackers]", *lines])
+
+
 def counts(folder, model, public):
     run(public, db := folder / "counts.duckdb", model)
     texts = [re.sub(r"https?://\S+", " ", post["text"]).lower() for post in public]
@@ -57,8 +62,7 @@ def counts(folder, model, public):
 def cost(folder, model, public):
     posts, numbers = write(folder / "public.jsonl", public), itertools.count()
     (none := folder / "none.toml").write_text("")
-    lines = (f"t{number} = '{query}'" for number, query in enumerate(FIFTY))
-    (fifty := folder / "fifty.toml").write_text("\n".join(["[trackers]", *lines]))
+    (fifty := folder / "fifty.toml").write_text(as_settings(FIFTY))
 
     def timed(config):
         before, db = (
