@@ -276,6 +276,7 @@ class Scorer:
         self._commits_took.append(time.monotonic() - self._begun_at)
         if wait:
             self._announce()
+            self.store.checkpoint_if_due()
         return commit
 
     def _write(self, batches: list[Scored], final: bool) -> Commit:

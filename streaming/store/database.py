@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 BULK_POSTS = 60_000
 THREAD_MB = 128
+LOG_MB = 48  # a longer log makes a longer checkpoint, during which nothing commits
 
 _open_paths: set[Path] = set()  # a file lock does not keep out the process that holds it
 
@@ -62,6 +63,7 @@ class Store:
         _open_paths.add(self.path)
         self._finisher = ThreadPoolExecutor(1, "commit")
         self._finishing: Future[None] | None = None
+        self._awaited: list[Future[None]] = []
         self._put_off: list[int] = []
         self._tuning = ""
         self.on_removal: list[Callable[[int, Ints], None]] = []  # told a commit and its serials
@@ -159,7 +161,13 @@ class Store:
         else:
             self._finishing = self._finisher.submit(self._finish, connections)
 
+    def finish_after(self, work: Future[None]) -> None:
+        """The open transaction becomes durable only once this is done, and not if it fails."""
+        self._awaited.append(work)
+
     def _finish(self, connections: list[Connection]) -> None:
+        while self._awaited:
+            self._awaited.pop().result()
         with self._explaining(OSError):
             prepare_log(self.path)
             for connection in connections:
@@ -195,12 +203,25 @@ class Store:
 
     def put_off_checkpoints(self, log_mb: int) -> Callable[[], None]:
         """Until the function that this returns is called, or the log has grown so long."""
+        self.settle()
         self._put_off.append(log_mb)
         self._tune()
         return partial(self._put_off.remove, log_mb)
 
+    def checkpoint_if_due(self) -> None:
+        """On another thread, between small commits. DuckDB would do it within one, and delay it."""
+        self.settle()
+        log = Path(f"{self.path}.wal")
+        if not self._put_off and log.exists() and log.stat().st_size > LOG_MB << 20:
+            self._finishing = self._finisher.submit(self._checkpoint)
+
+    def _checkpoint(self) -> None:
+        # A reader that still needs rows as they were refuses it, until a later try.
+        with self._explaining(), suppress(duckdb.TransactionException):
+            self._durable.execute("CHECKPOINT")
+
     def _tune(self) -> None:
-        log_mb, merges = (16, 0) if self._in_bulk else (64, 2)
+        log_mb, merges = (16, 0) if self._in_bulk else (2 * LOG_MB, 2)
         tuning = f"SET checkpoint_threshold = '{max([log_mb, *self._put_off])}MiB';"
         tuning += f"SET max_vacuum_tasks = {merges}"
         if tuning != self._tuning:

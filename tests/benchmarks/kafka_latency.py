@@ -2,6 +2,8 @@
 
 Another process dates each real tweet with the moment at which it hands it to kcat. A post's
 latency runs from then until the commit that holds it is durable. All roles share one process.
+A young database doubles, and so changes its edition, several times a minute. An older one does so
+twice an hour, and a second, frozen run shows the time between.
 """
 
 import gzip
@@ -53,13 +55,11 @@ def feed(address, topic, rate):
             kcat.stdin.write(json.Encoder().encode_lines(posts))
 
 
-def main(folder, rate):
-    take_over()  # as the command does
-    fit_congress(model := folder / "us.model")
+def waits(broker, folder, model, rate, frozen):
     commits, warm_up = Commits(), stream(1000)
+    options = f"[ideology]\nfrozen = {str(frozen).lower()}\n"
     with (
-        Broker(folder / "broker") as broker,
-        Pipeline(broker, folder, model=model, partitions=6) as pipeline,
+        Pipeline(broker, folder, model=model, partitions=6, options=options) as pipeline,
         pipeline.running(watcher=commits),
     ):
         pipeline.send(warm_up)
@@ -70,11 +70,19 @@ def main(folder, rate):
         feeder.join()
         pipeline.settle()
     sent = query("SELECT epoch(created_at) FROM posts ORDER BY serial", pipeline.db)[0].to_numpy()
-    waits = (np.repeat(commits.times, commits.posts) - sent)[len(warm_up) :]
-    reached = len(waits) / np.ptp(sent[len(warm_up) :])
-    print("| Posts | Posts/s | Median, s | p99, s | Longest, s |\n|--:|--:|--:|--:|--:|")
-    median, p99, longest = np.percentile(waits, [50, 99, 100])
-    print(f"| {len(waits):,} | {reached:,.0f} | {median:.2f} | {p99:.2f} | {longest:.2f} |")
+    editions = query("SELECT max(edition) FROM editions", pipeline.db)[0][0].as_py()
+    return (np.repeat(commits.times, commits.posts) - sent)[len(warm_up) :], editions
+
+
+def main(folder, rate):
+    take_over()  # as the command does
+    fit_congress(model := folder / "us.model")
+    print("| Editions | Posts | Median, s | p99, s | Longest, s |\n|--:|--:|--:|--:|--:|")
+    with Broker(folder / "broker") as broker:
+        for frozen in (False, True):
+            seconds, editions = waits(broker, folder / str(frozen), model, rate, frozen)
+            figures = " | ".join(f"{wait:.2f}" for wait in np.percentile(seconds, [50, 99, 100]))
+            print(f"| {editions} | {len(seconds):,} | {figures} |")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import random
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import numpy as np
@@ -398,3 +398,30 @@ def test_an_update_converts_the_sums_of_sealed_posts(model, tmp_path):
         scorer.update(str(path))
         (found,) = scorer.store.personal.sql("SELECT ideology FROM citizens").fetchall()[0]
     assert found == pytest.approx(before, abs=0.05)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_standing_leaves_out_posts_deleted_between_slices(model, tmp_path, monkeypatch, restarts):
+    monkeypatch.setattr(editions, "LIVE_SLICE", 1500)
+    settings, db = Settings().updated(store=KEEP), tmp_path / "night"
+    deletions = [{"notice": "delete", "id": one["id"]} for one in POSTS[:4000:7]]
+    with ExitStack() as stack:
+        scorer = stack.enter_context(Scorer(db, model, settings, live=True))
+        scorer.submit(batch(POSTS))
+        while not scorer.store.facts["edition"]:
+            time.sleep(0.01)
+            scorer.commit()
+        if restarts:
+            stack.close()
+            scorer = stack.enter_context(Scorer(db, model, settings, live=True))
+        scorer.commit()
+        scorer.submit(batch(deletions))
+        while scorer.store.facts["to_rescore"]:
+            scorer.commit()
+    last_posts = """
+        SELECT arg_max(standing, serial) AS stood, arg_max(estimate, commit) AS stands
+        FROM internal.posts JOIN internal.scores USING (author)
+        GROUP BY author HAVING max(serial) >= 3000 AND stood IS NOT NULL
+    """
+    stood, stands = query(last_posts, db).columns
+    assert len(stood) > 1000 and np.allclose(stood, stands, atol=1e-5)

@@ -196,7 +196,7 @@ def test_kafka_sends_a_hidden_storys_posts_as_the_view_has_them(db):
     hidden = hide("ferry capsized", db).topic
     posts = query(f"SELECT serial, topic, area FROM internal.posts WHERE topic = {hidden}", db)
     with reading(db) as reader:
-        sent = shown_topics(posts, read_labels(reader.ask)).to_pylist()
+        sent = shown_topics(posts, read_labels(reader.ask)).tolist()
     shown = dict(
         zip(*query("SELECT serial, topic FROM posts", db).to_pydict().values(), strict=True)
     )
