@@ -45,6 +45,9 @@ class Outputs:
         retracted = pseudonyms(take_retractions(store))
         store.finish_after(self._sender.submit(self._send, commit, labels, retracted))
 
+    def close(self) -> None:
+        self._sender.shutdown()
+
     def _send(self, commit: Commit, labels: pa.Table | None, retracted: pa.Array) -> None:
         send = self._session.send
         send("rejects", [msgspec.json.encode(one._asdict()) for one in commit.receipt.rejects])

@@ -73,9 +73,10 @@ class ScorerAgent:
         session, scorer = self._session, self._scorer
         with scorer.exclusive():
             self._ledger = Ledger(session, scorer, self._posts)
-            scorer.subscribe(in_commit=Outputs(session, scorer).write, after_commit=self._count)
+            outputs = Outputs(session, scorer)
+            scorer.subscribe(in_commit=outputs.write, after_commit=self._count)
             scorer.behind(Backlog(*self._lag, settled=None))
-        with closing(self._ledger), self.agent:
+        with closing(self._ledger), closing(outputs), self.agent:
             with session.watching(self._look):
                 yield
             self.agent.drain()

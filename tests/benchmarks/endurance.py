@@ -1,7 +1,7 @@
 """A campaign in one run: python -m tests.benchmarks.endurance [POSTS]
 
-Real tweets are used again and again, with new ids, authors and times. Each gains a word from a
-vocabulary that never stops changing, and every tenth is replaced by a story that lasts a while.
+Real tweets are used again and again, with new ids and times, by authors who keep to one side. Each
+gains a word from a vocabulary that never stops changing, and every tenth is replaced by a story.
 The posts reach `hustings run --serve` as JSON Lines files, so making them is not timed.
 """
 
@@ -18,7 +18,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
-from hustings.services import query
+from hustings.models.text import Analyzer
+from hustings.services import Model, query
 from hustings.streaming.export import write_table
 
 from tests.benchmarks.processes import fit_congress, hustings, timed
@@ -38,13 +39,24 @@ def invented_words(numbers):
     return pc.binary_join_element_wise(*syllables, "k", "")
 
 
+def tweets_by_side(model):
+    """Those of the left half of the posts' authors and of the right, in turns."""
+    posts = pyarrow.json.read_json(reference("data/us2020/public.jsonl.gz")).combine_chunks()
+    authors = posts["author"].chunk(0).dictionary_encode().indices.to_numpy()
+    tokens = Analyzer(model.text).analyze(posts["text"])
+    positions = model.lexicon.place(tokens, authors, len(posts))[1][authors]
+    halves = np.argsort(np.nan_to_num(positions))[: len(posts) // 2 * 2].reshape(2, -1)
+    return posts["text"].chunk(0).take(np.sort(halves).T.ravel())
+
+
 def chunk(first, total, tweets):
     chance, serial = np.random.default_rng(first), np.arange(first, min(total, first + CHUNK))
     newest = serial // POSTS_PER_AUTHOR
     returning = (newest * chance.random(len(serial)) ** 2).astype(np.int64)
     authors = np.where(serial % POSTS_PER_AUTHOR, returning, newest)
     fashion = invented_words(serial // 10 + chance.integers(20_000, size=len(serial)))
-    texts = pc.binary_join_element_wise(tweets.take(serial % len(tweets)), fashion, " ")
+    own_side = tweets.take((2 * serial + authors % 2) % len(tweets))
+    texts = pc.binary_join_element_wise(own_side, fashion, " ")
     story = 20_000_000 + 16 * (serial // STORY_POSTS)
     told = [invented_words(story + chance.integers(16, size=len(serial))) for _ in range(8)]
     times = 1_700_000_000 + serial * (CAMPAIGN_DAYS * 86_400) // 50_000_000
@@ -93,19 +105,21 @@ def command(folder):
 
 
 def main(folder, total):
-    tweets = pyarrow.json.read_json(reference("data/us2020/public.jsonl.gz"))["text"]
-    tweets = tweets.combine_chunks()
+    fit_congress(folder / "us.model")
+    tweets = tweets_by_side(Model.load(folder / "us.model"))
     (folder / "posts").mkdir()
     for first in range(0, total, CHUNK):
         write_table(chunk(first, total, tweets), folder / "posts" / f"{first:010}.jsonl")
-    fit_congress(folder / "us.model")
     (folder / "settings.toml").write_text(as_settings(FIFTY[:TRACKERS]))
 
     script = f"from tests.benchmarks.endurance import watched_run; watched_run({str(folder)!r})"
     report(subprocess.check_output([sys.executable, "-c", script], text=True), total)
     write_table(chunk(total, total + 100, tweets), folder / "posts" / "last.jsonl")
     size, restart = (folder / "db").stat().st_size, hustings(*command(folder))
-    counts = "SELECT (SELECT count(*) FROM posts) AS posts, count(*) AS authors FROM citizens"
+    counts = """
+        SELECT (SELECT count(*) FROM posts) AS posts, count(*) AS authors, max(edition) AS editions
+        FROM citizens
+    """
     print(f"\nStored: {query(counts, folder / 'db').to_pylist()[0]}, {size / total:.0f} bytes each")
     print(f"Restart, 100 more posts and exit: {restart.seconds:.1f} s, {restart.megabytes:,.0f} MB")
 
