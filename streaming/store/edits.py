@@ -18,7 +18,11 @@ _TOPICS = """
     SELECT topic, current, topic_label, known, born_at IS NULL AND NOT known, hidden
     FROM internal.named_topics
 """
-_LINKS = "SELECT topic, merged_into, born_at IS NULL AND NOT known FROM internal.topics"
+# Most topics stand alone, and a long campaign has tens of thousands.
+_LINKS = """
+    SELECT topic, merged_into, born_at IS NULL AND NOT known AS residual FROM internal.topics
+    WHERE merged_into IS NOT NULL OR residual OR current <> topic OR hidden
+"""
 _IN_FORCE = """
     SELECT action, topic, other, stream_time FROM internal.edits
     WHERE NOT undone AND action <> 'rename' ORDER BY edit
@@ -92,8 +96,8 @@ def settle(store: Store) -> None:
     residual = next((topic for topic, _, is_residual in links if is_residual), None)
 
     def end_of(topic: int) -> int:
-        while heirs[topic] is not None:
-            topic = heirs[topic]
+        while (heir := heirs.setdefault(topic, None)) is not None:
+            topic = heir
         return topic
 
     edits, joined = _rows(store, _IN_FORCE), {}
@@ -101,11 +105,12 @@ def settle(store: Store) -> None:
         if action == "merge" and (topic := end_of(topic)) != (other := end_of(other)):
             heirs[topic], joined[topic] = other, (other, time)
     hidden = {end_of(topic) for action, topic, _, _ in edits if action == "hide"}
-    ends, joins = [*map(end_of, heirs)], [joined.get(topic, (None, None)) for topic in heirs]
+    topics = [*heirs]
+    ends, joins = [*map(end_of, topics)], [joined.get(topic, (None, None)) for topic in topics]
     settled = {
-        "topic": [*heirs],
-        "current": [residual if end in hidden else end for end in ends],
-        "hidden": [end in hidden for end in ends],
+        "topic": pa.array(topics, pa.int32()),
+        "current": pa.array([residual if end in hidden else end for end in ends], pa.int32()),
+        "hidden": pa.array([end in hidden for end in ends], pa.bool_()),
         "joined": pa.array([heir for heir, _ in joins], pa.int32()),
         "joined_at": pa.array([time for _, time in joins], pa.timestamp("us", "UTC")),
     }
