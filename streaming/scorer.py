@@ -99,7 +99,7 @@ class Scorer:
             self.settings, self.identity = prepare(self.store, model, settings)
             self._restore()
             if "trackers" in settings.model_fields_set:
-                self._trackers.save(settings.trackers, configured=True)
+                self._trackers.save(settings.trackers, True, self.model)
         except BaseException:
             self.store.close()
             self._leave_nothing()
@@ -227,6 +227,7 @@ class Scorer:
         areas = self._areas.of(verdict, topics.topic)
         scored = self._posts.build(posts, tokens, topics, areas, standing, originals)
         self._words.add(scored.posts, self._posts.sides(scored.posts), batch)
+        self._trackers.add(posts, tokens)
         self._pending.append(scored)
 
     def commit_if_due(self) -> None:
@@ -290,7 +291,7 @@ class Scorer:
 
         # 1. The new posts, their matches and links, the word counts, and the sampler's state.
         added = self._posts.write(batches)
-        self._trackers.write(batches, added)
+        self._trackers.write(added)
         self._citizens.write_links()
         if added:
             self._words.write()
@@ -424,7 +425,7 @@ class Scorer:
     ) -> None:
         """Scoring goes on while the past is searched. See `Trackers.prepare`."""
         with closing(self.store.cursor()) as cursor:
-            change = self._trackers.prepare(cursor, wanted, configured)
+            change = self._trackers.prepare(cursor, wanted, configured, self.model)
         with self.exclusive():
             self.commit()
             self._trackers.apply(change)
@@ -438,6 +439,7 @@ class Scorer:
 
     def untrack(self, name: str) -> None:
         with self.exclusive():
+            self.commit()
             self._trackers.remove(name)
 
     @contextmanager

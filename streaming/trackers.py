@@ -7,14 +7,16 @@ import numpy as np
 import pyarrow as pa
 from msgspec import to_builtins
 
+from ..models.model import Model
+from ..models.text import Tokens
 from ..models.text.matcher import Matcher
 from ..models.text.query import Query, QueryReader
-from ..schemas.arrays import Ints, numbers
+from ..schemas.arrays import Bytes, Ints, numbers
 from ..schemas.errors import InputError, QueryError
 from ..schemas.settings.text import TextSettings
 from ..schemas.settings.trackers import TrackerSettings
 from .identity import Cipher
-from .posts import Scored
+from .matching import MatchColumns, match_bits, matched_rows
 from .results.sql import asking
 from .results.trackers import describe_trackers
 from .store import Store
@@ -23,7 +25,6 @@ from .store.trackers import (
     Matches,
     StoredTrackers,
     Tracker,
-    matching,
     matching_stored,
     named,
     next_serial,
@@ -41,7 +42,8 @@ class Change(NamedTuple):
     kept: list[Tracker]  # as they were, but for their group, say
     dropped: list[str]
     new: list[Tracker]
-    matcher: Matcher  # of the new ones
+    queries: list[Query]  # of the new ones
+    matcher: Matcher
     serials: list[Ints]  # their posts
     searched: int  # the serial before which those were looked for
 
@@ -49,19 +51,33 @@ class Change(NamedTuple):
 class Trackers:
     def __init__(self, store: Store, cipher: Cipher) -> None:
         self._store, self._cipher, self.stored = store, cipher, StoredTrackers(store)
-        self._matcher: Matcher | None = None
+        self._text = TextSettings.model_validate(store.facts["text"])
+        self._columns = MatchColumns(self._text)
+        self._read: dict[int, Query] = {}  # by tracker
+        self._pending: list[Bytes] = []
+        self._read_queries()
 
-    def write(self, batches: Sequence[Scored], added: Sequence[pa.Table]) -> None:
-        """Match the posts of a commit. `added` holds their rows, in one table or none."""
-        if not (trackers := self.stored.all) or not batches:
-            return
-        self._matcher = matcher = self._matcher or self._matcher_of(trackers)
-        found = []
-        for batch in batches:
-            posts = batch.terms.posts.append_column("politician", batch.posts["politician"])
-            found.append(matching(matcher, posts, batch.tokens))
-        rows = [np.concatenate(matched).nonzero()[0] for matched in zip(*found, strict=True)]
-        self._count(added[0], trackers, rows)
+    @property
+    def queries(self) -> Sequence[Query]:
+        """The same object until the trackers change."""
+        return self._columns.queries
+
+    def _read_queries(self) -> None:
+        if unread := [t for t in self.stored.all if t.tracker not in self._read]:
+            reader = QueryReader(self._text)
+            self._read |= {t.tracker: reader.read(t.query, t.accounts) for t in unread}
+        self._columns.queries = [self._read[tracker.tracker] for tracker in self.stored.all]
+
+    def add(self, posts: pa.Table, tokens: Tokens) -> None:
+        """Note these posts' matches, which are found here if their text stage had other queries."""
+        if self.queries:
+            self._pending.append(match_bits(self._columns(posts, tokens), len(self.queries)))
+
+    def write(self, added: Sequence[pa.Table]) -> None:
+        """`added` holds the rows of a commit's posts, in one table or none."""
+        if self._pending:
+            bits, trackers, self._pending = np.hstack(self._pending), self.stored.all, []
+            self._count(added[0], trackers, [matched_rows(bits, at) for at in range(len(trackers))])
 
     def _count(self, posts: pa.Table, trackers: Sequence[Tracker], rows: Sequence[Ints]) -> None:
         times = numbers(posts["created_at"])
@@ -70,21 +86,24 @@ class Trackers:
             for tracker, own in zip(trackers, rows, strict=True)
         ]
         owners = np.array([tracker.tracker for tracker in trackers], np.int32)
-        self.stored.count(posts, Matches(owners.repeat([*map(len, rows)]), np.concatenate(rows)))
-
-    def _matcher_of(self, trackers: Sequence[Tracker]) -> Matcher:
-        reader = QueryReader(TextSettings.model_validate(self._store.facts["text"]))
-        queries = [reader.read(tracker.query, tracker.accounts) for tracker in trackers]
-        return Matcher(queries, reader.stemmer)
+        matches = Matches(owners.repeat([*map(len, rows)]), np.concatenate(rows, dtype=np.int32))
+        self.stored.count(posts, matches)
 
     def prepare(
-        self, cursor: Connection, wanted: Mapping[str, TrackerSettings], configured: bool
+        self,
+        cursor: Connection,
+        wanted: Mapping[str, TrackerSettings],
+        configured: bool,
+        model: Model | None = None,
     ) -> Change:
         """Check these trackers and search the past for them, which need not hold up a run.
 
         If they are `configured`, they replace all that earlier settings had.
         """
-        reader, searched = query_reader(cursor), next_serial(cursor)
+        reader, searched = (
+            query_reader(cursor, model.roster if model else None),
+            next_serial(cursor),
+        )
         began = searchable_since(cursor)
         stored = {tracker.name.casefold(): tracker for tracker in self.stored.all}
         kept, new, queries = [], [], []
@@ -105,7 +124,7 @@ class Trackers:
         where = f"serial < {searched}"
         serials = matching_stored(cursor, self._cipher, matcher, where) if new else []
         dropped = [name for name, t in stored.items() if t.configured and name not in folded]
-        return Change(kept, dropped if configured else [], new, matcher, serials, searched)
+        return Change(kept, dropped if configured else [], new, queries, matcher, serials, searched)
 
     def apply(self, change: Change) -> None:
         """In a transaction of its own. No post may be waiting for a commit."""
@@ -119,17 +138,26 @@ class Trackers:
                 serials = [*map(np.concatenate, zip(change.serials, later, strict=True))]
                 for posts, rows in self.stored.rows_of(serials):
                     self._count(posts, trackers, rows)
+        self._read |= zip((tracker.tracker for tracker in trackers), change.queries, strict=True)
+        self._read_queries()
 
-    def save(self, wanted: Mapping[str, TrackerSettings], configured: bool = False) -> None:
-        self.apply(self.prepare(self._store.personal, wanted, configured))
+    def save(
+        self,
+        wanted: Mapping[str, TrackerSettings],
+        configured: bool = False,
+        model: Model | None = None,
+    ) -> None:
+        self.apply(self.prepare(self._store.personal, wanted, configured, model))
 
     def remove(self, name: str) -> None:
+        """No post may be waiting for a commit."""
         named(self.stored.all, name)
         with self._store.transaction():
             self._drop([name.strip()])
+        self._read_queries()
 
     def _drop(self, names: Sequence[str]) -> None:
-        folded, self._matcher = {name.casefold() for name in names}, None
+        folded = {name.casefold() for name in names}
         for tracker in self.stored.all:
             if tracker.name.casefold() in folded:
                 self.stored.drop(tracker)

@@ -1,20 +1,35 @@
-"""Which posts match which queries. One pass over the tokens serves any number of queries."""
+"""Which posts match which queries. One pass over the tokens serves 64 queries or so."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 import pyarrow.compute as pc
 
-from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, numbers
+from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, grown, numbers
 from ..compiled.hashing import KeyTable
-from ..compiled.kernels import bare
+from ..compiled.kernels import bare, inline
 from .query import Account, Language, Logic, Node, Phrase, Query, Word, leaves
 from .stemming import WordStemmer
 from .tokens import BREAK, HASHTAG, PART, Tokens
 
 REMEMBERED_STEMS = 1_000_000
+
+# A word of a phrase that has several. The last holds the bit that the phrase sets, and others -1.
+_STEP = np.dtype([("key", np.uint64), ("needs", np.int32), ("bit", np.int32)])
+_OPENING = np.uint64(1 << 63)  # in each 64 bits: such a phrase may begin here
+
+
+@dataclass(frozen=True)
+class _Any:
+    """Phrases that are joined by OR, and share this bit."""
+
+    bit: int
+
+
+_Plan = _Any | Account | Language | tuple[str, list["_Plan"]]
 
 
 class Matcher:
@@ -29,41 +44,72 @@ class Matcher:
     """
 
     def __init__(self, queries: Sequence[Query], stemmer: WordStemmer) -> None:
-        self._trees, self._stemmer = [query.tree for query in queries], stemmer
-        found = dict.fromkeys(leaf for tree in self._trees for leaf in leaves(tree))
-        self._phrases = [leaf for leaf in found if isinstance(leaf, Phrase)]
+        self._stemmer = stemmer
+        found = dict.fromkeys(leaf for query in queries for leaf in leaves(query.tree))
         self.accounts = [leaf for leaf in found if isinstance(leaf, Account)]
-        self._languages = [leaf for leaf in found if isinstance(leaf, Language)]
-        # A slot is one word of one phrase.
-        self._words = [word for phrase in self._phrases for word in phrase.words]
-        self._bounds = np.cumsum([0, *(len(phrase.words) for phrase in self._phrases)])
-        self._needs = np.array([HASHTAG * word.hashtag for word in self._words], np.uint8)
-        self._starts = [(slot, word) for slot, word in enumerate(self._words) if word.start]
-        self._slots: dict[int, set[int]] = {}  # that each stem fits
-        for slot, word in enumerate(self._words):
-            for key in word.keys:
-                self._slots.setdefault(key, set()).add(slot)
+        self._bits: dict[frozenset[Phrase], int] = {}
+        self._plans = [self._plan(query.tree) for query in queries]
         self._examined, self._wanted = KeyTable(), KeyTable()
-        self._index()
+        # The bits that a wanted stem sets as a word, and as a hashtag. Row 0 is for other stems.
+        self._marks: Keys = np.zeros((1, len(self._bits) // 63 + 1, 2), np.uint64)
+        self._prefixes: list[tuple[Word, int]] = []
+        steps: list[tuple[int, int, int]] = []
+        for phrases, bit in self._bits.items():
+            for first, *further in (phrase.words for phrase in phrases):
+                self._want(first.keys, first.hashtag, bit | 63 if further else bit)
+                if first.start:
+                    self._prefixes.append((first, bit))
+                for at, word in enumerate([first, *further] if further else ()):
+                    last = at == len(further)
+                    steps.append((word.keys[0], HASHTAG * word.hashtag, bit if last else -1))
+        self._steps = np.array(steps, _STEP)
 
     def __len__(self) -> int:
-        return len(self._trees)
+        return len(self._plans)
 
-    def __call__(self, tokens: Tokens, named: dict[Account, Bools] | None = None) -> list[Bools]:
+    def __call__(self, tokens: Tokens, named: Mapping[Account, Bools] | None = None) -> list[Bools]:
         """For each query, the posts that match. `named` has the posts of each of `accounts`."""
-        if self._starts:
+        if self._prefixes:
             self._examine(tokens)
-        found = np.zeros((len(self._phrases), len(tokens)), np.bool_)
-        kinds = self._kinds.take(self._wanted.find(tokens.keys))
-        columns: tuple[Array, ...] = tokens.offsets, tokens.stems, tokens.flags
-        offsets, stems, flags = map(_read_only, columns)
-        phrases = self._firsts, self._begun, self._bounds, self._fits, self._needs
-        _find(offsets, stems, flags, kinds, *phrases, found)
-        known: dict[Node, Bools] = dict(zip(self._phrases, found, strict=True))
-        known.update((named or {}).items())
-        for leaf in self._languages:  # a foreign post is stemmed as the first language
-            known[leaf] = np.maximum(tokens.languages, 0) == leaf.number
-        return [_evaluate(tree, known) for tree in self._trees]
+        marks = np.empty((self._marks.shape[1], len(tokens)), np.uint64)
+        columns: tuple[Array, ...] = tokens.offsets, tokens.stems, tokens.flags, tokens.keys
+        offsets, stems, flags, keys = map(_read_only, columns)
+        rows = self._wanted.find(keys) + 1
+        _find(offsets, stems, flags, keys, rows, self._marks, self._steps, marks)
+        octets = marks.view(np.uint8).reshape(len(marks), len(tokens), 8).transpose(0, 2, 1)
+        octets = [
+            octets[divmod(at, 8)].copy()
+            for at in range(max(self._bits.values(), default=0) // 8 + 1)
+        ]
+
+        def found(plan: _Plan) -> Bools:
+            match plan:
+                case _Any(bit):
+                    return (octets[bit // 8] & 1 << bit % 8).astype(np.bool_)
+                case Account():
+                    return (named or {})[plan]
+                case Language(number):  # a foreign post is stemmed as the first language
+                    return np.maximum(tokens.languages, 0) == number
+                case "NOT", [part]:
+                    return ~found(part)
+            operator, parts = plan
+            return reduce(np.logical_or if operator == "OR" else np.logical_and, map(found, parts))
+
+        return [*map(found, self._plans)]
+
+    def _plan(self, node: Node) -> _Plan:
+        if phrases := _alternatives(node):
+            whole, rest = divmod(len(self._bits), 63)
+            return _Any(self._bits.setdefault(phrases, 64 * whole + rest))
+        if isinstance(node, Logic):
+            return node.operator, [*map(self._plan, node.parts)]
+        assert not isinstance(node, Phrase)
+        return node
+
+    def _want(self, keys: Iterable[int], hashtag: bool, bit: int) -> None:
+        rows = self._wanted.add(np.fromiter(keys, np.uint64)) + 1
+        self._marks = grown(self._marks, len(self._wanted) + 1)
+        self._marks[rows, bit // 64, int(hashtag) :] |= np.uint64(1 << bit % 64)
 
     def _examine(self, tokens: Tokens) -> None:
         """Prefixes are held against stems: a batch's one spelling of a stem is a matter of luck."""
@@ -71,34 +117,26 @@ class Matcher:
             self._examined.clear()
         _, new = self._examined.meet(tokens.keys)
         words = tokens.words.take(new)
-        likely = "|".join({_likely(word) for _, word in self._starts})
+        likely = "|".join({_likely(word) for word, _ in self._prefixes})
         chosen = numbers(pc.match_substring_regex(words, likely))
         stems, keys = self._stemmer.stem(words.filter(chosen)), tokens.keys[new[chosen]]
-        changed = False
-        for slot, word in self._starts if len(keys) else ():
+        for word, bit in self._prefixes if len(keys) else ():
             if word.inside:
                 fitting = self._stemmer.holding(stems, word.start)
             else:
                 fitting = numbers(pc.starts_with(stems, word.start))
-            for key in keys[fitting].tolist():
-                self._slots.setdefault(key, set()).add(slot)
-                changed = True
-        if changed:
-            self._index()
+            if fitting.any():
+                self._want(keys[fitting], word.hashtag, bit)
 
-    def _index(self) -> None:
-        """Stems that fit the same slots are of one kind. Kind 0 fits none, and serves -1."""
-        keys: Keys = np.fromiter(self._slots, np.uint64, len(self._slots))
-        self._wanted.add(keys)
-        numbered = {frozenset[int](): 0}
-        kinds = [numbered.setdefault(frozenset(s), len(numbered)) for s in self._slots.values()]
-        self._kinds = np.array([*kinds, 0], np.int32)
-        self._fits = np.zeros((len(numbered), len(self._words)), np.bool_)
-        for slots, kind in numbered.items():
-            self._fits[kind, [*slots]] = True
-        # The phrases that each kind can begin.
-        owners, begun = self._fits[:, self._bounds[:-1]].nonzero()
-        self._firsts, self._begun = owners.searchsorted(np.arange(len(numbered) + 1)), begun.copy()
+
+def _alternatives(node: Node) -> frozenset[Phrase]:
+    """Its phrases, if it is one, or nothing but some that are joined by OR."""
+    if isinstance(node, Phrase):
+        return frozenset([node])
+    if isinstance(node, Logic) and node.operator == "OR":
+        parts = [*map(_alternatives, node.parts)]
+        return frozenset[Phrase]().union(*parts) if all(parts) else frozenset()
+    return frozenset()
 
 
 def _likely(word: Word) -> str:
@@ -115,45 +153,50 @@ def _read_only(array: Array) -> Array:
     return view
 
 
-def _evaluate(node: Node, known: dict[Node, Bools]) -> Bools:
-    if not isinstance(node, Logic):
-        return known[node]
-    parts = [_evaluate(part, known) for part in node.parts]
-    if node.operator == "NOT":
-        return ~parts[0]
-    return reduce(np.logical_or if node.operator == "OR" else np.logical_and, parts)
-
-
 @bare
 def _find(
     offsets: Ints,
     stems: Indices,
     flags: Bytes,
-    kinds: Indices,
-    firsts: Ints,
-    begun: Ints,
-    bounds: Ints,
-    fits: Bools,
-    needs: Bytes,
-    found: Bools,
+    keys: Keys,
+    rows: Indices,
+    stem_marks: Keys,
+    steps: Array,
+    marks: Keys,
 ) -> None:
-    for post in range(len(offsets) - 1):
-        end = offsets[post + 1]
-        for token in range(offsets[post], end):
-            kind = kinds[np.uint32(stems[np.uint64(token)])]
-            if kind == 0:
-                continue
-            for place in range(firsts[kind], firsts[kind + 1]):
-                phrase = begun[place]
-                at, slot = token, bounds[phrase]
-                while fits[kinds[stems[at]], slot] and flags[at] & needs[slot] == needs[slot]:
-                    slot += 1
-                    if slot == bounds[phrase + 1]:
-                        found[phrase, post] = True
-                        break
-                    whole = flags[at] & HASHTAG != 0
-                    at += 1
-                    while whole and at < end and flags[at] & PART:  # the words cut out of it
-                        at += 1
-                    if at == end or flags[at] & BREAK:
-                        break
+    """Single words need no branch. Only a post with a phrase's first word is looked at again."""
+    for part in range(len(marks)):
+        own = stem_marks[:, part]
+        for post in range(len(offsets) - 1):
+            start, end, bits = np.uint64(offsets[post]), np.uint64(offsets[post + 1]), np.uint64(0)
+            for token in range(start, end):
+                row, tagged = rows[np.uint32(stems[token])], flags[token] & HASHTAG != 0
+                bits |= own[np.uint32(row), np.uint8(tagged)]
+            if bits & _OPENING:
+                for at in range(offsets[post], offsets[post + 1]):
+                    if own[rows[stems[at]], 1] & _OPENING:
+                        bits |= _phrases_at(at, offsets[post + 1], stems, flags, keys, steps, part)
+            marks[part, post] = bits
+
+
+@inline
+def _phrases_at(
+    first: int, end: int, stems: Indices, flags: Bytes, keys: Keys, steps: Array, part: int
+) -> np.uint64:
+    """The bits, among these 64, of the phrases that begin at this token."""
+    bits, at, fits = np.uint64(0), first, True
+    for step in steps:
+        fits = fits and at < end and keys[stems[at]] == step.key
+        fits = fits and flags[at] & step.needs == step.needs
+        if fits and at > first and flags[at] & BREAK:
+            fits = False
+        if step.bit >= 0:
+            if fits and step.bit // 64 == part:
+                bits |= np.uint64(1) << np.uint64(step.bit % 64)
+            at, fits = first, True
+        elif fits:
+            whole = flags[at] & HASHTAG != 0
+            at += 1
+            while whole and at < end and flags[at] & PART:  # the words cut out of it
+                at += 1
+    return bits

@@ -102,9 +102,9 @@ class WordStemmer:
         """Which stems' words hold this, if only with the ending that the stemmer cut off."""
         found = np.array(pc.match_substring(stems, part))
         for kept in range(max(len(part) - 4, 3), len(part)):
-            rows = np.flatnonzero(np.array(pc.ends_with(stems, part[:kept])))
-            words = pc.binary_join_element_wise(stems.take(rows), part[kept:], "")
-            found[rows] |= np.array(pc.equal(self.stem(words), stems.take(rows)))
+            if len(rows := np.flatnonzero(np.array(pc.ends_with(stems, part[:kept])))):
+                words = pc.binary_join_element_wise(stems.take(rows), part[kept:], "")
+                found[rows] |= np.array(pc.equal(self.stem(words), stems.take(rows)))
         return found
 
 

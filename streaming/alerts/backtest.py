@@ -34,6 +34,7 @@ from .history import keys_of
 from .judge import Event, Fired, Judge
 from .speakers import with_speakers
 from .terms import chosen_terms, rising
+from .tracker_rules import Pasts
 from .wording import alerts_for
 
 SLICE = 2_000_000  # posts that are measured at a time
@@ -61,19 +62,20 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
     if mixed := is_rescoring(ask) and not len(stored):
         log.warning("Posts are being rescored, so the back-test leaves out shifts and crossings.")
     edges = {*cuts.tolist(), *(rescaling.window for rescaling in rescalings)}
+    trackers, pasts = read_tracked(ask), Pasts(ask, settings)
     events: list[Event] = []
     for until in [*sorted(edge for edge in edges if judge.since < edge < end), end]:
         while rescalings and rescalings[0].window <= judge.since:
             judge.hold(rescalings[0].edition)
             judge.rescale(rescalings.pop(0).baseline)
         if until > judge.since:
-            trackers = read_tracked(ask, judge.baseline_start)
             gauge = Gauge(ask, judge.width, axis=judge.axis)
             if end_of_format_1 is not None and judge.since <= end_of_format_1 and not judge.axis:
                 gauge = Gauge(ask, judge.width, own_words=True)
             cells = _cells(gauge, judge, until, stored, trackers)
             cells[:, POSITIONS] *= not mixed
-            events += judge.advance(cells, until, topics, outages, trackers)
+            known = pasts.of(trackers, judge.subjects(cells), judge.baseline_start)
+            events += judge.advance(cells, until, topics, outages, known)
     events = with_speakers(ask, events, judge)
     fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
     fired = [event for event in fired if event.topic not in judge.trackers]

@@ -126,15 +126,16 @@ class History:
         _differences(self._keys, self._running, *edges, columns.start, columns.stop, sums)
         return sums
 
-    def lineage(self, topics: Ints, since: Ints, until: Ints, by: Ints) -> Ints:
+    def lineage(self, topics: Ints, since: Ints, until: Ints, by: Ints, columns: slice) -> Ints:
         """The same, with what each topic had absorbed by the end of the window `by`."""
-        sums = self.sums(topics, since, until)
+        sums = self.sums(topics, since, until, columns)
         heirs, absorbed, at = self._inheritance.T
         if len(rows := np.flatnonzero(np.isin(topics, heirs))):
             has = (topics[rows, None] == heirs) & (by[rows, None] >= at // self.frame.width)
             found, merges = np.nonzero(has)
             rows = rows[found]
-            np.add.at(sums.T, rows, self.sums(absorbed[merges], since[rows], until[rows]).T)
+            inherited = self.sums(absorbed[merges], since[rows], until[rows], columns)
+            np.add.at(sums.T, rows, inherited.T)
         return sums
 
     def newest(self, before: Ints | int) -> Ints:

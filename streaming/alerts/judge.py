@@ -22,7 +22,7 @@ from ...schemas.settings.alerts import (
     TrackerAppears,
     TrackerCrossing,
 )
-from ..clock import LEAP, MINUTE, SECOND
+from ..clock import LEAP, MINUTE, NEVER, SECOND
 from ..results.cells import EVERYTHING, POSITIONS, POSTS, TOPIC, WINDOW, Tracked, added, no_cells
 from ..results.timeline import Gap
 from ..results.topics import Topics
@@ -148,6 +148,7 @@ class State:
     edition: int | None = None  # on whose scale the cells' positions are
     measured: bool = False  # whether they are on it yet
     held: int | None = None  # from this time on, the `Placing` rules have waited for a scale
+    put_off: tuple[int | None, int] | None = None  # an edition; until when all rules waited in it
     # Other rules' events, kept back so as to be sent in order with the shifts that wait.
     fired: list[tuple[Fired, list[str]]] = field(default_factory=list)  # with their terms
     resolved: list[Resolved] = field(default_factory=list)
@@ -283,6 +284,12 @@ class Judge:
         end = max([now, *sorted(last_posts)[:-1]]) + round((1 - NEARLY_WHOLE) * self.width)
         return min(end // self.width, now // self.width + self.settings.baseline_windows)
 
+    def subjects(self, cells: Ints) -> list[int]:
+        """Those of the baseline and of these cells."""
+        ids = np.concatenate((self.cells[:, TOPIC], cells[:, TOPIC]))
+        lowest = int(ids.min(initial=0))
+        return [lowest + id for id in np.bincount(ids - lowest).nonzero()[0].tolist()]
+
     def advance(
         self,
         cells: Ints,
@@ -311,16 +318,16 @@ class Judge:
             else:
                 verdict = rules.compare(rule, history)
             events += self._episodes(name).advance(name, rule, verdict, until, self.width)
-        if state.measured:
-            events += self._placing(history.judged_from(self.placed))
-        events += self._growing(cells[len(self.cells) :], history, events)
+        placed = self._placing(history.judged_from(self.placed)) if state.measured else []
+        events += self._growing(cells[len(self.cells) :], history, [*events, *placed])
+        events, state.put_off = self._dated(events, state.put_off) + self._dated(placed), None
 
         state.judged = until * self.width
         if len(cells):  # counted from the last post, so that a silence keeps its baseline
             oldest = cells[-1, WINDOW] - baseline - rules.POOLED - self._reopened
             state.newest = int(history.newest(oldest))
             self.cells = cells[cells[:, WINDOW].searchsorted(oldest) :].copy()
-        return sorted(self._dated(events), key=_order)
+        return sorted(events, key=_order)
 
     def keep_back(self, events: Sequence[Event], terms: Mapping[Fired, list[str]]) -> None:
         self.state.fired += [(e, terms.get(e, [])) for e in events if isinstance(e, Fired)]
@@ -354,9 +361,15 @@ class Judge:
                 events += episodes.advance(name, rule, verdict, history.frame.until, self.width)
         return events
 
-    def _dated(self, events: Sequence[Event]) -> list[Event]:
-        edition = self.state.edition
-        return [e._replace(edition=edition) if isinstance(e, Fired) else e for e in events]
+    def _dated(
+        self, events: Sequence[Event], put_off: tuple[int | None, int] | None = None
+    ) -> list[Event]:
+        earlier, until = put_off or (None, -NEVER)
+
+        def dated(alert: Fired) -> Fired:
+            return alert._replace(edition=earlier if alert.at <= until else self.state.edition)
+
+        return [dated(event) if isinstance(event, Fired) else event for event in events]
 
     def _growing(self, cells: Ints, history: History, others: Sequence[Event]) -> list[Event]:
         told = {(e.topic, e.finding.window) for e in others if isinstance(e, Fired)}

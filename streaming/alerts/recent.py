@@ -17,7 +17,8 @@ from ..posts import Scored
 
 KEPT_PER_WINDOW = 8000  # posts
 REACH_WINDOWS, REACH_POSTS = 288, 200_000  # how far back from its own window an alert can look
-MOST_POSTS = 1_000_000  # that are kept while shifts wait for an edition
+MOST_POSTS = 1_500_000  # that are kept while shifts wait for an edition
+MOST_UNJUDGED = 1_000_000  # which leaves room for a large commit, and for the reach
 MOST_AHEAD = 64  # windows that are not yet judged; more come only from input out of order
 LOOSE_POSTS, LOOSE_BATCHES = 200_000, 50  # that may come before memory is tidied
 
@@ -99,6 +100,11 @@ class RecentPosts:
         pool.rows, pool.windows = pool.rows[wanted], pool.windows[wanted]
         return pool
 
+    def has_room(self, unjudged: int) -> bool:
+        """Whether the windows from this one on can wait another commit, and lose no terms."""
+        parts = (*self._settled, *self._loose)
+        return sum(len(part.posts) for part in parts if part.last >= unjudged) < MOST_UNJUDGED
+
     def tidy(self, unplaced: int, unjudged: int) -> None:
         """Now and then, let go of what no later sample can hold. Some rules have yet to judge from
         the first of these windows on, and all from the second."""
@@ -114,7 +120,8 @@ class RecentPosts:
                 stretches = pool.between(oldest, unjudged), pool.between(unjudged, end)
                 loose = [self._joined(pool, rows) for rows in stretches if len(rows)]
         self._loose = [part for part in loose if part.last >= unjudged]
-        settled = [part for part in (*self._settled, *loose) if oldest <= part.last < unjudged]
+        settled = [part for part in self._settled if part.last >= oldest]
+        settled += [part for part in loose if part.last < unjudged]
         sizes = np.array([len(part.posts) for part in settled], np.int64)
         placed = sizes * [part.last < unplaced for part in settled]
         later, later_placed = (counts.sum() - counts.cumsum() for counts in (sizes, placed))

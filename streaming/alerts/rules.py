@@ -21,12 +21,15 @@ from ..clock import MINUTE, SECOND
 from ..results.cells import (
     AUTHORS,
     CITIZENS,
+    COLUMNS,
     COPIERS,
     EVERYTHING,
+    POSITIONS,
     POSTS,
     POSTS_SQUARED,
     SCORED,
     UNIT,
+    VOLUME,
     X_SQUARED,
     X,
 )
@@ -76,13 +79,15 @@ class Spans(NamedTuple):
     since: Ints
     until: Ints
 
-    def sums(self, history: History, topics: Ints | int) -> tuple[Ints, Ints]:
+    def sums(self, history: History, topics: Ints | int, columns: slice) -> tuple[Ints, Ints]:
         """Those of the evidence, and those of the baseline."""
         spans = (self.since, self.until), (self.first, self.since)
         if isinstance(topics, int):
-            now, before = (history.sums(topics, *span) for span in spans)
+            now, before = (history.sums(topics, *span, columns) for span in spans)
         else:
-            now, before = (history.lineage(topics, *span, self.until - 1) for span in spans)
+            now, before = (
+                history.lineage(topics, *span, self.until - 1, columns) for span in spans
+            )
         return now, before
 
 
@@ -181,8 +186,8 @@ def _salience(
     rule: TopicSurge | NewTopic | TrackerSurge, history: History, topics: Ints, spans: Spans
 ) -> Change:
     """A topic is expected to keep its pace, and to speed up if the rest of the stream does."""
-    now, before = spans.sums(history, topics)
-    all_now, all_before = spans.sums(history, EVERYTHING)
+    now, before = spans.sums(history, topics, VOLUME)
+    all_now, all_before = spans.sums(history, EVERYTHING, VOLUME)
     rest = (all_now[POSTS] - now[POSTS]) / np.maximum(all_before[POSTS] - before[POSTS], 1)
     exposure = np.maximum((spans.until - spans.since) / np.maximum(all_before[WINDOWS], 1), rest)
     ready = all_before[WINDOWS] >= history.frame.warm_up
@@ -193,7 +198,7 @@ def _salience(
 
 def _copies(rule: Copies, history: History, spans: Spans) -> Change:
     """People who paste are expected to keep their number in step with those who do not."""
-    now, before = spans.sums(history, EVERYTHING)
+    now, before = spans.sums(history, EVERYTHING, slice(WINDOWS, COLUMNS))
     others, usual_others = (np.maximum(sums[CITIZENS] - sums[COPIERS], 1) for sums in (now, before))
     times, z = growth(now[COPIERS], before[COPIERS], others / usual_others)
     share, usual = (sums[COPIERS] / np.maximum(sums[CITIZENS], 1) for sums in (now, before))
@@ -205,7 +210,7 @@ def _copies(rule: Copies, history: History, spans: Spans) -> Change:
 
 def _shift(rule: IdeologyShift, history: History, topics: Ints, spans: Spans) -> Change:
     """Welch's test between the people of the evidence and those of the baseline."""
-    now, before = spans.sums(history, topics)
+    now, before = spans.sums(history, topics, POSITIONS)
     (mean, variance), (usual, usual_variance) = moments(now), moments(before)
     people, usual_people = np.maximum(now[SCORED], 1), np.maximum(before[SCORED], 1)
     spread = (people * variance + usual_people * usual_variance) / (people + usual_people)
@@ -213,7 +218,7 @@ def _shift(rule: IdeologyShift, history: History, topics: Ints, spans: Spans) ->
     error = np.maximum(variance, spread) / people + usual_variance / usual_people
     move = np.abs(mean - usual)
     if rule.by_topic and not rule.topics:  # or a shift of everything would fire for every topic
-        all_now, all_before = spans.sums(history, TOPICAL)
+        all_now, all_before = spans.sums(history, TOPICAL, POSITIONS)
         rest, usual_rest = all_now - now, all_before - before
         along = np.sign(mean - usual) * (moments(rest)[0] - moments(usual_rest)[0])
         move -= np.clip(along, 0, move) * (np.minimum(rest, usual_rest)[SCORED] >= rule.min_authors)
@@ -233,7 +238,7 @@ def _growth(
     spans: Spans,
 ) -> Change:
     # People post in bursts, so counts vary by more than Poisson's law says.
-    dispersion = (now + before)[POSTS_SQUARED] / (now + before)[POSTS]
+    dispersion = (now[POSTS_SQUARED] + before[POSTS_SQUARED]) / (now[POSTS] + before[POSTS])
     times, z = growth(now[POSTS], before[POSTS], exposure, dispersion)
     minutes = (spans.until - spans.since) * (history.frame.width / MINUTE)
     strength = np.where(ready, np.log(times) / np.log(ratio), 0)

@@ -1,13 +1,15 @@
 """Where a tracker first appears, and where it crosses from one side to the other."""
 
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ...schemas.arrays import Array, Bools, Ints
-from ...schemas.settings.alerts import TrackerAppears, TrackerCrossing
+from ...schemas.settings.alerts import AlertSettings, TrackerAppears, TrackerCrossing
 from ..clock import MINUTE
-from ..results.cells import AUTHORS, POSITIONS, POSTS, SCORED, UNIT, X
+from ..results.cells import AUTHORS, POSITIONS, POSTS, SCORED, UNIT, Tracked, X, posts_before
+from ..results.sql import Ask
 from ..results.trends import growth
 from .history import History
 from .rules import POOLED, Finding, Verdict, moments
@@ -20,6 +22,25 @@ class Side(NamedTuple):
     since: int
     until: int
     rescaled: bool = False  # so later windows may be clear on today's scale that were not then
+
+
+class Pasts:
+    """How many posts each tracker had before the baseline. That matters only while they are few."""
+
+    def __init__(self, ask: Ask, settings: AlertSettings) -> None:
+        rules = settings.rules.values()
+        self._few = max((r.min_authors for r in rules if isinstance(r, TrackerAppears)), default=0)
+        self._ask, self._before = ask, 0
+        self._posts: dict[int, int] = {}
+
+    def of(
+        self, trackers: Mapping[int, Tracked], heard: Collection[int], before: int
+    ) -> dict[int, Tracked]:
+        """The trackers with their `earlier` posts. Only those that were `heard` can appear."""
+        known, self._before = self._posts if before >= self._before else {}, before
+        rare = [t for t in heard if t in trackers and known.get(t, 0) < self._few]
+        self._posts = known | posts_before(self._ask, rare, before)
+        return {t: it._replace(earlier=self._posts.get(t, 0)) for t, it in trackers.items()}
 
 
 def appears(rule: TrackerAppears, history: History) -> Verdict:

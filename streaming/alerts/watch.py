@@ -24,7 +24,7 @@ from .judge import Fired, Judge, State
 from .recent import RecentPosts
 from .speakers import with_speakers
 from .terms import terms_behind
-from .tracker_rules import Side
+from .tracker_rules import Pasts, Side
 from .wording import alerts_for
 
 
@@ -42,6 +42,7 @@ class Watch:
         settings = scorer.settings.alerts
         self._judge = Judge(settings, state, cells, find_axis(self._ask, settings.axis))
         self._recent = RecentPosts(self._judge.width)
+        self._pasts = Pasts(self._ask, settings)
         self._lag, self._patience = LagMeter(), Patience()
         self._outages: list[Gap] | None = None
 
@@ -61,17 +62,21 @@ class Watch:
         alerts: list[Alert] = []
         until = max(self._due(commit), judge.since)
         changed |= self._follow_editions(waiting := commit.provisional and self._rows_last)
-        waiting |= not judge.state.measured and bool(judge.state.fired or judge.state.resolved)
-        if until > (judge.placed if judge.state.measured else judge.since):
+        state = judge.state
+        waiting |= not state.measured and bool(state.put_off or state.fired or state.resolved)
+        # What a file's windows raise waits for the next edition, so they are measured only then.
+        if waiting and not commit.live and self._recent.has_room(judge.since):
+            if commit.provisional and until > judge.since:
+                changed, state.put_off = True, (state.edition, until * judge.width)
+        elif until > (judge.placed if state.measured else judge.since):
             alerts, changed = self._judge_windows(until, waiting), True
-        self._recent.tidy(judge.placed, judge.since)
+        self._recent.tidy(judge.placed, until)
         if commit.live and (lag := self._lag.read(commit, wall)):
             alerts += alerts_for(judge.lagging(wall, *lag), judge, {}, {})
-        judged = judge.placed * judge.width if waiting else judge.state.judged
-        due = judge.state.notifications.take(None if commit.final else judged)
+        judged = judge.placed * judge.width if waiting else state.judged
+        due = state.notifications.take(None if commit.final else judged)
         if changed or alerts or due:
-            state = json.encode(judge.state, enc_hook=Alert.model_dump)
-            self._stored.write(alerts, state, judge.cells)
+            self._stored.write(alerts, json.encode(state, enc_hook=Alert.model_dump), judge.cells)
         return due
 
     def configure(self, settings: AlertSettings) -> None:
@@ -80,6 +85,7 @@ class Watch:
         self._judge = Judge(
             settings, earlier.state, earlier.cells, find_axis(self._ask, settings.axis)
         )
+        self._pasts = Pasts(self._ask, settings)
         if self._judge.width != earlier.width:
             self._recent = RecentPosts(self._judge.width)
 
@@ -106,10 +112,12 @@ class Watch:
             judge.hold(facts.get("edition"))
         if state.measured or waiting or facts.get("to_rescore"):
             return switched
-        gauge, held = (
-            self._gauge(),
-            int(judge.cells[0, WINDOW]) if len(judge.cells) else judge.since,
-        )
+        self._rescale()
+        return True
+
+    def _rescale(self) -> None:
+        judge, state, gauge = self._judge, self._judge.state, self._gauge()
+        held = int(judge.cells[0, WINDOW]) if len(judge.cells) else judge.since
         earlier = gauge.cells(judge.oldest, held, state.trackers)
         gauge = gauge.from_serial(gauge.rescored_from)
         cells = gauge.cells(held, judge.since, state.trackers)
@@ -123,13 +131,11 @@ class Watch:
 
         judge.rescale(cells, remeasure, earlier)
         if not self._rows_last:
-            baseline, waited = np.split(
-                judge.cells, [judge.cells[:, WINDOW].searchsorted(judge.placed)]
-            )
+            border = judge.cells[:, WINDOW].searchsorted(judge.placed)
+            baseline, waited = np.split(judge.cells, [border])
             self._stored.keep_baseline(state.minutes, baseline, judge.placed, state.edition)
             if len(waited):
                 self._stored.keep_cells(state.minutes, waited)
-        return True
 
     def _gauge(self) -> Gauge:
         _, first = self._store.facts.get("rescored_from", [(0, 0)])[-1]
@@ -142,7 +148,7 @@ class Watch:
         if not len(judge.cells) and judge.oldest < judge.since:  # or the width or axis has changed
             judge.cells = gauge.cells(judge.oldest, judge.since)
             judge.state.trackers = []
-        trackers = read_tracked(self._ask, judge.baseline_start)
+        trackers = read_tracked(self._ask)
         if (new := trackers.keys() - judge.state.trackers) and len(judge.cells):
             judge.amend(gauge.tracker_cells(int(judge.cells[0, WINDOW]), judge.since, new))
         judge.state.trackers = [*trackers]
@@ -153,8 +159,8 @@ class Watch:
             self._store.remember(measured_axis=judge.axis)
         if self._outages is None:
             self._outages = read_gaps(self._ask)
-        recent = np.union1d(judge.cells[:, TOPIC], cells[:, TOPIC])
-        topics = Topics(self._ask, recent.tolist())
+        topics = Topics(self._ask, recent := judge.subjects(cells))
+        trackers = self._pasts.of(trackers, recent, judge.baseline_start)
         events = judge.advance(cells, until, topics, self._outages, trackers)
         events = with_speakers(self._ask_people, events, judge)
         fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]

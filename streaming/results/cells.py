@@ -7,6 +7,7 @@ exactly, so results do not depend on how the windows were batched.
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from .sql import Ask
 # are those whose posts were checked for copies, and `COPIERS` those of them who posted one.
 WINDOW, TOPIC, POSTS, POSTS_SQUARED, AUTHORS, SCORED, X, X_SQUARED, CITIZENS, COPIERS = range(10)
 COLUMNS = 10
+VOLUME = slice(WINDOW, AUTHORS + 1)
 POSITIONS = slice(SCORED, X_SQUARED + 1)  # the columns that an edition changes
 EVERYTHING = -1  # in place of a topic
 MOST_POSTS = 5  # that count for one account in a cell
@@ -73,13 +75,10 @@ _TIME_OF = """
     SELECT median(epoch_us(created_at))
     FROM (FROM internal.posts WHERE serial < {serial:d} ORDER BY serial DESC LIMIT 5)
 """
-_TRACKED = """
-    SELECT tracker, name, epoch_us(began), coalesce(posts, 0)::BIGINT
-    FROM internal.trackers LEFT JOIN (
-        SELECT tracker, sum(posts) AS posts FROM internal.tracker_minutes
-        WHERE minute < make_timestamptz({before:d}) GROUP BY ALL
-    ) USING (tracker)
-    ORDER BY tracker DESC
+_TRACKED = "SELECT tracker, name, epoch_us(began) FROM internal.trackers ORDER BY tracker DESC"
+_EARLIER = """
+    SELECT tracker, sum(posts)::BIGINT FROM internal.tracker_minutes
+    WHERE tracker IN {trackers} AND minute < make_timestamptz({before:d}) GROUP BY ALL
 """
 
 
@@ -88,7 +87,7 @@ class Tracked(NamedTuple):
 
     name: str
     since: int | None  # the time from which it is whole, if that is not the beginning
-    earlier: int  # its posts before the baseline
+    earlier: int = 0  # its posts before the baseline, if they have been counted
 
 
 class Rescaling(NamedTuple):
@@ -109,18 +108,17 @@ class Gauge:
     rescored_from: int = 0  # earlier serials stand on an earlier scale, and so have no position
     own_words: bool = False  # for rows of format 1, which have no `standing`: a mean of `ideology`
     where: str = "true"  # which posts count
+    tracked: bool = False  # whether those are only the trackers' posts, so no topic has a cell
 
     def from_serial(self, first: int) -> "Gauge":
         return replace(self, where=f"serial >= {first:d}")
 
     def tracker_cells(self, since: int, until: int, trackers: Collection[int]) -> Ints:
         matched = _matches_sql("serial", trackers, since * self.width, until * self.width)
-        theirs = replace(self, where=f"{self.where} AND serial IN ({matched})")
-        return theirs.cells(since, until, trackers, topics=False)
+        theirs = replace(self, where=f"{self.where} AND serial IN ({matched})", tracked=True)
+        return theirs.cells(since, until, trackers)
 
-    def cells(
-        self, since: int, until: int, trackers: Collection[int] = (), topics: bool = True
-    ) -> Ints:
+    def cells(self, since: int, until: int, trackers: Collection[int] = ()) -> Ints:
         """Of the windows from `since` up to `until`.
 
         Posts without a topic count only towards `EVERYTHING`, and politicians' only as volume.
@@ -129,25 +127,35 @@ class Gauge:
             return no_cells()
         start, end = since * self.width, until * self.width
         where = f"{_WITHIN.format(start, end)} AND {self.where}"
-        count = self.ask(f"SELECT count(*) FROM internal.posts WHERE {where}")[0][0].as_py()
-        if count > MOST_ROWS and until - since > 1:
-            middle = (since + until) // 2
-            halves = (since, middle), (middle, until)
-            return np.concatenate([self.cells(*half, trackers, topics) for half in halves])
         position = "ideology" if self.own_words else "standing"
         position = standing_on(self.axis) if self.axis else position
         if self.rescored_from:
             position = f"if(serial >= {self.rescored_from:d}, {position}, NULL)"
-        parts, found = -(-count // MOST_OF_A_WINDOW), []
-        for part in range(parts):
-            theirs = where if parts == 1 else f"{where} AND author % {parts} = {part}"
-            if len(posts := self.ask(_ROWS.format(position=position, where=theirs))):
+
+        def measured(posts: pa.Table) -> Ints:
+            if not self.tracked or len(trackers) > 1:
                 matches = read_matches(self.ask, trackers, start, end, numbers(posts["serial"]))
-                found.append(_measure(posts, self.width, matches, topics, self.own_words))
-        return found[0] if len(found) == 1 else added(found)
+            else:
+                matches = _all_rows(posts, *trackers)
+            return _measure(posts, self.width, matches, not self.tracked, self.own_words)
+
+        rows = _ROWS.format(position=position, where=where)
+        most = MOST_ROWS if until - since > 1 else MOST_OF_A_WINDOW
+        if len(posts := self.ask(f"{rows} LIMIT {most}")) < most:
+            return measured(posts)
+        del posts
+        if until - since > 1:
+            halves = pairwise((since, (since + until) // 2, until))
+            return np.concatenate([self.cells(*half, trackers) for half in halves])
+        parts = self.ask(f"SELECT count(*) FROM ({rows})")[0][0].as_py() // most + 1
+        return added(
+            [measured(self.ask(f"{rows} AND author % {parts} = {n}")) for n in range(parts)]
+        )
 
 
 def _measure(posts: pa.Table, width: int, matches: Matches, topics: bool, averaged: bool) -> Ints:
+    if not len(posts):
+        return no_cells()
     windows = numbers(posts["created_at"]) // width
     first = int(windows.min())
     windows -= first
@@ -170,15 +178,17 @@ def _measure(posts: pa.Table, width: int, matches: Matches, topics: bool, averag
     return cells.take(counting_order(cells[:, WINDOW]), axis=0)
 
 
+def _all_rows(posts: pa.Table, subject: int) -> Matches:
+    return Matches(np.full(len(posts), subject, np.int32), np.arange(len(posts), dtype=np.int32))
+
+
 def _topics_of(posts: pa.Table) -> Iterator[Matches]:
     """Each post counts for everything, for its story, and for its area, in order of subject."""
-    rows = np.arange(len(posts), dtype=np.int32)
-    yield Matches(np.full(len(posts), EVERYTHING, np.int32), rows)
+    yield _all_rows(posts, EVERYTHING)
     topics, areas = numbers(posts["topic"]), numbers(posts["area"])
     told, filed = np.flatnonzero((topics >= 0) & (topics != areas)), np.flatnonzero(areas >= 0)
     subjects = np.concatenate((topics.take(told), areas.take(filed)))
-    order = counting_order(subjects)
-    yield Matches(subjects.take(order), np.concatenate((told, filed), dtype=np.int32).take(order))
+    yield Matches.of(subjects, np.concatenate((told, filed), dtype=np.int32))
 
 
 @bare
@@ -261,9 +271,8 @@ def read_matches(
     row_of = np.zeros(last - first + 1, np.int32)  # pages that stay zero take no memory
     row_of[serials - first] = np.arange(1, len(serials) + 1, dtype=np.int32)
     owners, rows = numbers(found["tracker"]), row_of.take(numbers(found["serial"]) - first) - 1
-    order = counting_order(owners)
-    order = order if rows.min(initial=0) >= 0 else order[rows.take(order) >= 0]
-    return Matches(owners.take(order), rows.take(order))
+    among = rows >= 0 if rows.min(initial=0) < 0 else slice(None)
+    return Matches.of(owners[among], rows[among])
 
 
 def _matches_sql(columns: str, trackers: Collection[int], since: int, until: int) -> str:
@@ -273,9 +282,18 @@ def _matches_sql(columns: str, trackers: Collection[int], since: int, until: int
     return query if len(trackers) > highest - lowest else f"{query} AND tracker IN {(*trackers,)}"
 
 
-def read_tracked(ask: Ask, baseline_start: int) -> dict[int, Tracked]:
-    rows = zip(*ask(_TRACKED.format(before=baseline_start)).to_pydict().values(), strict=True)
+def read_tracked(ask: Ask) -> dict[int, Tracked]:
+    rows = zip(*ask(_TRACKED).to_pydict().values(), strict=True)
     return {tracker: Tracked(*about) for tracker, *about in rows}
+
+
+def posts_before(ask: Ask, trackers: Collection[int], moment: int) -> dict[int, int]:
+    """Each of these trackers', which takes a pass over all their minutes."""
+    counts = dict.fromkeys(trackers, 0)
+    if trackers:
+        rows = ask(_EARLIER.format(trackers=(*trackers,), before=moment))
+        counts.update(zip(*rows.to_pydict().values(), strict=True))
+    return counts
 
 
 def stored_cells(ask: Ask, minutes: int, axis: int = 0) -> tuple[Ints, list[Rescaling]]:

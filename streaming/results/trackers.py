@@ -8,9 +8,10 @@ from ...models.text.matcher import Matcher
 from ...schemas.arrays import Ints
 from ..clock import MINUTE
 from ..identity import Cipher
+from ..matching import matching
 from ..store.blocks import read_whole_blocks
 from ..store.files import Connection
-from ..store.trackers import matching, matching_stored, query_reader, searchable_since
+from ..store.trackers import matching_stored, query_reader, searchable_since
 from .sql import Ask
 
 

@@ -10,16 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...models.compiled.kernels import bare
+from ...models.compiled.sorting import counting_order
 from ...models.ideology.roster import Roster
-from ...models.text import Tokens
 from ...models.text.matcher import Matcher
 from ...models.text.query import QueryReader
-from ...schemas.arrays import Bools, Indices, Ints, numbers
+from ...schemas.arrays import Array, Indices, Ints, numbers, with_columns
 from ...schemas.batches import TIME
 from ...schemas.errors import InputError
 from ...schemas.settings.text import TextSettings
 from ..clock import MINUTE, SECOND
 from ..identity import Cipher
+from ..matching import matching
 from ..results.sql import asking
 from .blocks import READ_POSTS
 from .database import Store, append, replace, run
@@ -32,6 +34,7 @@ from .terms import read_terms, terms_since
 FIRST_NUMBER = -10  # they count down, so that a tracker's can stand wherever a topic's does
 KEYS = ("tracker", "minute", "role", "platform")
 SUMS = ("posts", "covered", "copies", "foreign_posts", "words", "terms")
+_SUMMED = len(SUMS)
 
 _TRACKERS = """
     SELECT * REPLACE (epoch_us(began) AS began, accounts::VARCHAR AS accounts)
@@ -62,10 +65,15 @@ class Tracker(NamedTuple):
 
 
 class Matches(NamedTuple):
-    """Pairs of a tracker and a row of some table of posts."""
+    """Pairs of a tracker and a row of some table of posts. A tracker's stand together."""
 
     trackers: Indices
-    rows: Ints
+    rows: Indices
+
+    @classmethod
+    def of(cls, trackers: Indices, rows: Indices) -> "Matches":
+        order = counting_order(trackers)
+        return cls(trackers.take(order), rows.take(order))
 
 
 def read_trackers(connection: Connection) -> list[Tracker]:
@@ -139,7 +147,7 @@ class StoredTrackers:
         if len(found := run(self._store.personal, theirs, refiled=before.select(["serial"]))):
             rows = numbers(pc.index_in(found["serial"], before["serial"]))
             for posts, sign in ((before, -1), (after, 1)):
-                self._add_up(posts, Matches(numbers(found["tracker"]), rows), sign)
+                self._add_up(posts, Matches.of(numbers(found["tracker"]), rows), sign)
 
     def take_out(self, removed: Sequence[pa.Table]) -> None:
         """Undo the matches of these deleted posts."""
@@ -148,28 +156,51 @@ class StoredTrackers:
             statement = _TAKE_OUT.format(first=first, last=last)
             if len(found := run(self._store.personal, statement, gone=posts.select(["serial"]))):
                 rows = numbers(pc.index_in(found["serial"], posts["serial"]))
-                self._add_up(posts, Matches(numbers(found["tracker"]), rows), -1)
+                self._add_up(posts, Matches.of(numbers(found["tracker"]), rows), -1)
 
     def _add_up(self, posts: pa.Table, matches: Matches, sign: int) -> None:
         """Posts are grouped once, and not again for each tracker, as they would be in SQL."""
         counts = minute_counts(posts, sign)
-        cells = group(counts, KEYS[1:])[0].take(matches.rows)
-        pairs = pa.table({"pair": matches.trackers.astype(np.int64) << 32 | cells})
-        groups, firsts = group(pairs, ["pair"])
-        groups = groups.astype(np.intp)
-        rows = counts.select(KEYS[1:]).take(matches.rows.take(firsts))
-        rows = rows.append_column("tracker", [matches.trackers.take(firsts)])
-        for name in SUMS:
-            sums = np.bincount(groups, numbers(counts[name]).astype(float).take(matches.rows))
-            rows = rows.append_column(name, [sums.astype(np.int32)])
-        self._minutes.add(rows)
+        cells, firsts = group(counts, KEYS[1:])
+        given = np.stack(
+            [numbers(counts[name]) for name in SUMS], 1, dtype=np.int32, casting="unsafe"
+        )
+        sums = np.empty((len(matches.rows), 2 + len(SUMS)), np.int32)
+        made = _sum(*matches, cells, given, np.zeros(len(firsts), np.int32), sums)
+        trackers, cells, *columns = sums[:made].T.copy()
+        keys = counts.select(KEYS[1:]).take(firsts).take(cells)
+        self._minutes.add(
+            with_columns(keys, {"tracker": trackers, **dict(zip(SUMS, columns, strict=True))})
+        )
 
 
-def query_reader(connection: Connection) -> QueryReader:
-    """It reads words as this database's run does, and knows its politicians."""
+@bare
+def _sum(
+    trackers: Indices, rows: Indices, cells: Indices, counts: Array, places: Indices, sums: Array
+) -> int:
+    """`sums` gets a row for each tracker and cell: those two, then the sums of `counts`."""
+    made = first = 0
+    for match in range(len(rows)):
+        row, tracker = np.uint32(rows[match]), trackers[match]
+        first = made if match and tracker != trackers[match - 1] else first
+        cell = np.uint32(cells[row])
+        new = places[cell] <= first  # a cell's place is one more than its latest row
+        made += new
+        place = places[cell] = made if new else places[cell]
+        total = sums[np.uint32(place - 1)]
+        total[0], total[1] = tracker, cell
+        for column in range(_SUMMED):
+            total[2 + column] = counts[row, column] + (0 if new else total[2 + column])
+    return made
+
+
+def query_reader(connection: Connection, roster: Roster | None = None) -> QueryReader:
+    """It reads words as this database's run does, and knows its politicians: the `roster`."""
 
     @cache
     def politicians() -> Roster:
+        if roster is not None:
+            return roster
         if model := stored_model(asking(connection)):
             return model.roster
         listed = run(connection, "SELECT author FROM internal.politicians ORDER BY politician")
@@ -180,20 +211,6 @@ def query_reader(connection: Connection) -> QueryReader:
         TextSettings.model_validate_json(text),
         lambda account: int(politicians().find(pa.array([account]))[0]),
     )
-
-
-def matching(matcher: Matcher, posts: pa.Table, tokens: Tokens) -> list[Bools]:
-    """If a query has accounts, the posts need the columns `politician` and `named`."""
-    accounts = {}
-    for account in matcher.accounts:
-        if account.wrote:
-            accounts[account] = numbers(posts["politician"]) == account.politician
-        else:
-            named = posts["named"].combine_chunks()
-            theirs = numbers(pc.list_flatten(named)) == account.politician
-            accounts[account] = np.zeros(len(posts), np.bool_)
-            accounts[account][numbers(pc.list_parent_indices(named))[theirs]] = True
-    return matcher(tokens, accounts)
 
 
 def matching_stored(
