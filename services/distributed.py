@@ -114,7 +114,7 @@ def _score(
             stack.enter_context(agent.running())
             if role == "all":
                 stack.enter_context(
-                    TextAgent(session, model, scorer.settings, scorer.identity).agent
+                    TextAgent(session, model, scorer.settings, scorer.identity).beside(scorer)
                 )
             _commit_while_idle(session, agent)
         session.raise_failure()

@@ -23,7 +23,7 @@ class MatchColumns:
     """
 
     def __init__(self, text: TextSettings) -> None:
-        self._text = text
+        self.text = text
         self.queries: Sequence[Query] = ()
         self._ready: tuple[Sequence[Query], Matcher, int] | None = None
 
@@ -32,7 +32,7 @@ class MatchColumns:
         if not (queries := self.queries) or not len(posts):
             return posts
         if not self._ready or self._ready[0] is not queries:
-            stemmer = WordStemmer(by_language(frozen(self._text))[0])
+            stemmer = WordStemmer(by_language(frozen(self.text))[0])
             described = json.dumps([(query.text, query.accounts) for query in queries])
             self._ready = queries, Matcher(queries, stemmer), zlib.crc32(described.encode())
         _, matcher, stamp = self._ready

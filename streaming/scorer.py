@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +16,7 @@ from ..models.accounts import lots
 from ..models.model import Model
 from ..models.succession import successor
 from ..models.text import Tokens
+from ..models.text.query import Query
 from ..models.topics.topic import Posts
 from ..schemas.arrays import Bools, Bytes, Keys, numbers
 from ..schemas.batches import NO_ONE, PostBatch, Receipt
@@ -157,8 +158,13 @@ class Scorer:
         weigher = self._editions.weigher
         if last is None or last.model is not weigher.model:
             last = TextStage(weigher.model, self.settings, self.identity)
-        last.weigher = weigher
+        last.weigher, last.matches.queries = weigher, self.queries
         return last
+
+    @property
+    def queries(self) -> Sequence[Query]:
+        """The trackers', for text stages. It matches a batch itself if its stage had others."""
+        return self._trackers.queries
 
     def subscribe(
         self, *, in_commit: Hook | None = None, after_commit: Hook | None = None

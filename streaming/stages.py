@@ -20,6 +20,7 @@ from ..schemas.batches import POSTS, PostBatch, Receipt
 from ..schemas.settings import Settings
 from .deletions import local_ids
 from .identity import Identity
+from .matching import MatchColumns, unmatched
 from .weighing import Weigher
 
 NOBODY = -1  # in a column of politicians
@@ -31,9 +32,9 @@ class TermsBatch:
     """A `PostBatch` with only the names that may be stored, but for its `originals`.
 
     `posts` has `key, id, local_id, revision, author, name, platform, created_at`; the author's
-    `lot`; whether it is a `repost`; the columns of its `Weigher`, `Fingerprints` and `AreaColumns`;
-    and the politician who wrote it, whom it `reposted` and whom it `addressed`, and all whom it
-    `named`.
+    `lot`; whether it is a `repost`; the columns of its `Weigher`, `Fingerprints`, `AreaColumns` and
+    `MatchColumns`; and the politician who wrote it, whom it `reposted` and whom it `addressed`, and
+    all whom it `named`.
     `notices` has `kind, key, author, name, politician, platform, after_posts`.
     """
 
@@ -59,7 +60,7 @@ class TermsBatch:
         columns["named"] = pa.ListArray.from_arrays(
             named.offsets, renumbered[numbers(named.values)]
         )
-        posts = Weigher(model)(with_columns(posts, columns), self.tokens)
+        posts = Weigher(model)(unmatched(with_columns(posts, columns)), self.tokens)
         followed = {"politician": renumbered[numbers(self.notices["politician"])]}
         notices = with_columns(self.notices, followed)
         return replace(self, posts=posts, notices=notices, model=model, edition=None)
@@ -93,6 +94,7 @@ class TextStage:
         self.weigher = Weigher(model)  # a runner may put the scorer's in its place, to spare it
         self._identity, self._areas = identity, AreaColumns(model, settings)
         self._analyzer = Analyzer(model.text if model else settings.text)
+        self.matches = MatchColumns(self._analyzer.settings)  # a runner gives it the queries
 
     def __call__(self, batch: PostBatch) -> TermsBatch:
         tokens = self._analyzer.analyze(batch.posts["text"], batch.posts["lang"])
@@ -101,7 +103,7 @@ class TextStage:
             receipt.rejects = [reject._replace(content=None) for reject in receipt.rejects]
         notices = self._notices(batch.notices, len(batch.posts))
         return TermsBatch(
-            self.weigher(self._posts(batch.posts, tokens), tokens),
+            self.matches(self.weigher(self._posts(batch.posts, tokens), tokens), tokens),
             tokens,
             notices,
             receipt,

@@ -59,6 +59,7 @@ class ScorerAgent:
         self.agent = Agent(session, group, self._terms, self._handle, lambda: self._position)
         self._sightings, self._lag = Sightings(), Lag(0, 0.0)
         self._committed_at, self._covered_at_commit = 0.0, 0
+        self._queries: tuple[object, bytes] = None, b""  # the trackers', and as they are reported
         self._warned, self._next = False, threading.Lock()
         with scorer.store.cursor() as cursor:
             counts = run_sql(cursor, "SELECT outcome, count FROM ingest").to_pylist()
@@ -175,6 +176,9 @@ class ScorerAgent:
             positions = self._scorer.positions
             covered = sum(offsets_in(positions, self._posts).values())
             outcomes = dict(self._outcomes)
-        report = Report(self._setup, time.time(), covered, self._lag.seconds, outcomes, self._gaps)
+        if (queries := self._scorer.queries) is not self._queries[0]:
+            self._queries = queries, terms.seal_queries(queries, self._scorer.identity.cipher)
+        figures = covered, self._lag.seconds, outcomes, self._gaps
+        report = Report(self._setup, time.time(), *figures, self._queries[1])
         offset = offsets_in(positions, self._terms).get(0, 0)
         self.agent.commit({0: offset}, msgspec.json.encode(report).decode())

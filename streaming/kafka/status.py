@@ -38,6 +38,7 @@ class Report(msgspec.Struct):
     lag_seconds: float
     outcomes: dict[str, int]  # records, over the database's life
     gaps: int
+    queries: bytes = b""  # the trackers', for text agents: see `terms.seal_queries`
 
 
 def scorer_group(settings: KafkaSettings) -> str:

@@ -5,8 +5,10 @@ encrypted: whoever could match its words to `posts` would learn the authors' pse
 """
 
 import hashlib
+import zlib
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -14,11 +16,13 @@ import msgspec
 import pyarrow as pa
 
 from ...models.model import Model
+from ...models.text.query import Query, QueryReader
 from ...models.text.stemming import frozen
 from ...schemas.batches import Gap, Receipt, Reject
 from ...schemas.errors import BrokerError, StoreError
 from ...schemas.pinned.aiokafka_fetches import Run
 from ...schemas.settings import Settings
+from ...schemas.settings.text import TextSettings
 from ..identity import Cipher, Identity
 from ..packing import Streams, pack, token_tables, tokens_from, unpack
 from ..sources import parse_records
@@ -27,6 +31,7 @@ from .cluster import Topic
 from .status import Setup
 
 FORMAT = 2
+QUERY_BYTES = 2400  # a broker takes a report of 4,096 by default, and these are in Base64
 
 REGISTRY_MARK, REGISTRY_BYTES = 0, 5  # Confluent's prefix: a zero, and the id of a schema
 NOT_JSON = "a binary record, such as Avro or Protobuf; produce JSON, with or without JSON Schema"
@@ -97,6 +102,20 @@ def decode(record: bytes, cipher: Cipher) -> tuple[TermsBatch, list[Span]]:
         return batch, envelope.spans
     except (KeyError, OSError, StoreError, pa.ArrowException) as error:
         raise ValueError("not a terms batch") from error
+
+
+def seal_queries(queries: Sequence[Query], cipher: Cipher) -> bytes:
+    """For the scorer's report. If they are too long for it, the scorer goes on matching them."""
+    described = msgspec.json.encode([(query.text, query.accounts) for query in queries])
+    sealed = cipher.seal(zlib.compress(described))
+    return sealed if queries and len(sealed) <= QUERY_BYTES else b""
+
+
+def open_queries(sealed: bytes, cipher: Cipher, text: TextSettings) -> list[Query]:
+    if not sealed:
+        return []
+    described, reader = msgspec.json.decode(zlib.decompress(cipher.open(sealed))), QueryReader(text)
+    return [reader.read(query, accounts) for query, accounts in described]
 
 
 def describe(model: Model | None, settings: Settings, identity: Identity, posts: Topic) -> Setup:

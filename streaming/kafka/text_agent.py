@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -18,6 +19,9 @@ from .agent import Agent
 from .session import Session
 from .status import last_report, text_group
 
+if TYPE_CHECKING:
+    from ..scorer import Scorer
+
 GATHER_BYTES = 2_000_000
 
 
@@ -31,7 +35,7 @@ class TextAgent:
         session.open("terms")
         self._setup = terms.describe(model, settings, identity, self._posts)
         self._stage = TextStage(model, settings, identity)
-        self._cipher = identity.cipher
+        self._cipher, self._reported = identity.cipher, b""
         group = text_group(settings.kafka, self._setup)
         self.agent = Agent(session, group, self._posts, self._handle, gather_bytes=GATHER_BYTES)
 
@@ -42,10 +46,27 @@ class TextAgent:
         with self.agent, self._session.watching(self._check):
             yield
 
+    @contextmanager
+    def beside(self, scorer: "Scorer") -> Iterator[None]:
+        """Work for a scorer in this process."""
+
+        def follow(*_: object) -> None:
+            self._stage.matches.queries = scorer.queries
+
+        follow()
+        scorer.subscribe(after_commit=follow)
+        with self.agent:
+            yield
+
     def _check(self) -> None:
         self._session.cluster.confirm("posts", self._posts)
         if report := last_report(self._session.cluster):
             terms.check(self._setup, report.setup)
+            if report.queries != self._reported:
+                self._reported = report.queries
+                self._stage.matches.queries = terms.open_queries(
+                    report.queries, self._cipher, self._stage.matches.text
+                )
 
     def _handle(self, runs: list[Run]) -> None:
         """Offsets are committed only once Kafka has the batch, so a failure loses nothing."""

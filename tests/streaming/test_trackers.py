@@ -114,6 +114,20 @@ def test_a_live_run_takes_trackers_and_refuses_bad_ones(night, tmp_path):
     assert windows(db) == windows(night)
 
 
+def test_a_batch_that_was_matched_with_other_trackers_is_matched_again(night, tmp_path):
+    with Scorer(db := tmp_path / "db", tiny_model(), Settings()) as scorer:
+        for name in ("Gone", *TRACKERS):
+            scorer.track(name, "ambulance")
+        first, second = (scorer.text_stage()(batch(part)) for part in (POSTS[:99], POSTS[99:]))
+        assert "matcher" in second.posts.column_names
+        scorer.add(first)
+        scorer.untrack("Gone")
+        scorer.save_trackers(Settings().updated(trackers=TRACKERS).trackers)
+        scorer.add(second)
+        scorer.commit(final=True)
+    assert windows(db) == windows(night)
+
+
 def test_deletions_edits_and_forgetting_act_exactly(tmp_path):
     edited = [old | {"text": "teachers at the hospital", "revision": 1} for old in POSTS[:40:2]]
     notices = [{"notice": "delete", "id": old["id"]} for old in POSTS[100:160]]

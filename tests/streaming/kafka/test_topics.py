@@ -201,3 +201,19 @@ def test_a_reader_of_scores_can_keep_just_the_posts_that_the_database_keeps(orde
     assert standing() == {row["id"] for row in rows(ordered.db, "FROM posts")}
     retracted = [record["key"] for record in valid(ordered, "scores") if "retracted" in record]
     assert len(retracted) == len(set(retracted)) == 200 - len(standing())
+
+
+@pytest.mark.kafka
+def test_a_text_agent_learns_the_trackers_from_the_scorer(ordered):
+    def last_is_matched():
+        ordered.send([post(f"{len(ordered.sent)}", "someone", "the dam has burst")])
+        ordered.settle()
+        batch, _ = terms.decode(ordered.read("terms")[-1].value, cipher)
+        return "matcher" in batch.posts.column_names
+
+    cipher = Identity.load(ordered.settings.store, None).cipher
+    with ordered.running("scorer"), ordered.running("text"):
+        assert not last_is_matched()
+        track("Dam", "dam*", ordered.db)
+        ordered.until(last_is_matched)
+    assert [row["posts"] for row in rows(ordered.db, "FROM trackers")] == [len(ordered.sent)]
