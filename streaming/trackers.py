@@ -17,8 +17,8 @@ from ..schemas.settings.text import TextSettings
 from ..schemas.settings.trackers import TrackerSettings
 from .identity import Cipher
 from .matching import MatchColumns, match_bits, matched_rows
+from .results.overview import describe_trackers
 from .results.sql import asking
-from .results.trackers import describe_trackers
 from .store import Store
 from .store.files import Connection
 from .store.trackers import (

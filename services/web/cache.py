@@ -1,5 +1,7 @@
 """One computation for every viewer, refreshed at a pace that leaves the processor to ingest."""
 
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -13,6 +15,7 @@ Result = TypeVar("Result")
 WATCHED_SECONDS = 10  # a result is kept fresh for this long after it was last asked for
 RECHECK_SECONDS = 15  # renaming a topic or forgetting a person does not change the version
 MOST_RESULTS = 256
+NICENESS = 10  # of threads that make way for ingest and for quick results
 
 
 @dataclass
@@ -31,11 +34,17 @@ class Cache:
 
     A new key is computed at once. A known one is answered at once with its latest result, and
     refreshed when `version()` has changed, in no more than `duty` of the time. One that no one
-    has asked for in `kept` seconds is new again.
+    has asked for in `kept` seconds is new again. Refreshing has a low priority, as has all
+    the work of a `slow` cache.
     """
 
     def __init__(
-        self, name: str, version: Callable[[], Hashable], duty: float, kept: float = WATCHED_SECONDS
+        self,
+        name: str,
+        version: Callable[[], Hashable],
+        duty: float,
+        kept: float = WATCHED_SECONDS,
+        slow: bool = False,
     ) -> None:
         self._version, self._duty, self._kept = version, duty, kept
         self._entries: dict[Hashable, _Entry] = {}
@@ -43,8 +52,8 @@ class Cache:
         self._resting_until = 0.0
         self._closed = False
         self._threads = [
-            threading.Thread(target=self._work, args=[choose], name=name, daemon=True)
-            for choose in (self._next_new, self._next_due)
+            threading.Thread(target=self._work, args=task, name=name, daemon=True)
+            for task in ((self._next_new, slow), (self._next_due, True))
         ]
         for thread in self._threads:
             thread.start()
@@ -80,7 +89,9 @@ class Cache:
         for thread in self._threads:
             thread.join()
 
-    def _work(self, choose: Callable[[], _Entry | None]) -> None:
+    def _work(self, choose: Callable[[], _Entry | None], makes_way: bool) -> None:
+        if makes_way and sys.platform == "linux":  # elsewhere, a process has only one priority
+            os.nice(NICENESS)
         while entry := choose():
             refreshing = entry.result.done()
             result = _promise() if refreshing else entry.result

@@ -25,7 +25,8 @@ from ...streaming.results.parties import read_spectrum
 from ...streaming.results.periods import Period, View, any_sealed, period_of
 from ...streaming.results.sample import SampledPosts
 from ...streaming.results.scores import Scores
-from ...streaming.results.selection import Searches, Selection, check, select
+from ...streaming.results.searches import Searches
+from ...streaming.results.selection import Selection, check, select
 from ...streaming.results.sql import asking
 from ...streaming.results.timeline import Timeline, read_timeline
 from ...streaming.results.topics import read_topics
@@ -64,7 +65,7 @@ class Queries:
         self._counts = Cache("counts", self._version, DUTY)
         self._people = Cache("people", self._version, DUTY, kept=PAST_SECONDS)
         self._narrowed = Cache("searches", self._version, DUTY, kept=PAST_SECONDS)
-        self._evidence = Cache("evidence", self._version, DUTY / 2, kept=PAST_SECONDS)
+        self._evidence = Cache("evidence", self._version, DUTY / 2, kept=PAST_SECONDS, slow=True)
         self._caches = self._counts, self._people, self._narrowed, self._evidence
         self._cipher, self._searches = cipher, Searches(cipher)
         self._most_posts = MOST_POSTS if scorer else MOST_POSTS_STOPPED
@@ -73,7 +74,7 @@ class Queries:
         self._listeners = scorer.store.on_removal if scorer else []
         self._listeners.append(self._sampled.removed)
         # Read at once, so that the first viewer need not wait for them.
-        self._people.get("sample", self._reading(self._sampled.catch_up), math.inf)
+        self._counts.get("sample", self._reading(self._sampled.catch_up), math.inf)
         self._people.get("scores", self._reading(self._scores.catch_up), math.inf)
 
     def close(self) -> None:

@@ -88,51 +88,56 @@ def _tallies(
     rows: Iterable[pa.RecordBatch], period: Period, merges: Merges, floor: bool
 ) -> dict[str, Tally]:
     """For each of `SUMS`. With `floor`, a topic needs enough people to be told from the others."""
-    keys, sums, people = map(np.concatenate, zip(*(_cells(b, period) for b in rows), strict=True))
-    windows, *given = keys.T
-    own, again = merges.under(*given)
-    cells = np.append(np.arange(len(own)), np.flatnonzero(again != UNASSIGNED))
-    topics = np.append(own, again.compress(again != UNASSIGNED))
+    parts = zip(*(_cells(some, period, merges) for some in rows), strict=True)
+    cells, sums, people = map(np.concatenate, parts)
+    shape = cells.max(initial=0) // (2 * len(period.starts)) + 1, len(period.starts)
+    places, windows, again = np.unravel_index(cells, (*shape, 2))
     if floor:
-        seen = np.zeros(topics.max(initial=0) + 2, np.uint64)
-        np.bitwise_or.at(seen, topics, people.take(cells))
-        few = np.bitwise_count(seen).take(topics) < FEWEST_PEOPLE
-        topics[few & (topics != UNASSIGNED)] = NAMELESS
-    places, size = topics - NAMELESS, len(period.starts)
-    ids = np.flatnonzero(np.bincount(places, (sums[:, 0] + sums[:, 1]).take(cells)))
+        seen = np.zeros(shape[0], np.uint64)
+        np.bitwise_or.at(seen, places, people)
+        few = np.bitwise_count(seen).take(places) < FEWEST_PEOPLE
+        places[few & (places + NAMELESS != UNASSIGNED)] = 0
+    used = np.flatnonzero(np.bincount(places, sums[:, 0] + sums[:, 1]))
 
     def tally(posts: Ints) -> Tally:
-        some = np.flatnonzero(posts.take(cells))
-        at = places.take(some), windows.take(cells.take(some))
-        shape = places.max(initial=0) + 1, size
-        by_topic = sparse.csr_array((posts.take(cells.take(some)), at), shape)
-        everything = np.bincount(windows, posts, size).astype(np.int64)
-        return Tally(ids + NAMELESS, by_topic[ids], everything)
+        some = np.flatnonzero(posts)
+        by_topic = sparse.csr_array((posts[some], (places[some], windows[some])), shape)
+        everything = np.bincount(windows, posts * (1 - again), shape[1]).astype(np.int64)
+        return Tally(used + NAMELESS, by_topic[used], everything)
 
     return dict(zip(SUMS, map(tally, sums.T.copy()), strict=True))
 
 
-def _cells(rows: pa.RecordBatch, period: Period) -> tuple[Indices, Ints, Keys]:
-    """A row for each window, topic and area: those three, the `SUMS`, and the people.
+def _cells(rows: pa.RecordBatch, period: Period, merges: Merges) -> tuple[Ints, Ints, Keys]:
+    """Each cell, its `SUMS` and its people.
 
+    A cell numbers a topic from `NAMELESS` on, a window, and whether its posts count there again.
     Each person sets one of 64 bits, so there are at least as many people as bits, which is far
     cheaper to know than their exact number.
     """
     windows = (numbers(rows["created_at"]) - period.since * MINUTE) // (period.width * MINUTE)
-    keys = {"window": windows.astype(np.int32)} | {n: numbers(rows[n]) for n in ("topic", "area")}
-    cells, firsts = group(pa.table(keys), [*keys])
+    own, again = merges.under(numbers(rows["topic"]), numbers(rows["area"]))
+    twice = np.flatnonzero(again != UNASSIGNED)
+    places = np.append(np.arange(len(rows)), twice)
+    topics = np.append(own, again.take(twice)).astype(np.int64) - NAMELESS
+    cells = 2 * (topics * len(period.starts) + windows.take(places))
+    cells[len(rows) :] += 1
+    groups, firsts = group(pa.table({"cell": cells}), ["cell"])
     sums, people = np.zeros((len(firsts), len(SUMS)), np.int64), np.zeros(len(firsts), np.uint64)
     counts = np.array([numbers(rows[name]) for name in ("role", *_COUNTED)], np.int32)
     authors = np.full(len(rows), NO_ONE, np.uint64)
     if "author" in rows.column_names:
         authors = numbers(rows["author"]).copy()
-    _add_up(cells, counts, authors, sums, people)
-    return np.column_stack([key.take(firsts) for key in keys.values()]), sums, people
+    _add_up(groups, places, counts, authors, sums, people)
+    return cells.take(firsts), sums, people
 
 
 @bare
-def _add_up(cells: Indices, counts: Indices, authors: Keys, sums: Ints, people: Keys) -> None:
-    for row, cell in enumerate(cells):
+def _add_up(
+    cells: Indices, rows: Ints, counts: Indices, authors: Keys, sums: Ints, people: Keys
+) -> None:
+    for at in range(len(cells)):
+        cell, row = np.uint32(cells[at]), np.uint64(rows[at])
         by_citizen = counts[0, row] != POLITICIAN
         sums[cell, 1 - by_citizen] += counts[1, row]
         sums[cell, 2] += counts[2, row] * by_citizen

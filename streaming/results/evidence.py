@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -27,6 +27,7 @@ from .overview import keeps_text
 from .periods import Bounds, Period, minutes
 from .sample import sample_for
 from .scores import Scores
+from .searches import picked
 from .selection import FEWEST_PEOPLE, SIDES, WITHIN, Selection
 from .sql import asking
 from .topics import Merges
@@ -122,35 +123,35 @@ def _sampled(
     scores: Scores | None = None,
 ) -> tuple["_Sample | None", float]:
     """These posts, or those of a share of their citizens; and that share."""
-    sizes = sum(
-        np.array([rows["by_citizen"].true_count, rows["by_citizen"].false_count])
-        for rows in selection.rows(cursor, "politician < 0 AS by_citizen", where)
+    share, politicians = (
+        sample_for(selection.count(cursor, f"{where} AND {whose}", MOST_POSTS), MOST_POSTS)
+        for whose in ("politician < 0", "politician >= 0")
     )
-    share, politicians = (sample_for(int(size), MOST_POSTS) for size in np.asarray(sizes))
     where = _SAMPLED.format(where=where, citizens=share, politicians=politicians)
-    rows = pa.Table.from_batches(selection.rows(cursor, "author, politician", where))
-    if not (blocks := [*_with_terms(cursor, cipher, rows.sort_by("serial").combine_chunks())]):
+    rows = pa.concat_batches(selection.rows(cursor, "author, politician", where)).sort_by("serial")
+    if not len(serials := numbers(rows["serial"])):
+        return None, share
+    stored: Iterable[Block]
+    if selection.excerpt and selection.excerpt.share >= share:
+        stored = selection.excerpt.blocks
+    else:
+        stored = read_whole_blocks(cursor, cipher, "terms", serials[0], serials[-1])
+    if not (blocks := sorted(_with_terms(rows, stored), key=lambda block: block.serials[0])):
         return None, share
     block = Block.joined(blocks)
     scores = scores or Scores(only=numbers(block.posts["author"]))
     return _Sample(block, scores.sides(cursor)(block.posts)), share
 
 
-def _with_terms(cursor: Connection, cipher: Cipher, rows: pa.Table) -> Iterator[Block]:
-    """Those of these posts whose terms are stored."""
-    if not len(serials := numbers(rows["serial"])):
-        return
-    within = f"serial BETWEEN {serials[0]} AND {serials[-1]}"
-    for block in read_whole_blocks(cursor, cipher, "terms", within):
-        assert block.tokens is not None
+def _with_terms(rows: pa.RecordBatch, blocks: Iterable[Block]) -> Iterator[Block]:
+    """Those of these posts that the blocks hold."""
+    serials = numbers(rows["serial"])
+    for block in blocks:
         stored = block.serials
         near = np.arange(*serials.searchsorted([stored[0], stored[-1] + 1]))
         places = stored.searchsorted(serials[near])
         if (held := stored[places] == serials[near]).any():
-            near, places = near[held], places[held]
-            posts = rows.take(near).append_column("repost", block.posts["repost"].take(places))
-            # With a vocabulary of their own, or the whole block would stay in memory.
-            yield Block(posts, Tokens.joined([block.tokens.take(places)]))
+            yield picked(block, places[held], pa.table(rows.take(near[held])))
 
 
 class _Sample:
@@ -177,7 +178,11 @@ class _Sample:
             # Where the other side is all but absent, the commonest words stand in.
             compared = sizes[other] >= FEWEST_PEOPLE
             strength = keyness(users[side], users[other]) if compared else users[side]
-            clear = np.flatnonzero((users[side] >= FEWEST_PEOPLE) & (strength >= LEAST_KEYNESS))
+            # A word that everyone uses is more of the terser side's words, yet tells nothing.
+            ahead = users[side] * sizes[other] > users[other] * sizes[side] if compared else True
+            clear = np.flatnonzero(
+                (users[side] >= FEWEST_PEOPLE) & (strength >= LEAST_KEYNESS) & ahead
+            )
             listed += [
                 api.SideWord(
                     side=side,

@@ -1,4 +1,4 @@
-"""The run as a whole: its parties, what became of its records, and its alerts."""
+"""The run as a whole: its parties and trackers, what became of its records, and its alerts."""
 
 from dataclasses import replace
 from typing import Any
@@ -27,6 +27,11 @@ def read_positions(ask: Ask) -> dict[str, float]:
 
 def read_outcomes(ask: Ask) -> list[api.Outcome]:
     return [api.Outcome(**row) for row in ask("FROM ingest").to_pylist()]
+
+
+def describe_trackers(ask: Ask) -> list[dict[str, Any]]:
+    """The rows of the view `trackers`."""
+    return list(ask("FROM trackers").to_pylist())
 
 
 def count_undelivered(ask: Ask) -> int:

@@ -1,7 +1,6 @@
 """Narrowing a view to a search, a tracker, a side or a platform."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,18 +11,16 @@ from ...models.compiled.hashing import KeyTable
 from ...schemas.arrays import Bools, Ints, numbers
 from ...schemas.errors import InputError
 from ..clock import MINUTE
-from ..identity import Cipher
 from ..store.files import Connection
 from ..store.trackers import named, next_serial, query_reader, read_trackers
 from .periods import Filter, Period
 from .scores import Scores
+from .searches import Excerpt, Searches
 from .sql import Ask, asking, batches, literal
-from .trackers import Found, search
 
 FEWEST_PEOPLE = 10  # a smaller group would say little, and too much about its members
 SIDES = {"left": -1, "right": 1}
 LISTED_PLATFORMS = 50
-REMEMBERED_SEARCHES, REMEMBERED_POSTS = 32, 10_000_000
 
 WITHIN = "internal.within(created_at, {since}, {until})"
 _BY_PERSON = "politician < 0 AND author <> internal.no_one()"
@@ -34,12 +31,6 @@ _TRACKED = """
 """
 
 
-class _Search(NamedTuple):
-    found: Found
-    since: int  # the minute from which it has looked
-    searched: int  # and the serial before which
-
-
 class Selection(NamedTuple):
     """It holds on the cursor that made it, for its period and for the one before."""
 
@@ -48,6 +39,7 @@ class Selection(NamedTuple):
     reading: str | None = None
     since: int | None = None  # the minute before which posts cannot be told apart
     too_few: bool = False  # citizens, whose posts are then left out
+    excerpt: Excerpt | None = None
 
     def rows(
         self, cursor: Connection, columns: str, where: str, source: str = "internal.posts"
@@ -61,41 +53,17 @@ class Selection(NamedTuple):
                 chosen = self.among.take(numbers(rows["serial"]), mode="clip")
                 yield rows.take(np.flatnonzero(chosen))
 
+    def count(self, cursor: Connection, where: str, beyond: int) -> int:
+        """How many there are, if that is `beyond` this number. Otherwise it may say too many."""
+        if self.among is not None and (marked := np.count_nonzero(self.among)) <= beyond:
+            return int(marked)
+        return sum(map(len, self.rows(cursor, "", where)))
+
     def as_sql(self, cursor: Connection) -> str:
         if self.among is None:
             return self.where
         cursor.register("selected", pa.table({"serial": np.flatnonzero(self.among)}))
         return f"{self.where} AND serial IN (FROM selected)"
-
-
-class Searches:
-    """Remembers what each recent query found, so that only later posts need be read again."""
-
-    def __init__(self, cipher: Callable[[], Cipher]) -> None:
-        self._cipher, self._lock = cipher, threading.Lock()
-        self._recent: dict[str, _Search] = {}  # in order of use
-
-    def find(self, cursor: Connection, text: str, since: int) -> Found:
-        """At least the posts from this minute on. Some may have been deleted since."""
-        with self._lock:
-            known, posts = self._recent.pop(text, None), next_serial(cursor)
-            if known is None or known.since > since:
-                known = _Search(Found(np.zeros(0, np.int64), "", None), since, -1)
-            if posts > known.searched:
-                where = (
-                    f"serial >= {known.searched} AND created_at >= internal.moment({known.since})"
-                )
-                found = search(cursor, self._cipher(), text, where)
-                later = found.serials[found.serials >= known.searched]
-                found = found._replace(serials=np.append(known.found.serials, later))
-                known = _Search(found, known.since, posts)
-            self._recent[text] = known
-            while len(self._recent) > 1 and (
-                len(self._recent) > REMEMBERED_SEARCHES
-                or sum(len(one.found.serials) for one in self._recent.values()) > REMEMBERED_POSTS
-            ):
-                del self._recent[next(iter(self._recent))]
-            return known.found
 
 
 def check(cursor: Connection, wanted: Filter) -> None:
@@ -112,11 +80,11 @@ def select(
     cursor: Connection, wanted: Filter, period: Period, searches: Searches, scores: Scores
 ) -> Selection:
     ask, conditions, readings = asking(cursor), ["true"], []
-    limits, among = [ask(_ROWS_SINCE)[0][0].as_py()], None
+    limits, among, excerpt = [ask(_ROWS_SINCE)[0][0].as_py()], None, None
     with_previous = replace(period, since=period.since - period.length)
     if wanted.q:
         found = searches.find(cursor, wanted.q, with_previous.since)
-        among = _marked(next_serial(cursor), [found.serials])
+        among, excerpt = _marked(next_serial(cursor), [found.serials]), found.excerpt
         readings.append(found.reading)
         limits.append(found.since)
     if wanted.tracker:
@@ -131,7 +99,7 @@ def select(
     if since := max(filter(None, limits), default=None):
         conditions.append(f"created_at >= internal.moment({since:d})")
     reading = " AND ".join(f"({one})" if readings[1:] else one for one in readings) or None
-    selection = Selection(" AND ".join(conditions), among, reading, since)
+    selection = Selection(" AND ".join(conditions), among, reading, since, excerpt=excerpt)
     if wanted.side:
         posts, sides, side = next_serial(cursor), scores.sides(cursor), SIDES[wanted.side]
         rows = selection.rows(cursor, "author, politician", with_previous.fill(WITHIN))

@@ -14,12 +14,12 @@ from ..store.files import Connection
 from ..store.trackers import Tracker, read_trackers
 from .activity import FEWEST_POSTS, with_nulls
 from .leanings import leanings_of
+from .overview import describe_trackers
 from .periods import Bounds, Filter, Period, windows_to_pool
 from .sample import sample_for
 from .selection import FEWEST_PEOPLE, WITHIN, Selection
 from .sql import Ask, asking, literal
 from .timeline import Timeline
-from .trackers import describe_trackers
 
 Rows = list[dict[str, Any]]
 

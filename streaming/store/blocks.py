@@ -5,6 +5,8 @@ once. Its serial waits in `internal.stale` until `purge` has written its block a
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
@@ -23,6 +25,9 @@ LOOSE_BLOCKS, LOOSE_POSTS = 100, 3 * BLOCK_POSTS  # that live commits may leave 
 READ_POSTS = 250_000  # at a time
 # DuckDB counts a row group in rows, and rewrites it whole. Short rows keep it small.
 PIECE_BYTES = 128
+READ_PIECES = 122_880
+
+_PIECES = "SELECT first, piece FROM internal.blocks WHERE kind = '{kind}' AND {where}"
 
 
 class Block(NamedTuple):
@@ -114,7 +119,15 @@ def read_blocks(
 
     Both are SQL over `internal.posts`. Posts that have no block are left out.
     """
-    for first, last, end, blocks in _stretches(connection, cipher, kind, where):
+    span = f"""
+        SELECT min(serial), max(serial) FROM internal.posts
+        WHERE ({where}) AND serial >= (SELECT min(first) FROM internal.blocks WHERE kind = '{kind}')
+    """
+    ((first, last),) = connection.execute(span).fetchall()
+    while first is not None and first <= last:
+        near = f"last >= {first} AND first < {min(first + READ_POSTS, last + 1)}"
+        blocks = _stored(connection, cipher, kind, near)
+        end = int(blocks[-1].serials[-1]) + 1 if blocks else first + READ_POSTS
         within = f"serial >= {first} AND serial < {min(end, last + 1)} AND ({where})"
         rows = run(connection, f"SELECT serial, {columns} FROM internal.posts WHERE {within}")
         row_of = np.full(end - first + 1, -1)
@@ -127,31 +140,18 @@ def read_blocks(
                 for name in found.column_names[1:]:
                     posts = posts.append_column(name, found[name])
                 yield Block(posts, tokens)
+        first = end
 
 
 def read_whole_blocks(
-    connection: Connection, cipher: Cipher, kind: str, where: str
+    connection: Connection, cipher: Cipher, kind: str, first: int, last: int
 ) -> Iterator[Block]:
-    """The blocks that may hold such posts, with all their others, deleted ones too."""
-    for *_, blocks in _stretches(connection, cipher, kind, where):
-        yield from blocks
+    """In any order, the blocks that may hold these serials, with deleted posts too.
 
-
-def _stretches(
-    connection: Connection, cipher: Cipher, kind: str, where: str
-) -> Iterator[tuple[int, int, int, list[Block]]]:
-    """The first and last serial that is still wanted, the one after these blocks, and them."""
-    span = f"""
-        SELECT min(serial), max(serial) FROM internal.posts
-        WHERE ({where}) AND serial >= (SELECT min(first) FROM internal.blocks WHERE kind = '{kind}')
+    DuckDB reads ahead meanwhile, so the connection can do nothing else until the last.
     """
-    ((first, last),) = connection.execute(span).fetchall()
-    while first is not None and first <= last:
-        near = f"last >= {first} AND first < {min(first + READ_POSTS, last + 1)}"
-        blocks = _stored(connection, cipher, kind, near)
-        end = int(blocks[-1].serials[-1]) + 1 if blocks else first + READ_POSTS
-        yield first, last, end, blocks
-        first = end
+    query = _PIECES.format(kind=kind, where=f"last >= {first} AND first <= {last}")
+    return _opened(connection.sql(query).to_arrow_reader(READ_PIECES), cipher)
 
 
 def mark_stale(store: Store, removed: pa.Table) -> pa.Table:
@@ -182,18 +182,27 @@ def purge(store: Store, cipher: Cipher, most: int | None = None) -> bool:
 
 
 def _stored(connection: Connection, cipher: Cipher, kind: str, where: str) -> list[Block]:
+    rows = run(connection, _PIECES.format(kind=kind, where=where))
+    return sorted(_opened(rows.to_batches(), cipher), key=lambda block: block.serials[0])
+
+
+def _opened(rows: Iterable[pa.RecordBatch], cipher: Cipher) -> Iterator[Block]:
     """A block's pieces were appended together, and a scan keeps their order."""
-    query = f"SELECT first, piece FROM internal.blocks WHERE kind = '{kind}' AND {where}"
-    rows = run(connection, query)
-    firsts, pieces = numbers(rows["first"]), rows["piece"].combine_chunks()
-    starts = np.flatnonzero(np.diff(firsts, prepend=-1))
-    blocks = []
-    for start, end in zip(starts, [*starts[1:], len(rows)], strict=False):
-        offsets = np.frombuffer(pieces.buffers()[1], np.int32)
-        sealed = memoryview(pieces.buffers()[2]).cast("B")[offsets[start] : offsets[end]]
+    for _, runs in groupby(_runs(rows), itemgetter(0)):
+        parts = [part for _, part in runs]
+        sealed = b"".join(parts) if parts[1:] else parts[0]
         tables = unpack(msgspec.msgpack.decode(cipher.open(sealed), type=Streams))
-        blocks.append(Block(tables["posts"], tokens_from(tables) if "tokens" in tables else None))
-    return sorted(blocks, key=lambda block: block.serials[0])
+        yield Block(tables["posts"], tokens_from(tables) if "tokens" in tables else None)
+
+
+def _runs(rows: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, memoryview]]:
+    """The bytes that each batch has of each block, after the block's first serial."""
+    for batch in filter(len, rows):
+        firsts, (_, offsets, data) = numbers(batch["first"]), batch["piece"].buffers()
+        starts = np.append(0, np.flatnonzero(firsts[1:] != firsts[:-1]) + 1)
+        bounds = np.frombuffer(offsets, np.int32)[np.append(starts, len(batch))]
+        for first, (start, end) in zip(firsts[starts].tolist(), pairwise(bounds), strict=True):
+            yield first, memoryview(data).cast("B")[start:end]
 
 
 def gathered(blocks: Iterable[Block]) -> Iterator[list[Block]]:

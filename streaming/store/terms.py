@@ -117,10 +117,9 @@ def recent_copies(store: Store, cipher: Cipher) -> RecentCopies:
 
 def terms_since(connection: Connection) -> datetime | None:
     """When the posts begin whose terms are stored; `None` if there are none."""
-    query = f"""
-        SELECT if(min(serial) = (SELECT min(serial) FROM internal.posts),
-            min(created_at), arg_min(created_at, serial))
-        FROM internal.posts WHERE {_STORED}
-    """
-    since: datetime | None = connection.execute(query).fetchall()[0][0]
-    return since
+    first, rows = first_with_terms(connection, -1), "SELECT created_at FROM internal.posts"
+    earlier = connection.execute(f"{rows} WHERE serial < {first} LIMIT 1").fetchall()
+    order = "serial" if earlier else "created_at"
+    query = f"{rows} WHERE serial >= {first} AND {first} >= 0 ORDER BY {order} LIMIT 1"
+    found = connection.execute(query).fetchall()
+    return found[0][0] if found else None

@@ -9,7 +9,7 @@ from hustings.services import backtest, forget, report, run, track, tracker_word
 from hustings.services.cli import main
 from hustings.services.control import listening
 from hustings.services.running import Watcher
-from hustings.streaming.results.trackers import search
+from hustings.streaming.results.searches import Searches
 from hustings.streaming.scorer import Scorer
 
 from tests.streaming.alerts.test_watch import (
@@ -220,7 +220,7 @@ def test_an_unsaved_search_finds_what_a_tracker_does(tmp_path):
     with Scorer(tmp_path / "db", tiny_model(), Settings().updated(trackers=TRACKERS)) as scorer:
         scorer.submit(batch(POSTS))
         with scorer.store.cursor() as cursor:
-            found = search(cursor, scorer.identity.cipher, "hospital OR nurs*")
+            found = Searches(lambda: scorer.identity.cipher).find(cursor, "hospital OR nurs*", 0)
     saved = rows(tmp_path / "db", "FROM tracker_posts WHERE tracker = 'Wards' ORDER BY serial")
     assert found.serials.tolist() == [row["serial"] for row in saved]
 

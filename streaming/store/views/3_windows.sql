@@ -27,21 +27,24 @@ HAVING sum(posts) > 0;
 -- The areas that hold a tenth of a story's posts, or more.
 CREATE OR REPLACE MACRO internal.story_areas(since, until) AS TABLE
 WITH parts AS (
-    SELECT stories.topic, areas.topic_label AS label, sum(posts) AS posts
+    SELECT stories.current AS topic, areas.current AS area, sum(posts) AS posts
     FROM (
         SELECT topic, area, sum(posts) AS posts FROM internal.minutes
-        ANTI JOIN (FROM internal.topics WHERE hidden) USING (topic)
         WHERE topic <> area AND internal.within(minute, since, until)
         GROUP BY topic, area
     ) AS sums
-    JOIN internal.successors AS stories ON stories.assigned = sums.topic
-    LEFT JOIN internal.successors AS areas ON areas.assigned = sums.area
-    WHERE NOT stories.known
-    GROUP BY stories.topic, areas.topic_label
+    JOIN internal.topics AS stories USING (topic)
+    LEFT JOIN internal.topics AS areas ON areas.topic = sums.area
+    WHERE NOT stories.hidden
+    GROUP BY ALL
+), wholes AS (
+    SELECT topic, nullif(sum(posts), 0) AS whole FROM parts
+    SEMI JOIN (FROM internal.topics WHERE NOT known) USING (topic)
+    GROUP BY topic
 )
-SELECT topic, label, posts / nullif(sum(posts) OVER (PARTITION BY topic), 0) AS share
-FROM parts
-QUALIFY label IS NOT NULL AND share >= 0.1;
+SELECT parts.topic, areas.topic_label AS label, posts / whole AS share
+FROM parts JOIN wholes USING (topic) JOIN internal.named_topics AS areas ON areas.topic = parts.area
+WHERE share >= 0.1;
 
 CREATE OR REPLACE VIEW topics AS
 SELECT

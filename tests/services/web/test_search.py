@@ -7,6 +7,7 @@ import pytest
 from httpx import Client
 from hustings.schemas.settings import Settings
 from hustings.services import serve
+from hustings.streaming.results import evidence, searches
 
 from tests.support import SIDES, post, score, stream
 
@@ -129,15 +130,38 @@ def test_evidence_has_each_sides_words_shared_wording_and_politicians_posts(site
     for side in SIDES:
         assert {w["word"] for w in words if w["side"] == side.lower()} <= set(SIDES[side].split())
     assert len(words) >= 10
-    evidence = site.figures("evidence", q="boxes")
-    assert evidence["wording"] == [{"text": "boxes vanished overnight", "people": 12}]
-    assert sorted((one["author"], one["side"], one["text"]) for one in evidence["politicians"]) == [
+    found = site.figures("evidence", q="boxes")
+    assert found["wording"] == [{"text": "boxes vanished overnight", "people": 12}]
+    assert sorted((one["author"], one["side"], one["text"]) for one in found["politicians"]) == [
         ("left_1", "left", "No boxes have gone anywhere"),
         ("right_1", "right", "Boxes vanished overnight, says Ann & Bob"),
     ]
-    assert evidence["citizens"] is None and "walrus" not in str(evidence)
+    assert found["citizens"] is None and "walrus" not in str(found)
     site.add([{"notice": "delete", "id": "p2"}])
     assert len(site.figures("evidence", q="boxes", span="1h")["politicians"]) == 1
+
+
+@pytest.mark.parametrize("room", [0, 100, 700])
+def test_a_search_has_its_trackers_evidence_whatever_it_remembers(site, monkeypatch, room):
+    monkeypatch.setattr(searches, "EXCERPT_POSTS", room)
+    monkeypatch.setattr(evidence, "MOST_POSTS", 450)
+    site, query = site(NIGHT[:700] + SPEECHES), "boxes OR nurses OR teachers"
+    site.post("/api/trackers", json={"name": "Saved", "query": query}).raise_for_status()
+    site.figures("evidence", q=query, span="1h")
+    site.add([*NIGHT[700:], {"notice": "delete", "id": "p2"}])
+    found = site.figures("evidence", q=query)
+    assert found["sample"] == 0.5 and found["words"] and len(found["politicians"]) == 1
+    assert found == site.figures("evidence", tracker="Saved")
+
+
+def test_a_word_that_everyone_uses_is_neither_sides(site):
+    terse = [post(f"l{n}", f"citizen_{2 * n}", f"Boxes {n}th", 20) for n in range(60)]
+    wordy = [
+        post(n + 9000, f"citizen_{2 * n + 1}", f"Boxes {SIDES['Right']} {n}th", 20)
+        for n in range(60)
+    ]
+    words = site(NIGHT + terse + wordy).figures("evidence", q="boxes")["words"]
+    assert {one["word"] for one in words} <= set(SIDES["Right"].split()) and len(words) < 9
 
 
 def test_kept_text_is_shown_only_to_an_editor(site):
