@@ -27,7 +27,7 @@ from .posts import StoredPosts
 from .results.sql import asking
 from .store import Store
 from .store import editions as stored
-from .store.citizens import Citizens
+from .store.citizens import Citizens, Standing
 from .store.database import usable_cores
 from .store.files import Connection
 from .store.terms import (
@@ -196,7 +196,7 @@ class Editions:
             for posts in without_terms(self._store.personal, _RESCORED, FILE_SLICE):
                 terms = numbers(posts["terms"]).astype(np.int64)
                 moved = with_columns(posts, {"weight": converted(terms, numbers(posts["weight"]))})
-                self._posts.rescore(moved, self._citizens.rescore(posts, moved))
+                self._posts.rescore([self._moved(posts, moved)])
 
     @property
     def _lexicon(self) -> Lexicon | None:
@@ -223,14 +223,15 @@ class Editions:
         most += end - known  # posts that came meanwhile have a `standing` from both editions
         where = f"serial >= {first} AND serial < {min(first + most, end)}"
         found = read_terms(store.personal, self._cipher, where, _RESCORED)
-        if pairs := [(old, self.weigher(old, tokens)) for old, tokens in found]:
-            old, new = map(pa.concat_tables, zip(*pairs, strict=True))
-            self._posts.rescore(new, self._citizens.rescore(old, new))
+        self._posts.rescore(self._moved(old, self.weigher(old, tokens)) for old, tokens in found)
         store.remember(to_rescore=[first + most, end] if first + most < end else None)
         if not self.rescoring:
             self._citizens.end_rescoring()
             if (before := self._scores_before) is not None:
                 stored.record_moves(store, before, self._citizens.some_scores()[: len(before)])
+
+    def _moved(self, old: pa.Table, new: pa.Table) -> tuple[pa.Table, Standing]:
+        return new, self._citizens.rescore(old, new)
 
     def close(self) -> None:
         self._learner.shutdown()

@@ -1,5 +1,6 @@
 """From admitted posts to their rows: role, party, topic and position."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -131,10 +132,11 @@ class StoredPosts:
             "standing": nullable(stood),
         }
 
-    def rescore(self, posts: pa.Table, standing: Standing) -> None:
-        """Give stored posts this evidence."""
-        scores = pa.table({"serial": posts["serial"]} | self._scores(posts, standing))
-        update_posts(self._store.personal, scores)
+    def rescore(self, parts: Iterable[tuple[pa.Table, Standing]]) -> None:
+        """Give stored posts this evidence. Small parts stay in the processor's cache."""
+        scores = [pa.table({"serial": part[0]["serial"]} | self._scores(*part)) for part in parts]
+        if scores:
+            update_posts(self._store.personal, pa.concat_tables(scores))
 
     def write(self, batches: list[Scored]) -> list[pa.Table]:
         """Store the batches' rows, and return them as one table, or as none."""

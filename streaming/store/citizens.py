@@ -81,8 +81,9 @@ class Citizens:
             self._rescored = self._sums_before(old["serial"][0].as_py())
         self._frontier = old["serial"][-1].as_py() + 1
         by_citizen = numbers(old["politician"]) == NOBODY
-        rows = self._touch(numbers(old["author"])[by_citizen])
-        old, new = old.filter(by_citizen), new.filter(by_citizen)
+        if not by_citizen.all():
+            old, new = old.filter(by_citizen), new.filter(by_citizen)
+        rows = self._touch(numbers(old["author"]))
         evidence = self._evidence(new)
         self._add(rows, evidence - self._evidence(old))
         return self._standing(new, self._rescored.add(rows, evidence))
