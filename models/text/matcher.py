@@ -81,21 +81,7 @@ class Matcher:
             octets[divmod(at, 8)].copy()
             for at in range(max(self._bits.values(), default=0) // 8 + 1)
         ]
-
-        def found(plan: _Plan) -> Bools:
-            match plan:
-                case _Any(bit):
-                    return (octets[bit // 8] & 1 << bit % 8).astype(np.bool_)
-                case Account():
-                    return (named or {})[plan]
-                case Language(number):  # a foreign post is stemmed as the first language
-                    return np.maximum(tokens.languages, 0) == number
-                case "NOT", [part]:
-                    return ~found(part)
-            operator, parts = plan
-            return reduce(np.logical_or if operator == "OR" else np.logical_and, map(found, parts))
-
-        return [*map(found, self._plans)]
+        return [_evaluate(plan, octets, tokens, named or {}) for plan in self._plans]
 
     def _plan(self, node: Node) -> _Plan:
         if phrases := _alternatives(node):
@@ -127,6 +113,24 @@ class Matcher:
                 fitting = numbers(pc.starts_with(stems, word.start))
             if fitting.any():
                 self._want(keys[fitting], word.hashtag, bit)
+
+
+def _evaluate(
+    plan: _Plan, octets: list[Bytes], tokens: Tokens, named: Mapping[Account, Bools]
+) -> Bools:
+    """No closure: one that calls itself would hold the tokens until the next garbage collection."""
+    match plan:
+        case _Any(bit):
+            return (octets[bit // 8] & 1 << bit % 8).astype(np.bool_)
+        case Account():
+            return named[plan]
+        case Language(number):  # a foreign post is stemmed as the first language
+            return np.maximum(tokens.languages, 0) == number
+    operator, parts = plan
+    found = [_evaluate(part, octets, tokens, named) for part in parts]
+    if operator == "NOT":
+        return ~found[0]
+    return reduce(np.logical_or if operator == "OR" else np.logical_and, found)
 
 
 def _alternatives(node: Node) -> frozenset[Phrase]:

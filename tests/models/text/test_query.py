@@ -1,5 +1,6 @@
 import random
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -133,3 +134,11 @@ def test_many_queries_at_once_agree_with_regular_expressions():
     queries, expected = zip(*(invented(number % 4) for number in range(80)), strict=True)
     matcher = Matcher([*map(READER.read, queries)], READER.stemmer)
     assert np.array_equal(matcher(Analyzer().analyze(texts)), expected)
+
+
+def test_matching_lets_go_of_the_tokens_at_once():
+    """A search goes through gigabytes of them between two garbage collections."""
+    held = weakref.ref(tokens := Analyzer().analyze(["Stop the steal"]))
+    assert Matcher([READER.read("steal NOT base")], READER.stemmer)(tokens)[0].tolist() == [True]
+    del tokens
+    assert held() is None
