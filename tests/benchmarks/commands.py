@@ -1,29 +1,37 @@
-"""Every command and its Python function, on a tiny and a large input:
-python -m tests.benchmarks.commands
+"""Every command and its Python function, on inputs of each size:
+python -m tests.benchmarks.commands [tiny] [usual] [tenfold]
 
-A command's time includes its start-up, and a function's does not. Kafka's rows need Java.
+The usual input is `us2020`. A command's time includes its start-up, and a function's does not.
+Kafka's rows need Java.
 """
 
 import csv
+import json
 import os
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from contextlib import closing
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from hustings import services
 from hustings.services import Model, Settings
 from hustings.services.cli import main as command_line
 from hustings.services.demo import demo
+from hustings.streaming.results.exports import DATABASE_EXPORTS, MODEL_EXPORTS
 
 from tests.benchmarks.processes import HUSTINGS, hustings, timed
 from tests.benchmarks.tweets import TINY, prepared, read, write
 from tests.reference import reference
 from tests.services.alerts.receiver import SECRET, Receiver
+from tests.services.test_collecting import POLITICIANS, bluesky_server
 from tests.streaming.kafka.broker import Broker
 from tests.streaming.kafka.pipeline import Pipeline, stop
 
+SIZES = {"tiny": 0, "usual": 1, "tenfold": 10}
 EXPLAINED = 10_000  # posts at most, read as one author's
 ANY_PORT = Settings().updated(server={"port": 0})
 
@@ -31,37 +39,51 @@ ANY_PORT = Settings().updated(server={"port": 0})
 # In place of the arguments there may be a function that runs the command.
 
 
-def with_models(folder, model, public, speeches):
+def with_models(folder, model):
     roster, seeds = (
         reference("data/us2020/politicians.csv"),
         reference("data/seeds/crs_bills.jsonl.gz"),
     )
-    spoken, out = write(folder / "speeches.jsonl", speeches), folder / "fitted.model"
+    source, spoken, coded = (folder / f"{name}.jsonl" for name in ("posts", "speeches", "coded"))
+    fitted, out = folder / "fitted.model", folder / "result.csv"
+    yield "inspect", [source], lambda: services.inspect(source)
     yield (
         "fit",
-        [spoken, "--politicians", roster, "--order", "D,R", "--seeds", seeds, "--out", out],
-        lambda: services.fit(spoken, roster, "D,R", seeds=seeds, out=out),
+        [spoken, "--politicians", roster, "--order", "D,R", "--seeds", seeds, "--out", fitted],
+        lambda: services.fit(spoken, roster, "D,R", seeds=seeds, out=fitted),
     )
-    labels, source = reference("data/us2020/citizen_labels.csv"), folder / "posts.jsonl"
+    labels = reference("data/us2020/citizen_labels.csv")
     yield (
-        "validate",
+        "validate, people",
         [source, "--model", model, "--reference", labels],
         lambda: services.validate(model, labels, source),
     )
-    texts = [post["text"].replace("\n", " ") for post in public[:EXPLAINED]]
+    yield (
+        "validate, areas",
+        ["--model", model, "--reference", coded],
+        lambda: services.validate(model, coded),
+    )
+    yield (
+        "scores",
+        [source, "--model", model, "--width", "1 week", "--out", out],
+        lambda: services.author_scores(source, model, "1 week", out=out),
+    )
+    with source.open("rb") as file:
+        texts = [json.loads(line)["text"].replace("\n", " ") for line in islice(file, EXPLAINED)]
     yield (
         "explain",
         lambda: hustings("explain", "-", "--model", model, input="\n".join(texts)),
         lambda: Model.load(model).explain(*texts),
     )
-    yield (
-        "export terms",
-        ["--model", out, "--out", folder / "terms.csv"],
-        lambda: services.export("terms", folder / "terms.csv", model=out),
-    )
+    for table in MODEL_EXPORTS:
+        yield (
+            f"export {table}",
+            ["--model", fitted, "--out", out],
+            partial(services.export, table, out, model=fitted),
+        )
 
 
-def with_databases(folder, model, public):
+def with_databases(folder, model):
     """The commands and the functions each have a database of their own."""
     source, db, own = (
         folder / "posts.jsonl",
@@ -70,32 +92,63 @@ def with_databases(folder, model, public):
     )
     for name in ("run", "run, again"):
         yield name, [source, "--model", model, *own], lambda: services.run(source, db, model)
-    yield "run, on dicts", None, lambda: services.run(public, folder / "dicts.duckdb", model)
+    yield "run, on dicts", None, partial(run_on_dicts, source, folder / "dicts.duckdb", model)
+    for name in ("biden", "trump"):
+        yield (
+            f"track, {name}",
+            [name, name, "--group", "race", *own],
+            partial(services.track, name, name, db, group="race"),
+        )
+    yield from reading(folder, model, db, own)
+    yield from editing(folder, db, own)
+
+
+def reading(folder, model, db, own):
     yield "query, every minute", ["FROM minutes", *own], lambda: services.query("FROM minutes", db)
-    for table, ending in [
-        ("citizens", "csv"),
-        ("posts", "csv"),
-        ("posts", "jsonl"),
-        ("posts", "parquet"),
-        ("topic-windows", "csv"),
-    ]:
+    endings = [("posts", "jsonl"), ("posts", "parquet"), ("model", "model")]
+    for table, ending in [*((table, "csv") for table in DATABASE_EXPORTS), *endings]:
         out = folder / f"exported-{table}.{ending}"
         yield (
             f"export {table}, as {ending}",
             [*own, "--out", out],
-            lambda table=table, out=out: services.export(table, out, db=db),
+            partial(services.export, table, out, db=db),
         )
-    page, words, author = folder / "report.html", folder / "words.csv", public[0]["author"]
+    page, words, copy = folder / "report.html", folder / "words.csv", folder / "backup.duckdb"
     yield (
         "report",
         [*own, "--model", model, "--out", page],
         lambda: services.report(db, model, out=page),
     )
     yield "words", [*own, "--out", words], lambda: services.word_counts(db, out=words)
+    yield (
+        "words, by topic and side",
+        [*own, "--by", "topic,side", "--out", words],
+        lambda: services.word_counts(db, "topic,side", out=words),
+    )
+    yield (
+        "words, of a tracker",
+        [*own, "--tracker", "biden", "--out", words],
+        lambda: services.tracker_words("biden", db),
+    )
     yield "alerts backtest", own, lambda: services.backtest(db)
     yield "serve, to start and stop", lambda: serve_by_command(own), lambda: serve_in_python(db)
+    yield "backup", [*own, "--out", copy], lambda: services.backup(db, copy)
+
+
+def editing(folder, db, own):
     yield "rename", ["0", "Farms", *own], lambda: services.rename(0, "Farms", db)
+    yield "undo", own, lambda: services.undo(db)
+    stories = services.query("FROM topics WHERE NOT known AND born_at IS NOT NULL LIMIT 2", own[1])
+    if len(stories) == 2:  # a tiny input has none
+        story, into = stories["topic"].to_pylist()
+        yield "merge", [story, into, *own], lambda: services.merge(story, into, db)
+        yield "hide", [into, *own], lambda: services.hide(into, db)
+    yield "untrack", ["trump", *own], lambda: services.untrack("trump", db)
+    with (folder / "posts.jsonl").open("rb") as file:
+        author = json.loads(file.readline())["author"]
     yield "forget", [author, *own], lambda: services.forget(author, db)
+    newer = folder / "fitted.model"
+    yield "update", [*own, "--model", newer], lambda: services.update(newer, db)
 
 
 def with_kafka(folder, model, broker):
@@ -126,9 +179,22 @@ def with_no_input(folder):
     with closing(Receiver().start()) as receiver:
         hooked = Settings().updated(alerts={"webhooks": [receiver.url]})
         yield "alerts test", ["--webhook", receiver.url], lambda: services.send_test_alert(hooked)
+    with bluesky_server() as bluesky:  # the real one's rate limit sets the pace
+        listed, out = write(folder / "listed.jsonl", POLITICIANS), folder / "collected.jsonl"
+        (config := folder / "api.toml").write_text(f'input.bluesky_api = "{bluesky.address}"')
+        yield (
+            "collect bluesky, 24 accounts on loopback",
+            ["--politicians", listed, "--since", "2024-01-01", "--out", out, "--config", config],
+            lambda: bluesky.collect(listed, "2024-01-01", out.with_stem("again")),
+        )
     uncompiled = os.environ | {"NUMBA_CACHE_DIR": str(folder / "compiled")}
     yield "demo, first use", lambda: hustings("demo", "--exit", env=uncompiled), None
     yield "demo", ["--exit"], demo
+
+
+def run_on_dicts(source, db, model):
+    with source.open("rb") as file:
+        services.run(map(json.loads, file), db, model)
 
 
 def serve_by_command(options):
@@ -166,34 +232,46 @@ def tiny(posts, table):
     return [post for post in posts if post["author"] in named][:TINY]
 
 
-def main(root):
-    (model, public), speeches = prepared(root), read("data/us2020/congress.jsonl.gz")
-    sizes = {
-        "tiny": (tiny(public, "data/us2020/citizen_labels.csv"), speeches[: 10 * TINY]),
-        "large": (public, speeches),
-    }
-    costs = defaultdict(list)
-    for size, (posts, spoken) in sizes.items():
-        (folder := root / size).mkdir()
-        write(folder / "posts.jsonl", posts)
-        for jobs in with_models(folder, model, posts, spoken), with_databases(folder, model, posts):
-            for name, seconds in measure(jobs):
-                costs[name].append(seconds)
+def write_inputs(folder, times, public):
+    """So many times the usual ones, each time a year later and by other citizens; or tiny ones."""
+    speeches, coded = read("data/us2020/congress.jsonl.gz"), read("data/seeds/crs_bills.jsonl.gz")
+    if not times:
+        public = tiny(public, "data/us2020/citizen_labels.csv")
+        speeches, coded = speeches[: 10 * TINY], coded[:: len(coded) // TINY]
+    write(folder / "coded.jsonl", coded * max(times, 1))
+    for name, posts in {"posts": public, "speeches": speeches}.items():
+        data = write(folder / f"{name}.jsonl", posts).read_bytes()
+        with (folder / f"{name}.jsonl").open("wb") as file:
+            for back in reversed(range(1, times)):
+                copy = data.replace(b'{"id":"', b'{"id":"%d-' % back)
+                copy = copy.replace(b'","author":"u', b'","author":"u%d' % back)
+                file.write(copy.replace(b'"created_at":"2020', b'"created_at":"%d' % (2020 - back)))
+            file.write(data)
+
+
+def main(root, sizes):
+    model, public = prepared(root)
+    costs = defaultdict(dict)
     with Broker(root / "broker") as broker:
         for size in sizes:
-            for name, seconds in measure(with_kafka(root / size, model, broker)):
-                costs[name].append(seconds)
+            (folder := root / size).mkdir()
+            write_inputs(folder, SIZES[size], public)
+            jobs = with_models(folder, model), with_databases(folder, model)
+            for name, seconds in measure(chain(*jobs, with_kafka(folder, model, broker))):
+                costs[name][size] = seconds
 
-    print("| Seconds | Command, tiny | Large | Python, tiny | Large |\n|---|--:|--:|--:|--:|")
-    for name, (small, large) in costs.items():
-        show(name, small[0], large[0], small[1], large[1])
+    headings = [f"{way}, {size}" for way in ("Command", "Python") for size in sizes]
+    print(f"| Seconds | {' | '.join(headings)} |\n|---|{'--:|' * len(headings)}")
+    for name, seconds in costs.items():
+        show(name, *(seconds.get(size, [None] * 2)[way] for way in (0, 1) for size in sizes))
+    others = [None] * (len(sizes) - 1)
     for name, (command, function) in measure(with_no_input(root)):
-        show(name, command, None, function, None)
-        costs[name] = []
-    timed_commands = {name.split()[0].rstrip(",") for name in costs}
-    assert timed_commands >= set(command_line.list_commands(None)), "a command has no row"
+        show(name, command, *others, function, *others)
+        costs[name] = {}
+    untimed = {*command_line.list_commands(None)} - {name.split()[0].rstrip(",") for name in costs}
+    assert not untimed or sizes == ["tiny"], f"no row for {untimed}"
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        main(Path(name))
+        main(Path(name), sys.argv[1:] or [*SIZES])

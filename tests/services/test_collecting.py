@@ -91,6 +91,12 @@ def bluesky(monkeypatch, tmp_path):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(bluesky_api, "FIRST_DELAY_SECONDS", 0.001)
     monkeypatch.chdir(tmp_path)
+    with bluesky_server() as state:
+        yield state
+
+
+@contextmanager
+def bluesky_server():
     state = SimpleNamespace(asked=[], trouble=lambda method: None)
 
     class Handler(BaseHTTPRequestHandler):
