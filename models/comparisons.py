@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.special import kl_div, stdtr
+from scipy.special import kl_div, stdtr  # `scipy.stats` takes longer to import than most jobs
 
 from ..schemas.arrays import Floats
 
@@ -107,3 +107,23 @@ def regress(outcome: ArrayLike, predictors: Mapping[str, ArrayLike]) -> Regressi
         1 - unexplained,
         1 - unexplained * (len(y) - 1) / freedom,
     )
+
+
+def spearman(x: ArrayLike, y: ArrayLike) -> tuple[float, float]:
+    """The rank correlation, and its two-sided p by the t distribution."""
+
+    def ranks(values: ArrayLike) -> Floats:
+        _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
+        return np.asarray(np.cumsum(ties) - (ties - 1) / 2)[places]
+
+    rho, freedom = np.corrcoef(ranks(x), ranks(y))[0, 1], np.size(x) - 2
+    with np.errstate(divide="ignore"):
+        t = rho * np.sqrt(freedom / (1 - rho**2))
+    return float(rho), float(2 * stdtr(freedom, -abs(t)))
+
+
+def false_discovery_rates(p: Floats) -> Floats:
+    """Benjamini and Hochberg's adjusted p-values."""
+    falling, adjusted = np.argsort(-p), np.empty(len(p))
+    adjusted[falling] = np.minimum.accumulate(p[falling] * len(p) / np.arange(len(p), 0, -1))
+    return adjusted

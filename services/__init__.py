@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from .inspecting import inspect
     from .publishing import publish
     from .querying import export, query
-    from .reporting import report, word_counts
+    from .reporting import report
     from .running import run
     from .tracking import track, tracker_words, untrack
     from .trends import author_scores
     from .validating import validate
     from .web import serve
+    from .words import word_counts
 
 # Each is imported on first use, so that `hustings --help` answers at once.
 _HOMES = {
@@ -52,7 +53,7 @@ _HOMES = {
     "untrack": ".tracking",
     "update": ".editing",
     "validate": ".validating",
-    "word_counts": ".reporting",
+    "word_counts": ".words",
 }
 
 __all__ = [

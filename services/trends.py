@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..models.accounts import account_keys
-from ..models.ideology.change import changes, left_out_evidence
+from ..models.ideology.change import LeftOutEvidence, changes
 from ..models.model import Model
 from ..models.text import Analyzer
 from ..schemas.arrays import nullable, numbers
@@ -17,6 +17,7 @@ from ..schemas.errors import InputError, ModelError, SettingsError
 from ..schemas.settings import Settings
 from ..streaming.export import write_table
 from ..streaming.sources import read_posts
+from ..streaming.sources.parts import BATCH_POSTS
 from .destinations import check_destination, check_table_destination
 from .fit_inputs import by_id_or_handle
 
@@ -51,8 +52,13 @@ def author_scores(
     politicians = by_id_or_handle(roster.find, table["author"], table["handle"])
     if model.method != "paper" and model.usage is None and (politicians >= 0).any():
         raise ModelError("This model is too old to score its own politicians fairly. Fit it again.")
-    tokens = Analyzer(model.text).analyze(table["text"], table["lang"])
-    terms, weight = left_out_evidence(lexicon, model.usage, roster, tokens, politicians)
+    analyzer, evidence = Analyzer(model.text), LeftOutEvidence(lexicon, model.usage, roster)
+    terms, weight = np.zeros((2, len(table)), np.int64)
+    for start in range(0, len(table), BATCH_POSTS):
+        some = slice(start, start + BATCH_POSTS)
+        tokens = analyzer.analyze(table["text"][some], table["lang"][some])
+        terms[some], weight[some] = evidence(tokens, politicians[some])
+    table = table.select(["author", "created_at"])
     used = (terms > 0) & numbers(pc.not_equal(table["author"], ""))
     if not used.any():
         raise InputError(f"None of the {len(table):,} posts holds a term of the lexicon.")
@@ -62,8 +68,9 @@ def author_scores(
     names = pc.coalesce(pa.array(roster.authors).take(listed), table["author"])
     starts = pc.floor_temporal(table["created_at"], int(parts[1] or 1), parts[2].lower())
     _, authors = np.unique(account_keys(names), return_inverse=True)
-    pairs = np.column_stack((authors, numbers(starts)))
-    _, first, cells = np.unique(pairs, return_index=True, return_inverse=True, axis=0)
+    periods = np.unique(numbers(starts))
+    pairs = authors * len(periods) + periods.searchsorted(numbers(starts))
+    _, first, cells = np.unique(pairs, return_index=True, return_inverse=True)
     count, all_terms, all_weight = (np.bincount(cells, values) for values in (None, terms, weight))
     ideology, se = lexicon.score(all_terms, all_weight, count)
     tested = changes(cells, authors[first], terms, weight)

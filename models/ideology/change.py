@@ -1,12 +1,15 @@
 """Whether an author's words have moved between periods."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.stats import f, false_discovery_control, t
+from scipy.special import fdtrc, stdtr
 
 from ...schemas.arrays import Array, Floats, Ints
+from ..comparisons import false_discovery_rates
 from ..text.tokens import Tokens
 from . import guided
 from .lexicon import Lexicon
@@ -27,25 +30,35 @@ class Changes(NamedTuple):
     varies_p: Floats  # of all the author's periods being alike
 
 
-def left_out_evidence(
-    lexicon: Lexicon, usage: Usage | None, roster: Roster, tokens: Tokens, politicians: Array
-) -> tuple[Ints, Ints]:
+@dataclass
+class LeftOutEvidence:
     """Each post's terms and weight; for a guide's, by the fit's fold that has not read them."""
-    terms, weight = lexicon.evidence(tokens)
-    guides = np.append(roster.guides, False)[politicians]
-    if usage and guides.any():
+
+    lexicon: Lexicon
+    usage: Usage | None
+    roster: Roster
+
+    def __call__(self, tokens: Tokens, politicians: Array) -> tuple[Ints, Ints]:
+        terms, weight = self.lexicon.evidence(tokens)
+        guides = np.append(self.roster.guides, False)[politicians]
+        if self.usage and guides.any():
+            fitted, table, folds = self._folds
+            columns = folds[(np.cumsum(self.roster.guides) - 1)[politicians[guides]]]
+            terms[guides], weight[guides] = fitted.total(tokens.filter(guides), table, columns)
+        return terms, weight
+
+    @cached_property
+    def _folds(self) -> tuple[Vocabulary, Array, Array]:
+        lexicon, usage, roster = self.lexicon, self.usage, self.roster
+        assert usage
         said = np.ones(len(usage.terms)), usage.terms.copy(), usage.offsets.copy()
         counts = csr_array(said, (len(roster), usage.size))[roster.guides]
         counts.sum_duplicates()
         positions = guiding_places(roster.party_position[roster.guides])
         languages = lexicon.term_languages[: usage.size]
         table, folds = guided.fold_weights(counts, positions, languages, usage.min_authors)
-        columns = folds[(np.cumsum(roster.guides) - 1)[politicians[guides]]]
         fitted = Vocabulary(lexicon.keys[: usage.size], lexicon.longest, lexicon.once_per_post)
-        terms[guides], weight[guides] = fitted.total(
-            tokens.filter(guides), in_table(table), columns
-        )
-    return terms, weight
+        return fitted, in_table(table), folds
 
 
 def changes(cells: Array, authors: Array, terms: Array, weight: Array) -> Changes:
@@ -68,10 +81,10 @@ def changes(cells: Array, authors: Array, terms: Array, weight: Array) -> Change
     variance = np.maximum(scatter * count / mass**2, 1.0)  # weights are whole numbers
     later = np.flatnonzero(who[1:] == who[:-1]) + 1
     statistic = (rates[later] - rates[later - 1]) / np.sqrt(variance[later] + variance[later - 1])
-    p = 2 * t.sf(np.abs(statistic), freedom[who[later]])
-    found[:3, rows[later]] = statistic, p, false_discovery_control(p)
+    p = 2 * stdtr(freedom[who[later]], -np.abs(statistic))
+    found[:3, rows[later]] = statistic, p, false_discovery_rates(p)
 
     mean = np.bincount(who, rates / variance) / np.bincount(who, 1 / variance)
     between = np.bincount(who, (rates - mean[who]) ** 2 / variance) / np.maximum(periods - 1, 1)
-    found[3, rows] = f.sf(between, periods - 1, freedom)[who]
+    found[3, rows] = fdtrc(periods - 1, freedom, between)[who]
     return Changes(*found)

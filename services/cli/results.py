@@ -116,7 +116,7 @@ def words_command(
     It counts every whole hour that the period touches.
     """
     if not tracker:
-        from ..reporting import word_counts
+        from ..words import word_counts
 
         rows = len(word_counts(db, out=out, **options))
     elif options.pop("by") not in ("", "side") or options.pop("top"):

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
-from scipy.stats import spearmanr
 
-from ...models.comparisons import cosines, keyness, regress
+from ...models.comparisons import cosines, keyness, regress, spearman
 from ...schemas.arrays import Array, Floats, Ints
 from ...schemas.batches import TIME
 from ...streaming.results.report import Readings
@@ -120,7 +119,7 @@ def correlations(topics: TopicRows, corpora: list[Corpus]) -> Rows:
             # Rounded, so that the order in which weights were added up cannot break a tie.
             x, y = first.weighted[rows].round(6), second.weighted[rows].round(6)
             if len(x) > 2 and np.ptp(x) and np.ptp(y) and (scope == "known" or not first.is_survey):
-                yield first.name, second.name, scope, len(rows), *spearmanr(x, y)
+                yield first.name, second.name, scope, len(rows), *spearman(x, y)
 
 
 def leanings(topics: TopicRows, cells: list[dict[str, Any]], *leading: str) -> Rows:

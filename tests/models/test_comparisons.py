@@ -2,7 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hustings.models.comparisons import balancing_weights, cosines, keyness, regress
+from hustings.models.comparisons import (
+    balancing_weights,
+    cosines,
+    false_discovery_rates,
+    keyness,
+    regress,
+    spearman,
+)
 from scipy import sparse, stats
 from scipy.spatial import distance
 
@@ -73,3 +80,11 @@ def test_weights_give_what_stratified_samples_give_on_average():
 def test_an_audience_with_no_politicians_cannot_be_balanced():
     assert balancing_weights([5, 0], [0, 5]) is None
     assert balancing_weights([], []) is None
+
+
+@seeds
+def test_rank_correlations_and_false_discovery_rates_are_scipys(seed):
+    x, noise = np.random.default_rng(seed).integers(0, 9, (2, 5 + seed))  # with ties
+    for y in (x + noise, noise, -x):
+        assert spearman(x, y) == pytest.approx(tuple(stats.spearmanr(x, y)), abs=1e-9)
+    assert false_discovery_rates(x / 9) == pytest.approx(stats.false_discovery_control(x / 9))

@@ -25,7 +25,8 @@ def in_month(month, positions, each):
     return [post | dated | {"id": f"{month}-{post['id']}"} for post in posts]
 
 
-def test_politicians_are_scored_by_weights_that_have_not_read_them():
+def test_politicians_are_scored_by_weights_that_have_not_read_them(monkeypatch):
+    monkeypatch.setattr("hustings.services.trends.BATCH_POSTS", len(SPEECHES) // 3)
     found = author_scores(SPEECHES, model()).to_pandas().set_index("author").loc[[*TRUTH]]
     roster = model().roster
     assert found.ideology.to_numpy() == pytest.approx(roster.left_out, abs=0.06)
