@@ -175,6 +175,7 @@ class Alerting:
             left[name] = courier.stop(deadline - time.monotonic())
         for name, count in (+left).items():
             log.warning("Alerts not delivered to %s: %d. The next run sends them.", name, count)
+        self._watch.close()
         # After a failure nothing can be written, and the next run sends some alerts again.
         with suppress(StoreError), self._scorer.exclusive():
             self._unsubscribe()

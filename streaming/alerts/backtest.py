@@ -11,15 +11,11 @@ from ...schemas.arrays import Ints, numbers
 from ...schemas.errors import SettingsError
 from ...schemas.settings.alerts import AlertSettings, Copies
 from ..clock import HOUR, MINUTE
-from ..results.cells import (
-    EVERYTHING,
-    POSITIONS,
-    TOPIC,
-    WINDOW,
+from ..results.cells import EVERYTHING, POSITIONS, TOPIC, WINDOW, no_cells
+from ..results.gauge import (
     Gauge,
     Rescaling,
     is_rescoring,
-    no_cells,
     read_tracked,
     row_rescalings,
     stored_cells,
@@ -62,7 +58,7 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
     if mixed := is_rescoring(ask) and not len(stored):
         log.warning("Posts are being rescored, so the back-test leaves out shifts and crossings.")
     edges = {*cuts.tolist(), *(rescaling.window for rescaling in rescalings)}
-    trackers, pasts = read_tracked(ask), Pasts(ask, settings)
+    trackers, pasts = read_tracked(ask), Pasts(settings)
     events: list[Event] = []
     for until in [*sorted(edge for edge in edges if judge.since < edge < end), end]:
         while rescalings and rescalings[0].window <= judge.since:
@@ -74,7 +70,7 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
                 gauge = Gauge(ask, judge.width, own_words=True)
             cells = _cells(gauge, judge, until, stored, trackers)
             cells[:, POSITIONS] *= not mixed
-            known = pasts.of(trackers, judge.subjects(cells), judge.baseline_start)
+            known = pasts.of(ask, trackers, judge.subjects(cells), judge.baseline_start)
             events += judge.advance(cells, until, topics, outages, known)
     events = with_speakers(ask, events, judge)
     fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]

@@ -9,7 +9,8 @@ import numpy as np
 from ...models.compiled.kernels import bare, inline
 from ...models.compiled.sorting import counting_order
 from ...schemas.arrays import Bools, Ints
-from ..results.cells import AUTHORS, COLUMNS, EVERYTHING, POSTS, TOPIC, WINDOW, Tracked
+from ..results.cells import AUTHORS, COLUMNS, EVERYTHING, POSTS, TOPIC, WINDOW
+from ..results.gauge import Tracked
 from ..results.timeline import Gap
 from ..results.topics import Topics
 

@@ -23,7 +23,8 @@ from ...schemas.settings.alerts import (
     TrackerCrossing,
 )
 from ..clock import LEAP, MINUTE, NEVER, SECOND
-from ..results.cells import EVERYTHING, POSITIONS, POSTS, TOPIC, WINDOW, Tracked, added, no_cells
+from ..results.cells import EVERYTHING, POSITIONS, POSTS, TOPIC, WINDOW, added, no_cells
+from ..results.gauge import Tracked
 from ..results.timeline import Gap
 from ..results.topics import Topics
 from . import rules, tracker_rules
@@ -142,6 +143,7 @@ class State:
     firing: list[Alert] = field(default_factory=list)
     subjects: dict[str, int] = field(default_factory=dict)  # of those about trackers, by id
     trackers: list[int] = field(default_factory=list)  # whose cells are among the recent ones
+    posts: int | None = None  # that had come when the recent cells were last brought up to date
     updates: int = 0  # of the model, before the recent cells were measured
     growth: dict[str, Growth] = field(default_factory=dict)  # by rule
     notifications: Notifications = field(default_factory=Notifications)
@@ -240,7 +242,8 @@ class Judge:
 
     def amend(self, cells: Ints) -> None:
         """Add to windows that have been judged."""
-        self.cells = added((self.cells, cells))
+        if len(cells):
+            self.cells = added((self.cells, cells))
 
     def hold(self, edition: int | None) -> None:
         """Positions are changing to this edition's. The `Placing` rules wait for `rescale`."""

@@ -8,7 +8,8 @@ import numpy as np
 from ...models.compiled.kernels import bare
 from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, numbers
 from ...schemas.settings.alerts import Copies
-from ..results.cells import EVERYTHING, read_matches
+from ..results.cells import EVERYTHING
+from ..results.gauge import read_matches
 from ..results.sql import Ask
 from ..results.topics import Topics
 from ..results.trends import deviance
@@ -50,7 +51,7 @@ def terms_behind(
             commonest[alert] = keys[_commonest(now)]
     fillers, words = read_fillers(ask), spelt(ask, risen, "key")
     few = [a for a in commonest if len(_telling(words.get(a, ()), fillers)) < FEWEST_TERMS]
-    spare = {alert: [] for alert in few} | spelt(ask, {a: commonest[a] for a in few}, "key")
+    spare = {alert: list[str]() for alert in few} | spelt(ask, {a: commonest[a] for a in few}, "key")
     return chosen_terms({a: words.get(a, []) for a in alerts}, fillers, topics, spare)
 
 
@@ -105,7 +106,7 @@ class _Sampler:
             min((a.finding.since for a in tracked), default=0) - BASELINE_WINDOWS
         ) * judge.width
         until, trackers = max((a.at for a in tracked), default=0), {a.topic for a in tracked}
-        self._matches = read_matches(ask, trackers, since, until, pool.serials)
+        self._matches = read_matches(ask, trackers, since, until).among(pool.serials)
         self._tracked: dict[int, Bools] = {}
 
     def samples(self) -> dict[Fired, tuple[Ints, Ints]]:
@@ -128,7 +129,8 @@ class _Sampler:
         if alert.topic < EVERYTHING:
             return rows[self._matched(alert.topic)[rows]]
         if alert.topic > EVERYTHING:
-            return rows[(self._topics[rows] == alert.topic) | (self._areas[rows] == alert.topic)]
+            theirs: Bools = (self._topics[rows] == alert.topic) | (self._areas[rows] == alert.topic)
+            return rows[theirs]
         return (
             rows[self._copied[rows]] if isinstance(self._judge.rules[alert.rule], Copies) else rows
         )
@@ -159,7 +161,7 @@ def _counts(
     for now, before in samples.values():
         wanted[now] = wanted[before] = True
     tokens, sampled = pool.tokens(wanted), np.flatnonzero(wanted)
-    place = np.zeros(len(wanted), np.int32)
+    place = np.zeros(len(wanted), np.int64)
     place[sampled] = np.arange(len(sampled))
     authors, voices = (numbers(pool.posts[name]).take(sampled) for name in ("author", "voice"))
     words, used, counts = (
@@ -189,7 +191,7 @@ def _count(
     voices: Bytes,
     words: Array,
     used: Indices,
-    posts: Indices,
+    posts: Ints,
     now: bool,
 ) -> tuple[int, int]:
     """Count each word's people in these posts, which are in order of author: first `now`, which

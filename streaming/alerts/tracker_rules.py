@@ -8,7 +8,8 @@ import numpy as np
 from ...schemas.arrays import Array, Bools, Ints
 from ...schemas.settings.alerts import AlertSettings, TrackerAppears, TrackerCrossing
 from ..clock import MINUTE
-from ..results.cells import AUTHORS, POSITIONS, POSTS, SCORED, UNIT, Tracked, X, posts_before
+from ..results.cells import AUTHORS, POSITIONS, POSTS, SCORED, UNIT, X
+from ..results.gauge import Tracked, posts_before
 from ..results.sql import Ask
 from ..results.trends import growth
 from .history import History
@@ -27,19 +28,19 @@ class Side(NamedTuple):
 class Pasts:
     """How many posts each tracker had before the baseline. That matters only while they are few."""
 
-    def __init__(self, ask: Ask, settings: AlertSettings) -> None:
+    def __init__(self, settings: AlertSettings) -> None:
         rules = settings.rules.values()
         self._few = max((r.min_authors for r in rules if isinstance(r, TrackerAppears)), default=0)
-        self._ask, self._before = ask, 0
+        self._before = 0
         self._posts: dict[int, int] = {}
 
     def of(
-        self, trackers: Mapping[int, Tracked], heard: Collection[int], before: int
+        self, ask: Ask, trackers: Mapping[int, Tracked], heard: Collection[int], before: int
     ) -> dict[int, Tracked]:
         """The trackers with their `earlier` posts. Only those that were `heard` can appear."""
         known, self._before = self._posts if before >= self._before else {}, before
         rare = [t for t in heard if t in trackers and known.get(t, 0) < self._few]
-        self._posts = known | posts_before(self._ask, rare, before)
+        self._posts = known | posts_before(ask, rare, before)
         return {t: it._replace(earlier=self._posts.get(t, 0)) for t, it in trackers.items()}
 
 

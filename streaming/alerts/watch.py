@@ -1,31 +1,62 @@
 """The rules inside a run's transactions."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 
-import numpy as np
 from msgspec import json
 
 from ...schemas.alerts import Alert
-from ...schemas.arrays import Ints, numbers
+from ...schemas.arrays import numbers
 from ...schemas.errors import SettingsError
 from ...schemas.settings.alerts import AlertSettings
 from ...schemas.settings.store import StoreSettings
 from ..clock import DAY, HOUR, MINUTE, SECOND, wall_time
 from ..posts import Scored
-from ..results.cells import POSITIONS, TOPIC, WINDOW, Gauge, no_cells, read_tracked, widened
+from ..results.cells import no_cells, widened
 from ..results.parties import find_axis
 from ..results.sql import asking
-from ..results.timeline import Gap, feed_start, read_gaps
-from ..results.topics import Topics
+from ..results.timeline import feed_start
 from ..scorer import Commit, Scorer
-from ..store.alerts import StoredAlerts
+from ..store import Store
+from ..store.alerts import StoredAlerts, snapshot
 from .arrival import LagMeter, Patience
-from .judge import Fired, Judge, State
+from .judge import REOPENED, Judge, State
 from .recent import RecentPosts
-from .speakers import with_speakers
-from .terms import terms_behind
-from .tracker_rules import Pasts, Side
+from .review import Review, gauge_for
+from .tracker_rules import Pasts
 from .wording import alerts_for
+
+MANY_POSTS = 200_000  # in a review's windows and their baseline: it would hold up a live commit
+
+
+class Aside:
+    """A review on a thread of its own, which sees the database as its commit left it.
+
+    The judge is its own until it is done, so the commits that pass meanwhile are `missed`.
+    """
+
+    def __init__(self, review: Review) -> None:
+        self.review = review
+        self.missed: list[Commit] = []
+        self._alerts: Future[list[Alert]] | None = None
+
+    def alerts(self, store: Store) -> Future[list[Alert]]:
+        """The first call starts it, and must come before another commit has ended."""
+        if self._alerts is None:
+            cursor, thread = snapshot(store), ThreadPoolExecutor(1, "alerts")
+            self._alerts = thread.submit(self.review, asking(cursor), asking(cursor))
+            self._alerts.add_done_callback(lambda _: cursor.close())
+            thread.shutdown(wait=False)
+        return self._alerts
+
+    def wait(self) -> None:
+        wait([self._alerts] if self._alerts else [])
+
+    def all_missed(self) -> Commit:
+        returns = [commit.returned_to for commit in self.missed if commit.returned_to is not None]
+        batches = [batch for commit in self.missed for batch in commit.batches]
+        return replace(self.missed[-1], batches=batches, returned_to=min(returns, default=None))
 
 
 class Watch:
@@ -41,35 +72,47 @@ class Watch:
         cells = no_cells() if stored.cells is None else widened(stored.cells)
         settings = scorer.settings.alerts
         self._judge = Judge(settings, state, cells, find_axis(self._ask, settings.axis))
-        self._recent = RecentPosts(self._judge.width)
-        self._pasts = Pasts(self._ask, settings)
+        self._recent, self._pasts = RecentPosts(self._judge.width), Pasts(settings)
         self._lag, self._patience = LagMeter(), Patience()
-        self._outages: list[Gap] | None = None
+        self._aside: Aside | None = None
 
     def __call__(self, commit: Commit) -> list[Alert]:
-        judge = self._judge
-        if not (judge.rules or judge.state.episodes or judge.state.notifications.waiting):
-            return []
-        self._recent.add(commit.batches)
-        if commit.receipt.gaps:
-            self._outages = None
-        if commit.returned_to is not None:
-            judge.go_back(commit.returned_to)
-        wall, reached = wall_time(), self._clock.reached or 0
-        if commit.live and (late := self._patience.hear(commit, judge, reached, wall)) is not None:
-            judge.reopen(late)
-        changed = self._amend_baseline(commit.batches) and not commit.live
         alerts: list[Alert] = []
+        if aside := self._aside:
+            aside.missed.append(commit)
+            found = aside.alerts(self._store)
+            if commit.live and not (commit.final or found.done()):
+                return []
+            alerts, commit, self._aside = found.result(), aside.all_missed(), None
+            for write in aside.review.writes:
+                write()
+        judge, state = self._judge, self._judge.state
+        if not (judge.rules or state.episodes or state.notifications.waiting or aside):
+            return []
+        wall = wall_time()
+        self._hear(commit, wall)
         until = max(self._due(commit), judge.since)
-        changed |= self._follow_editions(waiting := commit.provisional and self._rows_last)
-        state = judge.state
-        waiting |= not state.measured and bool(state.put_off or state.fired or state.resolved)
+        waiting = commit.provisional and self._rows_last
+        changed = self._follow_editions(waiting) or aside is not None
+        rescales = not (
+            state.origin is None or state.measured or waiting or self._store.facts.get("to_rescore")
+        )
+        measured = state.measured or rescales
+        waiting |= not measured and bool(state.put_off or state.fired or state.resolved)
         # What a file's windows raise waits for the next edition, so they are measured only then.
         if waiting and not commit.live and self._recent.has_room(judge.since):
             if commit.provisional and until > judge.since:
                 changed, state.put_off = True, (state.edition, until * judge.width)
-        elif until > (judge.placed if state.measured else judge.since):
-            alerts, changed = self._judge_windows(until, waiting), True
+        elif rescales or until > (judge.placed if measured else judge.since):
+            parts = judge, self._recent, self._pasts, dict(self._store.facts)
+            archive = None if self._rows_last else self._stored
+            review = Review(*parts, archive, until, rescales, waiting)
+            if commit.live and not commit.final and self._is_long(review, wall):
+                self._aside = Aside(review)
+            else:
+                alerts, changed = alerts + review(self._ask, self._ask_people), True
+                for write in review.writes:
+                    write()
         self._recent.tidy(judge.placed, until)
         if commit.live and (lag := self._lag.read(commit, wall)):
             alerts += alerts_for(judge.lagging(wall, *lag), judge, {}, {})
@@ -81,13 +124,36 @@ class Watch:
 
     def configure(self, settings: AlertSettings) -> None:
         """Apply other rules from the next commit on."""
+        if self._aside:
+            wait([self._aside.alerts(self._store)])
         earlier = self._judge
-        self._judge = Judge(
-            settings, earlier.state, earlier.cells, find_axis(self._ask, settings.axis)
+        axis = find_axis(self._ask, settings.axis)
+        self._judge, self._pasts = (
+            Judge(settings, earlier.state, earlier.cells, axis),
+            Pasts(settings),
         )
-        self._pasts = Pasts(self._ask, settings)
         if self._judge.width != earlier.width:
             self._recent = RecentPosts(self._judge.width)
+
+    def close(self) -> None:
+        """What a review has found since the last commit is found again by the next run."""
+        if self._aside:
+            self._aside.wait()
+
+    def _hear(self, commit: Commit, wall: int) -> None:
+        judge, reached = self._judge, self._clock.reached or 0
+        self._recent.add(commit.batches)
+        if commit.returned_to is not None:
+            judge.go_back(commit.returned_to)
+        if commit.live and (late := self._patience.hear(commit, judge, reached, wall)) is not None:
+            judge.reopen(late)
+
+    def _is_long(self, review: Review, wall: int) -> bool:
+        """Whether it is worth a thread, and its rows will outlast this commit."""
+        judge = self._judge
+        gauge = gauge_for(self._ask_people, judge, review.facts)
+        lasting = self._rows_last or judge.since * judge.width > wall - REOPENED
+        return lasting and gauge.count(judge.oldest, review.until) >= MANY_POSTS
 
     def _due(self, commit: Commit) -> int:
         judge = self._judge
@@ -100,88 +166,14 @@ class Watch:
         return judge.due(commit.now, self._clock.recent.tolist() if commit.final else None)
 
     def _follow_editions(self, waiting: bool) -> bool:
-        """Keep the baseline on the scale of the posts' rows. Returns whether the state changed."""
-        judge, state, facts = self._judge, self._judge.state, self._store.facts
+        """Have the shifts wait for a new scale. Returns whether there is one."""
+        state, edition = self._judge.state, self._store.facts.get("edition")
         if state.origin is None:
             return False
-        if switched := state.edition != facts.get("edition") or (
-            not state.measured and state.held is None  # format 1 measured otherwise
-        ):
-            judge.hold(facts.get("edition"))
-        if waiting:
-            judge.hold(facts.get("edition"))
-        if state.measured or waiting or facts.get("to_rescore"):
-            return switched
-        self._rescale()
-        return True
-
-    def _rescale(self) -> None:
-        judge, state, gauge = self._judge, self._judge.state, self._gauge()
-        held = int(judge.cells[0, WINDOW]) if len(judge.cells) else judge.since
-        earlier = gauge.cells(judge.oldest, held, state.trackers)
-        gauge = gauge.from_serial(gauge.rescored_from)
-        cells = gauge.cells(held, judge.since, state.trackers)
-
-        def remeasure(tracker: int, side: Side) -> Ints:
-            since, until = side.since // judge.width, -(-side.until // judge.width)
-            if since < min(judge.oldest, held):
-                return gauge.tracker_cells(since, until, [tracker])
-            parts = (c[slice(*c[:, WINDOW].searchsorted([since, until]))] for c in (earlier, cells))
-            return np.concatenate([part[part[:, TOPIC] == tracker] for part in parts])
-
-        judge.rescale(cells, remeasure, earlier)
-        if not self._rows_last:
-            border = judge.cells[:, WINDOW].searchsorted(judge.placed)
-            baseline, waited = np.split(judge.cells, [border])
-            self._stored.keep_baseline(state.minutes, baseline, judge.placed, state.edition)
-            if len(waited):
-                self._stored.keep_cells(state.minutes, waited)
-
-    def _gauge(self) -> Gauge:
-        _, first = self._store.facts.get("rescored_from", [(0, 0)])[-1]
-        return Gauge(self._ask_people, self._judge.width, self._judge.axis, first)
-
-    def _judge_windows(self, until: int, waiting: bool) -> list[Alert]:
-        judge, gauge = self._judge, self._gauge()
-        if (updates := len(self._store.facts.get("updates", ()))) != judge.state.updates:
-            judge.state.updates, judge.cells = updates, no_cells()
-        if not len(judge.cells) and judge.oldest < judge.since:  # or the width or axis has changed
-            judge.cells = gauge.cells(judge.oldest, judge.since)
-            judge.state.trackers = []
-        trackers = read_tracked(self._ask)
-        if (new := trackers.keys() - judge.state.trackers) and len(judge.cells):
-            judge.amend(gauge.tracker_cells(int(judge.cells[0, WINDOW]), judge.since, new))
-        judge.state.trackers = [*trackers]
-        cells = gauge.cells(judge.since, until, trackers)
-        cells[:, POSITIONS] *= judge.state.measured
-        if not self._rows_last and len(cells):
-            self._stored.keep_cells(judge.state.minutes, cells)
-            self._store.remember(measured_axis=judge.axis)
-        if self._outages is None:
-            self._outages = read_gaps(self._ask)
-        topics = Topics(self._ask, recent := judge.subjects(cells))
-        trackers = self._pasts.of(trackers, recent, judge.baseline_start)
-        events = judge.advance(cells, until, topics, self._outages, trackers)
-        events = with_speakers(self._ask_people, events, judge)
-        fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
-        terms = terms_behind(self._ask, self._ask_people, fired, judge, self._recent, topics)
-        if waiting:
-            judge.keep_back(events, terms)
-            return []
-        events, terms = judge.with_kept_back(events, terms)
-        return alerts_for(events, judge, topics.labels, terms)
-
-    def _amend_baseline(self, batches: Sequence[Scored]) -> bool:
-        """Stragglers raise no alert, but a baseline without them would understate the pace."""
-        judge = self._judge
-        since, until = judge.compared_with(judge.since), judge.since
-        for batch in batches if judge.state.origin is not None else ():
-            windows = numbers(batch.posts["created_at"]) // judge.width
-            if ((windows >= since) & (windows < until)).any():
-                gauge = self._gauge().from_serial(batch.posts["serial"][0].as_py())
-                judge.amend(gauge.cells(since, until, judge.state.trackers))
-                return True
-        return False
+        of_format_1 = not state.measured and state.held is None  # which measured otherwise
+        if (switched := state.edition != edition or of_format_1) or waiting:
+            self._judge.hold(edition)
+        return switched
 
 
 def rows_last(store: StoreSettings, alerts: AlertSettings) -> bool:

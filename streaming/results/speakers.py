@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from .cells import BY_CITIZEN, EVERYTHING
+from .cells import EVERYTHING
+from .gauge import BY_CITIZEN
 from .sql import Ask
 
 _MOVES = f"""

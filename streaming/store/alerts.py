@@ -12,6 +12,7 @@ from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints
 from ...schemas.batches import TIME
 from .database import Store, append, replace, run
+from .files import Connection
 
 STORED_STATES = 8  # they are deleted in bulk
 
@@ -30,6 +31,15 @@ _TYPES = (
 def alerts_table(alerts: Iterable[Alert]) -> pa.Table:
     schema = pa.schema({name: _TYPES.get(name, pa.string()) for name in Alert.model_fields})
     return pa.Table.from_pylist([vars(alert) for alert in alerts], schema)
+
+
+def snapshot(store: Store) -> Connection:
+    """A cursor that goes on seeing the last commit, whatever follows."""
+    store.settle()
+    cursor = store.cursor()
+    # DuckDB takes its view of a database when that is first named, and people may be in another.
+    cursor.execute("BEGIN TRANSACTION READ ONLY; FROM internal.posts, internal.facts LIMIT 0")
+    return cursor
 
 
 class StoredAlerts:
@@ -54,9 +64,10 @@ class StoredAlerts:
         self._states = self._states % STORED_STATES + 1
         append(durable, "judge", _row(cells, commit=self._store.commit, state=state))
 
-    def keep_cells(self, minutes: int, cells: Ints) -> None:
+    def keep_cells(self, minutes: int, axis: int, cells: Ints) -> None:
         """For back-tests, when the posts' rows will not last."""
         append(self._store.durable, "measures", _row(cells, minutes=minutes))
+        self._store.remember(measured_axis=axis)
 
     def keep_baseline(self, minutes: int, cells: Ints, window: int, edition: int | None) -> None:
         """The same, of a baseline that was measured again for the windows from this one on."""

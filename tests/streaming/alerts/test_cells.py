@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 from hustings.schemas.batches import TIME
 from hustings.streaming.clock import MINUTE
-from hustings.streaming.results import cells
-from hustings.streaming.results.cells import UNIT, Gauge
+from hustings.streaming.results.cells import UNIT
+from hustings.streaming.results.gauge import Gauge
 from hustings.streaming.results.sql import asking
 from hustings.streaming.store.database import run
 
@@ -18,7 +18,7 @@ TOPICS, AREAS = CHANCE.integers(-1, 6, COUNT), CHANCE.integers(-1, 3, COUNT)
 AUTHORS, X = CHANCE.zipf(1.3, COUNT) % 90, CHANCE.normal(size=COUNT).astype(np.float32)
 UNSCORED, COPIED = CHANCE.random((2, COUNT)) < 0.2
 MATCHED = {tracker: CHANCE.random(COUNT) < 0.3 for tracker in (-10, -11, -13)}
-POLITICIAN = 7
+KEYS, POLITICIAN = CHANCE.integers(0, 2**64, 90, np.uint64), 7
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def ask():
     serials, position = 3 * np.arange(COUNT), pa.array(X, mask=UNSCORED)
     posts = {"serial": serials, "created_at": pa.array(MINUTES * MINUTE, TIME), "copied": COPIED}
     posts |= {"topic": TOPICS.astype(np.int32), "area": AREAS.astype(np.int32)}
-    posts |= {"author": AUTHORS.astype(np.uint64), "politician": (AUTHORS == POLITICIAN) - 1}
+    posts |= {"author": KEYS[AUTHORS], "politician": (AUTHORS == POLITICIAN) - 1}
     posts |= {"standing": position, "ideology": position, "model_terms": np.ones(COUNT)}
     owners, rows = np.nonzero([*MATCHED.values()])
     matches = {"tracker": np.array([*MATCHED], np.int32)[owners], "minute": MINUTES[rows]}
@@ -61,11 +61,11 @@ def last(scores):
 
 @pytest.mark.parametrize("most_rows", [10**6, 100])
 def test_cells_agree_with_a_count_person_by_person(ask, monkeypatch, most_rows):
-    monkeypatch.setattr(cells, "MOST_ROWS", most_rows)
-    monkeypatch.setattr(cells, "MOST_OF_A_WINDOW", most_rows)
+    monkeypatch.setattr("hustings.streaming.results.gauge.MOST_ROWS", most_rows)
     gauge, expected = Gauge(ask, 10 * MINUTE), counted_person_by_person(last)
     assert np.array_equal(gauge.cells(-2, 9, TRACKERS), expected)
     assert np.array_equal(gauge.tracker_cells(-2, 9, TRACKERS), expected[expected[:, 1] < -1])
+    assert np.array_equal(gauge.tracker_cells(-2, 9, [-13]), expected[expected[:, 1] == -13])
 
 
 def test_rows_of_format_1_are_placed_by_their_mean(ask):

@@ -1,9 +1,11 @@
 """The rules in a real scorer."""
 
 import random
+import threading
 from datetime import timedelta
-from itertools import pairwise
+from itertools import groupby, pairwise
 
+import numpy as np
 import pytest
 from hustings.schemas.alerts import Alert
 from hustings.schemas.batches import Gap
@@ -12,8 +14,10 @@ from hustings.schemas.settings import Settings
 from hustings.services.alerts import alerting, backtest
 from hustings.streaming import clock
 from hustings.streaming.alerts import backtest as replaying
-from hustings.streaming.alerts import growth, recent, terms
+from hustings.streaming.alerts import growth, recent, terms, watch
+from hustings.streaming.alerts.review import Review
 from hustings.streaming.scorer import Backlog, Scorer
+from hustings.streaming.store.alerts import snapshot
 
 from tests.support import FILLER, START, batch, post, rows, sentence, tiny_model
 
@@ -366,6 +370,51 @@ def test_two_collectors_that_append_at_different_moments(spike, tmp_path, monkey
     ]
     assert [a.value for a in alerts if a.rule == "volume_spike"] == [240]
     assert {alert.rule for alert in alerts} == {"volume_spike", "new_topic"}
+
+
+@pytest.mark.parametrize("store", [{}, {"identities": "none"}])
+def test_commits_go_on_while_a_busy_window_is_judged(spike, tmp_path, monkeypatch, store):
+    """Each review is held up for three commits, which bring further windows."""
+    go_on, held, review = threading.Semaphore(0), [], Review.__call__
+
+    def slow(self, *asks):
+        if threading.current_thread() is not threading.main_thread():
+            held.append(self.until)
+            assert go_on.acquire(timeout=30)
+        return review(self, *asks)
+
+    def release(commit):
+        if commit.store.commit % 3 == 0:
+            go_on.release()
+            watching._watch.close()
+
+    monkeypatch.setattr(watch, "MANY_POSTS", 0)
+    monkeypatch.setattr(Review, "__call__", slow)
+    settings = FROZEN.updated(alerts=BY_THE_MINUTE, store=store)
+    with (
+        Scorer(db := tmp_path / "db", tiny_model(), settings, live=True) as scorer,
+        alerting(scorer) as watching,
+    ):
+        scorer.subscribe(after_commit=release)
+        live = Live(scorer, monkeypatch)
+        for _, records in groupby(SPIKE, lambda record: record["created_at"][:16]):
+            live.at(live.minute + 1, [*records])
+        go_on.release()
+        scorer.commit(final=True)
+    assert len(held) > 5 and max(np.diff(held)) > 1
+    assert figures(stored(db)) == spike and all(alert.terms for alert in stored(db))
+    assert figures(backtest(db, settings)) == spike
+
+
+@pytest.mark.parametrize("identities", ["pseudonyms", "none"])
+def test_a_snapshot_does_not_see_later_commits(tmp_path, identities):
+    counts = "SELECT (SELECT count(*) FROM internal.posts), sum(posts) FROM internal.minutes"
+    settings = FROZEN.updated(store={"identities": identities})
+    with Scorer(tmp_path / "db", tiny_model(), settings) as scorer:
+        scorer.submit(batch(SPIKE[:10]))
+        with snapshot(scorer.store) as cursor:
+            scorer.submit(batch(SPIKE[10:30]))
+            assert cursor.sql(counts).fetchall() == [(10, 10)]
 
 
 def test_a_slow_collector_is_silent_once_and_its_spike_is_found(spike, tmp_path, monkeypatch):
