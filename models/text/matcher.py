@@ -76,11 +76,9 @@ class Matcher:
         offsets, stems, flags, keys = map(_read_only, columns)
         rows = self._wanted.find(keys) + 1
         _find(offsets, stems, flags, keys, rows, self._marks, self._steps, marks)
-        octets = marks.view(np.uint8).reshape(len(marks), len(tokens), 8).transpose(0, 2, 1)
-        octets = [
-            octets[divmod(at, 8)].copy()
-            for at in range(max(self._bits.values(), default=0) // 8 + 1)
-        ]
+        by_post = marks.view(np.uint8).reshape(len(marks), len(tokens), 8)
+        used = range(max(self._bits.values(), default=0) // 8 + 1)
+        octets = [by_post[octet // 8, :, octet % 8].copy() for octet in used]
         return [_evaluate(plan, octets, tokens, named or {}) for plan in self._plans]
 
     def _plan(self, node: Node) -> _Plan:
@@ -121,11 +119,11 @@ def _evaluate(
     """No closure: one that calls itself would hold the tokens until the next garbage collection."""
     match plan:
         case _Any(bit):
-            return (octets[bit // 8] & 1 << bit % 8).astype(np.bool_)
+            return np.asarray(octets[bit // 8] & 1 << bit % 8, np.bool_)
         case Account():
             return named[plan]
         case Language(number):  # a foreign post is stemmed as the first language
-            return np.maximum(tokens.languages, 0) == number
+            return np.asarray(np.maximum(tokens.languages, 0) == number)
     operator, parts = plan
     found = [_evaluate(part, octets, tokens, named) for part in parts]
     if operator == "NOT":

@@ -51,7 +51,9 @@ def terms_behind(
             commonest[alert] = keys[_commonest(now)]
     fillers, words = read_fillers(ask), spelt(ask, risen, "key")
     few = [a for a in commonest if len(_telling(words.get(a, ()), fillers)) < FEWEST_TERMS]
-    spare = {alert: list[str]() for alert in few} | spelt(ask, {a: commonest[a] for a in few}, "key")
+    spare = {alert: list[str]() for alert in few} | spelt(
+        ask, {a: commonest[a] for a in few}, "key"
+    )
     return chosen_terms({a: words.get(a, []) for a in alerts}, fillers, topics, spare)
 
 
@@ -131,9 +133,9 @@ class _Sampler:
         if alert.topic > EVERYTHING:
             theirs: Bools = (self._topics[rows] == alert.topic) | (self._areas[rows] == alert.topic)
             return rows[theirs]
-        return (
-            rows[self._copied[rows]] if isinstance(self._judge.rules[alert.rule], Copies) else rows
-        )
+        if isinstance(self._judge.rules[alert.rule], Copies):
+            return rows[self._copied[rows]]
+        return rows
 
     def _matched(self, tracker: int) -> Bools:
         if tracker not in self._tracked:
@@ -164,11 +166,8 @@ def _counts(
     place = np.zeros(len(wanted), np.int64)
     place[sampled] = np.arange(len(sampled))
     authors, voices = (numbers(pool.posts[name]).take(sampled) for name in ("author", "voice"))
-    words, used, counts = (
-        np.zeros(len(tokens.keys), _WORD),
-        np.empty(len(tokens.keys), np.int32),
-        {},
-    )
+    words, used = np.zeros(len(tokens.keys), _WORD), np.empty(len(tokens.keys), np.int32)
+    counts = {}
     for alert, rows in samples.items():
         now, before = ((own := place[some])[authors[own].argsort()] for some in rows)
         fixed = tokens.offsets, tokens.stems, authors, voices, words, used
@@ -177,8 +176,8 @@ def _counts(
         usual_people = _count(*fixed, before, False)[1] or people
         common = used[:distinct][words["voices"][used[:distinct]] >= MIN_AUTHORS]
         common = common[tokens.keys[common].argsort()]
-        uses = (words[name][common].astype(np.int64) for name in ("now", "before"))
-        counts[alert] = tokens.keys[common], next(uses), next(uses), people / usual_people
+        users, usual_users = (words[name][common].astype(np.int64) for name in ("now", "before"))
+        counts[alert] = tokens.keys[common], users, usual_users, people / usual_people
         words["now"][used[:distinct]] = 0
     return counts
 

@@ -1,18 +1,15 @@
 """The rules inside a run's transactions."""
 
-from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 from msgspec import json
 
 from ...schemas.alerts import Alert
-from ...schemas.arrays import numbers
 from ...schemas.errors import SettingsError
 from ...schemas.settings.alerts import AlertSettings
 from ...schemas.settings.store import StoreSettings
 from ..clock import DAY, HOUR, MINUTE, SECOND, wall_time
-from ..posts import Scored
 from ..results.cells import no_cells, widened
 from ..results.parties import find_axis
 from ..results.sql import asking

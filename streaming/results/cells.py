@@ -50,10 +50,9 @@ def measure(posts: pa.Table, width: int, matches: Matches, topics: bool, average
     windows -= first
     keys = windows.view(np.uint64) * GOLDEN_RATIO + numbers(posts["author"])
     people = KeyTable(len(posts)).add(keys)  # someone who posts in two windows is two
+    given = map(numbers, posts.select(["serial", "position", "deeds"]).columns)
     # One compiled version serves, whether or not Arrow lends its own buffer.
-    serials, positions, deeds = (
-        np.require(numbers(posts[name]), requirements="W") for name in ("serial", "position", "deeds")
-    )
+    serials, positions, deeds = (np.require(column, requirements="W") for column in given)
     columns = people, windows, serials, positions, deeds
     places, persons = np.zeros(len(posts), np.int32), np.empty(len(posts), _PERSON)
     cell_of, parts = np.zeros(windows.max() + 1, np.int32), [no_cells()]

@@ -256,6 +256,16 @@ def test_a_late_post_counts_within_the_allowance(tmp_path):
     assert monitor(tmp_path / "b", records, 240) == []
 
 
+@pytest.mark.parametrize("size", [90, 10**6])
+def test_stragglers_join_the_baseline_once_whatever_the_commits(tmp_path, size):
+    """Their one author counts five times in each window. The stream's first is no baseline."""
+    late = [{**record, "author": "slow"} for record in chatter(0, 30, 10, name="late")]
+    monitor(db := tmp_path / "db", chatter(0, 32), final=False)
+    monitor(db, late, size, final=False)
+    (alert,) = monitor(db, chatter(32, 35) + chatter(35, 40, 100))
+    assert alert.baseline == pytest.approx((30 * 40 + 5 * 5) / 30, abs=1e-4)
+
+
 def test_changed_settings_resolve_what_they_orphan(tmp_path):
     monitor(db := tmp_path / "db", NIGHT[:2300], final=False)
     assert {alert.state for alert in stored(db)} == {"firing"}
