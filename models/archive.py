@@ -38,7 +38,7 @@ def digest(contents: Contents) -> str:
     hashed = hashlib.sha256()
     for name, array in sorted(_arrays(contents).items()):
         hashed.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        hashed.update(np.ascontiguousarray(array))
+        hashed.update(array.tobytes())
     return hashed.hexdigest()[:16]
 
 

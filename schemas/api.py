@@ -258,6 +258,7 @@ class Alerts(Reply):
 class NewTopicEdit(Described):
     model_config = ConfigDict(
         extra="forbid",
+        defer_build=False,  # or Pydantic warns at the first request
         json_schema_extra={"examples": [{"action": "merge", "topic": 41, "into": 37}]},
     )
 
@@ -292,6 +293,7 @@ class TopicEdit(Described):
 class NewTracker(Described):
     model_config = ConfigDict(
         extra="forbid",
+        defer_build=False,  # or Pydantic warns at the first request
         json_schema_extra={"examples": [{"name": "Fraud", "query": "fraud OR rigged"}]},
     )
 

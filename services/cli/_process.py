@@ -41,7 +41,7 @@ def take_over() -> None:
 @contextmanager
 def quick_exit() -> Iterator[None]:
     """Once threads have ended and exit handlers have run, memory is left to the system to free."""
-    status = []
+    status: list[int] = []
 
     @atexit.register  # before the libraries' handlers, so it runs after them
     def leave() -> None:

@@ -31,7 +31,7 @@ else:
     from backports import zstd
 
 Pieces = Iterator[bytes]
-PIECE_BYTES = 1 << 18
+PIECE_BYTES = 1 << 18  # fits the processor's cache
 PIPE_WAIT_SECONDS = 0.02
 PIPE_BATCH_SECONDS = 0.1
 PARQUET = b"PAR1"
@@ -177,16 +177,16 @@ class Intake:
 
     def fill(self, size: int) -> bool:
         """Take about `size` more bytes, or what there is. False if there were none."""
-        pieces, end = [self.data], 0
+        joined, end = io.BytesIO(), 0  # each piece is copied while it is still in the cache
+        joined.write(self.data)
         try:
             while end < size and (piece := next(self.pieces)):
-                pieces.append(piece)
-                end += len(piece)
+                end += joined.write(piece)
         except StopIteration:
             self.ended = True
         except CutOffError:
             self.ended = self.cut_off = True
-        self.data = b"".join(pieces)
+        self.data = joined.getvalue()
         return end > 0
 
     def wait_for(self, size: int) -> Iterator[None]:

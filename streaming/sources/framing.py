@@ -18,12 +18,12 @@ from .validate import TOO_LARGE, Draft, Place, numbered
 
 QUOTE, BACKSLASH, COMMA, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST, COLON = b'"\\,{}[]:'
 SPACE = ord(" ")
-DEEP = 60
+DEEP = 60  # brackets; each has a bit of one number
 SEAM_BYTES = 500  # kept while a record is discarded, since the next may begin in them
 SPANS = 1 << 14  # found in one call of the kernel
 LIST_INSIDE = re.compile(rb'"\s*:\s*\[\s*(?=\{)')
 NEXT_OBJECT = re.compile(rb'[,}\n]\s*+(?=\{\s*")')
-HEAD_BYTES = 1 << 16
+HEAD_BYTES = 1 << 16  # by which the kind of a file is told
 JSON_LINE = re.compile(rb'^[ \t]*\{\s*"', re.MULTILINE)
 ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|$)")
 BETWEEN_LINES = re.compile(rb'\}[ \t\r,]*\n\s*\{"')

@@ -25,7 +25,8 @@ BLANK = np.isin(np.arange(256), [*b" \t\n\r"])
 UNESCAPED = np.zeros(256, np.int64)
 UNESCAPED[[*b'"\\/bfnrt']] = [*b'"\\/\b\f\n\r\t']
 DEEPEST = 60  # brackets; each has a bit of one number
-LONGEST_NUMBER, EXACT_DIGITS = 40, 15
+LONGEST_NUMBER = 40  # digits; with an exponent of two more, it is still within the range of a float
+EXACT_DIGITS = 15  # that a float always keeps
 FAULT = -1  # as a place
 FNV_BASIS, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 
@@ -81,7 +82,7 @@ class Leaves:
         return (table.filter(~unusual), records[~unusual]) if unusual.any() else (table, records)
 
     def _column(self, records: Ints, leaves: Ints, lists: bool, unusual: Bools) -> pa.Array:
-        spans = np.empty((len(records), 2), np.int32)
+        spans = np.empty((len(records), 2), np.int64)
         size = _choose(self._spans, self._firsts, self._shapes, records, leaves, spans)
         text, offsets = np.empty(size + BYTES, np.uint8), np.empty(len(records) + 1, np.int32)
         present = np.zeros(len(records) // 8 + 1, np.uint8)
@@ -253,7 +254,7 @@ def _after_digits(data: Bytes, at: int, end: int, most: int) -> int:
 
 @bare
 def _choose(
-    spans: Indices, firsts: Ints, shapes: Indices, records: Ints, leaves: Ints, chosen: Indices
+    spans: Indices, firsts: Ints, shapes: Indices, records: Ints, leaves: Ints, chosen: Ints
 ) -> int:
     """Where one leaf of each record lies. Returns their size in all."""
     size = 0
@@ -268,7 +269,7 @@ def _choose(
 @bare
 def _copy(
     data: Bytes,
-    spans: Indices,
+    spans: Ints,
     lists: bool,
     text: Bytes,
     offsets: Indices,
@@ -278,7 +279,7 @@ def _copy(
     """`true` and `false` are no text, and become null."""
     offsets[0] = 0
     for row in range(len(spans)):
-        at, end, size = np.int64(spans[row, 0]), np.int64(spans[row, 1]), np.int64(offsets[row])
+        at, end, size = spans[row, 0], spans[row, 1], offsets[row]
         byte, after = _byte(data, at, end), FAULT
         if byte == QUOTE:
             after = _copy_string(data, at + 1, end - 1, text, size)

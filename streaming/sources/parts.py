@@ -20,7 +20,7 @@ BATCH_POSTS = 32_768
 HEARTBEAT_SECONDS = 0.1
 GLANCE = 1_000  # as if among so many parts: the smallest batches
 HEAD_MARK_BYTES = 1024
-SETTLED_SECONDS = 3
+SETTLED_SECONDS = 3  # some file systems keep times only to two seconds
 
 
 Reading = Generator[PostBatch | None]

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 RESCAN_SECONDS = 0.1
 QUIET_SECONDS = 300  # a file that is unchanged for so long is closed, and its last line is whole
 OPEN_FILES = 64
-OVERLAP_BYTES = 4096
+OVERLAP_BYTES = 4096  # read again, to notice that a file was overwritten
 SINCE = "watched since: "
 # How logrotate and its like rename `posts.jsonl`: posts.jsonl.1, posts.jsonl-20241105.gz.
 ROTATED = re.compile(r"(.+?)[._-]\d[\d._:T-]*(?:\.(?:gz|zst|bz2|xz))?")

@@ -26,8 +26,8 @@ from .feed import Failure, Message, Problem, no_connection
 SILENCE_SECONDS = 30
 FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS = 0.25, 30.0
 REWIND_US = 5_000_000  # servers see an event at slightly different times
-JUMP_US = 10_000_000
-CLOCK_ERROR_SECONDS = 3_600
+JUMP_US = 10_000_000  # a replay that begins later than this has missed events
+CLOCK_ERROR_SECONDS = 3_600  # a time further ahead must not become the cursor
 LARGEST_MESSAGE_BYTES = 1 << 26
 HEARD = "jetstream-heard"  # the position of a feed that has had no event yet
 

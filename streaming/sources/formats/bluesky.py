@@ -29,7 +29,7 @@ ACCOUNT_NOTICES = {
     None: "deactivate_account",
 }
 BACKDATED_US = 24 * 3_600_000_000  # from here on Bluesky's own app calls a post archived
-LATE_US = 600_000_000
+LATE_US = 600_000_000  # less is taken for a client's clock being off
 TID_DIGITS = str.maketrans("234567" + string.ascii_lowercase, "0123456789abcdefghijklmnopqrstuv")
 
 
