@@ -7,8 +7,10 @@ or a crash can come at any point.
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,8 +121,8 @@ class Editions:
             self._learning.exception()
             self._learning = None
         attempted = self._tried, self._store.facts.get("tried_rows")
-        with ThreadPoolExecutor(usable_cores()) as cores:
-            self._learned = self._attempt(self._store.personal, before, attempted, cores.map)
+        with _spreading() as spread:
+            self._learned = self._attempt(self._store.personal, before, attempted, spread)
 
     def learn_if_due(self, now: int | None) -> None:
         """On live input: learn on another thread, once there are enough posts or it is time."""
@@ -223,7 +225,9 @@ class Editions:
         most += end - known  # posts that came meanwhile have a `standing` from both editions
         where = f"serial >= {first} AND serial < {min(first + most, end)}"
         found = read_terms(store.personal, self._cipher, where, _RESCORED)
-        self._posts.rescore(self._moved(old, self.weigher(old, tokens)) for old, tokens in found)
+        with _spreading() as spread:
+            pairs = spread(lambda block: (block[0], self.weigher(*block)), found)
+            self._posts.rescore(starmap(self._moved, pairs))
         store.remember(to_rescore=[first + most, end] if first + most < end else None)
         if not self.rescoring:
             self._citizens.end_rescoring()
@@ -235,6 +239,13 @@ class Editions:
 
     def close(self) -> None:
         self._learner.shutdown()
+
+
+@contextmanager
+def _spreading() -> Iterator[Callable[..., Any]]:
+    """A `map` that uses all cores."""
+    with ThreadPoolExecutor(cores := usable_cores()) as pool:
+        yield pool.map if cores > 1 else map
 
 
 def _same(edition: Edition, other: Edition | None) -> bool:

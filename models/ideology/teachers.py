@@ -134,7 +134,7 @@ class Public:
     """The citizens with several posts of their own."""
 
     def __init__(self, posts: Sample) -> None:
-        people = KeyTable().add(posts.authors)
+        people = KeyTable(len(posts.authors) // 2).add(posts.authors)
         prints = Fingerprints(
             *posts.each(lambda part, at: Fingerprints.of(part, posts.reposts[at]))
         )
@@ -205,7 +205,7 @@ def _weigh_folds(
     for fold, (own_uses, own_people) in enumerate([*zip(uses, people, strict=True), (0, 0)]):
         for language in range(languages.max() + 1):
             known = (all_people - own_people >= min_people) & (languages == language)
-            table = (all_uses - own_uses)[:, known]
+            table = (all_uses - own_uses).compress(known, 1)
             sizes = table.sum(axis=1)
             if (heard := sizes > 0).sum() < 2:
                 continue
