@@ -1,7 +1,7 @@
 """A campaign in one run: python -m tests.benchmarks.endurance [POSTS]
 
-Real tweets are used again and again, with new ids and times, by authors who keep to one side. Each
-gains a word from a vocabulary that never stops changing, and every tenth is replaced by a story.
+Each post joins halves of two real tweets from its author's side, so that few are copies. It gains
+a word from a vocabulary that never stops changing, and every tenth is replaced by a story.
 The posts reach `hustings run --serve` as JSON Lines files, so making them is not timed.
 """
 
@@ -40,13 +40,15 @@ def invented_words(numbers):
 
 
 def tweets_by_side(model):
-    """Those of the left half of the posts' authors and of the right, in turns."""
+    """Those of the left half of the posts' authors and of the right, in turns, each cut in two."""
     posts = pyarrow.json.read_json(reference("data/us2020/public.jsonl.gz")).combine_chunks()
     authors = posts["author"].chunk(0).dictionary_encode().indices.to_numpy()
     tokens = Analyzer(model.text).analyze(posts["text"])
     positions = model.lexicon.place(tokens, authors, len(posts))[1][authors]
     halves = np.argsort(np.nan_to_num(positions))[: len(posts) // 2 * 2].reshape(2, -1)
-    return posts["text"].chunk(0).take(np.sort(halves).T.ravel())
+    words = [text.split(" ") for text in posts["text"].take(np.sort(halves).T.ravel()).to_pylist()]
+    starts = pa.array(" ".join(text[: len(text) // 2]) for text in words)
+    return starts, pa.array(" ".join(text[len(text) // 2 :]) for text in words)
 
 
 def chunk(first, total, tweets):
@@ -55,8 +57,10 @@ def chunk(first, total, tweets):
     returning = (newest * chance.random(len(serial)) ** 2).astype(np.int64)
     authors = np.where(serial % POSTS_PER_AUTHOR, returning, newest)
     fashion = invented_words(serial // 10 + chance.integers(20_000, size=len(serial)))
-    own_side = tweets.take((2 * serial + authors % 2) % len(tweets))
-    texts = pc.binary_join_element_wise(own_side, fashion, " ")
+    (starts, ends), first_tweet = tweets, 2 * serial + authors % 2
+    second_tweet = first_tweet + 2 * chance.integers(1000, size=len(serial))
+    parts = starts.take(first_tweet % len(starts)), ends.take(second_tweet % len(ends)), fashion
+    texts = pc.binary_join_element_wise(*parts, " ")
     story = 20_000_000 + 16 * (serial // STORY_POSTS)
     told = [invented_words(story + chance.integers(16, size=len(serial))) for _ in range(8)]
     times = 1_700_000_000 + serial * (CAMPAIGN_DAYS * 86_400) // 50_000_000
