@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 from hustings.models.text import Analyzer
-from hustings.services import Model, query
+from hustings.services import Model, export, query, run
 from hustings.streaming.export import write_table
 
 from tests.benchmarks.processes import fit_congress, hustings, timed
@@ -39,9 +39,13 @@ def invented_words(numbers):
     return pc.binary_join_element_wise(*syllables, "k", "")
 
 
-def tweets_by_side(model):
+def tweets_by_side(folder):
     """Those of the left half of the posts' authors and of the right, in turns, each cut in two."""
-    posts = pyarrow.json.read_json(reference("data/us2020/public.jsonl.gz")).combine_chunks()
+    public, db = reference("data/us2020/public.jsonl.gz"), folder / "tweets.duckdb"
+    run(public, db, folder / "us.model")  # sides by the model itself would leave nothing to learn
+    export("model", folder / "edition.model", db=db)
+    model = Model.load(folder / "edition.model")
+    posts = pyarrow.json.read_json(public).combine_chunks()
     authors = posts["author"].chunk(0).dictionary_encode().indices.to_numpy()
     tokens = Analyzer(model.text).analyze(posts["text"])
     positions = model.lexicon.place(tokens, authors, len(posts))[1][authors]
@@ -110,7 +114,7 @@ def command(folder):
 
 def main(folder, total):
     fit_congress(folder / "us.model")
-    tweets = tweets_by_side(Model.load(folder / "us.model"))
+    tweets = tweets_by_side(folder)
     (folder / "posts").mkdir()
     for first in range(0, total, CHUNK):
         write_table(chunk(first, total, tweets), folder / "posts" / f"{first:010}.jsonl")
