@@ -7,7 +7,7 @@ so the hash functions here are part of both formats.
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Bytes, Indices, Keys
+from ...schemas.arrays import Array, Bytes, Indices, Keys
 from .kernels import bare, inline
 from .lanes import prefetch
 from .strings import string_buffers
@@ -17,6 +17,7 @@ FNV_PRIME = np.uint64(0x100000001B3)
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # an odd constant with no pattern in its bits
 
 _AT, _BLANK, _A, _Z = b"@ AZ"
+_SLOT = np.dtype([("key", np.uint64), ("count", np.int32)])  # its number plus 1, or 0 if free
 _SMALL_TABLE = 2**21  # slots; up to here, fewer moves are worth the room
 
 
@@ -82,8 +83,7 @@ class KeyTable:
     """
 
     def __init__(self, expected: int = 1000) -> None:
-        # Open addressing. A slot is (key, number + 1), and (0, 0) when free.
-        self._slots: Keys = np.zeros((1 << (expected * 8 // 5).bit_length(), 2), np.uint64)
+        self._slots = np.zeros(1 << (expected * 8 // 5).bit_length(), _SLOT)  # open addressing
         self._size = 0
 
     def __len__(self) -> int:
@@ -91,7 +91,7 @@ class KeyTable:
 
     def clear(self) -> None:
         """Forget every key, but keep the memory."""
-        self._slots.fill(0)
+        self._slots.view(np.uint8).fill(0)
         self._size = 0
 
     def add(self, keys: Keys) -> Indices:
@@ -108,7 +108,7 @@ class KeyTable:
             if done == len(keys):
                 return numbers, new[: self._size - known]
             growth = 4 if len(self._slots) < _SMALL_TABLE else 2
-            larger = np.zeros((growth * len(self._slots), 2), np.uint64)
+            larger = np.zeros(growth * len(self._slots), _SLOT)
             _move(self._slots, larger)
             self._slots = larger
 
@@ -126,49 +126,47 @@ def _plain(keys: Keys) -> Keys:
 
 
 @inline
-def _slot(slots: Keys, key: np.uint64) -> np.uint64:
+def _slot(slots: Array, key: np.uint64) -> np.uint64:
     mask = np.uint64(len(slots) - 1)
     slot = key & mask
-    while slots[slot, 0] != key and slots[slot, 1] != 0:
+    while slots[slot].key != key and slots[slot].count != 0:
         slot = (slot + np.uint64(1)) & mask
     return slot
 
 
 @inline
-def _look_ahead(slots: Keys, keys: Keys, position: int) -> None:
+def _look_ahead(slots: Array, keys: Keys, position: int) -> None:
     later = keys[np.uint64(min(position + 32, len(keys) - 1))]
     prefetch(slots, later & np.uint64(len(slots) - 1))
 
 
 @bare
 def _add(
-    slots: Keys, known: int, keys: Keys, numbers: Indices, new: Indices, start: int
+    slots: Array, known: int, keys: Keys, numbers: Indices, new: Indices, start: int
 ) -> tuple[int, int]:
     size, full = known, len(slots) * 5 // 8
     for position in range(max(start, 0), len(keys)):
         _look_ahead(slots, keys, position)
         slot = _slot(slots, keys[position])
-        if slots[slot, 1] == 0:
+        if slots[slot].count == 0:
             if size == full:
                 return position, size
             new[size - known] = position
             size += 1
-            slots[slot, 0], slots[slot, 1] = keys[position], size
-        numbers[position] = np.int64(slots[slot, 1]) - 1
+            slots[slot].key, slots[slot].count = keys[position], size
+        numbers[position] = slots[slot].count - 1
     return len(keys), size
 
 
 @bare
-def _find(slots: Keys, keys: Keys, numbers: Indices) -> None:
+def _find(slots: Array, keys: Keys, numbers: Indices) -> None:
     for position in range(len(keys)):
         _look_ahead(slots, keys, position)
-        numbers[position] = np.int64(slots[_slot(slots, keys[position]), 1]) - 1
+        numbers[position] = slots[_slot(slots, keys[position])].count - 1
 
 
 @bare
-def _move(slots: Keys, larger: Keys) -> None:
+def _move(slots: Array, larger: Array) -> None:
     for old in range(len(slots)):
-        if slots[old, 1] != 0:
-            new = _slot(larger, slots[old, 0])
-            larger[new, 0] = slots[old, 0]
-            larger[new, 1] = slots[old, 1]
+        if slots[old].count != 0:
+            larger[_slot(larger, slots[old].key)] = slots[old]

@@ -15,7 +15,7 @@ from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, grown
 from ...schemas.settings.text import TextSettings
 from ..compiled.hashing import KeyTable, hash_strings, lower_case
 from ..compiled.kernels import bare, inline
-from ..compiled.strings import string_buffers
+from ..compiled.strings import string_buffers, substrings
 from .scanner import Spans, scan
 from .stemming import WordStemmer, by_language, frozen
 from .tokens import AS_LISTED, Tokens
@@ -101,7 +101,9 @@ class Spellings:
         self._waiting, self._next_number = np.zeros(WAITING, _WAIT), np.zeros(1, np.int64)
         self._wording, self._stems, self._usual = Wording(text), KeyTable(), KeyTable()
         self._numbers: Ints = np.zeros(1, np.int64)
-        self._words: Array = np.zeros(1, object)
+        # The words' bytes, and where each begins. As objects, millions would take far more room.
+        self._bytes: Bytes = np.zeros(0, np.uint8)
+        self._bounds: Indices = np.zeros(1, np.int32)
         self._usual_words = pa.array(usual[1] if usual else (), pa.string())
         if usual:
             self._usual.add(usual[0])
@@ -156,14 +158,19 @@ class Spellings:
 
     def spell(self, keys: Keys) -> list[str | None]:
         rows = self._stems.find(keys)
-        words: list[str | None] = np.where(rows >= 0, self._words[rows], np.array(None)).tolist()
-        return words
+        known = substrings(self._bytes, self._bounds, self._bounds[1:], rows[rows >= 0])
+        words = iter(known.to_pylist())
+        return [next(words) if is_known else None for is_known in (rows >= 0).tolist()]
 
     def _learn(self, new: pa.Table) -> None:
-        rows = self._stems.add(new["key"].to_numpy())
-        self._numbers = grown(self._numbers, len(self._stems) + 1)
-        self._words = grown(self._words, len(self._stems) + 1)
-        self._numbers[rows], self._words[rows] = new["number"].to_numpy(), new["word"].to_pylist()
+        known, (_, firsts) = len(self._stems), self._stems.meet(new["key"].to_numpy())
+        new, total = new.take(firsts), len(self._stems)
+        self._numbers, self._bounds = (grown(a, total + 1) for a in (self._numbers, self._bounds))
+        self._numbers[known:total] = new["number"].to_numpy()
+        (data, bounds), start = string_buffers(new["word"]), self._bounds[known]
+        self._bounds[known : total + 1] = start + bounds
+        self._bytes = grown(self._bytes, self._bounds[total])
+        self._bytes[start : self._bounds[total]] = data[: bounds[-1]]
 
 
 @inline
