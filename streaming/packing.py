@@ -35,7 +35,7 @@ def token_tables(tokens: Tokens) -> dict[str, pa.Table]:
 
 def tokens_from(tables: Mapping[str, pa.Table]) -> Tokens:
     return Tokens(
-        offsets=np.insert(np.array(tables["ends"]["ends"], np.int64), 0, 0),
+        offsets=np.concatenate(([0], tables["ends"]["ends"].to_numpy()), dtype=np.int64),
         stems=np.array(tables["tokens"]["stems"], np.int32),
         flags=np.array(tables["tokens"]["flags"], np.uint8),
         keys=np.array(tables["vocabulary"]["keys"], np.uint64),

@@ -79,7 +79,7 @@ class Tokens:
         for part in parts:
             entries = np.zeros(len(part.keys), np.int32)
             _mark(part.stems, entries)
-            used = np.flatnonzero(entries)
+            used = np.flatnonzero(entries > 0)  # far quicker on booleans
             entries[used], firsts = table.meet(part.keys[used])
             keys.append(part.keys[used[firsts]])
             words.append(part.words.take(used[firsts]))

@@ -64,9 +64,11 @@ class Queries:
         self._progress = Progress(scorer) if scorer else None
         self._counts = Cache("counts", self._version, DUTY)
         self._people = Cache("people", self._version, DUTY, kept=PAST_SECONDS)
-        self._narrowed = Cache("searches", self._version, DUTY, kept=PAST_SECONDS)
+        self._narrowed_counts = Cache("narrowed counts", self._version, DUTY, kept=PAST_SECONDS)
+        self._narrowed_people = Cache("narrowed people", self._version, DUTY, kept=PAST_SECONDS)
         self._evidence = Cache("evidence", self._version, DUTY / 2, kept=PAST_SECONDS, slow=True)
-        self._caches = self._counts, self._people, self._narrowed, self._evidence
+        narrowed = self._narrowed_counts, self._narrowed_people
+        self._caches = self._counts, self._people, *narrowed, self._evidence
         self._cipher, self._searches = cipher, Searches(cipher)
         self._most_posts = MOST_POSTS if scorer else MOST_POSTS_STOPPED
         self._in_force: tuple[int | None, Model | None] | None = None  # by edition
@@ -145,7 +147,7 @@ class Queries:
         def read(cursor: Connection, timeline: Timeline, period: Period) -> Counts:
             return Counts(cursor, timeline, period, self._select(cursor, view, period), kind)
 
-        cache = self._narrowed if any(view.only) else self._counts
+        cache = self._narrowed_counts if any(view.only) else self._counts
         return self._about(cache, (view, kind), view, read)
 
     def leanings(self, view: View, by_topic: bool) -> Future[Leanings]:
@@ -154,7 +156,7 @@ class Queries:
             held = self._scores, self._sampled
             return Leanings(cursor, *held, timeline, period, by_topic, self._most_posts, selection)
 
-        cache = self._narrowed if any(view.only) else self._people
+        cache = self._narrowed_people if any(view.only) else self._people
         return self._about(cache, ("leanings", view, by_topic), view, read)
 
     def parties(self, view: View, topic: int | None) -> Future[api.Parties]:
@@ -182,7 +184,8 @@ class Queries:
             selection = self._select(cursor, view, period)
             return read_evidence(cursor, cipher, self._scores, period, selection, topic)
 
-        return self._about(self._evidence, (view, topic, alert), view, read)
+        cache = self._narrowed_people if view.only.q else self._evidence  # a search has the terms
+        return self._about(cache, (view, topic, alert), view, read)
 
     def _select(self, cursor: Connection, view: View, period: Period) -> Selection | None:
         if not any(view.only):

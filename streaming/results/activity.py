@@ -42,9 +42,10 @@ _MINUTES = f"""
     SELECT minute AS created_at, topic, area, role, {", ".join(_COUNTED)}
     FROM internal.minutes WHERE internal.within(minute, {{since}}, {{until}})
 """
+# As numbers, since Arrow packs booleans into bits, slowly.
 _SELECTED = """
-    author, created_at, topic, area, role, true AS posts, excess,
-    coalesce(model_terms, terms) > 0 AS covered, copied AS copies
+    author, created_at, topic, area, role, 1::TINYINT AS posts, excess::TINYINT AS excess,
+    (coalesce(model_terms, terms) > 0)::TINYINT AS covered, copied::TINYINT AS copies
 """
 _AREAS = "FROM internal.story_areas({since}, {until})"
 

@@ -131,14 +131,14 @@ def _sampled(
     rows = pa.concat_batches(selection.rows(cursor, "author, politician", where)).sort_by("serial")
     if not len(serials := numbers(rows["serial"])):
         return None, share
-    stored: Iterable[Block]
     if selection.excerpt and selection.excerpt.share >= share:
-        stored = selection.excerpt.blocks
+        blocks = [*_with_terms(rows, selection.excerpt.blocks)]
     else:
         stored = read_whole_blocks(cursor, cipher, "terms", serials[0], serials[-1])
-    if not (blocks := sorted(_with_terms(rows, stored), key=lambda block: block.serials[0])):
+        blocks = [Block.joined([block]) for block in _with_terms(rows, stored)]
+    if not blocks:
         return None, share
-    block = Block.joined(blocks)
+    block = Block.joined(sorted(blocks, key=lambda block: block.serials[0]))
     scores = scores or Scores(only=numbers(block.posts["author"]))
     return _Sample(block, scores.sides(cursor)(block.posts)), share
 

@@ -80,7 +80,7 @@ class Leanings:
         with_previous = replace(whole, since=period.since - period.length) if compared else whole
         rows = chosen.rows(
             cursor,
-            "author, created_at, topic, area, copied",
+            "author, created_at, topic, area, (NOT copied)::TINYINT AS wrote",
             with_previous.fill(_CITIZENS, sample=sample),
             sampled.source(cursor, sample),
         )
@@ -206,7 +206,7 @@ def _scored_posts(rows: pa.RecordBatch, scores: Scores, merges: Merges) -> tuple
     found = scores.of(authors.take(firsts))
     figures = found["score"], found["estimate"], found["error"], np.tanh(found["odds"] / 2)
     people, scored = np.column_stack(figures), ~np.isnan(found["score"]).take(persons)
-    voices, minutes = 2 * persons + ~numbers(rows["copied"]), numbers(rows["created_at"]) // MINUTE
+    voices, minutes = 2 * persons + numbers(rows["wrote"]), numbers(rows["created_at"]) // MINUTE
 
     def posts(topics: Indices, places: Ints) -> _Posts:
         own = voices.take(places, mode="wrap"), minutes.take(places, mode="wrap")

@@ -82,6 +82,10 @@ def read_spectrum(
     most_posts: int,
 ) -> api.Parties:
     ask, whole = asking(cursor), replace(period, width=period.length)
+    if not ((axes := read_axes(ask)) or estimated_parties(ask)):
+        return api.Parties(
+            period=period.reply(), sample=1, people=None, shares=[], cell=CELL, maps={}
+        )
     where = selection.as_sql(cursor) if selection else "true"
     if topic is not None:
         where += f" AND topic = {Merges(ask).current(topic):d}"
@@ -91,7 +95,7 @@ def read_spectrum(
     shares = ask(whole.fill(_SHARES, with_sealed=not narrowed, **view)).to_pylist()
     maps = {
         axis.name: ask(whole.fill(_CELLS, number=number, **view)).to_pylist()
-        for number, axis in enumerate(read_axes(ask), 1)
+        for number, axis in enumerate(axes, 1)
     }
     return api.Parties(
         period=period.reply(),

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...models.text import Tokens
 from ...models.text.matcher import Matcher
 from ...schemas.arrays import Bytes, Ints, numbers, with_columns
 from ..clock import MINUTE
@@ -45,7 +44,7 @@ class Excerpt(NamedTuple):
         wanted = ranks < self.share * RANKS
         if not wanted.any():
             return self
-        more = picked(block, places[wanted], pa.table({"rank": ranks[wanted]}))
+        more = Block.joined([picked(block, places[wanted], pa.table({"rank": ranks[wanted]}))])
         blocks, share, posts = (*self.blocks, more), self.share, self.posts + len(more.posts)
         while posts > EXCERPT_POSTS:
             share = share / 2 if share * RANKS > 1 else 0
@@ -56,10 +55,10 @@ class Excerpt(NamedTuple):
 
 
 def picked(block: Block, places: Ints, more: pa.Table) -> Block:
-    """Some of its posts, with `more` columns. They do not keep the whole block in memory."""
+    """Some of its posts, with `more` columns. Until joined, they hold the whole in memory."""
     assert block.tokens is not None
     own = {name: block.posts[name].take(places) for name in ("serial", "repost")}
-    return Block(with_columns(more, own), Tokens.joined([block.tokens.take(places)]))
+    return Block(with_columns(more, own), block.tokens.take(places))
 
 
 class Found(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...models.compiled.kernels import bare
 from ...models.topics import UNASSIGNED
 from ...schemas import api
 from ...schemas.arrays import Array, Bools, Floats, Indices, Ints, numbers
@@ -156,12 +157,19 @@ class Merges:
 
         Either may be `UNASSIGNED`.
         """
-        last = len(self._current) - 1
-        topics = np.minimum(topics, last)
-        own, hidden = self._current.take(topics), self._hidden.take(topics)
-        again = self._current.take(np.minimum(areas, last))
-        again[hidden | (own == again) | (own == UNASSIGNED)] = UNASSIGNED
-        return np.where(hidden & (areas >= 0), areas, own), again
+        own, again = topics.astype(np.int32), areas.astype(np.int32)
+        _refile(own, again, self._current, self._hidden)
+        return own, again
+
+
+@bare
+def _refile(topics: Indices, areas: Indices, current: Indices, hidden: Bools) -> None:
+    last = len(current) - 1
+    for post in range(len(topics)):
+        given, area = min(topics[post], last), areas[post]
+        own, again = current[given], current[min(area, last)]
+        topics[post] = area if hidden[given] & (area >= 0) else own
+        areas[post] = UNASSIGNED if hidden[given] | (own == again) | (own < 0) else again
 
 
 class Correction:

@@ -29,7 +29,7 @@ from .editions import stored_model
 from .files import Connection
 from .removal import UNDO
 from .tally import Tally, group, minute_counts, summed
-from .terms import read_terms, terms_since
+from .terms import first_with_terms, read_terms, terms_since
 
 FIRST_NUMBER = -10  # they count down, so that a tracker's can stand wherever a topic's does
 KEYS = ("tracker", "minute", "role", "platform")
@@ -43,8 +43,7 @@ _TRACKERS = """
 _WITHOUT_TERMS = """
     SELECT (SELECT coalesce(sum(posts), 0) FROM internal.minutes) > count(*),
         (internal.fact('clock') -> 0)::BIGINT, internal.fact('sealed_before')::BIGINT
-    FROM internal.posts
-    WHERE serial >= (SELECT min(first) FROM internal.blocks WHERE kind = 'terms')
+    FROM internal.posts WHERE serial >= {first}
 """
 _TAKE_OUT = """
     DELETE FROM internal.matches
@@ -234,7 +233,8 @@ def searchable_since(connection: Connection) -> int | None:
 
     `None` if they all have.
     """
-    ((lacking, clock, sealed),) = connection.execute(_WITHOUT_TERMS).fetchall()
+    first = first_with_terms(connection, next_serial(connection))
+    ((lacking, clock, sealed),) = connection.execute(_WITHOUT_TERMS.format(first=first)).fetchall()
     if not lacking:
         return None
     terms: datetime | None = terms_since(connection)
