@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from ..schemas.settings import Settings
 from ..schemas.settings.trackers import TrackerSettings
-from ..streaming.results.evidence import read_tracker_words
 from ..streaming.results.periods import Bounds, Moment
 from ..streaming.store import Store
 from ..streaming.store.files import Connection, read_facts
@@ -69,6 +68,7 @@ def tracker_words(
     until: Moment = None,
 ) -> pa.Table:
     """The words that set each side's citizens apart in the posts of one tracker, or of several."""
+    from ..streaming.results.evidence import read_tracker_words  # it needs SciPy
 
     def stopped(connection: Connection, names: list[str], **_: Moment) -> list[dict[str, Any]]:
         cipher = cipher_of(read_facts(connection), Path(db), (settings or Settings()).store)

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Collection, Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints, numbers
@@ -13,6 +12,7 @@ from ...schemas.settings.alerts import AlertSettings, Copies
 from ..clock import HOUR, MINUTE
 from ..results.cells import EVERYTHING, POSITIONS, TOPIC, WINDOW, no_cells
 from ..results.gauge import (
+    SLICE,
     Gauge,
     Rescaling,
     is_rescoring,
@@ -32,8 +32,6 @@ from .speakers import with_speakers
 from .terms import chosen_terms, rising
 from .tracker_rules import Pasts
 from .wording import alerts_for
-
-SLICE = 2_000_000  # posts that are measured at a time
 
 log = logging.getLogger(__name__)
 
@@ -116,6 +114,8 @@ def _cells(gauge: Gauge, judge: Judge, until: int, stored: Ints, trackers: Colle
     """What the run stored because its rows would not last, and otherwise sums of the rows."""
     stored = stored[(stored[:, WINDOW] >= judge.since) & (stored[:, WINDOW] < until)]
     fresh = gauge.cells(judge.since, until, trackers)
+    if not len(stored):
+        return fresh
     # A tracker that was added later has no stored cells.
     whole = np.where(fresh[:, TOPIC] < EVERYTHING, fresh[:, TOPIC], EVERYTHING)
     known = np.isin(keys_of(whole, fresh[:, WINDOW]), keys_of(stored[:, TOPIC], stored[:, WINDOW]))
@@ -125,24 +125,25 @@ def _cells(gauge: Gauge, judge: Judge, until: int, stored: Ints, trackers: Colle
 
 def _hourly_terms(ask: Ask, judge: Judge, alerts: Sequence[Fired]) -> dict[Fired, Ints]:
     """Text is not stored, so these compare the alert's hour with the one before."""
-    hours = {alert: (alert.at - 1) // HOUR * HOUR for alert in alerts}
+    hours: dict[int, list[Fired]] = {}
+    for alert in alerts:
+        hours.setdefault((alert.at - 1) // HOUR * HOUR, []).append(alert)
     if not hours:
         return {}
-    rows = hourly_uses(ask, [*hours.values(), *(hour - HOUR for hour in hours.values())])
-    times, topics, areas, sides = (numbers(rows[name]) for name in rows.column_names[:4])
-    terms = {}
-    for alert, hour in hours.items():
-        side = judge.side(alert)
-        subject = (topics == alert.topic) | (areas == alert.topic) | (alert.topic == EVERYTHING)
-        now = _uses(rows.filter((times == hour) & subject & ((sides == side) | (not side))))
-        before = _uses(rows.filter((times == hour - HOUR) & (subject | (not side))), len(now))
-        exposure = max(now.sum(), 1) / max(before.sum(), 1)
-        terms[alert] = rising(now, before[: len(now)], exposure, alert, side)
+    rows = hourly_uses(ask, [*hours, *(hour - HOUR for hour in hours)])
+    order, terms = np.argsort(times := numbers(rows["hour"])), {}
+    times, rows = times[order], rows.combine_chunks()
+    for hour, theirs in hours.items():
+        first, last = times.searchsorted([hour - HOUR, hour + HOUR])
+        entries = words.unpacked(rows.take(order[first:last]))
+        moments, topics, areas, sides, stems, uses = map(numbers, entries.columns)
+        stems, places = np.unique(stems, return_inverse=True)
+        for alert in theirs:
+            side = judge.side(alert)
+            subject = (topics == alert.topic) | (areas == alert.topic) | (alert.topic == EVERYTHING)
+            own = (moments == hour) & subject & ((sides == side) | (not side))
+            usual = (moments < hour) & (subject | (not side))
+            now, before = (np.bincount(places, uses * some, len(stems)) for some in (own, usual))
+            exposure = max(now.sum(), 1) / max(before.sum(), 1)
+            terms[alert] = stems[rising(now, before, exposure, alert, side)]
     return terms
-
-
-def _uses(rows: pa.Table, fewest: int = 0) -> Ints:
-    """By word number."""
-    entries = words.unpacked(rows.select(["side", "uses"]))
-    counts = np.bincount(numbers(entries["number"]), numbers(entries["uses"]), fewest)
-    return counts.astype(np.int64)

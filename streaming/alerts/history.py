@@ -1,8 +1,7 @@
 """Sums of cells over any run of windows, for many topics and windows at once."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -72,11 +71,6 @@ class History:
         )
         _run_up(cells, more, order, described, self._running)
         self._keys = keys_of(self._subjects, self._windows)
-
-    def judged_from(self, since: int) -> "History":
-        earlier = copy(self)
-        earlier.frame = replace(self.frame, since=since)
-        return earlier
 
     def busy(self, authors: float, by_topic: bool) -> tuple[Ints, Ints]:
         """The topic and the window of each cell to be judged that has this many authors."""

@@ -5,7 +5,8 @@ For each subject, a rule is pending, firing, resolved or cooling down.
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -190,11 +191,6 @@ class Judge:
         """The first window that the `Placing` rules have not judged."""
         return self.since if self.state.held is None else -(-self.state.held // self.width)
 
-    @property
-    def oldest(self) -> int:
-        """The first window that a later one may be compared with."""
-        return self.compared_with(self.placed)
-
     def compared_with(self, window: int) -> int:
         """The first window that this one may be compared with."""
         needed = window - self.settings.baseline_windows - rules.POOLED - 1
@@ -251,15 +247,9 @@ class Judge:
         state.edition, state.measured = edition, False
         state.held = state.judged if state.held is None else state.held
 
-    def rescale(
-        self,
-        cells: Ints,
-        remeasure: Callable[[int, Side], Ints] | None = None,
-        earlier: Ints | None = None,
-    ) -> None:
+    def rescale(self, cells: Ints, remeasure: Callable[[int, Side], Ints] | None = None) -> None:
         """Take the baseline's positions from these cells. Where they have none, it has none.
 
-        `earlier` has the cells that have dropped out of it while the `Placing` rules waited.
         `remeasure` gives a tracker's cells for the span in which it was last on a side.
         """
         ours, theirs = (keys_of(some[:, TOPIC], some[:, WINDOW]) for some in (self.cells, cells))
@@ -267,14 +257,22 @@ class Judge:
         self.cells, self.state.measured = self.cells.copy(), True
         self.cells[:, POSITIONS] = 0
         self.cells[own, POSITIONS] = cells[given, POSITIONS]
-        if earlier is not None:
-            self.cells = np.concatenate((earlier, self.cells))
         for name, episodes in self.state.episodes.items():
             sides, episodes.sides = episodes.sides, {}
             if remeasure and isinstance(rule := self.rules.get(name), TrackerCrossing):
                 for tracker, side in sides.items():
                     if found := tracker_rules.rescaled(rule, side, remeasure(tracker, side)):
                         episodes.sides[tracker] = found
+
+    def behind(self, baseline: Ints) -> "Judge":
+        """One that goes on from where the `Placing` rules began to wait, and shares their state."""
+        other = copy(self)
+        other.rules = {name: rule for name, rule in self.rules.items() if isinstance(rule, Placing)}
+        judged = self.placed * self.width
+        episodes = {name: self._episodes(name) for name in other.rules}
+        other.state = replace(self.state, judged=judged, episodes=episodes, put_off=None)
+        other.cells = baseline
+        return other
 
     def begin(self, origin: int) -> None:
         self.state.origin = self.state.judged = origin // self.width * self.width
@@ -321,9 +319,9 @@ class Judge:
             else:
                 verdict = rules.compare(rule, history)
             events += self._episodes(name).advance(name, rule, verdict, until, self.width)
-        placed = self._placing(history.judged_from(self.placed)) if state.measured else []
+        placed = self._placing(history) if state.measured else []
         events += self._growing(cells[len(self.cells) :], history, [*events, *placed])
-        events, state.put_off = self._dated(events, state.put_off) + self._dated(placed), None
+        events = self._dated(events, state.put_off) + self._dated(placed)
 
         state.judged = until * self.width
         if len(cells):  # counted from the last post, so that a silence keeps its baseline

@@ -1,21 +1,22 @@
 """What the rules do when windows fall due, or an edition has rescored the posts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ...schemas.alerts import Alert
 from ...schemas.arrays import Ints
-from ..results.cells import POSITIONS, TOPIC, WINDOW, no_cells
+from ..results.cells import POSITIONS, TOPIC, WINDOW
 from ..results.gauge import Gauge, read_tracked
 from ..results.sql import Ask
 from ..results.timeline import read_gaps
 from ..results.topics import Topics
 from ..store.alerts import StoredAlerts
-from .judge import Fired, Judge
+from .judge import Event, Fired, Judge
 from .recent import RecentPosts
 from .speakers import with_speakers
 from .terms import terms_behind
@@ -43,18 +44,75 @@ class Review:
     writes: list[Callable[[], None]] = field(default_factory=list)
 
     def __call__(self, ask: Ask, ask_people: Ask) -> list[Alert]:
-        judge, gauge = self.judge, gauge_for(ask_people, self.judge, self.facts)
-        self._add_stragglers(gauge)
+        judge, state = self.judge, self.judge.state
+        gauge, outages = gauge_for(ask_people, judge, self.facts), read_gaps(ask)
+        judge.trackers = trackers = read_tracked(ask)
+        self._complete_baseline(gauge, [*trackers])
+
+        def advance(judge: Judge, slices: Iterable[tuple[int, Ints]]) -> Iterator[Event]:
+            for until, cells in slices:
+                cells[:, POSITIONS] *= state.measured
+                self._keep(cells)
+                topics = Topics(ask, heard := judge.subjects(cells))
+                known = self.pasts.of(ask, trackers, heard, judge.baseline_start)
+                yield from judge.advance(cells, until, topics, outages, known)
+
+        events: list[Event] = []
         if self.rescales:
-            self._rescale(gauge)
-        if self.until <= (judge.placed if judge.state.measured else judge.since):
+            events += advance(*self._rescale(gauge))
+            state.held = None
+        if self.until > judge.since:
+            events += advance(judge, gauge.slices(judge.since, self.until, trackers))
+        state.put_off = None
+        return self._told(ask, ask_people, with_speakers(ask_people, events, judge))
+
+    def _complete_baseline(self, gauge: Gauge, trackers: list[int]) -> None:
+        judge, state = self.judge, self.judge.state
+        span = judge.compared_with(judge.since), judge.since
+        updates = self.facts.get("updates", ())
+        if len(updates) != state.updates or not len(judge.cells):  # or the width or axis is new
+            judge.cells = gauge.cells(*span, trackers)
+        else:
+            # Stragglers raise no alert, but a baseline without them would understate the pace.
+            if state.posts is not None:
+                judge.amend(gauge.from_serial(state.posts).cells(*span, state.trackers))
+            if new := {*trackers} - {*state.trackers}:
+                judge.amend(gauge.tracker_cells(int(judge.cells[0, WINDOW]), judge.since, new))
+        state.updates, state.posts, state.trackers = len(updates), self.facts["posts"], trackers
+
+    def _rescale(self, gauge: Gauge) -> tuple[Judge, Iterable[tuple[int, Ints]]]:
+        """Bring the baseline to the scale of the posts' rows. Returns a judge for the windows that
+        have waited for that, and their cells."""
+        judge, state = self.judge, self.judge.state
+        held = int(judge.cells[0, WINDOW]) if len(judge.cells) else judge.since
+        rescored = gauge.from_serial(gauge.rescored_from)
+        cells = rescored.cells(held, judge.since, state.trackers)
+
+        def remeasure(tracker: int, side: Side) -> Ints:
+            since, until = side.since // judge.width, -(-side.until // judge.width)
+            if since < held:
+                return rescored.tracker_cells(since, until, [tracker])
+            within = cells[slice(*cells[:, WINDOW].searchsorted([since, until]))]
+            return within.compress(within[:, TOPIC] == tracker, axis=0)
+
+        judge.rescale(cells, remeasure)
+        placed = judge.placed
+        baseline, waited = np.split(judge.cells, [judge.cells[:, WINDOW].searchsorted(placed)])
+        dropped = gauge.cells(judge.compared_with(placed), min(placed, held), state.trackers)
+        baseline = np.concatenate((dropped, baseline))
+        if self.archive:
+            about = state.minutes, baseline, placed, state.edition
+            self.writes.append(partial(self.archive.keep_baseline, *about))
+        earlier = gauge.slices(placed, held, state.trackers) if placed < held else ()
+        latest = [(judge.since, waited)] if max(placed, held) < judge.since else []
+        return judge.behind(baseline), chain(earlier, latest)
+
+    def _told(self, ask: Ask, ask_people: Ask, events: list[Event]) -> list[Alert]:
+        judge, state = self.judge, self.judge.state
+        kept_back = [] if self.waiting else [*(event for event, _ in state.fired), *state.resolved]
+        if not (events or kept_back):
             return []
-        trackers = read_tracked(ask)
-        cells = self._measure(gauge, [*trackers])
-        topics = Topics(ask, heard := judge.subjects(cells))
-        trackers = self.pasts.of(ask, trackers, heard, judge.baseline_start)
-        events = judge.advance(cells, self.until, topics, read_gaps(ask), trackers)
-        events = with_speakers(ask_people, events, judge)
+        topics = Topics(ask, [*{event.topic for event in (*events, *kept_back)}])
         fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
         terms = terms_behind(ask, ask_people, fired, judge, self.recent, topics)
         if self.waiting:
@@ -62,52 +120,6 @@ class Review:
             return []
         events, terms = judge.with_kept_back(events, terms)
         return alerts_for(events, judge, topics.labels, terms)
-
-    def _add_stragglers(self, gauge: Gauge) -> None:
-        """They raise no alert, but a baseline without them would understate the pace."""
-        judge, state = self.judge, self.judge.state
-        first, state.posts = state.posts, self.facts["posts"]
-        if first is not None and len(judge.cells):
-            span = judge.compared_with(judge.since), judge.since
-            judge.amend(gauge.from_serial(first).cells(*span, state.trackers))
-
-    def _rescale(self, gauge: Gauge) -> None:
-        """Bring the baseline to the scale of the posts' rows."""
-        judge, state = self.judge, self.judge.state
-        held = int(judge.cells[0, WINDOW]) if len(judge.cells) else judge.since
-        earlier = gauge.cells(judge.oldest, held, state.trackers)
-        gauge = gauge.from_serial(gauge.rescored_from)
-        cells = gauge.cells(held, judge.since, state.trackers)
-
-        def remeasure(tracker: int, side: Side) -> Ints:
-            since, until = side.since // judge.width, -(-side.until // judge.width)
-            if since < min(judge.oldest, held):
-                return gauge.tracker_cells(since, until, [tracker])
-            parts = (c[slice(*c[:, WINDOW].searchsorted([since, until]))] for c in (earlier, cells))
-            return np.concatenate([part[part[:, TOPIC] == tracker] for part in parts])
-
-        judge.rescale(cells, remeasure, earlier)
-        if self.archive:
-            border = judge.cells[:, WINDOW].searchsorted(judge.placed)
-            baseline, waited = np.split(judge.cells, [border])
-            about = state.minutes, baseline, judge.placed, state.edition
-            self.writes.append(partial(self.archive.keep_baseline, *about))
-            self._keep(waited)
-
-    def _measure(self, gauge: Gauge, trackers: list[int]) -> Ints:
-        """The cells that are due. The baseline first gets whatever it lacks."""
-        judge, state = self.judge, self.judge.state
-        if (updates := len(self.facts.get("updates", ()))) != state.updates:
-            state.updates, judge.cells = updates, no_cells()
-        if not len(judge.cells):  # or the width or axis has changed
-            judge.cells = gauge.cells(judge.oldest, judge.since, trackers)
-        elif new := {*trackers} - {*state.trackers}:
-            judge.amend(gauge.tracker_cells(int(judge.cells[0, WINDOW]), judge.since, new))
-        state.trackers = trackers
-        cells = gauge.cells(judge.since, self.until, trackers)
-        cells[:, POSITIONS] *= state.measured
-        self._keep(cells)
-        return cells
 
     def _keep(self, cells: Ints) -> None:
         if self.archive and len(cells):

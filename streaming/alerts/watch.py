@@ -94,13 +94,13 @@ class Watch:
         rescales = not (
             state.origin is None or state.measured or waiting or self._store.facts.get("to_rescore")
         )
-        measured = state.measured or rescales
-        waiting |= not measured and bool(state.put_off or state.fired or state.resolved)
+        if not (state.measured or rescales):
+            waiting |= bool(state.put_off or state.fired or state.resolved)
         # What a file's windows raise waits for the next edition, so they are measured only then.
         if waiting and not commit.live and self._recent.has_room(judge.since):
             if commit.provisional and until > judge.since:
                 changed, state.put_off = True, (state.edition, until * judge.width)
-        elif rescales or until > (judge.placed if measured else judge.since):
+        elif rescales or until > judge.since:
             parts = judge, self._recent, self._pasts, dict(self._store.facts)
             archive = None if self._rows_last else self._stored
             review = Review(*parts, archive, until, rescales, waiting)
@@ -149,8 +149,9 @@ class Watch:
         """Whether it is worth a thread, and its rows will outlast this commit."""
         judge = self._judge
         gauge = gauge_for(self._ask_people, judge, review.facts)
+        first = judge.compared_with(judge.placed)
         lasting = self._rows_last or judge.since * judge.width > wall - REOPENED
-        return lasting and gauge.count(judge.oldest, review.until) >= MANY_POSTS
+        return lasting and gauge.count(first, review.until) >= MANY_POSTS
 
     def _due(self, commit: Commit) -> int:
         judge = self._judge

@@ -18,9 +18,15 @@ from ..store.trackers import Matches
 from .cells import CHECKED, PASTED, WINDOW, WROTE, added, all_rows, measure, no_cells, widened
 from .sql import Ask
 
-MOST_ROWS = 1_000_000  # of posts that are measured at a time
+SLICE = 200_000  # posts that are taken at a time, roughly: fresh memory for more is slow
+MOST_ROWS = 1_000_000  # of one window; beyond this, its people are taken a part at a time
 
 BY_CITIZEN = f"politician < 0 AND author <> {NO_ONE}"
+_POSTS = """
+    FROM internal.posts
+    WHERE created_at >= make_timestamptz({start:d}) AND created_at < make_timestamptz({end:d})
+        AND serial >= {first:d}
+"""
 _ROWS = f"""
     SELECT
         serial, created_at, author, topic, area, coalesce({{position}}, 'nan')::FLOAT AS position,
@@ -28,9 +34,7 @@ _ROWS = f"""
             WHEN NOT ({BY_CITIZEN}) THEN 0 WHEN model_terms IS NULL THEN if(copied, 0, {WROTE})
             WHEN copied THEN {CHECKED | PASTED} ELSE {CHECKED | WROTE}
         END::TINYINT AS deeds
-    FROM internal.posts
-    WHERE created_at >= make_timestamptz({{start:d}}) AND created_at < make_timestamptz({{end:d}})
-        AND serial >= {{first:d}}
+    {_POSTS}
 """
 _MATCHES = """
     SELECT {columns} FROM internal.matches
@@ -94,16 +98,22 @@ class Gauge:
 
     def cells(self, since: int, until: int, trackers: Collection[int] = ()) -> Ints:
         """Of the windows from `since` up to `until`."""
-        if until <= since:
-            return no_cells()
-        rows = self._rows(since, until)
-        if (posts := self._at_once(rows)) is not None:
-            return self._measured([posts], since, until, trackers) if len(posts) else no_cells()
-        if until - since > 1:
-            halves = pairwise((since, (since + until) // 2, until))
-            return np.concatenate([self.cells(*half, trackers) for half in halves])
-        groups = self._by_people(rows, self.count(since, until) // MOST_ROWS + 1)
-        return self._measured(groups, since, until, trackers)
+        return np.concatenate([cells for _, cells in self.slices(since, until, trackers)])
+
+    def slices(
+        self, since: int, until: int, trackers: Collection[int]
+    ) -> Iterator[tuple[int, Ints]]:
+        """The same in one piece or more, each with the window that follows it."""
+        posts = self.count(since, until) if since < until else 0
+        if posts >= 2 * SLICE and (pieces := min(posts // SLICE, until - since)) > 1:
+            edges = (since + (until - since) * piece // pieces for piece in range(pieces + 1))
+            for span in pairwise(edges):
+                yield from self.slices(*span, trackers)
+        elif posts:
+            parts = self._by_people(self._rows(since, until), posts // MOST_ROWS + 1)
+            yield until, self._measured(parts, since, until, trackers)
+        else:
+            yield until, no_cells()
 
     def _measured(
         self, parts: Iterable[pa.Table], since: int, until: int, trackers: Collection[int]
@@ -118,8 +128,10 @@ class Gauge:
         return measured[0] if len(measured) == 1 else added(measured)
 
     def count(self, since: int, until: int) -> int:
-        """The posts in these windows."""
-        return int(self.ask(f"SELECT count(*) FROM ({self._rows(since, until)})")[0][0].as_py())
+        """The posts in these windows, whichever trackers they match."""
+        start, end = since * self.width, until * self.width
+        posts = _POSTS.format(start=start, end=end, first=self.first_serial)
+        return int(self.ask(f"SELECT count(*) {posts}")[0][0].as_py())
 
     def _rows(self, since: int, until: int) -> str:
         position = "ideology" if self.own_words else "standing"
@@ -132,14 +144,11 @@ class Gauge:
             rows += f"AND serial IN ({_matches_sql('serial', self.tracked, start, end)})"
         return rows
 
-    def _at_once(self, rows: str) -> pa.Table | None:
-        posts = self.ask(f"{rows} LIMIT {MOST_ROWS}")
-        return posts if len(posts) < MOST_ROWS else None
-
     def _by_people(self, rows: str, parts: int) -> Iterator[pa.Table]:
         """Authors' keys are uniform, so equal ranges of them hold equally many."""
         for low, high in pairwise(2**64 * part // parts for part in range(parts + 1)):
-            yield self.ask(f"{rows} AND author BETWEEN {low}::UBIGINT AND {high - 1}::UBIGINT")
+            theirs = f" AND author BETWEEN {low}::UBIGINT AND {high - 1}::UBIGINT"
+            yield self.ask(rows + theirs * (parts > 1))
 
 
 class StoredMatches(NamedTuple):

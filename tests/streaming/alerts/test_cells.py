@@ -61,7 +61,8 @@ def last(scores):
 
 @pytest.mark.parametrize("most_rows", [10**6, 100])
 def test_cells_agree_with_a_count_person_by_person(ask, monkeypatch, most_rows):
-    monkeypatch.setattr("hustings.streaming.results.gauge.MOST_ROWS", most_rows)
+    for name in ("SLICE", "MOST_ROWS"):
+        monkeypatch.setattr(f"hustings.streaming.results.gauge.{name}", most_rows)
     gauge, expected = Gauge(ask, 10 * MINUTE), counted_person_by_person(last)
     assert np.array_equal(gauge.cells(-2, 9, TRACKERS), expected)
     assert np.array_equal(gauge.tracker_cells(-2, 9, TRACKERS), expected[expected[:, 1] < -1])

@@ -11,6 +11,8 @@ import pytest
 from hustings.services import fit, update
 from hustings.services.alerts import alerting, backtest
 from hustings.streaming import editions
+from hustings.streaming.alerts import recent
+from hustings.streaming.results import gauge
 from hustings.streaming.scorer import Scorer
 from msgspec import json
 
@@ -167,6 +169,31 @@ def test_other_rules_go_on_while_shifts_wait_for_the_rescoring(
         with running(db) as feed:
             finish(feed)
     assert told(stored(db)) == [("Shift to the right", 40, 1), ("Volume spike", 40, 1)]
+
+
+@pytest.mark.parametrize("room", [0, 1500])
+def test_a_file_has_the_same_alerts_however_long_it_waits_for_an_edition(
+    tmp_path, monkeypatch, room
+):
+    """With little room, the other rules go ahead, and the shifts follow a slice at a time."""
+    monkeypatch.setattr(editions, "FIRST_ON_FILES", 1000)
+    moods = [(0, 70, 0.3, 20), (70, 90, 0.9, 20), (90, 100, 0.9, 60), (100, 230, 0.1, 10)]
+    records = [record for mood in moods for record in crowd(*mood, more="ballot")]
+
+    def alerts(db):
+        with running(db, TRACKED.updated(ideology={"frozen": False})) as feed:
+            for first in range(0, len(records), 550):
+                feed(records[first : first + 550])
+                feed.scorer.commit_if_due()
+            feed(final=True)
+        return stored(db)
+
+    at_once = alerts(tmp_path / "at once")
+    monkeypatch.setattr(recent, "MOST_UNJUDGED", room)
+    monkeypatch.setattr(gauge, "SLICE", 150)
+    assert alerts(tmp_path / "in slices") == at_once
+    edition = {alert.kind: alert.edition for alert in at_once}
+    assert edition["volume_spike"] + 1 == edition["ideology_shift"] == edition["tracker_crossing"]
 
 
 def test_posts_beyond_the_horizon_are_no_baseline(tmp_path, mirror):
