@@ -18,7 +18,8 @@ LISTS = [
     ("handle", "author"),
     ("follower", "followed"),
 ]
-RESULTS = [{"ideology", "se"}, {"ideology", "terms"}]  # what tells one from a list of politicians
+# What tells a result from a list of politicians.
+RESULTS = [{"ideology", "se"}, {"ideology", "terms"}, {"party", "probability"}]
 
 
 def check_destination(out: Path | str | None, *inputs: Any) -> None:
