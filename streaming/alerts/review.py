@@ -109,10 +109,10 @@ class Review:
 
     def _told(self, ask: Ask, ask_people: Ask, events: list[Event]) -> list[Alert]:
         judge, state = self.judge, self.judge.state
-        kept_back = [] if self.waiting else [*(event for event, _ in state.fired), *state.resolved]
-        if not (events or kept_back):
+        kept_back: list[Event] = [*(event for event, _ in state.fired), *state.resolved]
+        if not (told := events if self.waiting else events + kept_back):
             return []
-        topics = Topics(ask, [*{event.topic for event in (*events, *kept_back)}])
+        topics = Topics(ask, [*{event.topic for event in told}])
         fired = [event for event in events if isinstance(event, Fired) and event.finding.authors]
         terms = terms_behind(ask, ask_people, fired, judge, self.recent, topics)
         if self.waiting:

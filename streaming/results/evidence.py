@@ -124,7 +124,7 @@ def _sampled(
 ) -> tuple["_Sample | None", float]:
     """These posts, or those of a share of their citizens; and that share."""
     share, politicians = (
-        sample_for(selection.count(cursor, f"{where} AND {whose}", MOST_POSTS), MOST_POSTS)
+        sample_for(selection.size(cursor, f"{where} AND {whose}", MOST_POSTS), MOST_POSTS)
         for whose in ("politician < 0", "politician >= 0")
     )
     where = _SAMPLED.format(where=where, citizens=share, politicians=politicians)

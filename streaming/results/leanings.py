@@ -72,7 +72,7 @@ class Leanings:
         self._merges = Merges(asking(cursor))
         size, chosen = timeline.count(period.since, period.until), selection or Selection()
         if selection:
-            size = selection.count(cursor, period.fill(_CITIZENS, sample=1), most_posts)
+            size = selection.size(cursor, period.fill(_CITIZENS, sample=1), most_posts)
         self._sample = sample = sample_for(size, most_posts)
         whole = replace(period, width=period.length)
         # A comparison with a period that was mostly not observed would mislead.

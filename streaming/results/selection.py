@@ -53,7 +53,7 @@ class Selection(NamedTuple):
                 chosen = self.among.take(numbers(rows["serial"]), mode="clip")
                 yield rows.take(np.flatnonzero(chosen))
 
-    def count(self, cursor: Connection, where: str, beyond: int) -> int:
+    def size(self, cursor: Connection, where: str, beyond: int) -> int:
         """How many there are, if that is `beyond` this number. Otherwise it may say too many."""
         if self.among is not None and (marked := np.count_nonzero(self.among)) <= beyond:
             return int(marked)

@@ -173,7 +173,7 @@ def test_other_rules_go_on_while_shifts_wait_for_the_rescoring(
 
 @pytest.mark.parametrize("room", [0, 1500])
 def test_a_file_has_the_same_alerts_however_long_it_waits_for_an_edition(
-    tmp_path, monkeypatch, room
+    tmp_path, mirror, monkeypatch, room
 ):
     """With little room, the other rules go ahead, and the shifts follow a slice at a time."""
     monkeypatch.setattr(editions, "FIRST_ON_FILES", 1000)
@@ -185,6 +185,7 @@ def test_a_file_has_the_same_alerts_however_long_it_waits_for_an_edition(
             for first in range(0, len(records), 550):
                 feed(records[first : first + 550])
                 feed.scorer.commit_if_due()
+            feed.scorer.update(mirror)
             feed(final=True)
         return stored(db)
 
