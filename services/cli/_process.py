@@ -24,7 +24,7 @@ class _Hidden(NamedTuple):
 
 
 def take_over() -> None:
-    gc.set_threshold(200_000)  # imports make many objects, and no garbage
+    gc.set_threshold(10_000)  # lower slows the imports; higher lets cycles hold large arrays
     # A commit lets go of the interpreter hundreds of times, and must not wait 5 ms for each return.
     sys.setswitchinterval(0.0005)
     # Arrow and DuckDB load pandas if it is there, only to ask whether a value is a data frame.
