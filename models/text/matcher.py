@@ -71,7 +71,7 @@ class Matcher:
         """For each query, the posts that match. `named` has the posts of each of `accounts`."""
         if self._prefixes:
             self._examine(tokens)
-        marks = np.empty((self._marks.shape[1], len(tokens)), np.uint64)
+        marks = np.zeros((self._marks.shape[1], len(tokens)), np.uint64)
         columns: tuple[Array, ...] = tokens.offsets, tokens.stems, tokens.flags, tokens.keys
         offsets, stems, flags, keys = map(_read_only, columns)
         rows = self._wanted.find(keys) + 1
@@ -166,19 +166,19 @@ def _find(
     steps: Array,
     marks: Keys,
 ) -> None:
-    """Single words need no branch. Only a post with a phrase's first word is looked at again."""
-    for part in range(len(marks)):
-        own = stem_marks[:, part]
-        for post in range(len(offsets) - 1):
-            start, end, bits = np.uint64(offsets[post]), np.uint64(offsets[post + 1]), np.uint64(0)
-            for token in range(start, end):
-                row, tagged = rows[np.uint32(stems[token])], flags[token] & HASHTAG != 0
-                bits |= own[np.uint32(row), np.uint8(tagged)]
-            if bits & _OPENING:
-                for at in range(offsets[post], offsets[post + 1]):
-                    if own[rows[stems[at]], 1] & _OPENING:
-                        bits |= _phrases_at(at, offsets[post + 1], stems, flags, keys, steps, part)
-            marks[part, post] = bits
+    """Few tokens are wanted, so only those look for their post."""
+    post = 0
+    for token in range(max(offsets[0], 0), offsets[-1]):
+        row = rows[np.uint32(stems[token])]
+        if row:
+            while offsets[np.uint64(post + 1)] <= token:
+                post += 1
+            end = offsets[post + 1]
+            for part in range(len(marks)):
+                bits = stem_marks[row, part, np.uint8(flags[token] & HASHTAG != 0)]
+                if bits & _OPENING:
+                    bits |= _phrases_at(token, end, stems, flags, keys, steps, part)
+                marks[part, post] |= bits
 
 
 @inline
