@@ -83,15 +83,19 @@ class Searches:
         self._cipher, self._lock = cipher, threading.Lock()
         self._recent: dict[tuple[str, str | None], Found] = {}  # in order of use
 
-    def find(self, cursor: Connection, text: str, since: int) -> Found:
-        """The posts from this minute on, and perhaps earlier ones."""
+    def find(self, cursor: Connection, text: str, since: int, slack: int = 0) -> Found:
+        """The posts from this minute on, and perhaps earlier ones.
+
+        A new search begins `slack` minutes sooner, so that it still serves a period that has grown.
+        """
         with self._lock:
             ((posts, updates),) = cursor.execute(_STATE).fetchall()
             found = self._recent.pop(key := (text, updates), None)  # they change the politicians
             if found is None or found.asked_since > since:
                 reach, nothing = searchable_since(cursor), np.zeros(0, np.int64)
                 first = first_with_terms(cursor, 0) - 1  # so that even no post is searched once
-                found = Found(nothing, "", reach and reach // MINUTE, Excerpt(), since, first)
+                limit = reach and reach // MINUTE
+                found = Found(nothing, "", limit, Excerpt(), since - slack, first)
             if posts > found.searched:
                 found = self._continued(cursor, text, found, posts)
             self._recent[key] = found

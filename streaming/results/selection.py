@@ -83,7 +83,7 @@ def select(
     limits, among, excerpt = [ask(_ROWS_SINCE)[0][0].as_py()], None, None
     with_previous = replace(period, since=period.since - period.length)
     if wanted.q:
-        found = searches.find(cursor, wanted.q, with_previous.since)
+        found = searches.find(cursor, wanted.q, with_previous.since, period.length // 4)
         among, excerpt = _marked(next_serial(cursor), [found.serials]), found.excerpt
         readings.append(found.reading)
         limits.append(found.since)

@@ -225,6 +225,16 @@ def test_an_unsaved_search_finds_what_a_tracker_does(tmp_path):
     assert found.serials.tolist() == [row["serial"] for row in saved]
 
 
+def test_a_search_is_made_again_only_for_a_period_beyond_its_slack(tmp_path):
+    with Scorer(tmp_path / "db", tiny_model(), Settings()) as scorer:
+        scorer.submit(batch(POSTS))
+        searches = Searches(lambda: scorer.identity.cipher)
+        with scorer.store.cursor() as cursor:
+            found = searches.find(cursor, "hospital", 100, slack=10)
+            assert searches.find(cursor, "hospital", 90, slack=10) is found
+            assert searches.find(cursor, "hospital", 89, slack=10).asked_since == 79
+
+
 def test_the_commands(tmp_path):
     score(db := tmp_path / "db", POSTS)
 
