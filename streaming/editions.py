@@ -26,11 +26,11 @@ from ..schemas.settings import Settings
 from .clock import MINUTE
 from .identity import Cipher
 from .posts import StoredPosts
+from .processor import make_way, usable_cores
 from .results.sql import asking
 from .store import Store
 from .store import editions as stored
 from .store.citizens import Citizens, Standing
-from .store.database import usable_cores
 from .store.files import Connection
 from .store.terms import (
     MOST_SAMPLED,
@@ -78,7 +78,7 @@ class Editions:
         self._horizon = settings.store.terms_horizon
         self._renews = bool(model and model.usage) and not store.facts["frozen"]
         self.weigher = Weigher(model, stored.stored_edition(asking(store.durable)))
-        self._learner = ThreadPoolExecutor(1, "edition")
+        self._learner = ThreadPoolExecutor(1, "edition", make_way)
         self._learning: Future[Attempt] | None = None
         self._learned: Attempt | None = None
         self._begun = self._rest_until = 0.0

@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 from ..schemas.batches import Receipt
 from ..schemas.errors import InputError
 from .clock import MINUTE, wall_time
+from .processor import usable_cores
 from .scorer import Scorer
 from .sources import Source
 from .stages import TermsBatch
-from .store.database import usable_cores
 
 READ_AHEAD = 6  # batches
 IDLE_SECONDS = 0.05

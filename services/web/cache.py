@@ -1,7 +1,5 @@
 """One computation for every viewer, refreshed at a pace that leaves the processor to ingest."""
 
-import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -10,12 +8,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
+from ...streaming.processor import make_way
+
 Result = TypeVar("Result")
 
 WATCHED_SECONDS = 10  # a result is kept fresh for this long after it was last asked for
 RECHECK_SECONDS = 15  # renaming a topic or forgetting a person does not change the version
 MOST_RESULTS = 256
-NICENESS = 10  # of threads that make way for ingest and for quick results
 
 
 @dataclass
@@ -90,8 +89,8 @@ class Cache:
             thread.join()
 
     def _work(self, choose: Callable[[], _Entry | None], makes_way: bool) -> None:
-        if makes_way and sys.platform == "linux":  # elsewhere, a process has only one priority
-            os.nice(NICENESS)
+        if makes_way:
+            make_way()
         while entry := choose():
             refreshing = entry.result.done()
             result = _promise() if refreshing else entry.result

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +16,7 @@ import pyarrow as pa
 from ...schemas.arrays import Ints
 from ...schemas.errors import StoreError
 from ...schemas.settings.store import StoreSettings
+from ..processor import usable_cores
 from .files import (
     STORAGE,
     Connection,
@@ -302,10 +302,6 @@ def limits_of(memory_mb: int) -> dict[str, Any]:
     """DuckDB's settings for so much memory. Each of its threads needs room of its own."""
     threads = max(1, min(usable_cores(), memory_mb // THREAD_MB))
     return {"memory_limit": f"{memory_mb}MiB", "threads": threads}
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _in_memory(cursor: Connection) -> Connection:

@@ -17,8 +17,9 @@ from ...models.topics.topic import Posts
 from ...schemas.arrays import Array, Indices, Ints, numbers
 from ...schemas.batches import TIME
 from ..clock import HOUR
+from ..processor import usable_cores
 from .breakdowns import BREAKDOWNS
-from .database import Store, append, run, usable_cores
+from .database import Store, append, run
 from .tally import Tally, group
 
 COUNT_BITS = 6
