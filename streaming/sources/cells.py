@@ -121,10 +121,18 @@ def name_lists(column: pa.Array) -> pa.Array:
 
 
 def first_names(column: pa.Array) -> pa.Array:
-    """One account, or the first of a list."""
-    if not pa.types.is_nested(column.type) and not holds_any(column := tidied(column), b"[{"):
+    """One account, or the first of a list.
+
+    >>> first_names(pa.array(["Ann Lee", "['bo', 'cy']"])).to_pylist()
+    ['Ann Lee', 'bo']
+    """
+    nested = pa.types.is_nested(column.type)
+    if not nested and not holds_any(column := tidied(column), b"[{"):
         return column
-    return tidied(pc.binary_join(pc.list_slice(name_lists(column), 0, 1), ""))
+    firsts = tidied(pc.binary_join(pc.list_slice(name_lists(column), 0, 1), ""))
+    if nested:
+        return firsts
+    return pc.if_else(pc.match_substring_regex(column, r"[\[{]"), firsts, column)
 
 
 def without_markup(column: pa.Array) -> pa.Array:

@@ -270,8 +270,9 @@ def _may_be_lists(mapped: Mapped) -> set[str]:
 def _dotted(fields: Object) -> Object:
     """Nested keys get names such as `user.name`."""
     flat = fields.copy()
-    for key in [key for key, value in fields.items() if type(value) is dict]:
-        flat |= {f"{key}.{name}": value for name, value in _dotted(flat.pop(key)).items()}
+    nested = [(key, flat.pop(key)) for key, value in fields.items() if type(value) is dict]
+    for key, inner in nested:
+        flat |= {f"{key}.{name}": value for name, value in _dotted(inner).items()}
     return flat
 
 
