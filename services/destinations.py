@@ -1,7 +1,9 @@
 """Checks on output paths, made before any work so that a slip costs neither time nor a file."""
 
-import codecs
+import csv
+import io
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,15 +13,10 @@ from ..models import archive
 from ..schemas.errors import InputError, SettingsError
 from ..schemas.settings.input import InputSettings
 
-LISTS = [
-    ("text",),
-    ("author", "party"),
-    ("author", "reference"),
-    ("handle", "author"),
-    ("follower", "followed"),
-]
-# What tells a result from a list of politicians.
-RESULTS = [{"ideology", "se"}, {"ideology", "terms"}, {"party", "probability"}]
+LISTS = [("author", "party"), ("author", "reference"), ("handle", "author")]
+HEAD_BYTES, LONGEST_LINE = 1 << 16, 1 << 24
+# A result's rows have quotes around every text, and its header only where they are needed.
+CSV_ROWS = re.compile(rb'(?:"[^"]*+"?|true|false|[-+.:\de,\n]++)*+')
 
 
 def check_destination(out: Path | str | None, *inputs: Any) -> None:
@@ -65,27 +62,57 @@ def check_not_a_source(out: Path | str, db: Path | str | None) -> None:
 
 
 def check_not_an_input(out: Path | str, columns: Sequence[str] = ()) -> None:
-    """Refuse a file that the readers would take, unless it is a result or has these columns."""
-    if not (path := Path(out)).is_file():
+    """Refuse a file that is no earlier result. One with these `columns` may look like a list."""
+    if not (path := Path(out)).is_file() or not path.stat().st_size:
         return
     from ..streaming.sources.files import open_file
-    from ..streaming.sources.lists import header_with
+    from ..streaming.sources.lists import has_columns
 
-    for required in LISTS:
-        if header := header_with(path, *required):
-            is_result = header == [*columns] or any(marks <= {*header} for marks in RESULTS)
-            if "text" in required or not is_result:
-                raise _would_be_lost(out)
+    names = _written_columns(path)
+    if not names or has_columns(names, "text") or has_columns(names, "follower", "followed"):
+        raise _would_be_lost(out)
+    is_result = "ideology" in names or names in ([*columns], ["author", "party", "probability"])
+    if not is_result and any(has_columns(names, *required) for required in LISTS):
+        raise _would_be_lost(out)
     with suppress(InputError):
         if getattr(open_file(path, InputSettings(dates="dmy")), "formats", None):
             raise _would_be_lost(out)
+
+
+def _written_columns(path: Path) -> list[str]:
+    """Empty unless the file has the form that `write_table` gives it.
+
+    The readers cannot judge the others: with the right options, they take almost any table.
+    """
+    import msgspec
+    import pyarrow as pa
+
+    from ..streaming.export import csv_bytes
+    from ..streaming.sources.decoding import PARQUET
+    from ..streaming.sources.tables import open_parquet
+
     with path.open("rb") as file:
-        if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # no result is in UTF-16
-            raise _would_be_lost(out)
+        head = file.read(HEAD_BYTES) + file.readline(LONGEST_LINE)
+    with suppress(InputError, ValueError, RecursionError, csv.Error):
+        if head.startswith(PARQUET):
+            with open_parquet(path) as table:
+                about, names = table.metadata, table.schema_arrow.names
+            packed = not about.num_row_groups or about.row_group(0).column(0).compression == "ZSTD"
+            return [*names] if packed and about.created_by.startswith("parquet-cpp") else []
+        if head.startswith(b"{"):
+            row = head.partition(b"\n")[0]
+            compact = msgspec.json.format(row, indent=-1) == row and b'"text":' not in row
+            return [*msgspec.json.decode(row)] if compact else []
+        names = next(csv.reader(io.TextIOWrapper(io.BytesIO(head), "utf-8", "replace", "")))
+        header = csv_bytes(pa.table([pa.nulls(0)] * len(names), names))
+        return names if head.startswith(header) and CSV_ROWS.fullmatch(head, len(header)) else []
+    return []
 
 
 def _would_be_lost(out: Path | str) -> SettingsError:
-    return SettingsError(f"{out} looks like an input, and would be lost. Choose another --out.")
+    return SettingsError(
+        f"{out} looks like an input, and would be lost. Choose another --out, or delete it first."
+    )
 
 
 def check_page_ending(out: Path | str | None) -> None:

@@ -69,23 +69,11 @@ def read_table(
     return pa.table(columns).filter(~(empty | header))
 
 
-def header_with(path: Path, *required: str) -> list[str]:
-    """The columns of an uncompressed file, if `read_table` would find these among them."""
-    match = partial(_match, required=required, optional=(), renamed={})
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES).removeprefix(BOM)
-    with suppress(InputError):
-        if head.startswith(PARQUET):
-            with open_parquet(path) as table:
-                names: list[str] = table.schema_arrow.names
-        elif is_json(head, path.name):
-            first = head[: sum(find_records(head, final=False)[1][:1])]
-            names = [name for row in _json_rows(first, path.name) for name in row]
-        else:
-            names = find_header(head, path.name, match).names
-        match(names)
-        return names
-    return []
+def has_columns(names: Sequence[str], *required: str) -> bool:
+    """Whether `read_table` would find these in a header."""
+    with suppress(MissingColumnsError):
+        return bool(_match(names, required, (), {}))
+    return False
 
 
 def _match(

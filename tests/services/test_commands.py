@@ -2,6 +2,7 @@
 
 import re
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from hustings.schemas.errors import InputError
@@ -80,6 +81,13 @@ INPUTS = {
     "labels.csv": b"author,reference\nann,0.5\n",
     "comments.csv": b"id,user,date,body\n1,ann,03/11/2020,Vote\n",
     "feed.jsonl": b'{"did":"did:plc:a","time_us":1,"kind":"identity","identity":{}}\n',
+    "own-names.csv": b"nr,wer,wann,inhalt\n1,ann,2024-11-05,Ja\n",
+    "own-names.jsonl": b'{"nr": 1, "wer": "ann", "wann": "2024-11-05", "inhalt": "Ja"}\n',
+    "own-names.parquet": pd.DataFrame({"wer": ["ann"], "inhalt": ["Ja"]}).to_parquet(),
+    "nested.jsonl": b'{"nr":1,"tweet":{"text":"' + b"long " * 20_000 + b'"}}\n',
+    "from-r.csv": b'"author","party","ideology","se"\n"ann","Left",-1,0.1\n',
+    "placed.csv": b"author,party,ideology,se\n12,Left,-1,0.1\n",
+    "numbered.csv": b"follower,followed\n1,2\n",
 }
 
 
@@ -89,9 +97,26 @@ def test_no_table_is_written_over_what_the_readers_take(db, name):
     assert "looks like an input" in hustings(f"export posts --db db --out {name}").output
 
 
-@pytest.mark.parametrize("ending", ["csv", "jsonl"])
-def test_an_export_replaces_any_earlier_one(db, ending):
-    for name in [*sorted(DATABASE_EXPORTS.keys() - {"citizen-parties"}), "citizens"]:
+def test_a_list_is_not_replaced_by_a_result_with_its_columns(db):
+    db.with_name("list.csv").write_text("author,party\nann,Left\n")
+    sql = "SELECT author, party FROM politicians"
+    assert "looks like an input" in hustings("query --db db --out list.csv", sql).output
+
+
+QUERIES = [
+    "SELECT author, party, ideology FROM posts",
+    "SELECT round(-1e-9, 12), NULL, true, current_date, [1], {a: 1} AS b FROM range(9000)",
+    "SELECT 1.50, TIME '20:00', 1e300, 'nan'::DOUBLE, '=1' AS \"=é\", 'a \"b\"\nc' AS lines",
+    "SELECT NULL",
+    "FROM posts LIMIT 0",
+]
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_a_result_replaces_any_earlier_one(db, ending):
+    for sql in QUERIES:
+        write_query(sql, db, f"out.{ending}", private=False)
+    for name in DATABASE_EXPORTS:
         assert hustings(f"export {name} --db db --out out.{ending}").exit_code == 0
     for _ in range(2):
         write_query("SELECT author, party FROM politicians", db, f"out.{ending}", private=False)
