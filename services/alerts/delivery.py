@@ -175,18 +175,19 @@ class Alerting:
             left[name] = courier.stop(deadline - time.monotonic())
         for name, count in (+left).items():
             log.warning("Alerts not delivered to %s: %d. The next run sends them.", name, count)
-        self._watch.close()
         # After a failure nothing can be written, and the next run sends some alerts again.
         with suppress(StoreError), self._scorer.exclusive():
             self._unsubscribe()
             if self._outbox.is_stale:
                 with self._scorer.store.transaction():
                     self._outbox.write()
+        self._watch.close()  # only now can no commit begin another review
 
     def _write(self, commit: Commit) -> None:
         self._written += self._outbox.write(self._watch(commit), self._addressed)
 
     def _dispatch(self, commit: Commit) -> None:
+        self._watch.committed()
         if self._written:
             letters, self._written = self._written, []
             for courier in self._couriers.values():

@@ -39,7 +39,7 @@ class Aside:
         self._alerts: Future[list[Alert]] | None = None
 
     def alerts(self, store: Store) -> Future[list[Alert]]:
-        """The first call starts it, and must come before another commit has ended."""
+        """The first call starts it, and must come before another transaction has ended."""
         if self._alerts is None:
             cursor, thread = snapshot(store), ThreadPoolExecutor(1, "alerts")
             self._alerts = thread.submit(self.review, asking(cursor), asking(cursor))
@@ -118,6 +118,11 @@ class Watch:
         if changed or alerts or due:
             self._stored.write(alerts, json.encode(state, enc_hook=Alert.model_dump), judge.cells)
         return due
+
+    def committed(self) -> None:
+        """Call this after each commit. A review must not see an update that follows its own."""
+        if self._aside:
+            self._aside.alerts(self._store)
 
     def configure(self, settings: AlertSettings) -> None:
         """Apply other rules from the next commit on."""

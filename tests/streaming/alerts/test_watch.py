@@ -11,6 +11,7 @@ from hustings.schemas.alerts import Alert
 from hustings.schemas.batches import Gap
 from hustings.schemas.errors import SettingsError
 from hustings.schemas.settings import Settings
+from hustings.services import fit
 from hustings.services.alerts import alerting, backtest
 from hustings.streaming import clock
 from hustings.streaming.alerts import backtest as replaying
@@ -19,7 +20,7 @@ from hustings.streaming.alerts.review import Review
 from hustings.streaming.scorer import Backlog, Scorer
 from hustings.streaming.store.alerts import snapshot
 
-from tests.support import FILLER, START, batch, post, rows, sentence, tiny_model
+from tests.support import FILLER, POLITICIANS, START, SUBJECTS, batch, post, rows, sentence, tiny_model
 
 STORY = "reservoir burst flooding valley evacuation"
 # One of these short posts places its author. test_shifts.py has the editions.
@@ -414,6 +415,26 @@ def test_commits_go_on_while_a_busy_window_is_judged(spike, tmp_path, monkeypatc
     assert len(held) > 5 and max(np.diff(held)) > 1
     assert figures(stored(db)) == spike and all(alert.terms for alert in stored(db))
     assert figures(backtest(db, settings)) == spike
+
+
+def test_a_busy_window_is_judged_as_it_stood_before_an_update(live, tmp_path, monkeypatch):
+    """The update moves every post to an area that the baseline does not have."""
+    chance = random.Random(1)
+    speeches = [
+        post(f"{member['author']}-{n}", member["author"], sentence(chance, member["party"]))
+        for member in POLITICIANS
+        for n in range(60)
+    ]
+    seeds = [{"topic": f"New {topic}", "text": words} for topic, words in SUBJECTS.items()] * 40
+    fit(speeches, POLITICIANS, "Left,Right", seeds=seeds).save(path := tmp_path / "new.model")
+    monkeypatch.setattr(watch, "MANY_POSTS", 0)
+    live.at(31, chatter(0, 31))
+    live.scorer.commit(final=True)
+    live.minute = 36
+    live.scorer.add(live.stage(batch(chatter(31, 36))))
+    live.scorer.update(str(path))
+    live.scorer.commit(final=True)
+    assert states(live) == []
 
 
 @pytest.mark.parametrize("identities", ["pseudonyms", "none"])
