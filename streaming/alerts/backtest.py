@@ -145,5 +145,5 @@ def _hourly_terms(ask: Ask, judge: Judge, alerts: Sequence[Fired]) -> dict[Fired
             usual = (moments < hour) & (subject | (not side))
             now, before = (np.bincount(places, uses * some, len(stems)) for some in (own, usual))
             exposure = max(now.sum(), 1) / max(before.sum(), 1)
-            terms[alert] = stems[rising(now, before, exposure, alert, side)]
+            terms[alert] = stems[rising(now, before, exposure)]
     return terms

@@ -9,7 +9,7 @@ from ...models.compiled.kernels import bare
 from ...schemas.arrays import Array, Bools, Bytes, Indices, Ints, Keys, numbers
 from ...schemas.settings.alerts import Copies
 from ..results.cells import EVERYTHING
-from ..results.gauge import read_matches
+from ..results.gauge import are_stored, read_matches
 from ..results.sql import Ask
 from ..results.topics import Topics
 from ..results.trends import deviance
@@ -20,7 +20,7 @@ from .recent import Pool, RecentPosts
 TERMS, FEWEST_TERMS = 6, 2
 CANDIDATES = 30  # some will be fillers
 MIN_AUTHORS = 3  # a word that fewer people used might point to them
-MIN_DEVIANCE = 10.8  # p < 0.001
+MIN_DEVIANCE, FALL_DEVIANCE = 10.8, 3.84  # p < 0.001, and p < 0.05
 SAMPLE = 300  # posts, of the alert and of its baseline
 BASELINE_WINDOWS = 6
 
@@ -47,8 +47,8 @@ def terms_behind(
     if pool := recent.pool(first, judge.since):
         samples = _Sampler(ask_people, alerts, judge, pool).samples()
         for alert, (keys, now, before, exposure) in _counts(pool, samples).items():
-            risen[alert] = keys[rising(now, before, exposure, alert, judge.side(alert))]
-            commonest[alert] = keys[_commonest(now)]
+            risen[alert] = keys[rising(now, before, exposure)]
+            commonest[alert] = keys[_commonest(now, before, exposure)]
     fillers, words = read_fillers(ask), spelt(ask, risen, "key")
     few = [a for a in commonest if len(_telling(words.get(a, ()), fillers)) < FEWEST_TERMS]
     spare = {alert: list[str]() for alert in few} | spelt(
@@ -74,25 +74,24 @@ def chosen_terms(
     return chosen
 
 
-def rising(now: Array, before: Array, exposure: float, alert: Fired, side: int) -> Ints:
+def rising(now: Array, before: Array, exposure: float) -> Ints:
     """The places of the counts whose share has risen most surely, best first.
 
-    If people only say more of the same, those that have risen most in number take their place, and
-    failing that the commonest.
+    If people only say more of the same, the commonest: what rose most in a sample is then chance.
     """
-    growth = 1 if side else alert.finding.value / max(alert.finding.baseline, 1e-9)
-    for expected in (exposure, exposure / growth):
-        risen = np.flatnonzero((now >= MIN_AUTHORS) & (now > before * expected))
-        evidence = deviance(now[risen], before[risen], expected)
-        best = np.argsort(-evidence, kind="stable")[:CANDIDATES]
-        if len(best := best[evidence[best] >= MIN_DEVIANCE]) >= FEWEST_TERMS:
-            return risen[best]
-    return _commonest(now)
+    risen = np.flatnonzero((now >= MIN_AUTHORS) & (now > before * exposure))
+    evidence = deviance(now[risen], before[risen], exposure)
+    best = np.argsort(-evidence, kind="stable")[:CANDIDATES]
+    best = best[evidence[best] >= MIN_DEVIANCE]
+    return risen[best] if len(best) >= FEWEST_TERMS else _commonest(now, before, exposure)
 
 
-def _commonest(counts: Array) -> Ints:
-    commonest = np.argsort(-counts, kind="stable")[:CANDIDATES]
-    return commonest[counts[commonest] >= MIN_AUTHORS]
+def _commonest(now: Array, before: Array, exposure: float) -> Ints:
+    """But for those whose share has fallen: a fading story would seem to be the cause."""
+    places = np.flatnonzero(now >= MIN_AUTHORS)
+    now, before = now[places], before[places]
+    fallen = (now < before * exposure) & (deviance(now, before, exposure) >= FALL_DEVIANCE)
+    return places[~fallen][np.argsort(-now[~fallen], kind="stable")[:CANDIDATES]]
 
 
 def _telling(words: Sequence[str], fillers: frozenset[str]) -> list[str]:
@@ -101,7 +100,7 @@ def _telling(words: Sequence[str], fillers: frozenset[str]) -> list[str]:
 
 class _Sampler:
     def __init__(self, ask: Ask, alerts: Sequence[Fired], judge: Judge, pool: Pool) -> None:
-        self._alerts, self._judge, self._pool = alerts, judge, pool
+        self._ask, self._alerts, self._judge, self._pool = ask, alerts, judge, pool
         self._topics, self._areas = numbers(pool.posts["topic"]), numbers(pool.posts["area"])
         tracked = [alert for alert in alerts if alert.topic < EVERYTHING]
         since = (
@@ -123,9 +122,17 @@ class _Sampler:
             if side:
                 beyond = side * (self._positions[now] - alert.finding.baseline) > 0
                 now, before = now[beyond & ~self._copied[now]], self._about(alert, before)
-            if len(now):
-                samples[alert] = now[pool.lowest(now, SAMPLE)], before[pool.lowest(before, SAMPLE)]
-        return samples
+            samples[alert] = now[pool.lowest(now, SAMPLE)], before[pool.lowest(before, SAMPLE)]
+        # Memory still holds the posts that have been deleted since.
+        stored = np.zeros(len(pool.posts), np.bool_)
+        for now, before in samples.values():
+            stored[now] = stored[before] = True
+        stored[stored] = are_stored(self._ask, pool.serials[stored])
+        return {
+            alert: (now[stored[now]], before[stored[before]])
+            for alert, (now, before) in samples.items()
+            if stored[now].any()
+        }
 
     def _about(self, alert: Fired, rows: Ints) -> Ints:
         if alert.topic < EVERYTHING:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...schemas.arrays import Indices, Ints, numbers
+from ...schemas.arrays import Bools, Indices, Ints, numbers
 from ...schemas.batches import NO_ONE
 from ..clock import MINUTE, NEVER
 from ..store.alerts import unpacked
@@ -39,6 +39,10 @@ _ROWS = f"""
 _MATCHES = """
     SELECT {columns} FROM internal.matches
     WHERE tracker BETWEEN {lowest:d} AND {highest:d} AND minute >= {first:d} AND minute < {last:d}
+"""
+_MISSING = """
+    FROM unnest('{serials}'::BIGINT[]) AS wanted(serial)
+    ANTI JOIN (FROM internal.posts WHERE serial BETWEEN {first:d} AND {last:d}) USING (serial)
 """
 _STORED = """
     SELECT cells, columns, edition, baseline_for FROM internal.measures
@@ -182,6 +186,14 @@ def _matches_sql(columns: str, trackers: Collection[int], since: int, until: int
     span = {"first": since // MINUTE, "last": until // MINUTE}
     query = _MATCHES.format(columns=columns, lowest=lowest, highest=highest, **span)
     return query if len(trackers) > highest - lowest else f"{query} AND tracker IN {(*trackers,)}"
+
+
+def are_stored(ask: Ask, serials: Ints) -> Bools:
+    if not len(serials):
+        return np.zeros(0, np.bool_)
+    span = {"first": serials.min(), "last": serials.max()}
+    missing = ask(_MISSING.format(serials=serials.tolist(), **span))
+    return ~np.isin(serials, numbers(missing["serial"]))
 
 
 def read_tracked(ask: Ask) -> dict[int, Tracked]:

@@ -20,7 +20,7 @@ from hustings.streaming.alerts.review import Review
 from hustings.streaming.scorer import Backlog, Scorer
 from hustings.streaming.store.alerts import snapshot
 
-from tests.support import FILLER, POLITICIANS, START, SUBJECTS, batch, post, rows, sentence, tiny_model
+from tests.support import POLITICIANS, START, SUBJECTS, batch, post, rows, sentence, tiny_model
 
 STORY = "reservoir burst flooding valley evacuation"
 # One of these short posts places its author. test_shifts.py has the editions.
@@ -195,15 +195,39 @@ def test_one_account_fakes_nothing(tmp_path):
     assert monitor(tmp_path / "db", in_order(chatter(0, 60), flood)) == []
 
 
-def test_a_spike_of_more_of_the_same_names_the_commonest_words(tmp_path):
-    (alert,) = monitor(tmp_path / "db", chatter(0, 30) + chatter(30, 35, 200))
-    assert len(alert.terms) == 6 and {*alert.terms} & {*FILLER.split()}
+def test_a_spike_of_more_of_the_same_names_common_words_and_no_chance_or_fading_ones(tmp_path):
+    chance = random.Random(0)
+    words = ["".join(chance.choices("bcdfgklmnprtvz", k=7)) for _ in range(500)]
+    common, rare = words[:8], words[8:]
+    records = [
+        record | {"text": " ".join([chance.choice(common), *chance.sample(rare, 4)])}
+        for record in chatter(0, 30) + chatter(30, 35, 90)
+    ]
+    for record in records[:1200:2] + records[1200::4]:
+        record["text"] += " eclipse"
+    (alert,) = monitor(tmp_path / "db", records)
+    assert len(alert.terms) == 6 and {*alert.terms} <= {*common}
 
 
 def test_a_word_of_few_people_is_never_shown(tmp_path):
     secret = [post(f"x{n}", f"friend_{n % 2}", f"{STORY} zanzibar", 41) for n in range(60)]
     alerts = monitor(tmp_path / "db", in_order(NIGHT[:2900], secret))
     assert alerts and all(a.terms and "zanzibar" not in a.terms for a in alerts)
+
+
+@pytest.mark.parametrize("removal", ["none", "forget", "delete"])
+def test_the_words_of_removed_posts_are_never_shown(tmp_path, removal):
+    secret = [post(f"x{n}", f"friend_{n}", "zanzibar", 31) for n in range(12)]
+    with Scorer(db := tmp_path / "db", tiny_model(), FROZEN) as scorer, alerting(scorer):
+        scorer.submit(batch(in_order(chatter(0, 33, 10), secret)))
+        for record in secret[2:]:
+            if removal == "forget":
+                scorer.forget(record["author"])
+            elif removal == "delete":
+                scorer.submit(batch([{"notice": "delete", "id": record["id"]}]))
+        scorer.submit(batch(chatter(33, 35, 50, story="dam") + chatter(35, 37, 10)))
+    assert (alerts := stored(db))
+    assert any("zanzibar" in alert.terms for alert in alerts) == (removal == "none")
 
 
 @pytest.mark.parametrize("place", [0, 700])
