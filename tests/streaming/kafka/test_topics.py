@@ -216,4 +216,7 @@ def test_a_text_agent_learns_the_trackers_from_the_scorer(ordered):
         assert not last_is_matched()
         track("Dam", "dam*", ordered.db)
         ordered.until(last_is_matched)
-    assert [row["posts"] for row in rows(ordered.db, "FROM trackers")] == [len(ordered.sent)]
+        track("Flood", "flood", ordered.db)
+        track("Dam", "burst", ordered.db)  # it now comes second, which the agent has yet to hear
+        assert last_is_matched()
+    assert [row["posts"] for row in rows(ordered.db, "FROM trackers")] == [0, len(ordered.sent)]
