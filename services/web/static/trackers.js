@@ -18,6 +18,11 @@ function asRows(trackers) {
     .map((one) => ({ ...one, topic: one.name, label: one.name, view: { tracker: one.name } }));
 }
 
+/** The privacy floor looks like silence. A tracker that has a leaning is surely above it. */
+function floorNote(trackers) {
+  return trackers.every(({ leaning }) => leaning) ? "" : " Under ten citizens count as none.";
+}
+
 /** A point for each window. There is none where the stream was not observed. */
 function points(values, period, { windows }) {
   const heard = windows.filter(({ posts }) => posts !== null).map(({ start }) => +start);
@@ -44,7 +49,7 @@ export function voice({ trackers: reply, activity }, size) {
   const rivals = groups.get(group) ?? [];
   const began = d3.max(rivals, ({ since }) => since);
   const late = began > period.since ? ` since ${when(began, period)}` : "";
-  const about = `Each one’s share of the posts in “${group}”${late}, in windows of ${duration(period.width_minutes * 60)}.`;
+  const about = `Each one’s share of the posts in “${group}”${late}, in windows of ${duration(period.width_minutes * 60)}.${floorNote(rivals)}`;
   const caption = group ? [about, ...(others.length ? [" Also:", ...others] : [])] : "";
   if (rivals.length < 2)
     return [caption, empty("Give two trackers the same group to compare them.")];
@@ -164,8 +169,8 @@ export function tracked({ trackers: reply, activity }, space) {
     ],
   });
   const more = reply.trackers.length - rows.length;
-  const rest = more ? `. The CSV has ${plural(more, "other")}` : "";
-  return [`Posts, each row on its own scale${rest}`, chart];
+  const rest = more ? ` The CSV has ${plural(more, "other")}.` : "";
+  return [`Posts, each row on its own scale.${floorNote(rows)}${rest}`, chart];
 }
 
 export function sides(state, space) {

@@ -315,6 +315,15 @@ def test_it_fits_a_phone_and_a_wall_in_the_parties_colours(site, page):
         assert page.evaluate(f"document.documentElement.scroll{side} <= inner{side}")
 
 
+def test_a_tracker_below_the_privacy_floor_is_not_shown_as_silent(site, page):
+    site = site([*stream(900), post("few", "one_fan", "zebra crossing", 5)])
+    site.scorer.track("Nurses", "nurses", "Rivals")
+    site.scorer.track("Zebras", "zebra", "Rivals")
+    page.goto(site.url)
+    for chart in ("tracked", "voice"):
+        expect(page.locator(f"#{chart} > p")).to_contain_text("Under ten citizens count as none")
+
+
 def test_a_run_without_a_model_and_a_bad_address_are_explained(site, page):
     site = site(stream(300), model=None)
     page.goto(site.url)
