@@ -15,6 +15,7 @@ from ..results.gauge import (
     SLICE,
     Gauge,
     Rescaling,
+    format_1_until,
     is_rescoring,
     read_tracked,
     row_rescalings,
@@ -49,13 +50,14 @@ def replay(ask: Ask, settings: AlertSettings) -> list[Alert]:
     if first_row is None and len(stored):
         end = min(end, int(stored[-1, WINDOW]) + 1)
     judge.begin(_beginning(ask, judge, stored, first_row, minutes))
+    judge.state.format_1_until = format_1_until(ask)
 
     topics, outages = Topics(ask), read_gaps(ask)
     cuts = minutes[np.flatnonzero(np.diff(posts.cumsum() // SLICE))] // judge.width
     end_of_format_1, rescalings = _scales(ask, judge, stored, rescalings)
     if mixed := is_rescoring(ask) and not len(stored):
         log.warning("Posts are being rescored, so the back-test leaves out shifts and crossings.")
-    edges = {*cuts.tolist(), *(rescaling.window for rescaling in rescalings)}
+    edges = {*cuts.tolist(), judge.seam, *(rescaling.window for rescaling in rescalings)}
     trackers, pasts = read_tracked(ask), Pasts(settings)
     events: list[Event] = []
     for until in [*sorted(edge for edge in edges if judge.since < edge < end), end]:

@@ -49,7 +49,9 @@ class Growth:
     ) -> Verdict:
         """`told` has the topic and the window of each alert that other rules have just raised."""
         frame, topics = history.frame, history.topics
-        settled = (frame.origin + frame.baseline) * frame.width  # until then, everything is new
+        settled = (frame.afresh + frame.baseline) * frame.width  # until then, everything is new
+        if self.counted <= (start := frame.afresh * frame.width):
+            self.counted, self.heard, self.tallies = start, 0, {}
         cells = cells[cells[:, WINDOW].searchsorted(-(-self.counted // frame.width)) :]
         ids = cells[:, TOPIC]
         rows = np.flatnonzero((ids == EVERYTHING) | (topics.discovered(ids) & topics.watched(ids)))

@@ -33,6 +33,7 @@ class Frame:
     width: int  # microseconds
     baseline: int  # windows
     origin: int  # the stream's first window
+    afresh: int  # the first whose topics, copies and positions are comparable with theirs
 
     @property
     def warm_up(self) -> int:
@@ -138,9 +139,9 @@ class History:
         return self._newest[np.searchsorted(self._arrivals, before)]
 
     def young(self, topics: Ints, windows: Ints) -> Bools:
-        """Discovered within the baseline's span, but not as the stream was starting."""
+        """Discovered within the baseline's span, but not as the search was starting."""
         frame = self.frame
-        since = np.maximum(windows - frame.baseline, frame.origin + frame.warm_up)
+        since = np.maximum(windows - frame.baseline, frame.afresh + frame.warm_up)
         return self.topics.discovered(topics) & (topics > self.newest(since))
 
     def _unbroken(self, gaps: Sequence[Gap]) -> Bools:

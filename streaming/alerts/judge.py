@@ -156,6 +156,8 @@ class State:
     fired: list[tuple[Fired, list[str]]] = field(default_factory=list)  # with their terms
     resolved: list[Resolved] = field(default_factory=list)
     axis: int = 0  # of the cells; 0 for left and right
+    format_1_until: int | None = None  # if the database was migrated
+    afresh: int | None = None  # the first window with posts after the `seam`
 
 
 class Judge:
@@ -190,6 +192,11 @@ class Judge:
     def placed(self) -> int:
         """The first window that the `Placing` rules have not judged."""
         return self.since if self.state.held is None else -(-self.state.held // self.width)
+
+    @property
+    def seam(self) -> int:
+        """The window in which format 1 ends. `advance` must stop before it, and then go on."""
+        return (self.state.format_1_until or NEVER) // self.width
 
     def compared_with(self, window: int) -> int:
         """The first window that this one may be compared with."""
@@ -301,8 +308,10 @@ class Judge:
     ) -> list[Event]:
         """Judge the windows from `since` up to `until`, whose cells these are."""
         state, baseline = self.state, self.settings.baseline_windows
-        frame = Frame(self.since, until, self.width, baseline, (state.origin or 0) // self.width)
         cells, self.trackers = np.concatenate((self.cells, cells)), trackers or {}
+        origin = (state.origin or 0) // self.width
+        afresh = origin if self.since < self.seam else self._afresh(cells[:, WINDOW], until)
+        frame = Frame(self.since, until, self.width, baseline, origin, afresh)
         history = History(cells, frame, topics, gaps, state.newest, self.trackers)
         if not self._names_checked:
             self._check_names(topics)
@@ -348,6 +357,12 @@ class Judge:
         together: list[Event] = [*fired, *state.resolved, *events]
         state.fired, state.resolved = [], []
         return sorted(together, key=_order), fired | terms
+
+    def _afresh(self, windows: Ints, until: int) -> int:
+        """The run may have stood still, so the new search warms up from its own first posts."""
+        if self.state.afresh is None and len(later := windows[windows > self.seam]):
+            self.state.afresh = int(later[0]) * self.width
+        return until if self.state.afresh is None else -(-self.state.afresh // self.width)
 
     def _placing(self, history: History) -> list[Event]:
         self.state.held, events = None, []

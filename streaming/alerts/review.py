@@ -61,8 +61,9 @@ class Review:
         if self.rescales:
             events += advance(*self._rescale(gauge))
             state.held = None
-        if self.until > judge.since:
-            events += advance(judge, gauge.slices(judge.since, self.until, trackers))
+        for until in (min(judge.seam, self.until), self.until):
+            if until > judge.since:
+                events += advance(judge, gauge.slices(judge.since, until, trackers))
         state.put_off = None
         return self._told(ask, ask_people, with_speakers(ask_people, events, judge))
 

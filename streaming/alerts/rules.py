@@ -160,6 +160,8 @@ def _test(
     first = since - history.frame.baseline
     if isinstance(rule, TrackerSurge):
         first = np.clip(history.covered(topics), first, since)
+    elif not isinstance(rule, VolumeSpike):
+        first = np.clip(history.frame.afresh, first, since)
     spans = Spans(first, since, windows + 1)
     if isinstance(rule, VolumeSpike):
         change = _volume(rule, history, spans)

@@ -69,6 +69,7 @@ class Watch:
         cells = no_cells() if stored.cells is None else widened(stored.cells)
         settings = scorer.settings.alerts
         self._judge = Judge(settings, state, cells, find_axis(self._ask, settings.axis))
+        self._judge.state.format_1_until = self._store.facts.get("format_1_until")
         self._recent, self._pasts = RecentPosts(self._judge.width), Pasts(settings)
         self._lag, self._patience = LagMeter(), Patience()
         self._aside: Aside | None = None

@@ -102,6 +102,9 @@ def _describe(event: Fired, kind: Kind, label: str, judge: Judge) -> tuple[str, 
     span = judge.settings.baseline_windows * judge.width
     tracker = judge.trackers.get(event.topic)
     origin = max(judge.state.origin or 0, (tracker and tracker.since) or 0)
+    afresh = judge.state.afresh or 0
+    if not tracker and kind not in ("volume_spike", "silence") and afresh <= event.started_at:
+        origin = max(origin, afresh)
     before = f"the {min(span, event.started_at - origin) // MINUTE} minutes before"
     if baseline:
         relation = "of" if kind == "volume_spike" else "expected from"

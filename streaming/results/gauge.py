@@ -54,6 +54,10 @@ _SCALES = """
         internal.fact('posts')::BIGINT AS posts,
         (SELECT max(serial) + 1 FROM internal.posts WHERE model_terms IS NULL) AS format_1
 """
+_FORMAT_1_UNTIL = """
+    SELECT max(internal.fact('format_1_until')::BIGINT)
+    WHERE internal.fact('posts')::BIGINT > internal.fact('format_1_posts')::BIGINT
+"""
 # The median of the last few posts before a serial, since one of them may have a stray date.
 _TIME_OF = """
     SELECT median(epoch_us(created_at))
@@ -244,6 +248,12 @@ def row_rescalings(ask: Ask, width: int) -> tuple[int | None, list[Rescaling]]:
     for edition, serial in reach:
         begins(serial, edition)
     return end_of_format_1, rescalings
+
+
+def format_1_until(ask: Ask) -> int | None:
+    """When the posts of format 1 end, if others have followed them."""
+    moment: int | None = ask(_FORMAT_1_UNTIL)[0][0].as_py()
+    return moment
 
 
 def is_rescoring(ask: Ask) -> bool:

@@ -6,14 +6,18 @@ import subprocess
 import sys
 import tarfile
 from contextlib import closing
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import duckdb
 import httpx
 import pytest
 from hustings.models.model import Model
+from hustings.schemas.alerts import Alert
 from hustings.schemas.errors import StoreError
-from hustings.services import Settings, export, query, report, run, serve
+from hustings.services import Settings, backtest, export, query, report, run, serve
+from hustings.services.demo import Scenario, simulate
+from hustings.streaming.alerts import growth
 from hustings.streaming.export import json_lines
 from hustings.streaming.results.exports import DATABASE_EXPORTS
 from hustings.streaming.store import Store, files, migrations
@@ -152,3 +156,32 @@ def test_the_model_keeps_its_fingerprint_in_todays_format(released, db, tmp_path
     assert copy.fingerprint == json.loads(known)
     same = "area IS NOT DISTINCT FROM if(known, topic_label, NULL) AS same"
     assert rows(db, f"SELECT DISTINCT {same} FROM posts") == [{"same": True}]
+
+
+@pytest.mark.parametrize(
+    ("db", "pause", "span"), [("pseudonyms", 0, 40), ("none", 120, 45)], indirect=["db"]
+)
+def test_what_is_found_afresh_raises_no_alert(released, db, pause, span, monkeypatch):
+    """Stories and a slogan are there from the first minute. Only the dam is news."""
+    monkeypatch.setattr(growth, "OPENING", 100)
+    night = simulate(Scenario(minutes=50, posts_per_minute=100, citizens=3000, story_at=0)).posts
+    first = (released / "first.jsonl").read_text().splitlines()
+    start = datetime.fromisoformat(json.loads(first[-10])["created_at"]) + timedelta(minutes=pause)
+    texts = night["text"].to_pylist()[:5000]
+    texts[::10] = ["Count every legal ballot, and stop the great steal"] * 500
+    texts[4201::3] = [f"Zanzibar dam {word}" for word in ["burst", "broke", "fell"] * 89]
+    posts = [
+        {"id": n, "author": f"a{n}", "text": text, "created_at": start + timedelta(minutes=n / 100)}
+        for n, text in enumerate(texts)
+    ]
+    settings = Settings().updated(store={"identities": db.stem, "key_file": released / "night.key"})
+    for part in (posts[:1200], posts[1200:]):
+        run(part, db, released / "night.model", settings=settings)
+
+    def told(alerts):
+        later = [alert for alert in alerts if alert.fired_at > start]
+        return [alert for alert in later if alert.kind not in ("volume_spike", "silence")]
+
+    (alert,) = told(Alert(**row) for row in rows(db, "FROM alerts"))
+    assert "zanzibar" in alert.title.lower() and f"the {span} minutes before" in alert.message
+    assert [alert.id for alert in told(backtest(db, settings))] == [alert.id]
