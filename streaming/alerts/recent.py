@@ -1,4 +1,4 @@
-"""The latest posts with their words, in memory only, from which an alert's terms are drawn.
+"""The latest posts with their words, in memory, from which an alert's terms are drawn.
 
 A post's *ticket* is a hash of its serial, and a sample is the posts with the lowest tickets. So
 what is sampled depends neither on batches nor on when memory was tidied.
@@ -13,7 +13,10 @@ import pyarrow as pa
 from ...models.compiled.hashing import GOLDEN_RATIO
 from ...models.text import Tokens
 from ...schemas.arrays import Bools, Ints, Keys, numbers
+from ..identity import Cipher
 from ..posts import Scored
+from ..store import Store
+from ..store.terms import count_terms, read_terms
 
 KEPT_PER_WINDOW = 8000  # posts
 REACH_WINDOWS, REACH_POSTS = 288, 200_000  # how far back from its own window an alert can look
@@ -84,10 +87,24 @@ class RecentPosts:
 
     def add(self, batches: Sequence[Scored]) -> None:
         for batch in batches:
-            posts = batch.posts.select(_COLUMNS).append_column("voice", batch.terms.posts["lot"])
-            self._loose.append(self._part(posts, batch.tokens))
-            self._new_posts += len(posts)
-            self._new_batches += 1
+            self._add(batch.posts, batch.terms.posts["lot"], batch.tokens)
+
+    def recall(self, store: Store, cipher: Cipher, unplaced: int, unjudged: int) -> None:
+        """Take up the stored posts of the windows that wait, and of their reach. See `tidy`."""
+        since, end = "created_at >= make_timestamptz({:d})".format, store.facts["posts"]
+        waiting = count_terms(store.personal, end, since(unplaced * self._width))
+        oldest = (unplaced - REACH_WINDOWS) * self._width
+        where = f"serial >= {end - waiting - REACH_POSTS} AND {since(oldest)}"
+        for posts, tokens in read_terms(store.personal, cipher, where, ", ".join(_COLUMNS[1:])):
+            self._add(posts, posts["lot"], tokens)
+            self.tidy(unplaced, unjudged)
+
+    def _add(self, posts: pa.Table, voices: pa.ChunkedArray, tokens: Tokens) -> None:
+        self._loose.append(
+            self._part(posts.select(_COLUMNS).append_column("voice", voices), tokens)
+        )
+        self._new_posts += len(posts)
+        self._new_batches += 1
 
     def pool(self, since: int, until: int) -> Pool | None:
         """With the last posts of these windows, if there are any."""

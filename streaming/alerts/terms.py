@@ -179,7 +179,7 @@ def _counts(
         now, before = ((own := place[some])[authors[own].argsort()] for some in rows)
         fixed = tokens.offsets, tokens.stems, authors, voices, words, used
         distinct, people = _count(*fixed, now, True)
-        # Just after a restart there is no baseline, and the commonest words come first.
+        # A restart may have left no baseline, and then the commonest words come first.
         usual_people = _count(*fixed, before, False)[1] or people
         common = used[:distinct][words["voices"][used[:distinct]] >= MIN_AUTHORS]
         common = common[tokens.keys[common].argsort()]

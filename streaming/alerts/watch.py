@@ -68,9 +68,12 @@ class Watch:
         state = json.decode(stored.state, type=State, dec_hook=_alert) if stored.state else None
         cells = no_cells() if stored.cells is None else widened(stored.cells)
         settings = scorer.settings.alerts
-        self._judge = Judge(settings, state, cells, find_axis(self._ask, settings.axis))
-        self._judge.state.format_1_until = self._store.facts.get("format_1_until")
-        self._recent, self._pasts = RecentPosts(self._judge.width), Pasts(settings)
+        self._judge = judge = Judge(settings, state, cells, find_axis(self._ask, settings.axis))
+        judge.state.format_1_until = self._store.facts.get("format_1_until")
+        self._recent, self._pasts = RecentPosts(judge.width), Pasts(settings)
+        if judge.rules:
+            due = judge.due(self._clock.reached or 0)
+            self._recent.recall(self._store, scorer.identity.cipher, judge.placed, due)
         self._lag, self._patience = LagMeter(), Patience()
         self._aside: Aside | None = None
 

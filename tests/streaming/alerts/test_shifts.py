@@ -197,6 +197,26 @@ def test_a_file_has_the_same_alerts_however_long_it_waits_for_an_edition(
     assert edition["volume_spike"] + 1 == edition["ideology_shift"] == edition["tracker_crossing"]
 
 
+def test_alerts_that_wait_for_an_edition_keep_their_terms_across_a_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr(editions, "FIRST_ON_FILES", 1000)
+    monkeypatch.setattr(recent, "LOOSE_POSTS", 500)
+    settings = SETTINGS.updated(ideology={"frozen": False})
+    records = crowd(0, 70, 0.3) + crowd(70, 80, 0.9, 90, more="ballot") + crowd(80, 90, 0.9)
+
+    def alerts(db, *parts):
+        for part in parts:
+            with running(db, settings) as feed:
+                for first in range(0, len(part), 550):
+                    feed(part[first : first + 550])
+                    feed.scorer.commit_if_due()
+                feed(final=part is parts[-1])
+        return stored(db)
+
+    unbroken = alerts(tmp_path / "unbroken", records)
+    assert {alert.kind for alert in unbroken if alert.terms} == {"volume_spike", "ideology_shift"}
+    assert alerts(tmp_path / "stopped", records[:3200], records[3200:]) == unbroken
+
+
 def test_posts_beyond_the_horizon_are_no_baseline(tmp_path, mirror):
     with running(db := tmp_path / "db", SETTINGS.updated(store={"terms_horizon": 300})) as feed:
         for start in range(0, 40, 5):

@@ -161,6 +161,7 @@ def test_restarts_neither_lose_nor_repeat_an_alert(night, tmp_path):
     ]
     assert figures(delivered) == figures(night[1])
     assert figures(stored(tmp_path / "db")) == figures(stored(night[0]))
+    assert [a.terms for a in stored(tmp_path / "db")] == [a.terms for a in stored(night[0])]
 
 
 @pytest.mark.parametrize("store", [{}, {"identities": "none"}, {"retention_days": 0.01}])
