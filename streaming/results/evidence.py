@@ -203,9 +203,9 @@ class _Sample:
                 chosen.append((stems, people))
                 if len(chosen) == LISTED:
                     break
-        return [
-            api.Wording(text=" ".join(self.tokens.words.take(stems).to_pylist()), people=people)
-            for stems, people in sorted(chosen, key=lambda pair: -pair[1])
+        return [  # Python 3.13.0 crashes if this reuses the name `stems` (CPython issue 128396)
+            api.Wording(text=" ".join(self.tokens.words.take(run).to_pylist()), people=people)
+            for run, people in sorted(chosen, key=lambda pair: -pair[1])
         ]
 
     def _runs(self) -> Iterator[tuple[int, int, int]]:
