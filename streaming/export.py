@@ -77,7 +77,11 @@ def json_lines(table: pa.Table | pa.RecordBatch, nulls: bool = True) -> bytes:
 
 
 @functools.lru_cache(64)
-def _row_type(names: tuple[str, ...], nulls: bool) -> type[msgspec.Struct]:
+def _row_type(names: tuple[str, ...], nulls: bool) -> Callable[..., object]:
+    if any(JSON.encode(name) != f'"{name}"'.encode() for name in names):  # no struct takes these
+        return lambda *row: {
+            k: v for k, v in zip(names, row, strict=True) if nulls or v is not None
+        }
     keys = {f"column{index}": name for index, name in enumerate(names)}
     fields = [(key, Any, None) for key in keys]
     return msgspec.defstruct("Row", fields, rename=keys, omit_defaults=not nulls, gc=False)
@@ -141,14 +145,22 @@ def _write_csv(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[by
         pyarrow.csv.write_csv(cells, file, options)
 
 
-def _write_json(_schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
+def _write_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
+    if twice := [name for name in schema.names if schema.names.count(name) > 1]:
+        raise SettingsError(f"JSON cannot hold two columns called {twice[0]}. Rename one with AS.")
     file.writelines(map(json_lines, batches))
 
 
 def _write_parquet(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
     from pyarrow import parquet
 
-    with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+    try:
+        writer = parquet.ParquetWriter(file, schema, compression="zstd")
+    except pa.ArrowNotImplementedError as error:
+        raise SettingsError(
+            f"Parquet cannot hold a column of this result ({error}). Cast it, or write a .csv."
+        ) from None
+    with writer:
         for batch in batches:
             columns = [
                 _plain(column) if pa.types.is_floating(column.type) else column

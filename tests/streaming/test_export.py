@@ -83,3 +83,22 @@ def test_a_private_file_stays_private(tmp_path):
 def test_a_wrong_path_is_named(tmp_path, name, message):
     with pytest.raises(SettingsError, match=message):
         write_table(TABLE, tmp_path / name)
+
+
+def test_json_keys_may_have_quotes_as_an_unnamed_sql_column_does(tmp_path):
+    row = {'max("year"(start))': 2020, "a\\b": None}
+    write_table(pa.Table.from_pylist([row]), tmp_path / "out.jsonl")
+    assert json.loads((tmp_path / "out.jsonl").read_text()) == row
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "cause"),
+    [
+        ("out.jsonl", pa.table([[1], [2]], ["posts", "posts"]), "two columns called posts"),
+        ("out.parquet", pa.table({"age": [pa.MonthDayNano([0, 1, 0])]}), "interval"),
+    ],
+)
+def test_what_a_file_cannot_hold_is_refused(tmp_path, name, table, cause):
+    with pytest.raises(SettingsError, match=cause):
+        write_table(table, tmp_path / name)
+    assert not [*tmp_path.iterdir()]
