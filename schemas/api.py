@@ -311,11 +311,14 @@ class Tracker(Reply):
     group: str | None
     since: datetime | None
     """It covers no post from before then."""
+    too_few: bool
+    """Under ten citizens match, or none. Only politicians' posts count, and it has no `voice`."""
     posts: int
     stream_share: float | None
-    """Of all posts that it could look at."""
+    """Of all posts that it could look at, whatever the filters."""
     voice: float | None
-    """Of its group's posts, while all of the group were tracked. A post may count for several."""
+    """Among those of its group that have one, while all of them were tracked. A post may count
+    for several."""
     windows: list[int | None]
     """Its posts in each window; null before `since`."""
     voices: list[float | None]

@@ -54,7 +54,7 @@ def stream(count, authors=20, minutes=30, seed=0):
 
 
 @functools.cache
-def tiny_model(follows=False):
+def tiny_model(follows=False, order="Left,Right"):
     chance = random.Random(1)
     speeches = [
         post(f"{member['author']}-{n}", member["author"], sentence(chance, member["party"]))
@@ -72,7 +72,7 @@ def tiny_model(follows=False):
         for member in POLITICIANS
         if chance.random() < (0.6 if member["party"] == [*SIDES][fan % 2] else 0.08)
     ]
-    return fit(speeches, POLITICIANS, "Left,Right", seeds=seeds, follows=links if follows else None)
+    return fit(speeches, POLITICIANS, order, seeds=seeds, follows=links if follows else None)
 
 
 def batch(records):

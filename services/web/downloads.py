@@ -25,6 +25,7 @@ Row = dict[str, Any]
 # A field, and its column's heading. A time gets a column for each zone.
 WINDOW = {"start": "Window start", "end": "Window end"}
 TOPIC = {"label": "Topic", "topic": "Topic id"}
+FLOOR = {"too_few": "Citizens left out, being under ten"}
 LEANING = {
     "people": "Scored people",
     "left_share": "Share left of centre",
@@ -71,8 +72,8 @@ COLUMNS = {
     },
     "movement": WINDOW | LEANING,
     "makeup": TOPIC | LEANING,
-    "voice": WINDOW | {"name": "Tracker", "group": "Group", "voice": "Share of voice"},
-    "tracked": WINDOW | {"name": "Tracker", "query": "Query", "posts": "Posts"},
+    "voice": WINDOW | {"name": "Tracker", "group": "Group", "voice": "Share of voice"} | FLOOR,
+    "tracked": WINDOW | {"name": "Tracker", "query": "Query", "posts": "Posts"} | FLOOR,
     "sides": {"name": "Tracker", "query": "Query"} | LEANING,
     "parties": {
         "party": "Party that they sound like",

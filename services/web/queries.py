@@ -31,7 +31,8 @@ from ...streaming.results.sql import asking
 from ...streaming.results.timeline import Timeline, read_timeline
 from ...streaming.results.topics import read_topics
 from ...streaming.results.voice import read_voices
-from ...streaming.scorer import Scorer
+from ...streaming.scorer import Commit, Scorer
+from ...streaming.store import Store
 from ...streaming.store.editions import model_in_force, stored_model
 from ...streaming.store.files import Connection
 from .cache import Cache
@@ -75,12 +76,16 @@ class Queries:
         self._scores, self._sampled = Scores(), SampledPosts()
         self._listeners = scorer.store.on_removal if scorer else []
         self._listeners.append(self._sampled.removed)
+        self._edition = scorer and _edition_of(scorer.store)
+        self._unsubscribe = scorer and scorer.subscribe(after_commit=self._follow_editions)
         # Read at once, so that the first viewer need not wait for them.
         self._counts.get("sample", self._reading(self._sampled.catch_up), math.inf)
         self._people.get("scores", self._reading(self._scores.catch_up), math.inf)
 
     def close(self) -> None:
         self._listeners.remove(self._sampled.removed)
+        if self._unsubscribe:
+            self._unsubscribe()
         for cache in self._caches:
             cache.close()
 
@@ -109,6 +114,12 @@ class Queries:
         """After an edit, no figure from before it is given out."""
         for cache in self._caches:
             cache.clear()
+
+    def _follow_editions(self, commit: Commit) -> None:
+        """A saved chart names the edition in force, so no earlier one's figures may stay."""
+        if (edition := _edition_of(commit.store)) != self._edition:
+            self._edition = edition
+            self.refresh()
 
     def check(self, view: View, alert: str | None) -> None:
         """Refuse a bad query or name now, since a stream of events cannot once it has begun."""
@@ -232,3 +243,8 @@ class Queries:
         timeline = read_timeline(asking(cursor), self._progress.now if self._progress else None)
         self._timeline = timeline, started + (time.monotonic() - started) * TIMELINE_REST
         return timeline
+
+
+def _edition_of(store: Store) -> tuple[int | None, bool]:
+    """The one in force, and whether it has yet to rescore some posts."""
+    return store.facts.get("edition"), bool(store.facts.get("to_rescore"))

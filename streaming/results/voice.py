@@ -43,6 +43,9 @@ _ENOUGH = """
     WHERE role < 2 AND author <> internal.no_one() AND tracker IN {doubtful}
     GROUP BY tracker HAVING count(DISTINCT author) >= {fewest}
 """
+_ANY_CITIZEN = """
+    FROM internal.minutes WHERE role < 2 AND internal.within(minute, {since}, {until}) LIMIT 1
+"""
 _PARTS = """
     FROM internal.parts(
         {minutes}, {since}, {until}, true, {sample}, only_on := {platform}, tracked := true
@@ -87,7 +90,10 @@ def read_voices(
             row["topic"]: row for row in leanings_of(cursor, ask(parts), sample).to_pylist()
         }
     doubtful = [tracker.tracker for tracker in trackers if tracker.tracker not in leanings]
-    shown = by_politician | np.isin(numbered, [*leanings, *_enough(ask, matched, doubtful)])
+    too_few = {*doubtful} - {*_enough(ask, matched, doubtful)}
+    shown = by_politician | ~np.isin(numbered, [*too_few])
+    if too_few and not len(ask(period.fill(_ANY_CITIZEN))):
+        too_few = set()  # only politicians posted, so nothing is hidden
 
     def counts(tracker: Tracker, period: Period, since: int) -> Floats:
         """NaN before the window that holds `since`."""
@@ -109,7 +115,10 @@ def read_voices(
 
     voices: dict[int, Floats] = {}
     for group in {tracker.tracker_group for tracker in trackers} - {None}:
-        rivals = [tracker for tracker in trackers if tracker.tracker_group == group]
+        members = [tracker for tracker in trackers if tracker.tracker_group == group]
+        rivals = [tracker for tracker in members if tracker.tracker not in too_few]
+        if len(rivals) < min(2, len(members)):  # the one that is left would seem to have it all
+            continue
         since = max(began[rival.tracker] for rival in rivals)
         theirs = np.array([counts(rival, period, since) for rival in rivals])
         theirs = np.column_stack((np.nansum(theirs, axis=1), theirs))  # the whole period first
@@ -127,6 +136,7 @@ def read_voices(
             query=tracker.query,
             group=tracker.tracker_group,
             since=tracker.began and from_microseconds(tracker.began),
+            too_few=number in too_few,
             posts=np.nansum(own),
             stream_share=np.nansum(own) / stream if stream > 0 else None,
             voice=voice,

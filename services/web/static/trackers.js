@@ -18,9 +18,10 @@ function asRows(trackers) {
     .map((one) => ({ ...one, topic: one.name, label: one.name, view: { tracker: one.name } }));
 }
 
-/** The privacy floor looks like silence. A tracker that has a leaning is surely above it. */
-function floorNote(trackers) {
-  return trackers.every(({ leaning }) => leaning) ? "" : " Under ten citizens count as none.";
+/** The privacy floor would look like silence. */
+function floorNote(trackers, what) {
+  const few = trackers.filter(({ too_few }) => too_few).map(({ name }) => name);
+  return few.length ? ` ${what}, with under ten citizens: ${few.join(", ")}.` : "";
 }
 
 /** A point for each window. There is none where the stream was not observed. */
@@ -46,17 +47,19 @@ export function voice({ trackers: reply, activity }, size) {
   const others = [...groups.keys()]
     .filter((other) => other !== group)
     .flatMap((other) => [" ", element("a", { href: address({ group: other }) }, other)]);
-  const rivals = groups.get(group) ?? [];
+  const members = groups.get(group) ?? [];
+  const rivals = members.filter(({ too_few }) => !too_few);
   const began = d3.max(rivals, ({ since }) => since);
   const late = began > period.since ? ` since ${when(began, period)}` : "";
-  const about = `Each one’s share of the posts in “${group}”${late}, in windows of ${duration(period.width_minutes * 60)}.${floorNote(rivals)}`;
+  const about = `Each one’s share of the posts in “${group}”${late}, in windows of ${duration(period.width_minutes * 60)}.${floorNote(members, "Left out")}`;
   const caption = group ? [about, ...(others.length ? [" Also:", ...others] : [])] : "";
-  if (rivals.length < 2)
+  if (members.length < 2)
     return [caption, empty("Give two trackers the same group to compare them.")];
-  if (rivals[0].voice === null) return [caption, empty("Too few posts in this period.")];
+  if (rivals.every(({ voice }) => voice === null))
+    return [caption, empty("Too few posts in this period.")];
 
   const rows = asRows(rivals).map((row) => {
-    const colour = COLOURS[rivals.findIndex(({ name }) => name === row.name) % COLOURS.length];
+    const colour = COLOURS[members.findIndex(({ name }) => name === row.name) % COLOURS.length];
     return { ...row, colour, line: points(row.voices, period, activity) };
   });
   const marginRight = Math.min(size.width * 0.3, rem(9));
@@ -170,7 +173,7 @@ export function tracked({ trackers: reply, activity }, space) {
   });
   const more = reply.trackers.length - rows.length;
   const rest = more ? ` The CSV has ${plural(more, "other")}.` : "";
-  return [`Posts, each row on its own scale.${floorNote(rows)}${rest}`, chart];
+  return [`Posts, each row on its own scale.${floorNote(rows, "Only politicians’ posts")}${rest}`, chart];
 }
 
 export function sides(state, space) {

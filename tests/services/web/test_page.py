@@ -321,7 +321,7 @@ def test_a_tracker_below_the_privacy_floor_is_not_shown_as_silent(site, page):
     site.scorer.track("Zebras", "zebra", "Rivals")
     page.goto(site.url)
     for chart in ("tracked", "voice"):
-        expect(page.locator(f"#{chart} > p")).to_contain_text("Under ten citizens count as none")
+        expect(page.locator(f"#{chart} > p")).to_contain_text("with under ten citizens: Zebras")
 
 
 def test_a_run_without_a_model_and_a_bad_address_are_explained(site, page):

@@ -9,7 +9,7 @@ from hustings.schemas.settings import Settings
 from hustings.services import serve
 from hustings.streaming.results import evidence, searches
 
-from tests.support import SIDES, post, score, stream
+from tests.support import SIDES, post, score, stream, tiny_model
 
 TOKEN, VIEW_TOKEN = "0123456789abcdef", "fedcba9876543210"
 NIGHT = [
@@ -92,6 +92,33 @@ def test_a_search_by_nine_people_is_as_one_by_nobody(site):
     site.add(CLAIM[9:10])
     assert site.figures("activity", q="boxes", span="1h")["posts"] == 28
     assert site.figures("activity", q="boxes", span="1h", side="left")["posts"] == 0
+
+
+@pytest.mark.parametrize("citizens", [True, False])
+def test_a_tracker_under_the_floor_has_no_voice_and_hands_none_to_a_lone_rival(site, citizens):
+    speeches = [SPEECHES[1] | {"id": f"s{n}"} for n in range(20)]
+    site = site(speeches + (NIGHT + CLAIM[:9]) * citizens)
+
+    def voices(*queries):
+        for query in queries:
+            tracker = {"name": query, "query": query, "group": "race"}
+            site.post("/api/trackers", json=tracker).raise_for_status()
+        return {t["name"]: (t["too_few"], t["voice"]) for t in site.figures("trackers")["trackers"]}
+
+    if not citizens:
+        assert voices("boxes", "nurses") == {"boxes": (False, 1), "nurses": (False, 0)}
+        return
+    assert voices("boxes", "nurses") == {"boxes": (True, None), "nurses": (False, None)}
+    nurses, teachers = len(having("nurses")), len(having("teachers"))
+    assert voices("teachers")["nurses"] == (False, pytest.approx(nurses / (nurses + teachers)))
+
+
+def test_an_edition_leaves_no_figures_of_the_one_before(site, tmp_path):
+    site, view = site(NIGHT), {"until": "2024-06-01T20:20Z", "q": "liberty"}
+    before = site.figures("ideology", **view)["overall"]["ideology"]
+    tiny_model(order="Right,Left").save(mirror := tmp_path / "mirror.model")
+    site.scorer.update(str(mirror))
+    assert site.figures("ideology", **view)["overall"]["ideology"] * before < 0
 
 
 @pytest.mark.parametrize("route", ["activity", "events"])
