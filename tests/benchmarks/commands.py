@@ -33,6 +33,7 @@ from tests.streaming.kafka.pipeline import Pipeline, stop
 
 SIZES = {"tiny": 0, "usual": 1, "tenfold": 10}
 EXPLAINED = 10_000  # posts at most, read as one author's
+CATCH_UP_SECONDS = 600
 ANY_PORT = Settings().updated(server={"port": 0})
 
 # Each of the next functions yields jobs: a name, the command's arguments, and the same in Python.
@@ -160,12 +161,12 @@ def with_kafka(folder, model, broker):
 
         def by_command():
             process = cli.spawn("all")
-            cli.settle()
+            cli.settle(CATCH_UP_SECONDS)
             stop(process)
 
         def in_python():
             with python.running():
-                python.settle()
+                python.settle(CATCH_UP_SECONDS)
 
         config = ["--config", cli.config]
         yield "publish", [source, *config], lambda: services.publish(source, python.settings)

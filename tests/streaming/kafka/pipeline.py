@@ -134,13 +134,13 @@ class Pipeline(ExitStack):
         self._checks.append(check)
         return process
 
-    def until(self, condition):
+    def until(self, condition, patience=PATIENCE_SECONDS):
         """Wait for it, and return the seconds that took."""
         started = time.monotonic()
         while not condition():
             for check in self._checks:
                 check()
-            assert time.monotonic() - started < PATIENCE_SECONDS, "it never happened"
+            assert time.monotonic() - started < patience, "it never happened"
             time.sleep(0.05)
         return time.monotonic() - started
 
@@ -149,9 +149,9 @@ class Pipeline(ExitStack):
         report = last_report(self.cluster)
         return report.covered if report else -1
 
-    def settle(self):
+    def settle(self, patience=PATIENCE_SECONDS):
         end = sum(self.cluster.ends(self.posts))
-        self.until(lambda: self.covered() == end)
+        self.until(lambda: self.covered() == end, patience)
 
     def text_group(self):
         self.until(lambda: last_report(self.cluster))
