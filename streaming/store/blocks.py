@@ -4,9 +4,7 @@ A block is read only through the rows of `internal.posts`, so a deleted post is 
 once. Its serial waits in `internal.stale` until `purge` has written its block again without it.
 """
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import NamedTuple
@@ -27,7 +25,7 @@ LOOSE_BLOCKS, LOOSE_POSTS = 100, 3 * BLOCK_POSTS  # that live commits may leave 
 READ_POSTS = 250_000  # at a time
 # DuckDB counts a row group in rows, and rewrites it whole. Short rows keep it small.
 PIECE_BYTES = 128
-READ_PIECES, READ_AHEAD = 122_880, 4  # at a time; and blocks
+READ_PIECES = 122_880
 
 _PIECES = "SELECT first, piece FROM internal.blocks WHERE kind = '{kind}' AND {where}"
 
@@ -150,15 +148,10 @@ def read_whole_blocks(
 ) -> Iterator[Block]:
     """In any order, the blocks that may hold these serials, with deleted posts too.
 
-    Another thread reads ahead, so the connection can do nothing else until the last.
+    DuckDB reads ahead meanwhile, so the connection can do nothing else until the last.
     """
     query = _PIECES.format(kind=kind, where=f"last >= {first} AND first <= {last}")
-    blocks = _opened(connection.sql(query).to_arrow_reader(READ_PIECES), cipher)
-    with ThreadPoolExecutor(1, "blocks") as reader:
-        coming = deque(reader.submit(next, blocks, None) for _ in range(READ_AHEAD))
-        while block := coming.popleft().result():
-            coming.append(reader.submit(next, blocks, None))
-            yield block
+    return _opened(connection.sql(query).to_arrow_reader(READ_PIECES), cipher)
 
 
 def mark_stale(store: Store, removed: pa.Table) -> pa.Table:
