@@ -215,7 +215,7 @@ class Editions:
         if first:  # older posts keep an earlier scale, and no alert may compare across that
             reaches = [reach for reach in facts.get("rescored_from", ()) if reach[1] < first]
             self._store.remember(rescored_from=[*reaches, [facts["edition"], first]])
-        self._citizens.end_rescoring()
+        self._citizens.break_off_rescoring()
         self._scores_before = self._citizens.some_scores()
         log.info("Edition %d of the lexicon is in force.", self._store.facts["edition"])
 
@@ -224,13 +224,15 @@ class Editions:
         (first, known), end = store.facts["to_rescore"], store.facts["posts"]
         most += end - known  # posts that came meanwhile have a `standing` from both editions
         where = f"serial >= {first} AND serial < {min(first + most, end)}"
+        if first_with_terms(store.personal, end) > first:  # the horizon has overtaken it
+            self._citizens.break_off_rescoring()
         found = read_terms(store.personal, self._cipher, where, _RESCORED)
         with _spreading() as spread:
             pairs = spread(lambda block: (block[0], self.weigher(*block)), found)
             self._posts.rescore(starmap(self._moved, pairs))
         store.remember(to_rescore=[first + most, end] if first + most < end else None)
         if not self.rescoring:
-            self._citizens.end_rescoring()
+            self._citizens.break_off_rescoring()
             if (before := self._scores_before) is not None:
                 stored.record_moves(store, before, self._citizens.some_scores()[: len(before)])
 

@@ -58,17 +58,19 @@ class Blocks:
 
     def __init__(self, store: Store, cipher: Cipher, kind: str) -> None:
         self._store, self._cipher, self._kind = store, cipher, kind
-        self._loose_from, self._loose = 0, 0
+        self._loose_from = self._loose = self._loose_posts = 0
 
     def append(self, blocks: Sequence[Block]) -> None:
         """Store these, which follow all that are stored."""
         if not blocks:
             return
         if not self._loose:
-            self._loose_from = int(blocks[0].serials[0])
+            self._loose_from, self._loose_posts = int(blocks[0].serials[0]), 0
         self._loose += 1
-        if self._loose > LOOSE_BLOCKS or blocks[0].serials[0] - self._loose_from >= LOOSE_POSTS:
-            blocks, self._loose = [*self._take(f"first >= {self._loose_from}"), *blocks], 1
+        if self._loose > LOOSE_BLOCKS or self._loose_posts >= LOOSE_POSTS:
+            blocks = [*self._take(f"first >= {self._loose_from}"), *blocks]
+            self._loose, self._loose_posts = 1, 0
+        self._loose_posts += sum(len(block.posts) for block in blocks)
         joined = [*map(Block.joined, gathered(blocks))]
         self._put(joined)
         if len(joined) > 1 or len(joined[0].posts) >= BLOCK_POSTS:

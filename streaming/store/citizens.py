@@ -36,10 +36,10 @@ DROPPED_PER_COMMIT = 300_000
 READ_AT_ONCE = 1_000_000  # posts
 AHEAD = 16  # citizens, for the processor to fetch their rows
 
-
-_POSTS = """
+# Unsigned posts have no sums that outlast a restart.
+_POSTS = f"""
     SELECT author, terms, weight, profile FROM internal.posts
-    WHERE serial >= {first:d} AND serial < {end:d} AND politician < 0
+    WHERE serial >= {{first:d}} AND serial < {{end:d}} AND politician < 0 AND author <> {NO_ONE}
 """
 
 
@@ -88,7 +88,8 @@ class Citizens:
         self._add(rows, evidence - self._evidence(old))
         return self._standing(new, self._rescored.add(rows, evidence))
 
-    def end_rescoring(self) -> None:
+    def break_off_rescoring(self) -> None:
+        """Call this unless `rescore` goes on with the very next posts that the sums hold."""
         self._rescored = None
 
     def _sums_before(self, serial: int) -> RunningSums:

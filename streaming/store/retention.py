@@ -75,6 +75,7 @@ class Retention:
     def _seal_before(self, before: int) -> None:
         if self._oldest < before:
             seal(self._store, before)
+            self._citizens.break_off_rescoring()
             self._oldest, self._sealed_at = before, time.monotonic()
 
     def _expire(self, now: int, period: int) -> None:

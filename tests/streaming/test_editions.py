@@ -15,7 +15,7 @@ from hustings.services import HustingsError, Model, export, fit, forget, query, 
 from hustings.services.alerts import alerting
 from hustings.services.control import listening
 from hustings.streaming import editions
-from hustings.streaming.clock import NEVER
+from hustings.streaming.clock import NEVER, SECOND
 from hustings.streaming.identity import Identity
 from hustings.streaming.scorer import Scorer
 from hustings.streaming.store import blocks, roster
@@ -24,7 +24,7 @@ from hustings.streaming.store.retention import seal
 from hustings.streaming.store.terms import read_terms
 from sklearn.metrics import roc_auc_score
 
-from tests.support import POLITICIANS, batch, post, rows, score
+from tests.support import POLITICIANS, START, batch, post, rows, score
 
 CONSONANTS = "bdfgkmprtvz"
 WORDS = [f"{a}o{b}u{c}ak" for a in CONSONANTS for b in CONSONANTS for c in CONSONANTS]
@@ -400,28 +400,72 @@ def test_an_update_converts_the_sums_of_sealed_posts(model, tmp_path):
     assert found == pytest.approx(before, abs=0.05)
 
 
+def begin_rescoring(scorer, posts):
+    scorer.submit(batch(posts))
+    while not scorer.store.facts["edition"]:
+        time.sleep(0.01)
+        scorer.commit()
+
+
+def assert_last_posts_stand_as_their_authors(scorer, since):
+    """Once the rescoring has ended. Rows before that serial had been rescored earlier."""
+    while scorer.store.facts["to_rescore"]:
+        scorer.commit()
+    last_posts = f"""
+        SELECT arg_max_null(standing, serial) AS stood, arg_max(estimate, commit) AS stands
+        FROM internal.posts JOIN internal.scores USING (author)
+        GROUP BY author HAVING max(serial) >= {since} AND arg_max_null(score, commit) IS NOT NULL
+    """
+    stood, stands = scorer.store.personal.sql(last_posts).to_arrow_table().columns
+    assert len(stood) > 1000 and np.allclose(stood, stands, atol=1e-5)
+
+
 @pytest.mark.parametrize("restarts", [False, True])
-def test_standing_leaves_out_posts_deleted_between_slices(model, tmp_path, monkeypatch, restarts):
+def test_standing_leaves_out_deleted_and_unsigned_posts(model, tmp_path, monkeypatch, restarts):
     monkeypatch.setattr(editions, "LIVE_SLICE", 1500)
     settings, db = Settings().updated(store=KEEP), tmp_path / "night"
-    deletions = [{"notice": "delete", "id": one["id"]} for one in POSTS[:4000:7]]
+    unsigned = [one | {"author": ""} for one in campaign(30, seed=1)]
+    newest = [one | {"author": "newest"} for one in campaign(3, seed=2)]
     with ExitStack() as stack:
         scorer = stack.enter_context(Scorer(db, model, settings, live=True))
-        scorer.submit(batch(POSTS))
-        while not scorer.store.facts["edition"]:
-            time.sleep(0.01)
-            scorer.commit()
+        begin_rescoring(scorer, POSTS + unsigned + newest)
         if restarts:
             stack.close()
             scorer = stack.enter_context(Scorer(db, model, settings, live=True))
         scorer.commit()
-        scorer.submit(batch(deletions))
-        while scorer.store.facts["to_rescore"]:
-            scorer.commit()
-    last_posts = """
-        SELECT arg_max(standing, serial) AS stood, arg_max(estimate, commit) AS stands
-        FROM internal.posts JOIN internal.scores USING (author)
-        GROUP BY author HAVING max(serial) >= 3000 AND stood IS NOT NULL
-    """
-    stood, stands = query(last_posts, db).columns
-    assert len(stood) > 1000 and np.allclose(stood, stands, atol=1e-5)
+        scorer.submit(batch([{"notice": "delete", "id": one["id"]} for one in POSTS[:4000:7]]))
+        assert_last_posts_stand_as_their_authors(scorer, 3000)
+
+
+def test_standing_holds_posts_that_were_sealed_between_slices(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(editions, "LIVE_SLICE", 1500)
+    settings = Settings().updated(store={"identities": "none"})
+    earlier = [one | {"created_at": post(0, "", "", -60)["created_at"]} for one in POSTS[:4000]]
+    with Scorer(tmp_path / "night", model, settings, live=True) as scorer:
+        begin_rescoring(scorer, earlier + POSTS[4000:])
+        with scorer.store.transaction():
+            scorer._retention._seal_before(int(START.timestamp()) * SECOND)
+        assert_last_posts_stand_as_their_authors(scorer, 4000)
+
+
+def test_standing_holds_posts_that_a_lowered_horizon_passes_over(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(editions, "LIVE_SLICE", 500)
+    monkeypatch.setattr(blocks, "BLOCK_POSTS", 500)
+    with Scorer(db := tmp_path / "night", model, Settings(), live=True) as scorer:
+        for start in range(0, 5000, 500):
+            scorer.add(scorer.text_stage()(batch(POSTS[start : start + 500])))
+        begin_rescoring(scorer, POSTS[5000:])
+    with Scorer(db, model, Settings().updated(store={"terms_horizon": 3000}), live=True) as scorer:
+        scorer.commit()
+        scorer.submit(batch(campaign(1, seed=1)))
+        assert_last_posts_stand_as_their_authors(scorer, 4000)
+
+
+def test_a_few_texts_among_many_posts_are_not_written_over_and_over(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "LOOSE_POSTS", 30)
+    with Scorer(tmp_path / "night", model, Settings(), live=True) as scorer:
+        for seed in range(5):
+            scorer.submit(batch(speeches(1, 0, seed) + campaign(20, seed=seed)))
+        kinds = "SELECT kind, count(DISTINCT first) FROM internal.blocks GROUP BY kind"
+        found = dict(scorer.store.personal.sql(kinds).fetchall())
+    assert found["terms"] < found["texts"] == 5
