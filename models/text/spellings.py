@@ -109,7 +109,8 @@ class Spellings:
             self._usual.add(usual[0])
         if common:
             self._learn(common)
-            self._next_number[0] = self._numbers.max() + 1
+            # In format 1 a stem may have several numbers, of which only the first is learned.
+            self._next_number[0] = pc.max(common["number"]).as_py() + 1
 
     def observe(
         self, tokens: Tokens, voices: Bytes | None = None, texts: pa.ChunkedArray | None = None
