@@ -47,8 +47,8 @@ def quick_exit() -> Iterator[None]:
     def leave() -> None:
         if status:
             with suppress(OSError):  # Python then reports it
-                sys.stdout.flush()
-                sys.stderr.flush()
+                for stream in filter(None, (sys.stdout, sys.stderr)):  # a daemon may have none
+                    stream.flush()
                 os._exit(*status)
 
     try:

@@ -1,6 +1,9 @@
 """The small commands, with the slips that their users make."""
 
+import os
 import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -124,3 +127,18 @@ def test_a_result_replaces_any_earlier_one(db, ending):
 
 def test_the_help_names_every_export():
     assert set(re.findall(r"[\w-]+", export_command.help)) >= DATABASE_EXPORTS.keys()
+
+
+@pytest.mark.parametrize("output", ["", ">&-"])
+def test_the_process_ends_quietly_and_leaves_no_folder(db, output):
+    (temporary := db.with_name("temporary")).mkdir()
+    launch = [sys.executable, "-c", "from hustings.services.cli import launch; launch()"]
+    command = [*launch, "export", "posts", "--db", db, "--out", "posts.csv"]
+    ended = subprocess.run(
+        ["sh", "-c", f'exec "$@" {output}', "sh", *command],
+        env=os.environ | {"TMPDIR": str(temporary)},
+        capture_output=True,
+        check=True,
+    )
+    assert b"Traceback" not in ended.stderr and not [*temporary.iterdir()]
+    assert len(pd.read_csv("posts.csv")) == 101
