@@ -133,7 +133,7 @@ class Watch:
         if self._aside:
             wait([self._aside.alerts(self._store)])
         earlier = self._judge
-        axis = find_axis(self._ask, settings.axis)
+        axis = find_axis(asking(self._store.durable), settings.axis)  # after any checkpoint
         self._judge, self._pasts = (
             Judge(settings, earlier.state, earlier.cells, axis),
             Pasts(settings),
