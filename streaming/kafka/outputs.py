@@ -31,7 +31,6 @@ class Outputs:
         self._session, self._mode = session, scorer.identity.mode
         self._scorer = scorer
         self._encoder = open_duckdb(threads=1)
-        self._sender = ThreadPoolExecutor(1, "outputs")
         session.open("rejects")
         if session.settings.scores:
             scorer.store.remember(retracting=True)
@@ -43,10 +42,9 @@ class Outputs:
         store, wanted = commit.store, commit.batches and self._session.settings.scores
         labels = read_labels(asking(store.durable)) if wanted else None
         retracted = pseudonyms(take_retractions(store))
-        store.finish_after(self._sender.submit(self._send, commit, labels, retracted))
-
-    def close(self) -> None:
-        self._sender.shutdown()
+        sender = ThreadPoolExecutor(1, "outputs")  # its own, as commits may follow the agent's end
+        store.finish_after(sender.submit(self._send, commit, labels, retracted))
+        sender.shutdown(wait=False)
 
     def _send(self, commit: Commit, labels: pa.Table | None, retracted: pa.Array) -> None:
         send = self._session.send

@@ -74,10 +74,9 @@ class ScorerAgent:
         session, scorer = self._session, self._scorer
         with scorer.exclusive():
             self._ledger = Ledger(session, scorer, self._posts)
-            outputs = Outputs(session, scorer)
-            scorer.subscribe(in_commit=outputs.write, after_commit=self._count)
+            scorer.subscribe(in_commit=Outputs(session, scorer).write, after_commit=self._count)
             scorer.behind(Backlog(*self._lag, settled=None))
-        with closing(self._ledger), closing(outputs), self.agent:
+        with closing(self._ledger), self.agent:
             with session.watching(self._look):
                 yield
             self.agent.drain()
@@ -119,8 +118,8 @@ class ScorerAgent:
         except (ValueError, BrokerError):
             if not self._warned:
                 log.warning(
-                    "Passing over records of %s that are damaged, or were made with another model "
-                    "or key. Their posts are read again, so none is lost.",
+                    "Passing over records of %s that are damaged, or come from another release, "
+                    "model or key. Their posts are read again, so none is lost.",
                     self._terms.name,
                 )
             self._warned = True

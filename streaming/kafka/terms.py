@@ -30,7 +30,7 @@ from ..stages import TermsBatch, TextStage
 from .cluster import Topic
 from .status import Setup
 
-FORMAT = 2
+FORMAT = 3  # of the records: a new one whenever their columns change
 QUERY_BYTES = 2400  # a broker takes a report of 4,096 by default, and these are in Base64
 
 REGISTRY_MARK, REGISTRY_BYTES = 0, 5  # Confluent's prefix: a zero, and the id of a schema

@@ -4,6 +4,7 @@ import json
 import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -248,6 +249,7 @@ class Store:
 
     def close(self) -> None:
         self._finisher.shutdown()
+        futures.wait(self._awaited)  # of a transaction that failed
         self._personal.close()
         self._durable.close()
         if self.facts.pop("bytes_of_forgotten", False):

@@ -7,15 +7,18 @@ from datetime import datetime
 import jsonschema
 import pytest
 from hustings.schemas.published import RECORDS, json_schema
+from hustings.schemas.settings import Settings
 from hustings.services import forget, track
+from hustings.services.running import Watcher
 from hustings.streaming.identity import Identity
 from hustings.streaming.kafka import terms
 from hustings.streaming.sources import read_posts
+from hustings.streaming.stages import TextStage
 from kafka.admin import ConfigResource
 
 from tests.reference import ROOT
 from tests.streaming.kafka.broker import require
-from tests.support import post, rows, stream
+from tests.support import batch, post, rows, stream, tiny_model
 
 AWKWARD = post('say "hi"\\\n!', 'citizen "é"\t!', "union workers hospital doctors nurses")
 
@@ -36,6 +39,17 @@ def valid(pipeline, name):
 def test_the_published_schemas_are_current(name):
     remedy = "run: python -m hustings.schemas.published docs/schemas"
     assert published(name) == json_schema(name), remedy
+
+
+def test_the_format_of_terms_is_numbered_anew_when_its_columns_change():
+    """After an upgrade, the scorer finds records that the earlier release left."""
+    settings = Settings().updated(store={"identities": "keep"})
+    made = TextStage(tiny_model(), settings, Identity.load(settings.store, None))(batch(stream(1)))
+    columns = """
+        key id local_id revision author name platform created_at lot repost sketches marks area
+        area_probability classifier politician reposted addressed named terms weight model_terms
+    """
+    assert (terms.FORMAT, made.posts.column_names) == (3, columns.split())
 
 
 @pytest.mark.kafka
@@ -220,3 +234,15 @@ def test_a_text_agent_learns_the_trackers_from_the_scorer(ordered):
         track("Dam", "burst", ordered.db)  # it now comes second, which the agent has yet to hear
         assert last_is_matched()
     assert [row["posts"] for row in rows(ordered.db, "FROM trackers")] == [0, len(ordered.sent)]
+
+
+@pytest.mark.kafka
+def test_a_person_who_is_forgotten_while_the_run_ends_is_retracted(ordered):
+    class Forgetting(Watcher):
+        def ended(self, summary):
+            forget("ann", ordered.db, settings=ordered.settings)
+
+    ordered.send([post(1, "ann", "union workers")])
+    with ordered.running(watcher=Forgetting()):
+        ordered.settle()
+    assert ["retracted" in record for record in valid(ordered, "scores")] == [False, True]
