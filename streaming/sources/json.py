@@ -253,8 +253,17 @@ class RecordReader:
             keys = fields.keys() - {"__twarc"}
             for format in _formats(self.settings.format, self._renamed):
                 if format.fits(keys) and (not format.proof or format.proof(fields)):
-                    return format
+                    return None if self._only_resembles(format, fields) else format
         return None
+
+    def _only_resembles(self, format: Format, fields: Object) -> bool:
+        """Whether it is somebody's own post, which happens to have the keys of an envelope."""
+        if format.envelope and self.settings.format == "auto":
+            within = tuple(f"{mark}." for mark in format.marks.split())
+            with suppress(MissingColumnsError):
+                self._match([name for name in _dotted(fields) if not name.startswith(within)])
+                return True
+        return False
 
 
 def _cut_out(data: bytes, starts: Ints, ends: Ints, numbers: Ints) -> Iterator[tuple[int, bytes]]:

@@ -119,6 +119,7 @@ class Format(NamedTuple):
     record: type[Fields]
     read: Callable[[Any, Found], None]
     alone: bool = False  # a short message, which has no keys but these
+    envelope: bool = False  # it holds or names posts, and has no text of its own
     unless: str = ""  # keys that show a record to be somebody's own
     proof: Callable[[Any], bool] | None = None  # a look inside, which --columns does not overrule
 

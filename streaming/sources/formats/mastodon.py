@@ -124,5 +124,5 @@ def read_event(event: Event, found: Found) -> None:
 
 FORMATS = (
     Format("mastodon", "account content uri", StatusLine, read_status),
-    Format("mastodon", "event payload", Event, read_event),
+    Format("mastodon", "event payload", Event, read_event, envelope=True),
 )

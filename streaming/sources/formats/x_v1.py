@@ -140,7 +140,7 @@ def read_limit(line: LimitLine, found: Found) -> None:
 
 FORMATS = (
     Format("x-v1", "id_str user", TweetLine, read_tweet),
-    Format("x-v1", "statuses", SearchPage, read_page),
+    Format("x-v1", "statuses", SearchPage, read_page, envelope=True),
     Format("x-v1", "delete", DeleteLine, read_delete, alone=True),
     Format("x-v1", "limit", LimitLine, read_limit, alone=True),
     *(

@@ -205,12 +205,12 @@ def _read_deleted(line: BatchLine, found: Found, of: str | None) -> None:
 
 
 FORMATS = (
-    Format("x-v2", "data", Response, read_response),
+    Format("x-v2", "data", Response, read_response, envelope=True),
     Format("x-v2", "id author_id created_at text", FlatLine, read_flat, unless=NOT_OF_X),
     skipped("x-v2", "meta", "a page without posts"),
     skipped("x-v2", "errors", "an error message from X"),
     skipped("x-v2", "meta errors", "a page without posts"),
-    Format("auto", "id action reason", BatchLine, partial(_read_deleted, of=None)),
+    Format("auto", "id action reason", BatchLine, partial(_read_deleted, of=None), envelope=True),
     Format("x-deleted-posts", "id action reason", BatchLine, partial(_read_deleted, of="posts")),
     Format(
         "x-deleted-accounts", "id action reason", BatchLine, partial(_read_deleted, of="accounts")

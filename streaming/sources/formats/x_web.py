@@ -149,6 +149,6 @@ def read_envelope(envelope: Envelope, found: Found) -> None:
 
 
 FORMATS = (
-    Format("zeeschuimer", "source_platform data", Envelope, read_envelope),
+    Format("zeeschuimer", "source_platform data", Envelope, read_envelope, envelope=True),
     Format("zeeschuimer", "rest_id legacy", TweetLine, read_tweet),
 )

@@ -146,6 +146,29 @@ def test_the_rules_are_general(saved, tool):
         assert found == SAID | {"author": "ann", "created_at": FIRST_AT}
 
 
+@pytest.mark.parametrize("count", [1, 60])
+@pytest.mark.parametrize(
+    "stray",
+    [
+        {"data": []},
+        {"data": None},
+        {"data": {"likes": 3}},
+        {"data": {"id": "8", "author_id": "3", "created_at": AT, "text": "No"}},
+        {"data": "a", "source_platform": "forum"},
+        {"statuses": 412},
+        {"event": "debate", "payload": "a"},
+        {"action": "kept", "reason": "on topic"},
+    ],
+    ids=str,
+)
+def test_a_post_with_the_keys_of_a_platforms_envelope_is_still_a_post(saved, stray, count):
+    posts = [SAID | {"id": str(id), "user": "ann"} for id in range(count)]
+    clean = read_posts(saved("\n".join(map(json.dumps, posts)), "clean.jsonl"))
+    lines = "\n".join(json.dumps(post | stray) for post in posts)
+    assert len(clean) == count
+    assert read_posts(saved(lines, "stray.jsonl")) == clean
+
+
 @pytest.mark.parametrize("indent", [None, 1])
 def test_an_export_larger_than_a_record_may_be_is_read_from_inside(saved, indent):
     chats = [{"id": 1, "messages": simple(900)}, {"id": 2, "messages": simple(2, 900)}]
