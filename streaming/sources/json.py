@@ -22,7 +22,7 @@ from ...schemas.settings.input import InputSettings
 from . import cells
 from .columns import CHOOSABLE, Mapped, MissingColumnsError, match_layout
 from .formats import FORMATS
-from .formats.base import Format, Found
+from .formats.base import Fields, Format, Found
 from .formats.layouts import LAYOUTS, PLAIN
 from .formats.plain import GAP
 from .json_columns import Leaves, Places
@@ -177,6 +177,8 @@ class RecordReader:
                 with suppress(*UNREADABLE):
                     format.read(_decoder(format.record).decode(mend(record)), found)
                     draft.formats[format.name] = {}
+                    if format.envelope:  # one with further keys may be a post, so it gets a look
+                        format = format._replace(record=_only(format.record, frozenset(fields)))
                     self._usual = self._usual if format.alone else format
                     return None
             found.reject(why_not_of(format.record, fields))
@@ -309,6 +311,18 @@ def _formats(name: str, renamed: bool) -> list[Format]:
     return [one for one in FORMATS if one.name == name or one is GAP or one in automatic]
 
 
-@functools.cache
+@functools.lru_cache
+def _only(record: type[Fields], keys: frozenset[str]) -> type[Any]:
+    """The same type, but it refuses a record that has keys beyond its own and these."""
+    own = {field.encode_name for field in msgspec.structs.fields(record)}
+    others = filter(str.isidentifier, keys - own)  # msgspec refuses some names
+    names = {f"other_{number}": key for number, key in enumerate(others)}
+    ignored = [(name, msgspec.Raw, msgspec.Raw()) for name in names]
+    return msgspec.defstruct(
+        record.__name__, ignored, bases=(record,), rename=names, forbid_unknown_fields=True
+    )
+
+
+@functools.lru_cache
 def _decoder(record: type) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(record)

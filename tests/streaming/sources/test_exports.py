@@ -169,6 +169,25 @@ def test_a_post_with_the_keys_of_a_platforms_envelope_is_still_a_post(saved, str
     assert read_posts(saved(lines, "stray.jsonl")) == clean
 
 
+@pytest.mark.parametrize(
+    "envelope",
+    [
+        {"data": {"id": "8", "author_id": "3", "created_at": AT, "text": "No"}},
+        {"statuses": [], 'an "odd" key': 1},
+        {"event": "delete", "payload": "5"},
+    ],
+    ids=str,
+)
+def test_such_a_post_is_also_a_post_straight_after_the_envelope(saved, envelope):
+    own = SAID | {"id": "1", "user": "ann"}
+    clean, stray = (
+        read_posts(saved("\n".join(map(json.dumps, [envelope, last])), "mixed.jsonl"))
+        for last in (own, own | envelope)
+    )
+    assert "1" in clean["id"].to_pylist()
+    assert stray == clean
+
+
 @pytest.mark.parametrize("indent", [None, 1])
 def test_an_export_larger_than_a_record_may_be_is_read_from_inside(saved, indent):
     chats = [{"id": 1, "messages": simple(900)}, {"id": 2, "messages": simple(2, 900)}]
