@@ -65,8 +65,8 @@ def check_not_an_input(out: Path | str, columns: Sequence[str] = ()) -> None:
     """Refuse a file that is no earlier result. One with these `columns` may look like a list."""
     if not (path := Path(out)).is_file() or not path.stat().st_size:
         return
-    from ..streaming.sources.files import open_file
     from ..streaming.sources.lists import has_columns
+    from ..streaming.sources.locations import open_file
 
     names = _written_columns(path)
     if not names or has_columns(names, "text") or has_columns(names, "follower", "followed"):

@@ -17,9 +17,10 @@ from ...schemas.batches import POSTS, PostBatch, Reject
 from ...schemas.errors import InputError, SettingsError
 from ...schemas.settings.input import InputSettings
 from ..deletions import current_posts
-from .files import Pipe, find_files, open_file
+from .locations import find_files, open_file
 from .merge import merged, needs_merging
 from .parts import HEARTBEAT_SECONDS, Part, Reading
+from .pipe import Pipe
 from .sort import in_order
 from .tables import Records, Table, as_table
 from .validate import NO_NOTICES, NO_POSTS

@@ -15,7 +15,8 @@ from ...schemas.batches import PostBatch, Receipt
 from ...schemas.errors import InputError
 from ...schemas.settings.input import InputSettings
 from .decoding import PIECE_BYTES
-from .files import TextFile, find_files, open_file
+from .files import TextFile
+from .locations import find_files, open_file
 from .merge import merged
 from .parts import Cursor, Part, Reading, Rereadable, printable, stored_cursors
 from .sort import by_time, in_order

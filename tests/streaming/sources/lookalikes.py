@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from hustings.schemas.batches import PostBatch
 from hustings.schemas.settings.input import InputSettings
-from hustings.streaming.sources import open_source
+from hustings.streaming.sources import files, open_source, pipe, scan
 
 
 @dataclass(frozen=True)
@@ -390,3 +390,10 @@ def reasons(batch):
 
 def simple(count, start=0):
     return [plain(Said(f"p{index}", 1, f"Post {index}")) for index in range(start, start + count)]
+
+
+def read_in_pieces(monkeypatch, size):
+    for module in (files, pipe):
+        for name in ("BATCH_BYTES", "PIECE_BYTES", "HEAD_BYTES"):
+            monkeypatch.setattr(module, name, size)
+    monkeypatch.setattr(scan, "HEAD_BYTES", size)

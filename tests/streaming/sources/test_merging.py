@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests import support
-from tests.streaming.sources.lookalikes import ids, lines, merged, read, table
+from tests.streaming.sources.lookalikes import ids, lines, merged, read, read_in_pieces, table
 from tests.streaming.sources.test_positions import parquet
 
 START = datetime(2024, 11, 5, tzinfo=UTC)
@@ -42,8 +42,7 @@ def records(batches):
 @pytest.fixture
 def small_batches(monkeypatch):
     def shrink(size):
-        for name in ("BATCH_BYTES", "PIECE_BYTES", "HEAD_BYTES"):
-            monkeypatch.setattr(files, name, size * 100)
+        read_in_pieces(monkeypatch, size * 100)
         monkeypatch.setattr(tables, "BATCH_POSTS", size)
         monkeypatch.setattr(sort, "BATCH_POSTS", size)
         monkeypatch.setattr(merge, "_enough", lambda records, _since: records >= size)

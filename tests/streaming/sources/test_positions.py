@@ -19,7 +19,16 @@ from hustings.schemas.settings.input import InputSettings
 from hustings.streaming.sources import decoding, files, open_source, parts, tables
 
 from tests.streaming.sources import lookalikes as like
-from tests.streaming.sources.lookalikes import ids, lines, merged, read, reasons, simple, table
+from tests.streaming.sources.lookalikes import (
+    ids,
+    lines,
+    merged,
+    read,
+    read_in_pieces,
+    reasons,
+    simple,
+    table,
+)
 
 POSTS = [
     post | ({"created_at": "never"} if index % 7 == 3 else {"text": 'Two\n"lines" {'})
@@ -56,8 +65,7 @@ WRITERS = {
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    for name in ("BATCH_BYTES", "PIECE_BYTES", "HEAD_BYTES"):
-        monkeypatch.setattr(files, name, 500)
+    read_in_pieces(monkeypatch, 500)
     monkeypatch.setattr(decoding, "PIECE_BYTES", 100)
     monkeypatch.setattr(tables, "BATCH_POSTS", 7)
 
