@@ -9,7 +9,8 @@ from ...schemas.arrays import Ints, numbers
 from ..clock import SECOND
 from ..posts import Scored
 from ..scorer import Commit
-from .judge import REOPENED, Judge
+from .episodes import REOPENED
+from .judge import Judge
 
 MATERIAL = 0.05  # of the posts that the stretch should hold: fewer late ones change nothing
 MARGIN = 1.25

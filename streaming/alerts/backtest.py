@@ -27,8 +27,9 @@ from ..results.timeline import feed_start, oldest_post, read_clock, read_gaps, r
 from ..results.topics import Topics
 from ..results.words import hourly_uses, read_fillers, spelt
 from ..store import words
+from .episodes import Event, Fired
 from .history import keys_of
-from .judge import Event, Fired, Judge
+from .judge import Judge
 from .speakers import with_speakers
 from .terms import chosen_terms, rising
 from .tracker_rules import Pasts

@@ -16,7 +16,8 @@ from ..results.sql import Ask
 from ..results.timeline import read_gaps
 from ..results.topics import Topics
 from ..store.alerts import StoredAlerts
-from .judge import Event, Fired, Judge
+from .episodes import Event, Fired
+from .judge import Judge
 from .recent import RecentPosts
 from .speakers import with_speakers
 from .terms import terms_behind

@@ -6,7 +6,8 @@ from ...schemas.alerts import Speakers
 from ...schemas.settings.alerts import IdeologyShift
 from ..results.speakers import Moves, read_moves
 from ..results.sql import Ask
-from .judge import Event, Fired, Judge
+from .episodes import Event, Fired
+from .judge import Judge
 
 SURE = 2  # standard errors
 MOST = 2 / 3  # of the whole move

@@ -14,7 +14,8 @@ from ..results.sql import Ask
 from ..results.topics import Topics
 from ..results.trends import deviance
 from ..results.words import read_fillers, spelt
-from .judge import Fired, Judge
+from .episodes import Fired
+from .judge import Judge
 from .recent import Pool, RecentPosts
 
 TERMS, FEWEST_TERMS = 6, 2

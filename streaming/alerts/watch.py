@@ -18,7 +18,8 @@ from ..scorer import Commit, Scorer
 from ..store import Store
 from ..store.alerts import StoredAlerts, snapshot
 from .arrival import LagMeter, Patience
-from .judge import REOPENED, Judge, State
+from .episodes import REOPENED
+from .judge import Judge, State
 from .recent import RecentPosts
 from .review import Review, gauge_for
 from .tracker_rules import Pasts

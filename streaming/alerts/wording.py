@@ -8,7 +8,8 @@ from ...schemas.alerts import Alert, Kind
 from ...schemas.times import from_microseconds
 from ..clock import HOUR, MINUTE
 from ..results.cells import EVERYTHING
-from .judge import Event, Fired, Judge
+from .episodes import Event, Fired
+from .judge import Judge
 
 _HARMLESS = ("L", "M", "N", "So")  # letters, their marks, digits and pictures
 _SPEAKERS = {
